@@ -1,0 +1,5 @@
+//! The `flavorguard` binary.
+
+fn main() -> std::process::ExitCode {
+    flavorguard::run()
+}
