@@ -3,5 +3,6 @@
 //! The product is the binary. This library exists to be called by it and has no other API.
 
 mod cli;
+mod manifest;
 
 pub use cli::run;

@@ -1,0 +1,109 @@
+//! The tree of one object, with the bytes that each part came from, and its JSON.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+use serde::{Serialize, Serializer};
+use serde_json::Number;
+
+/// Collections are shared, so that an alias costs nothing until it is written out.
+#[derive(Clone)]
+pub(super) enum Value<'a> {
+    Null,
+    Bool(bool),
+    Number(Number),
+    Text(Cow<'a, str>),
+    Sequence(Rc<Vec<Node<'a>>>),
+    Mapping(Rc<Fields<'a>>),
+}
+
+pub(super) type Fields<'a> = IndexMap<Cow<'a, str>, Field<'a>>;
+
+#[derive(Clone)]
+pub(super) struct Field<'a> {
+    pub key: Range<usize>,
+    pub value: Node<'a>,
+}
+
+#[derive(Clone)]
+pub(super) struct Node<'a> {
+    pub value: Value<'a>,
+    pub span: Range<usize>,
+    /// About the length of its JSON.
+    pub bytes: usize,
+    /// Levels of collections, itself included.
+    pub height: usize,
+}
+
+impl<'a> Node<'a> {
+    pub fn field(&self, key: &str) -> Option<&Field<'a>> {
+        match &self.value {
+            Value::Mapping(fields) => fields.get(key),
+            _ => None,
+        }
+    }
+
+    pub fn text_at(&self, key: &str) -> Option<&str> {
+        match &self.field(key)?.value.value {
+            Value::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("keys are strings and numbers are finite")
+    }
+}
+
+impl Serialize for Node<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.value {
+            Value::Null => serializer.serialize_unit(),
+            Value::Bool(value) => serializer.serialize_bool(*value),
+            Value::Number(number) => number.serialize(serializer),
+            Value::Text(text) => serializer.serialize_str(text),
+            Value::Sequence(items) => serializer.collect_seq(items.iter()),
+            Value::Mapping(fields) => serializer.collect_map(fields.iter().map(|(key, field)| (key, &field.value))),
+        }
+    }
+}
+
+impl<'a> Value<'a> {
+    /// What an unquoted scalar means to kubectl, which follows YAML 1.1: `no` is false and `010` is 8.
+    pub fn of_plain(text: Cow<'a, str>) -> Self {
+        match &*text {
+            "" | "~" | "null" | "Null" | "NULL" => Self::Null,
+            "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => Self::Bool(true),
+            "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => Self::Bool(false),
+            other => number(other).map_or(Self::Text(text), Self::Number),
+        }
+    }
+}
+
+fn number(text: &str) -> Option<Number> {
+    if !text.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first)) {
+        return None;
+    }
+    let text = text.replace('_', "");
+    integer(&text).or_else(|| {
+        let float: f64 = text.parse().ok()?;
+        // Go writes 1e3 as 1000, which lets it into a field that takes only integers and strings.
+        let whole = (float.fract() == 0.0).then(|| Number::from_i128(float as i128)).flatten();
+        whole.or_else(|| Number::from_f64(float))
+    })
+}
+
+fn integer(text: &str) -> Option<Number> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let (radix, digits) = match unsigned.split_at_checked(2) {
+        Some(("0x" | "0X", digits)) => (16, digits),
+        Some(("0o" | "0O", digits)) => (8, digits),
+        Some(("0b" | "0B", digits)) => (2, digits),
+        _ if unsigned.starts_with('0') => (8, unsigned),
+        _ => (10, unsigned),
+    };
+    let magnitude = i128::from(u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?);
+    Number::from_i128(if text.starts_with('-') { -magnitude } else { magnitude })
+}

@@ -1,0 +1,157 @@
+//! Finds the files that the paths stand for, and holds the text of each.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use walkdir::WalkDir;
+
+use super::{Cause, Error, MAX_FILE_BYTES};
+
+const STDIN: &str = "-";
+
+/// The files under `paths`, each once: in the order given, and by name within a folder.
+pub(super) fn files(paths: &[PathBuf]) -> Vec<Result<PathBuf, Error>> {
+    let mut files = Vec::new();
+    for path in paths {
+        if path == STDIN || !path.is_dir() {
+            files.push(Ok(path.clone()));
+            continue;
+        }
+        let before = files.len();
+        files.extend(walk(path));
+        if files.len() == before {
+            files.push(Err(whole_file_error(path, Cause::EmptyFolder)));
+        }
+    }
+    let mut seen = HashSet::new();
+    files.retain(|file| file.as_ref().map_or(true, |path| seen.insert(path.canonicalize().unwrap_or(path.clone()))));
+    files
+}
+
+/// Hidden entries are left out: `.git`, editors' backups, and the second copy that a ConfigMap volume has in `..data`.
+fn walk(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Error>> {
+    let entries = WalkDir::new(folder).sort_by_file_name().into_iter();
+    entries.filter_entry(|entry| entry.depth() == 0 || !entry.is_hidden()).filter_map(move |entry| match entry {
+        Ok(entry) => (is_manifest(entry.path()) && !entry.path().is_dir()).then(|| Ok(entry.into_path())),
+        Err(error) => {
+            let path = error.path().unwrap_or(folder).to_owned();
+            Some(Err(whole_file_error(&path, io::Error::from(error).into())))
+        }
+    })
+}
+
+fn is_manifest(path: &Path) -> bool {
+    path.extension().is_some_and(|found| ["yaml", "yml", "json"].iter().any(|known| found.eq_ignore_ascii_case(known)))
+}
+
+/// Without a leading `./`, which code-scanning services would not match with the repository's files.
+fn display_name(path: &Path) -> String {
+    match path.strip_prefix(".") {
+        _ if path == STDIN => "<stdin>".to_owned(),
+        Ok(rest) if rest != "" => rest.display().to_string(),
+        _ => path.display().to_string(),
+    }
+}
+
+fn whole_file_error(path: &Path, cause: Cause) -> Error {
+    Error { file: display_name(path), line: None, cause }
+}
+
+fn read_bytes(path: &Path) -> Result<Vec<u8>, Cause> {
+    let limit = MAX_FILE_BYTES as u64;
+    let mut bytes = Vec::new();
+    if path == STDIN {
+        io::stdin().take(limit + 1).read_to_end(&mut bytes)?;
+    } else {
+        let file = File::open(path)?;
+        let length = file.metadata()?.len();
+        if length > limit {
+            return Err(Cause::FileTooLarge);
+        }
+        bytes.reserve_exact(length as usize);
+        file.take(limit + 1).read_to_end(&mut bytes)?;
+    }
+    if bytes.len() > MAX_FILE_BYTES { Err(Cause::FileTooLarge) } else { Ok(bytes) }
+}
+
+/// The text of one file.
+#[derive(Debug)]
+pub struct Source {
+    name: String,
+    text: String,
+    line_starts: OnceLock<Vec<usize>>,
+}
+
+impl Source {
+    pub(super) fn read(path: &Path) -> Result<Self, Error> {
+        let bytes = read_bytes(path).map_err(|cause| whole_file_error(path, cause))?;
+        Self::decode(display_name(path), &bytes)
+    }
+
+    /// Reads UTF-8, or what a byte-order mark announces.
+    pub fn decode(name: String, bytes: &[u8]) -> Result<Self, Error> {
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+        // Files joined into one stream bring their own marks along.
+        let text = text.replace("\n\u{feff}", "\n");
+        // A YAML parser takes NUL for the end of its input, and would drop the rest in silence.
+        let unreadable = if malformed { text.find(char::REPLACEMENT_CHARACTER) } else { text.find('\0') };
+        let source = Self { name, text, line_starts: OnceLock::new() };
+        match unreadable {
+            Some(offset) => Err(source.error_at(offset, Cause::Encoding)),
+            None => Ok(source),
+        }
+    }
+
+    /// The path as the user gave it, or `<stdin>`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(super) fn text(&self) -> &str {
+        &self.text
+    }
+
+    fn line_starts(&self) -> &[usize] {
+        self.line_starts.get_or_init(|| {
+            let bytes = self.text.as_bytes();
+            let breaks = self.text.match_indices(['\n', '\r']);
+            let ends = breaks.filter(|&(at, found)| found == "\n" || bytes.get(at + 1) != Some(&b'\n'));
+            std::iter::once(0).chain(ends.map(|(at, _)| at + 1)).collect()
+        })
+    }
+
+    /// The line that holds a byte, counted from 1.
+    pub(super) fn line_number(&self, offset: usize) -> usize {
+        self.line_starts().partition_point(|&start| start <= offset)
+    }
+
+    /// The bytes of the line that holds a byte, without its ending.
+    pub(super) fn line_range(&self, offset: usize) -> Range<usize> {
+        let (starts, number) = (self.line_starts(), self.line_number(offset));
+        let start = starts.get(number - 1).copied().unwrap_or_default();
+        let end = starts.get(number).copied().unwrap_or(self.text.len());
+        start..start + self.text.get(start..end).unwrap_or_default().trim_end_matches(['\n', '\r']).len()
+    }
+
+    pub(super) fn error_at(&self, offset: usize, cause: Cause) -> Error {
+        let (offset, cause) = match (&cause, self.template_near(offset)) {
+            (Cause::Syntax(_), Some(template)) => (template, Cause::Template),
+            _ => (offset, cause),
+        };
+        Error { file: self.name.clone(), line: Some(self.line_number(offset)), cause }
+    }
+
+    /// Template syntax that would explain a syntax error: on its line, or a control line above it, which a parser
+    /// often trips over only later.
+    fn template_near(&self, offset: usize) -> Option<usize> {
+        let line_at = |offset| self.text.get(self.line_range(offset)).unwrap_or_default();
+        let is_control = |line: &str| ["{{", "{%", "%{"].iter().any(|mark| line.trim_start().starts_with(mark));
+        let mut above = self.line_starts().iter().copied().take_while(|&start| start <= offset);
+        let control = above.find(|&start| is_control(line_at(start)));
+        control.or_else(|| ["{{", "${"].iter().any(|mark| line_at(offset).contains(mark)).then_some(offset))
+    }
+}

@@ -1,0 +1,229 @@
+//! Builds one object at a time from a YAML parser's events: aliases, merge keys, lists of objects, and the limits.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::ops::Range;
+use std::rc::Rc;
+
+use serde::de::IgnoredAny;
+use serde_saphyr::granit_parser::{self, ErrorKind, Event, Marker, Parser, ScalarStyle, StrInput};
+
+use super::node::{Field, Fields, Node, Value};
+use super::{Cause, MAX_ALIAS_BYTES, MAX_DEPTH, MAX_OBJECT_BYTES};
+
+/// What stopped the reading, and at which byte.
+pub(super) struct Fault {
+    pub offset: usize,
+    pub cause: Cause,
+}
+
+impl Fault {
+    fn syntax(offset: usize, problem: &str) -> Self {
+        Self { offset, cause: Cause::Syntax(problem.to_owned()) }
+    }
+}
+
+/// Passes each document of `text` to `each`; for a list, each of its items instead.
+pub(super) fn objects<'a>(text: &'a str, each: &mut dyn FnMut(&Node<'a>)) -> Result<(), Fault> {
+    let mut aliased = 0;
+    for part in streams(text) {
+        let options = granit_parser::options! { emit_comments: false };
+        let parser = Parser::new_from_str_with_options(text.get(part.clone()).unwrap_or_default(), options);
+        Reader { parser, part, anchors: HashMap::new(), aliased: &mut aliased, each }.documents()?;
+    }
+    Ok(())
+}
+
+/// One JSON value is YAML, but several in a row are not: cut after each, and leave the rest as one stream.
+fn streams(text: &str) -> Vec<Range<usize>> {
+    let mut streams = Vec::new();
+    let mut start = 0;
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    while let Some(value) = text.get(start..).map(str::trim_start).filter(|rest| rest.starts_with(['{', '[']))
+        && let Some(Ok(_)) = values.next()
+    {
+        streams.push(text.len() - value.len()..values.byte_offset());
+        start = values.byte_offset();
+    }
+    streams.push(start..text.len());
+    streams
+}
+
+struct Reader<'a, 'r> {
+    parser: Parser<'a, StrInput<'a>>,
+    /// The bytes of the file that the parser sees.
+    part: Range<usize>,
+    anchors: HashMap<usize, Node<'a>>,
+    aliased: &'r mut usize,
+    each: &'r mut dyn FnMut(&Node<'a>),
+}
+
+type Step<'a> = (Event<'a>, Range<usize>);
+
+impl<'a> Reader<'a, '_> {
+    fn documents(&mut self) -> Result<(), Fault> {
+        loop {
+            match self.next()? {
+                (Event::StreamEnd, _) => return Ok(()),
+                (Event::DocumentEnd, _) => self.anchors.clear(),
+                (Event::SequenceStart(..), _) => self.items(&Fields::new())?,
+                step if step.0.is_node() => {
+                    let object = self.node(step, 0)?;
+                    (self.each)(&object);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn next(&mut self) -> Result<Step<'a>, Fault> {
+        let offset = |marker: &Marker| self.part.start + marker.byte_offset().unwrap_or_default();
+        match self.parser.next() {
+            Some(Ok((event, span))) => Ok((event, offset(&span.start)..offset(&span.end))),
+            Some(Err(error)) if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) => {
+                Err(Fault { offset: offset(error.marker()), cause: Cause::TooDeep })
+            }
+            Some(Err(error)) => Err(Fault::syntax(offset(error.marker()), &error.info())),
+            None => Err(Fault::syntax(self.part.end, "the text ends too soon")),
+        }
+    }
+
+    /// The next entry of the open collection, if it has one.
+    fn entry(&mut self) -> Result<Option<Step<'a>>, Fault> {
+        Ok(Some(self.next()?).filter(|(event, _)| !matches!(event, Event::SequenceEnd | Event::MappingEnd)))
+    }
+
+    /// Hands over a list's items without keeping them. `list` holds the fields that came before.
+    fn items(&mut self, list: &Fields<'a>) -> Result<(), Fault> {
+        while let Some(step) = self.entry()? {
+            let mut item = self.node(step, 1)?;
+            inherit_kind(&mut item, list);
+            (self.each)(&item);
+        }
+        Ok(())
+    }
+
+    fn node(&mut self, (event, span): Step<'a>, depth: usize) -> Result<Node<'a>, Fault> {
+        let anchor = event.anchor_id();
+        let mut node = Node { value: Value::Null, span, bytes: 2, height: 0 };
+        match event {
+            _ if depth > MAX_DEPTH => return Err(Fault { offset: node.span.start, cause: Cause::TooDeep }),
+            Event::Scalar(text, style, _, tag) => {
+                node.bytes += text.len();
+                let is_text = style != ScalarStyle::Plain || tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
+                node.value = if is_text { Value::Text(text) } else { Value::of_plain(text) };
+            }
+            Event::Alias(anchor) => node = self.alias(anchor, node.span)?,
+            Event::SequenceStart(..) => self.sequence(&mut node, depth)?,
+            Event::MappingStart(..) => self.mapping(&mut node, depth)?,
+            _ => return Err(Fault::syntax(node.span.start, "a value is missing")),
+        }
+        if let Some(anchor) = anchor {
+            self.anchors.insert(anchor, node.clone());
+        }
+        Ok(node)
+    }
+
+    fn alias(&mut self, anchor: usize, span: Range<usize>) -> Result<Node<'a>, Fault> {
+        let target = self.anchors.get(&anchor);
+        let target = target.ok_or_else(|| Fault::syntax(span.start, "an alias refers to a value that contains it"))?;
+        *self.aliased += target.bytes;
+        if *self.aliased > MAX_ALIAS_BYTES {
+            return Err(Fault { offset: span.start, cause: Cause::TooManyAliases });
+        }
+        Ok(Node { span, ..target.clone() })
+    }
+
+    fn sequence(&mut self, node: &mut Node<'a>, depth: usize) -> Result<(), Fault> {
+        let mut items = Vec::new();
+        while let Some(step) = self.entry()? {
+            let item = self.node(step, depth + 1)?;
+            grow(node, &item, 0)?;
+            items.push(item);
+        }
+        node.value = Value::Sequence(Rc::new(items));
+        Ok(())
+    }
+
+    fn mapping(&mut self, node: &mut Node<'a>, depth: usize) -> Result<(), Fault> {
+        let mut fields = Fields::new();
+        while let Some(step) = self.entry()? {
+            let key = step.1.clone();
+            let merges = matches!(&step.0, Event::Scalar(text, ScalarStyle::Plain, ..) if text == "<<");
+            let name = self.key(step)?;
+            if depth == 0 && name == "kind" && fields.contains_key("kind") {
+                return Err(Fault { offset: key.start, cause: Cause::MissingSeparator });
+            }
+            let step = self.next()?;
+            // As in kubectl, `items` alone makes a list: `kubectl get` prints it before `kind`.
+            if depth == 0 && name == "items" && matches!(step.0, Event::SequenceStart(..)) {
+                self.items(&fields)?;
+                continue;
+            }
+            let value = self.node(step, depth + 1)?;
+            grow(node, &value, name.len())?;
+            if merges {
+                merge(&mut fields, &value)?;
+            } else {
+                fields.insert(name, Field { key, value });
+            }
+        }
+        node.value = Value::Mapping(Rc::new(fields));
+        Ok(())
+    }
+
+    fn key(&mut self, step: Step<'a>) -> Result<Cow<'a, str>, Fault> {
+        let offset = step.1.start;
+        let name = match &step.0 {
+            Event::Scalar(name, ..) => name.clone(),
+            Event::Alias(anchor) => match self.alias(*anchor, step.1.clone())?.value {
+                Value::Text(name) => name,
+                _ => return Err(Fault::syntax(offset, "a key must be text")),
+            },
+            // `{{ .Values.name }}` is well-formed YAML: a mapping whose key is a mapping.
+            _ => return Err(Fault::syntax(offset, "a key must be text")),
+        };
+        if step.0.anchor_id().is_some() {
+            self.node(step, 0)?;
+        }
+        Ok(name)
+    }
+}
+
+/// Accounts for a collection's new entry.
+fn grow(parent: &mut Node<'_>, child: &Node<'_>, key_bytes: usize) -> Result<(), Fault> {
+    parent.bytes += child.bytes + key_bytes + 1;
+    parent.height = parent.height.max(child.height + 1);
+    parent.span.end = parent.span.end.max(child.span.end);
+    if parent.bytes > MAX_OBJECT_BYTES {
+        return Err(Fault { offset: child.span.start, cause: Cause::ObjectTooLarge });
+    }
+    if parent.height > MAX_DEPTH {
+        return Err(Fault { offset: child.span.start, cause: Cause::TooDeep });
+    }
+    Ok(())
+}
+
+/// Applies `<<` as kubectl does: it replaces the keys written above it, and the first of several sources wins.
+fn merge<'a>(fields: &mut Fields<'a>, from: &Node<'a>) -> Result<(), Fault> {
+    match &from.value {
+        Value::Mapping(more) => fields.extend(more.iter().map(|(name, field)| (name.clone(), field.clone()))),
+        Value::Sequence(sources) => sources.iter().rev().try_for_each(|source| merge(fields, source))?,
+        _ => return Err(Fault::syntax(from.span.start, "`<<` takes a mapping or a list of mappings")),
+    }
+    Ok(())
+}
+
+/// The API server leaves `kind` and `apiVersion` out of the items of a `NodeList` and its like.
+fn inherit_kind<'a>(item: &mut Node<'a>, list: &Fields<'a>) {
+    let (Some(kind), Some(api_version)) = (list.get("kind"), list.get("apiVersion")) else { return };
+    if let Value::Mapping(fields) = &mut item.value
+        && !fields.contains_key("kind")
+        && let Value::Text(list_kind) = &kind.value.value
+        && let Some(item_kind) = list_kind.strip_suffix("List").filter(|kind| !kind.is_empty())
+    {
+        let mut kind = kind.clone();
+        kind.value.value = Value::Text(item_kind.to_owned().into());
+        Rc::make_mut(fields).extend([("apiVersion".into(), api_version.clone()), ("kind".into(), kind)]);
+    }
+}
