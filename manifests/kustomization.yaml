@@ -1,0 +1,19 @@
+# The whole installation: kubectl apply -k manifests/
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+
+labels:
+  - pairs:
+      app.kubernetes.io/name: flavorguard
+
+resources:
+  - namespace.yaml
+  - rbac.yaml
+  - deployment.yaml
+  - service.yaml
+  - disruption-budget.yaml
+
+# `make image` builds this name. Push it to a registry that your nodes can reach, and set newName.
+images:
+  - name: flavorguard
+    newTag: 0.1.0
