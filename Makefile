@@ -1,0 +1,36 @@
+# Each target does its own set-up. docs/testing.md lists the settings that they read from the environment.
+
+# Prints the folder with the Kubernetes binaries, after installing them if need be.
+TOOLS := e2e/tools.sh
+
+.PHONY: build demo test lint unit e2e generate certs
+
+build: ## Build target/release/flavorguard
+	cargo build --release --locked
+
+# The demo is a test that narrates on standard error; standard output has only the test runner's own lines.
+demo: ## Show denials and an injected affinity on a real API server
+	@cargo test --locked --test e2e --no-run
+	@cargo test --locked --quiet --test e2e demo:: -- --nocapture 2>&1 >/dev/null
+
+test: lint ## Run every check and every test, stale generated files included
+	tools=$$($(TOOLS)) && KUBEBUILDER_ASSETS=$$tools PATH=$$PATH:$$tools cargo test --locked --no-fail-fast
+
+lint: ## Run rustfmt, Clippy and shellcheck
+	cargo fmt --check
+	cargo clippy --locked --all-targets --all-features -- -D warnings
+	@tools=$$($(TOOLS)) && PATH=$$PATH:$$tools && if command -v shellcheck >/dev/null; then \
+	  echo shellcheck && git grep --untracked -lzE '^#!.*[/ ](ba)?sh$$' -- ':!*.md' ':!*.rs' | xargs -0 shellcheck; \
+	else echo "shellcheck is not installed, so the shell scripts were not checked"; fi
+
+unit: ## Run the tests that need no cluster
+	cargo test --locked --lib --test cli
+
+e2e: ## Run the tests on a real API server; ONLY=word selects by name
+	cargo test --locked --test e2e -- $(ONLY)
+
+generate: ## Rewrite the generated files
+	UPDATE=1 cargo test --locked --lib generated
+
+certs: ## Make a development CA and key pair in certs/out/
+	certs/generate.sh

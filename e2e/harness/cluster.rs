@@ -1,0 +1,80 @@
+//! The one cluster that scenarios share, with flavorguard installed and enforcing.
+
+use std::sync::LazyLock;
+
+use serde_json::json;
+
+use super::{
+    Certificates, ControlPlane, Installation, Kubectl, Process, Replica, Sandbox, await_enforcing, crds, kueue::Kueue,
+    path_from_env, stream,
+};
+
+pub struct Cluster {
+    /// Acts as the cluster's administrator.
+    pub kubectl: Kubectl,
+    /// Whether Kueue, the controllers and the scheduler run, so that workloads become bound Pods.
+    pub schedules: bool,
+    host: Host,
+}
+
+/// Held so that it keeps running.
+enum Host {
+    Existing { _sandbox: Sandbox },
+    Loopback { replica: Replica, _kueue: Option<Process>, _plane: Box<ControlPlane> },
+}
+
+impl Cluster {
+    /// The cluster in `E2E_KUBECONFIG`, where Kueue and flavorguard are already installed, or else one on loopback.
+    pub fn shared() -> &'static Self {
+        static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| match path_from_env("E2E_KUBECONFIG") {
+            Some(kubeconfig) => {
+                let sandbox = Sandbox::new();
+                let kubectl = Kubectl::new(kubeconfig, &sandbox);
+                await_enforcing(&kubectl);
+                Cluster { kubectl, schedules: true, host: Host::Existing { _sandbox: sandbox } }
+            }
+            None => Cluster::on_loopback(),
+        });
+        &CLUSTER
+    }
+
+    fn on_loopback() -> Self {
+        let mut plane = ControlPlane::start();
+        crds::install(&plane.kubectl, &[crds::karpenter(), crds::workloads()].concat());
+        let kueue = Kueue::from_env().map(|kueue| kueue.install(&plane));
+        match kueue {
+            Some(_) => plane.start_controllers(),
+            None => crds::install(&plane.kubectl, &crds::kueue()),
+        }
+        let workers = [("worker-1", "m5"), ("worker-2", "c6i"), ("worker-3", "c7i")].map(|(name, family)| {
+            let resources = json!({"cpu": "16", "memory": "32Gi", "pods": "250"});
+            json!({
+                "apiVersion": "v1",
+                "kind": "Node",
+                "metadata": {"name": name, "labels": {
+                    "kubernetes.io/hostname": name,
+                    "kubernetes.io/arch": "amd64",
+                    "kubernetes.io/os": "linux",
+                    "node.kubernetes.io/instance-type": format!("{family}.4xlarge"),
+                    "karpenter.k8s.aws/instance-family": family,
+                }},
+                "status": {"capacity": resources, "conditions": [{"type": "Ready", "status": "True"}]},
+            })
+        });
+        plane.kubectl.pipe("create --validate=false", stream(&workers)).accepted();
+        let replica = Installation::new(&plane, Certificates::Managed).start(&plane);
+        Self {
+            kubectl: plane.kubectl.clone(),
+            schedules: kueue.is_some(),
+            host: Host::Loopback { replica, _kueue: kueue, _plane: Box::new(plane) },
+        }
+    }
+
+    /// The server, unless it runs as Pods.
+    pub fn replica(&self) -> Option<&Replica> {
+        match &self.host {
+            Host::Existing { .. } => None,
+            Host::Loopback { replica, .. } => Some(replica),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! kubectl, as a user runs it, and assertions on what it prints.
+
+use std::{
+    fmt,
+    io::{Seek, Write},
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use serde_json::Value;
+
+use super::{Sandbox, tool};
+
+#[derive(Clone)]
+pub struct Kubectl {
+    kubeconfig: PathBuf,
+    cache: PathBuf,
+    namespace: Option<String>,
+}
+
+impl Kubectl {
+    pub fn new(kubeconfig: PathBuf, sandbox: &Sandbox) -> Self {
+        Self { kubeconfig, cache: sandbox.path("kubectl-cache"), namespace: None }
+    }
+
+    pub fn kubeconfig(&self) -> &Path {
+        &self.kubeconfig
+    }
+
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        Self { namespace: Some(namespace.into()), ..self.clone() }
+    }
+
+    /// A command with only the cluster and namespace set, for arguments that hold spaces.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(tool("kubectl"));
+        command.env("KUBECONFIG", &self.kubeconfig).env("KUBECACHEDIR", &self.cache).env("KUBERC", "off");
+        command.args(self.namespace.iter().flat_map(|namespace| ["--namespace", namespace]));
+        command
+    }
+
+    /// Runs kubectl with `args`, split at spaces.
+    pub fn run(&self, args: &str) -> Outcome {
+        Outcome::of(self.command().args(args.split_whitespace()))
+    }
+
+    /// Runs `kubectl ARGS -f -` on YAML or JSON.
+    pub fn pipe(&self, args: &str, input: impl fmt::Display) -> Outcome {
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(input.to_string().as_bytes()).unwrap();
+        file.rewind().unwrap();
+        Outcome::of(self.command().args(args.split_whitespace()).args(["-f", "-"]).stdin(file))
+    }
+
+    pub fn apply(&self, input: impl fmt::Display) -> Outcome {
+        self.pipe("apply", input)
+    }
+
+    /// A JSON Patch if `patch` is a list, else a merge patch. `what` may carry flags.
+    pub fn patch(&self, what: &str, patch: &Value) -> Outcome {
+        let kind = if patch.is_array() { "--type=json" } else { "--type=merge" };
+        Outcome::of(self.command().arg("patch").args(what.split_whitespace()).args([kind, "-p", &patch.to_string()]))
+    }
+
+    #[track_caller]
+    pub fn get(&self, what: &str) -> Value {
+        self.run(&format!("get {what} -o json")).json()
+    }
+}
+
+/// How a command ended.
+#[must_use = "assert that it was accepted or refused"]
+pub struct Outcome {
+    command: String,
+    pub success: bool,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// What a command printed, once its verdict has been asserted.
+pub struct Printed(Outcome);
+
+impl Outcome {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap_or_else(|error| panic!("could not run {command:?}: {error}"));
+        let words = [command.get_program()].into_iter().chain(command.get_args());
+        Self {
+            command: words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" "),
+            success: output.status.success(),
+            stdout: String::from_utf8_lossy(&output.stdout).into(),
+            stderr: String::from_utf8_lossy(&output.stderr).into(),
+        }
+    }
+
+    #[track_caller]
+    pub fn accepted(self) -> Printed {
+        assert!(self.success, "expected success from {self}");
+        Printed(self)
+    }
+
+    /// Refused by a verdict, and not because a webhook could not be reached.
+    #[track_caller]
+    pub fn refused(self) -> Printed {
+        assert!(!self.success && !self.stderr.contains("failed calling webhook"), "expected a refusal from {self}");
+        Printed(self)
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.accepted().stdout).unwrap()
+    }
+
+    /// For [`super::eventually`].
+    pub fn result(self) -> Result<String, String> {
+        if self.success { Ok(self.stdout) } else { Err(self.to_string()) }
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}`, which printed:\n{}{}", self.command, self.stderr, self.stdout)
+    }
+}
+
+impl Printed {
+    /// Every phrase is among the warnings and errors.
+    #[track_caller]
+    pub fn saying(self, phrases: &[&str]) -> Self {
+        for phrase in phrases {
+            assert!(self.stderr.contains(phrase), "expected {phrase:?} from {}", self.0);
+        }
+        self
+    }
+
+    #[track_caller]
+    pub fn not_saying(self, phrase: &str) -> Self {
+        assert!(!self.stderr.contains(phrase), "did not expect {phrase:?} from {}", self.0);
+        self
+    }
+}
+
+impl std::ops::Deref for Printed {
+    type Target = Outcome;
+
+    fn deref(&self) -> &Outcome {
+        &self.0
+    }
+}

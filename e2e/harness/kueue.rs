@@ -1,0 +1,117 @@
+//! A real Kueue on the loopback control plane, from `KUEUE_BIN` and `KUEUE_CONFIG`.
+
+use std::{fs, path::PathBuf, process::Command};
+
+use base64::prelude::*;
+use serde_json::{Value, json};
+
+use super::{ControlPlane, Process, crds, documents, free_port, items, path_from_env, route, stream};
+
+const NAMESPACE: &str = "kueue-system";
+const SERVICE: &str = "kueue-webhook-service";
+const SECRET: &str = "kueue-webhook-server-cert";
+
+/// The kinds whose versions differ enough for Kueue to convert them in a webhook.
+const CONVERTED: [&str; 5] = ["ClusterQueue", "Cohort", "LocalQueue", "MultiKueueCluster", "Workload"];
+
+/// The integrations to enable, each with the resource that its webhooks watch.
+const FRAMEWORKS: [(&str, &str); 4] =
+    [("batch/job", "jobs"), ("pod", "pods"), ("deployment", "deployments"), ("statefulset", "statefulsets")];
+
+pub struct Kueue {
+    binary: PathBuf,
+    /// Kueue's `config/components` folder.
+    components: PathBuf,
+}
+
+impl Kueue {
+    pub fn from_env() -> Option<Self> {
+        let binary = path_from_env("KUEUE_BIN")?;
+        let components = path_from_env("KUEUE_CONFIG").expect("KUEUE_BIN needs KUEUE_CONFIG, its config/components");
+        Some(Self { binary, components })
+    }
+
+    /// Installs Kueue's CRDs and webhooks, and starts it.
+    pub fn install(&self, plane: &ControlPlane) -> Process {
+        let port = free_port();
+        let mut definitions = crds::read(&self.components.join("crd/bases"));
+        for crd in &mut definitions {
+            if CONVERTED.iter().any(|kind| crd["spec"]["names"]["kind"] == *kind) {
+                let service = json!({"namespace": NAMESPACE, "name": SERVICE, "port": port, "path": "/convert"});
+                let webhook = json!({"conversionReviewVersions": ["v1"], "clientConfig": {"service": service}});
+                crd["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": webhook});
+            }
+        }
+        crds::install(&plane.kubectl, &definitions);
+
+        let mut objects = vec![
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}}),
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": NAMESPACE, "name": SECRET}}),
+            json!({"apiVersion": "v1", "kind": "Service", "metadata": {"namespace": NAMESPACE, "name": SERVICE}}),
+        ];
+        objects.extend(self.registrations());
+        for object in &mut objects {
+            route(object, port, None);
+        }
+        plane.kubectl.pipe("create --validate=false", stream(&objects)).accepted();
+
+        let configuration = json!({
+            "apiVersion": "config.kueue.x-k8s.io/v1beta2",
+            "kind": "Configuration",
+            "namespace": NAMESPACE,
+            "health": {"healthProbeBindAddress": "0"},
+            "metrics": {"bindAddress": "0"},
+            "webhook": {"host": "127.0.0.1", "port": port, "certDir": plane.sandbox.path("kueue-certs")},
+            "leaderElection": {"leaderElect": false},
+            "clientConnection": {"qps": 300, "burst": 500},
+            "featureGates": {"VisibilityOnDemand": false},
+            "integrations": {"frameworks": FRAMEWORKS.map(|(name, _)| name)},
+        });
+        plane.sandbox.write("kueue.json", configuration.to_string());
+        self.start(plane)
+    }
+
+    /// Starts Kueue where it is installed, and waits until its webhooks answer.
+    pub fn start(&self, plane: &ControlPlane) -> Process {
+        let mut command = Command::new(&self.binary);
+        let mut process =
+            plane.sandbox.spawn("kueue", command.args(["--config=kueue.json", "--kubeconfig=admin.kubeconfig"]));
+
+        // Kueue writes its key pair to a Secret and waits for a kubelet to mount it.
+        process.until("Kueue's certificate", || {
+            let secret = plane.kubectl.in_namespace(NAMESPACE).get(&format!("secret/{SECRET}"));
+            for file in ["tls.key", "tls.crt"] {
+                let encoded = secret["data"][file].as_str().ok_or("its Secret is empty")?;
+                plane.sandbox.write(&format!("kueue-certs/{file}"), BASE64_STANDARD.decode(encoded).unwrap());
+            }
+            Ok(())
+        });
+        let metadata = json!({"namespace": "default", "name": "probe"});
+        let spec = json!({"containers": [{"name": "main", "image": "probe"}]});
+        let probe = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec});
+        process.until("Kueue's webhooks", || {
+            plane.kubectl.pipe("create --dry-run=server --validate=false", &probe).result()
+        });
+        process
+    }
+
+    /// Kueue's webhook configurations, named as its releases name them, less the integrations that are off.
+    fn registrations(&self) -> Vec<Value> {
+        let mut registrations = documents(&fs::read_to_string(self.components.join("webhook/manifests.yaml")).unwrap());
+        for registration in &mut registrations {
+            let name = format!("kueue-{}", registration["metadata"]["name"].as_str().unwrap());
+            registration["metadata"]["name"] = name.into();
+            let webhooks = registration["webhooks"].as_array_mut().unwrap();
+            webhooks.retain(|webhook| {
+                let rule = &webhook["rules"][0];
+                let enabled = |resource: &Value| FRAMEWORKS.iter().any(|(_, plural)| resource == plural);
+                rule["apiGroups"][0] == "kueue.x-k8s.io" || items(&rule["resources"]).iter().any(enabled)
+            });
+            for webhook in webhooks {
+                webhook["clientConfig"]["service"]["namespace"] = NAMESPACE.into();
+                webhook["clientConfig"]["service"]["name"] = SERVICE.into();
+            }
+        }
+        registrations
+    }
+}

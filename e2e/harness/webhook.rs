@@ -1,0 +1,148 @@
+//! flavorguard installed from `manifests/`, with its replicas as local processes under its own ServiceAccount.
+
+use std::{
+    io,
+    net::{Ipv4Addr, SocketAddr},
+    path::PathBuf,
+    process::Command,
+};
+
+use serde_json::{Value, json};
+
+use super::{
+    Authority, ControlPlane, FLAVORGUARD, KeyPair, Kubectl, Outcome, Process,
+    balancer::{Balancer, Endpoint},
+    crds, documents, eventually, free_port, project, stream, tool,
+};
+
+pub const NAMESPACE: &str = "flavorguard-system";
+
+/// The name that the API server expects in the serving certificate.
+pub const SERVICE_NAME: &str = "flavorguard.flavorguard-system.svc";
+
+/// Both webhook configurations, as kubectl names them.
+pub const REGISTRATIONS: [&str; 2] =
+    ["validatingwebhookconfiguration/flavorguard", "mutatingwebhookconfiguration/zz-flavorguard"];
+
+pub enum Certificates {
+    /// The server makes its own and registers the CA.
+    Managed,
+    /// The server is given these two files, and the registrations get this `caBundle`.
+    Supplied { cert: PathBuf, key: PathBuf, ca_bundle: String },
+}
+
+impl Certificates {
+    /// A pair from `authority`, written to `tls/` in the control plane's sandbox.
+    pub fn issued_by(authority: &Authority, plane: &ControlPlane) -> Self {
+        let KeyPair { cert, key } = authority.issue(SERVICE_NAME);
+        Self::Supplied {
+            cert: plane.sandbox.write("tls/tls.crt", cert),
+            key: plane.sandbox.write("tls/tls.key", key),
+            ca_bundle: authority.bundle(),
+        }
+    }
+}
+
+pub struct Installation {
+    kubectl: Kubectl,
+    kubeconfig: PathBuf,
+    certificates: Certificates,
+    service: Balancer,
+}
+
+impl Installation {
+    /// Applies the manifests. No replica runs yet.
+    pub fn new(plane: &ControlPlane, certificates: Certificates) -> Self {
+        let service = Balancer::start();
+        let ca_bundle = match &certificates {
+            Certificates::Managed => None,
+            Certificates::Supplied { ca_bundle, .. } => Some(ca_bundle.as_str()),
+        };
+        let mut objects = render("manifests");
+        for object in &mut objects {
+            route(object, service.port, ca_bundle);
+        }
+        plane.kubectl.pipe("apply --validate=false", stream(&objects)).accepted();
+        crds::await_established(&plane.kubectl);
+        let kubeconfig = plane.kubeconfig_for(NAMESPACE, "flavorguard");
+        Self { kubectl: plane.kubectl.clone(), kubeconfig, certificates, service }
+    }
+
+    /// Starts one more replica behind the Service, with more arguments to `serve`. It may not be ready yet.
+    pub fn spawn(&self, plane: &ControlPlane, args: &[&str]) -> Replica {
+        let address = || SocketAddr::from((Ipv4Addr::LOCALHOST, free_port()));
+        let endpoint = Endpoint { https: address(), ops: address() };
+        let mut command = Command::new(FLAVORGUARD);
+        command.env("KUBECONFIG", &self.kubeconfig).env("POD_NAMESPACE", NAMESPACE);
+        command.args(["serve", "--listen", &endpoint.https.to_string(), "--ops-listen", &endpoint.ops.to_string()]);
+        if let Certificates::Supplied { cert, key, .. } = &self.certificates {
+            command.arg("--tls-cert").arg(cert).arg("--tls-key").arg(key);
+        }
+        let process = plane.sandbox.spawn(&format!("flavorguard-{}", endpoint.https.port()), command.args(args));
+        self.service.add(endpoint);
+        Replica { process, endpoint }
+    }
+
+    /// Starts one more replica, and waits until it is ready and the API server's calls get through.
+    pub fn start(&self, plane: &ControlPlane) -> Replica {
+        let mut replica = self.spawn(plane, &[]);
+        replica.await_ready();
+        await_enforcing(&self.kubectl);
+        replica
+    }
+}
+
+/// Waits until the API server has picked up the registrations and trusts the certificate.
+pub fn await_enforcing(kubectl: &Kubectl) {
+    let annotations = json!({"flavorguard.dev/cpu-baseline": "no-such-family"});
+    let probe =
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "probe", "annotations": annotations}});
+    eventually("flavorguard to refuse a bad annotation", || {
+        let outcome = kubectl.pipe("create --dry-run=server --validate=false", &probe);
+        if outcome.stderr.contains("invalid-annotation") { Ok(()) } else { Err(outcome.to_string()) }
+    });
+}
+
+/// One `flavorguard serve`. Dropping it is a crash.
+pub struct Replica {
+    pub process: Process,
+    endpoint: Endpoint,
+}
+
+impl Replica {
+    pub fn address(&self) -> SocketAddr {
+        self.endpoint.https
+    }
+
+    /// The status and body of `/healthz`, `/readyz` or `/metrics`.
+    pub fn ops(&self, path: &str) -> io::Result<(u16, String)> {
+        self.endpoint.get(path)
+    }
+
+    pub fn await_ready(&mut self) {
+        let endpoint = self.endpoint;
+        self.process.until("flavorguard to be ready", || match endpoint.get("/readyz") {
+            Ok((200, _)) => Ok(()),
+            other => Err(format!("{other:?}")),
+        });
+    }
+}
+
+/// The objects that a kustomization in the repository renders.
+pub fn render(folder: &str) -> Vec<Value> {
+    documents(&Outcome::of(Command::new(tool("kubectl")).arg("kustomize").arg(project(folder))).accepted().stdout)
+}
+
+/// Points a Service, or the webhooks that use one, at a port on loopback. Going through a Service and not a URL keeps
+/// what production has: HTTP/1.1, and a certificate checked against the Service's name.
+pub fn route(object: &mut Value, port: u16, ca_bundle: Option<&str>) {
+    if object["kind"] == "Service" {
+        object["spec"] = json!({"type": "ExternalName", "externalName": "127.0.0.1"});
+    }
+    for webhook in object.get_mut("webhooks").and_then(Value::as_array_mut).into_iter().flatten() {
+        webhook["clientConfig"]["service"]["port"] = port.into();
+        if let Some(ca_bundle) = ca_bundle {
+            webhook["clientConfig"]["caBundle"] = ca_bundle.into();
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! flavorguard on a real API server, driven through kubectl. `docs/testing.md` lists the settings.
+//!
+//! A test that any cluster can host starts with [`harness::Scenario`] and lives under `scenarios`. One that stops or
+//! breaks something starts a [`harness::ControlPlane`] of its own.
+
+mod harness;
+mod installation;
