@@ -2,7 +2,9 @@
 //!
 //! The product is the binary. This library exists to be called by it and has no other API.
 
+mod certs;
 mod cli;
 mod manifest;
+mod telemetry;
 
 pub use cli::run;
