@@ -5,3 +5,5 @@
 
 mod harness;
 mod installation;
+mod objects;
+mod registration;

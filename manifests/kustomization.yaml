@@ -8,10 +8,13 @@ labels:
 
 resources:
   - namespace.yaml
+  - cluster-role.yaml
   - rbac.yaml
   - deployment.yaml
   - service.yaml
   - disruption-budget.yaml
+  - validating-webhooks.yaml
+  - mutating-webhooks.yaml
 
 # `make image` builds this name. Push it to a registry that your nodes can reach, and set newName.
 images:

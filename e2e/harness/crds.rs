@@ -104,7 +104,8 @@ fn stand_in(row: &str) -> Value {
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{plural}.{group}")},
+        // Groups under k8s.io, such as Spark's, are refused without this annotation.
+        "metadata": {"name": format!("{plural}.{group}"), "annotations": {"api-approved.kubernetes.io": "unapproved, stand-in"}},
         "spec": {
             "group": group,
             "scope": scope,
