@@ -1,0 +1,429 @@
+//! Baselines: reading them as people write them, and deciding which machines meet them.
+
+use std::fmt;
+
+use super::{Arch, Catalog, Cloud, Clouds, Family, Machine, Machines};
+use crate::finding::{closest, listed, shortened};
+use crate::metadata::items;
+use crate::selector::Name;
+
+/// In percent. It reproduces EC2's own answer for c6i, as does any value from 12 to 20.
+pub const DEFAULT_TOLERANCE: f64 = 15.0;
+const MAX_TOLERANCE: f64 = 50.0;
+/// Each name costs a pass over the catalog, and nobody needs more than one for each architecture.
+const MAX_NAMES: usize = 16;
+
+/// A baseline or family name that cannot be used.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{problem}; {help}")]
+pub struct BaselineError {
+    pub problem: String,
+    pub help: String,
+}
+
+fn error(problem: impl Into<String>, help: impl Into<String>) -> BaselineError {
+    BaselineError { problem: problem.into(), help: help.into() }
+}
+
+/// One alternative of a baseline: a family, or a bare score.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reference {
+    /// `c6i`, `gcp/c3` or `amd64/95`.
+    pub name: Name,
+    pub cloud: Option<Cloud>,
+    pub arch: Arch,
+    pub score: f64,
+    pub score_per_vcpu: Option<f64>,
+    /// None for a bare score, which asks nothing of busy vCPUs.
+    threads_per_core: Option<u8>,
+    /// The slots of the family and of the type that were named: a baseline always accepts itself.
+    itself: Option<(usize, usize)>,
+}
+
+/// The least CPU that will do. Meeting any one reference is enough.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Baseline {
+    pub any_of: Vec<Reference>,
+    /// In percent.
+    pub tolerance: f64,
+    pub allow_flex: bool,
+}
+
+/// The machines that meet one or more baselines, and those that fail one. The rest are of unknown class.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Bar {
+    pub accepts: Machines,
+    pub below: Machines,
+}
+
+/// How a set of machines stands against a [`Bar`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Acceptable,
+    Mixed,
+    Below,
+    /// None is known to be acceptable, and not all are known to be below.
+    Unknown,
+}
+
+impl Bar {
+    /// Makes `other` a condition too.
+    pub fn raise(&mut self, other: &Self) {
+        self.accepts.retain(&other.accepts);
+        self.below.add(&other.below);
+    }
+
+    pub fn standing(&self, machines: &Machines) -> Standing {
+        if machines.intersects(&self.accepts) {
+            if machines.is_subset(&self.accepts) { Standing::Acceptable } else { Standing::Mixed }
+        } else if !machines.is_empty() && machines.is_subset(&self.below) {
+            Standing::Below
+        } else {
+            Standing::Unknown
+        }
+    }
+}
+
+impl Baseline {
+    /// Reads the two annotations. `clouds` settles a name that two clouds use.
+    pub fn parse(
+        text: &str,
+        tolerance: Option<&str>,
+        catalog: &Catalog,
+        clouds: Clouds,
+    ) -> Result<Self, BaselineError> {
+        let tolerance = tolerance.map_or(Ok(DEFAULT_TOLERANCE), parse_tolerance)?;
+        let names = text.split(',').map(|name| name.split('/').map(str::trim).collect::<Vec<_>>().join("/"));
+        let names: Vec<String> = names.take(4 * MAX_NAMES).collect();
+        let mut any_of = Vec::new();
+        for name in names.iter().flat_map(|name| items(name)) {
+            if any_of.len() == MAX_NAMES {
+                return Err(error(
+                    format!("the baseline lists more than {MAX_NAMES} names"),
+                    "name only the slowest family that will do, for each architecture",
+                ));
+            }
+            any_of.push(Reference::parse(name, catalog, clouds)?);
+        }
+        if any_of.is_empty() {
+            return Err(error("the baseline is empty", "name the slowest family that will do, such as c6i"));
+        }
+        Ok(Self { any_of, tolerance, allow_flex: true })
+    }
+
+    /// The class of `family`, at the default tolerance. None if it has no score.
+    pub fn of_family(family: &Family, catalog: &Catalog) -> Option<Self> {
+        let reference = Reference::of(Machine { family, size: None, slot: family.slot }, catalog)?;
+        Some(Self { any_of: vec![reference], tolerance: DEFAULT_TOLERANCE, allow_flex: true })
+    }
+
+    /// The lowest score that passes for a baseline score.
+    pub fn least(&self, score: f64) -> f64 {
+        score * (1.0 - self.tolerance / 100.0)
+    }
+
+    pub fn clouds(&self) -> Clouds {
+        self.any_of.iter().filter_map(|reference| reference.cloud).collect()
+    }
+
+    pub fn accepts(&self, family: &Family) -> bool {
+        self.any_of.iter().any(|reference| self.shortfall_against(reference, family).is_none())
+    }
+
+    pub fn bar(&self, catalog: &Catalog) -> Bar {
+        let mut bar = Bar { accepts: Machines::none(catalog), below: Machines::none(catalog) };
+        for family in catalog.families() {
+            match self.nearest_shortfall(family) {
+                None => bar.accepts.insert_family(family),
+                Some((_, Shortfall::Unscored)) => {}
+                Some(_) => bar.below.insert_family(family),
+            }
+        }
+        for slot in &catalog.shared_core_slots {
+            if !self.any_of.iter().any(|reference| reference.itself.is_some_and(|(_, named)| named == *slot)) {
+                bar.accepts.0.remove(*slot);
+                bar.below.0.insert(*slot);
+            }
+        }
+        bar
+    }
+
+    /// Why `machine` does not meet this baseline, as words to follow its name, or None if it does.
+    pub fn shortfall(&self, machine: Machine<'_>) -> Option<String> {
+        let family = machine.family;
+        let Some((reference, shortfall)) = self.nearest_shortfall(family) else {
+            let named =
+                self.any_of.iter().any(|reference| reference.itself.is_some_and(|(_, slot)| slot == machine.slot));
+            let shared = machine.size.is_some_and(|size| size.is_shared_core()) && !named;
+            return shared.then(|| "shares its core with other machines".to_owned());
+        };
+        let (name, score) = (&reference.name, family.score.unwrap_or_default());
+        let against =
+            |theirs: f64| format!("against {name}'s {theirs:.1} ({:.1} is the least that passes)", self.least(theirs));
+        Some(match shortfall {
+            Shortfall::Arch => format!("is {}, and {name} is {}", family.arch.map_or("", Arch::name), reference.arch),
+            Shortfall::Burstable => "is burstable, so it cannot keep up any speed".to_owned(),
+            Shortfall::Flex => "is a flex family, which the policy does not allow".to_owned(),
+            Shortfall::Score => format!("scores {score:.1} {}", against(reference.score)),
+            Shortfall::Busy(ours, theirs) => format!("scores {ours:.1} for each busy vCPU {}", against(theirs)),
+            Shortfall::Threads => format!("puts two vCPUs on a core, and {name} gives each its own"),
+            Shortfall::Unscored => "has no score in the catalog".to_owned(),
+        })
+    }
+
+    /// How `family` misses the reference that it comes closest to meeting.
+    fn nearest_shortfall(&self, family: &Family) -> Option<(&Reference, Shortfall)> {
+        let mut nearest = None;
+        for reference in &self.any_of {
+            let shortfall = self.shortfall_against(reference, family)?;
+            if matches!(nearest, None | Some((_, Shortfall::Arch))) {
+                nearest = Some((reference, shortfall));
+            }
+        }
+        nearest
+    }
+
+    fn shortfall_against(&self, reference: &Reference, family: &Family) -> Option<Shortfall> {
+        // Scores have one decimal, so this only absorbs the rounding of the product.
+        let short = |ours: f64, theirs: f64| ours + 1e-9 < self.least(theirs);
+        if reference.itself.is_some_and(|(slot, _)| slot == family.slot) {
+            return None;
+        } else if family.arch.is_some_and(|arch| arch != reference.arch) {
+            return Some(Shortfall::Arch);
+        } else if family.burstable {
+            return Some(Shortfall::Burstable);
+        } else if !self.allow_flex && family.is_flex() {
+            return Some(Shortfall::Flex);
+        }
+        match (family.score.filter(|_| family.arch.is_some()), family.score_per_vcpu.zip(reference.score_per_vcpu)) {
+            (None, _) => Some(Shortfall::Unscored),
+            (Some(score), _) if short(score, reference.score) => Some(Shortfall::Score),
+            (_, Some((ours, theirs))) => short(ours, theirs).then_some(Shortfall::Busy(ours, theirs)),
+            (_, None) => {
+                let crowded =
+                    reference.threads_per_core.is_some_and(|most| family.threads_per_core.unwrap_or(2) > most);
+                crowded.then_some(Shortfall::Threads)
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Shortfall {
+    Arch,
+    Burstable,
+    Flex,
+    Unscored,
+    Score,
+    Busy(f64, f64),
+    Threads,
+}
+
+impl fmt::Display for Baseline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&listed(self.any_of.iter().map(|reference| &reference.name), "or"))?;
+        if self.tolerance == DEFAULT_TOLERANCE { Ok(()) } else { write!(f, " within {}%", self.tolerance) }
+    }
+}
+
+impl Reference {
+    fn parse(text: &str, catalog: &Catalog, clouds: Clouds) -> Result<Self, BaselineError> {
+        let (arch, score) = text.split_once('/').unwrap_or_default();
+        if let Ok(arch) = <Arch as clap::ValueEnum>::from_str(arch, true) {
+            let Some(score) = score.parse::<f64>().ok().filter(|score| (1.0..=10_000.0).contains(score)) else {
+                return Err(error(
+                    format!("`{}` is not a score", shortened(score, 40)),
+                    format!("write a number on the scale where c6i is 100, such as {arch}/95"),
+                ));
+            };
+            let name = smol_str::format_smolstr!("{arch}/{score}");
+            return Ok(Self {
+                name,
+                cloud: None,
+                arch,
+                score,
+                score_per_vcpu: None,
+                threads_per_core: None,
+                itself: None,
+            });
+        }
+        let machine = catalog.lookup(text, clouds)?;
+        Self::of(machine, catalog).ok_or_else(|| {
+            let help = "name a scored family or a score such as amd64/95, or give it a score with a MachineFamily";
+            error(format!("{} has no CPU score, so it cannot be a baseline", machine.family.name), help)
+        })
+    }
+
+    fn of(Machine { family, slot, .. }: Machine<'_>, catalog: &Catalog) -> Option<Self> {
+        Some(Self {
+            name: catalog.unique_name(family),
+            cloud: Some(family.cloud),
+            arch: family.arch?,
+            score: family.score?,
+            score_per_vcpu: family.score_per_vcpu,
+            threads_per_core: Some(family.threads_per_core.unwrap_or(2)),
+            itself: Some((family.slot, slot)),
+        })
+    }
+}
+
+/// Reads `15%` or `15`, as a percentage.
+pub fn parse_tolerance(text: &str) -> Result<f64, BaselineError> {
+    let number = text.trim().strip_suffix('%');
+    let shown = shortened(text.trim(), 40);
+    match number.unwrap_or(text).trim().parse::<f64>() {
+        Ok(share) if number.is_none() && share > 0.0 && share < 1.0 => Err(error(
+            format!("the tolerance `{shown}` could be a fraction or a percentage"),
+            format!("write {}% or {shown}%", (share * 1e4).round() / 100.0),
+        )),
+        Ok(percent) if (0.0..=MAX_TOLERANCE).contains(&percent) => Ok(percent.abs()),
+        _ => Err(error(format!("`{shown}` is not a tolerance"), "write a percentage from 0% to 50%, such as 15%")),
+    }
+}
+
+impl Catalog {
+    /// The family or type that a person means by `c6i`, `C6i.large` or `gcp/c3`.
+    pub fn lookup(&self, text: &str, clouds: Clouds) -> Result<Machine<'_>, BaselineError> {
+        let shown = shortened(text, 60);
+        let (cloud, name) = match text.split_once('/') {
+            None => (None, text),
+            Some((prefix, name)) => {
+                match Cloud::ALL.into_iter().find(|cloud| cloud.name().eq_ignore_ascii_case(prefix)) {
+                    Some(cloud) => (Some(cloud), name),
+                    None => {
+                        return Err(error(
+                            format!("`{shown}` does not start with a cloud or an architecture"),
+                            "write aws/, gcp/ or azure/ before a family, or amd64/ or arm64/ before a score",
+                        ));
+                    }
+                }
+            }
+        };
+        let here = |family: &Family| cloud.is_none_or(|cloud| family.cloud == cloud);
+
+        // Azure has names that differ only in case, so an exact match goes first.
+        let mut found: Vec<&Family> = self.families_named(name).filter(|family| here(family)).collect();
+        if found.is_empty() {
+            let loosely =
+                || self.types().find(|(_, size)| size.name.eq_ignore_ascii_case(name)).map(|(_, size)| &size.name);
+            let machine =
+                self.machine(name).or_else(|| self.machine(loosely()?)).or_else(|| self.machine(&name.to_lowercase()));
+            if let Some(machine) = machine.filter(|machine| here(machine.family)) {
+                return Ok(machine);
+            }
+            found =
+                self.families.iter().filter(|family| here(family) && family.name.eq_ignore_ascii_case(name)).collect();
+        }
+        if found.len() > 1 && found.iter().any(|family| clouds.contains(family.cloud)) {
+            found.retain(|family| clouds.contains(family.cloud));
+        }
+        match found[..] {
+            [family] => Ok(Machine { family, size: None, slot: family.slot }),
+            [] => Err(error(
+                format!("`{shown}` is not a machine family or type in the catalog"),
+                self.suggestion(name, here),
+            )),
+            _ => {
+                let names = found.iter().map(|family| format!("{}/{}", family.cloud, family.name));
+                Err(error(
+                    format!("`{shown}` names a family in more than one cloud"),
+                    format!("write {}", listed(names, "or")),
+                ))
+            }
+        }
+    }
+
+    fn suggestion(&self, name: &str, here: impl Fn(&Family) -> bool) -> String {
+        let families = || self.families.iter().filter(|family| here(family));
+        let types = families().flat_map(|family| &family.types).map(|size| size.name.as_str());
+        match closest(name, families().map(|family| family.name.as_str()).chain(types)) {
+            _ if name.parse::<f64>().is_ok_and(f64::is_finite) => {
+                format!("a score needs its architecture: write amd64/{0} or arm64/{0}", shortened(name, 10))
+            }
+            Some(nearest) => {
+                format!("did you mean `{nearest}`? If it is new or your own, declare it with a MachineFamily")
+            }
+            None => "name a family such as c6i, n2 or Dads_v5, or declare this one with a MachineFamily".to_owned(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str, tolerance: Option<&str>) -> Result<Baseline, BaselineError> {
+        Baseline::parse(text, tolerance, &Catalog::builtin(), Clouds::default())
+    }
+
+    fn standing(baseline: &str, tolerance: Option<&str>, machine: &str) -> Standing {
+        let catalog = Catalog::builtin();
+        let mut machines = Machines::none(&catalog);
+        machines.insert(catalog.lookup(machine, Clouds::default()).ok());
+        parse(baseline, tolerance).unwrap().bar(&catalog).standing(&machines)
+    }
+
+    #[test]
+    fn machines_stand_where_the_model_puts_them() {
+        use Standing::*;
+        let cases = [
+            ("within the tolerance", "c6i", None, "c5a", Acceptable),
+            ("outside a strict tolerance", "c6i", Some("0%"), "c5a", Below),
+            ("too slow", "c6i", None, "m5", Below),
+            ("another cloud", "c6i", None, "gcp/c3", Acceptable),
+            ("another architecture", "c6i", None, "c8g", Below),
+            ("either of two architectures", "c6i,c7g", None, "c8g", Acceptable),
+            ("fast on one thread, slow when all are busy", "c7a", None, "c7i", Below),
+            ("burstable", "m5a", None, "t3", Below),
+            ("burstable, but the baseline itself", "t3", None, "t3", Acceptable),
+            ("a shared core in an accepted family", "e2", None, "e2-medium", Below),
+            ("a shared core that is the baseline itself", "e2-medium", None, "e2-medium", Acceptable),
+            ("no figure for busy vCPUs, and no more threads", "c6i", None, "NCads_v4", Acceptable),
+            ("no figure for busy vCPUs, and more threads", "NCads_v4", None, "c7i", Below),
+            ("a bare score", "amd64/95", Some("0%"), "c6i", Acceptable),
+            ("under a bare score", "amd64/95", Some("0%"), "c5a", Below),
+            ("unscored", "c6i", None, "p5en", Unknown),
+            ("unlisted", "c6i", None, "c99", Unknown),
+        ];
+        for (case, baseline, tolerance, machine, expected) in cases {
+            assert_eq!(standing(baseline, tolerance, machine), expected, "{case}");
+        }
+    }
+
+    #[test]
+    fn every_spelling_is_read() {
+        let cases = [
+            (" C6I ", "c6i"),
+            ("c6i.large", "c6i"),
+            ("C6i.Large", "c6i"),
+            ("aws/c6i", "c6i"),
+            ("GCP / c3", "gcp/c3"),
+            ("n2-custom-4-8192", "n2"),
+            ("standard_d4ads_v5", "Dads_v5"),
+            ("dads_v5", "Dads_v5"),
+            ("x86_64/95", "amd64/95"),
+            ("c6i , c7g,\n", "c6i or c7g"),
+            ("c6i c7g", "c6i or c7g"),
+        ];
+        for (text, meant) in cases {
+            assert_eq!(parse(text, None).unwrap().to_string(), meant, "{text:?}");
+        }
+        assert_eq!(parse("c6i", Some(" 5 % ")).unwrap().to_string(), "c6i within 5%");
+    }
+
+    #[test]
+    fn the_cloud_settles_a_shared_name() {
+        let on_gcp = Baseline::parse("c3", None, &Catalog::builtin(), [Cloud::Gcp].into_iter().collect());
+        assert_eq!(on_gcp.unwrap().to_string(), "gcp/c3");
+    }
+
+    #[test]
+    fn mistakes_get_their_fix() {
+        let baselines = ["c6l", "c6i.larg", "c3", "95", "amd64/fast", "ibm/c6i", "p5en", " , ", "zzzzzz"]
+            .map(|text| parse(text, None));
+        let tolerances = ["0.15", "51%", "NaN"].map(|text| parse("c6i", Some(text)));
+        let errors: Vec<String> =
+            baselines.into_iter().chain(tolerances).map(|result| result.unwrap_err().to_string()).collect();
+        insta::assert_snapshot!(errors.join("\n"));
+    }
+}

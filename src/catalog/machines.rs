@@ -1,0 +1,118 @@
+//! Sets of machines. A set means something only with the catalog that made it.
+
+use fixedbitset::FixedBitSet;
+
+use super::{Catalog, Clouds, Family, MachineType};
+
+/// The slot that stands for every machine that the catalog does not know.
+pub(super) const UNLISTED: usize = 0;
+
+/// A listed type, or any size of a family that is not listed (a GKE custom shape, a new size).
+#[derive(Clone, Copy, Debug)]
+pub struct Machine<'a> {
+    pub family: &'a Family,
+    pub size: Option<&'a MachineType>,
+    pub(super) slot: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Machines(pub(super) FixedBitSet);
+
+impl Machines {
+    pub fn none(catalog: &Catalog) -> Self {
+        Self(FixedBitSet::with_capacity(catalog.slots))
+    }
+
+    /// Every machine, unlisted ones too.
+    pub fn all(catalog: &Catalog) -> Self {
+        let mut all = Self::none(catalog);
+        all.0.insert_range(..);
+        all
+    }
+
+    /// Every listed machine of the families that pass `keep`.
+    pub fn of_families(catalog: &Catalog, keep: impl Fn(&Family) -> bool) -> Self {
+        let mut machines = Self::none(catalog);
+        catalog.families.iter().filter(|family| keep(family)).for_each(|family| machines.insert_family(family));
+        machines
+    }
+
+    /// Adds a machine; `None` is one that the catalog does not know.
+    pub fn insert(&mut self, machine: Option<Machine<'_>>) {
+        self.0.insert(machine.map_or(UNLISTED, |machine| machine.slot));
+    }
+
+    pub fn insert_family(&mut self, family: &Family) {
+        self.0.insert_range(family.slots());
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.0.union_with(&other.0);
+    }
+
+    pub fn retain(&mut self, other: &Self) {
+        self.0.intersect_with(&other.0);
+    }
+
+    pub fn remove(&mut self, other: &Self) {
+        self.0.difference_with(&other.0);
+    }
+
+    /// The machines that are in both.
+    pub fn and(&self, other: &Self) -> Self {
+        let mut both = self.clone();
+        both.retain(other);
+        both
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_clear()
+    }
+
+    pub fn is_subset(&self, other: &Self) -> bool {
+        self.0.is_subset(&other.0)
+    }
+
+    pub fn intersects(&self, other: &Self) -> bool {
+        !self.0.is_disjoint(&other.0)
+    }
+
+    pub fn contains(&self, machine: Machine<'_>) -> bool {
+        self.0.contains(machine.slot)
+    }
+
+    /// Whether it holds any size of `family`.
+    pub fn has_family(&self, family: &Family) -> bool {
+        self.0.contains_any_in_range(family.slots())
+    }
+
+    /// Whether it holds machines that the catalog does not know.
+    pub fn has_unlisted(&self) -> bool {
+        self.0.contains(UNLISTED)
+    }
+
+    /// Its listed machines, family by family.
+    pub fn iter<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = Machine<'a>> {
+        self.0.ones().filter_map(|slot| catalog.at(slot))
+    }
+
+    /// The families of which it holds any size.
+    pub fn families<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = &'a Family> {
+        let mut end = 0;
+        self.0.ones().filter_map(move |slot| {
+            let family = if slot < end { None } else { catalog.at(slot) }?.family;
+            end = family.slots().end;
+            Some(family)
+        })
+    }
+
+    pub fn clouds(&self, catalog: &Catalog) -> Clouds {
+        self.families(catalog).map(|family| family.cloud).collect()
+    }
+
+    /// The types that it leaves out of families that it otherwise holds: shared-core sizes.
+    pub fn missing_shared_cores<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = Machine<'a>> {
+        let shared = catalog.shared_core_slots.iter().filter_map(|slot| catalog.at(*slot));
+        shared.filter(|machine| !self.contains(*machine) && self.has_family(machine.family))
+    }
+}

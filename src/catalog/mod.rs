@@ -1,0 +1,228 @@
+//! Machine families and types, the labels that select them, and the baselines that judge them.
+//!
+//! Every machine has a slot, so that any selection of them is a small bit set:
+//!
+//! ```text
+//! | unlisted | c6i, any other size | c6i.12xlarge | c6i.16xlarge | ... | c6id, any other size | ...
+//! ```
+
+mod baseline;
+mod labels;
+mod machines;
+mod names;
+mod platform;
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
+
+use fnv::FnvHashMap;
+use serde::{Deserialize, Serialize};
+
+pub use baseline::{Bar, Baseline, BaselineError, DEFAULT_TOLERANCE, Reference, Standing, parse_tolerance};
+pub use labels::{ARCH_LABEL, TYPE_LABEL, pins_machine};
+pub use machines::{Machine, Machines};
+pub use platform::{Capacity, Cloud, Clouds, Platform};
+
+use crate::selector::Name;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, schemars::JsonSchema, clap::ValueEnum,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Arch {
+    #[value(alias = "x86_64")]
+    Amd64,
+    #[value(alias = "aarch64")]
+    Arm64,
+}
+
+impl Arch {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Amd64 => "amd64",
+            Self::Arm64 => "arm64",
+        }
+    }
+}
+
+impl fmt::Display for Arch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// A row of `data/families.csv`. Scores are for the slowest CPU that the family runs on, with c6i at 100.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub struct Family {
+    pub cloud: Cloud,
+    #[serde(rename = "family")]
+    pub name: Name,
+    pub arch: Option<Arch>,
+    pub vendor: Name,
+    pub cpu: Name,
+    pub threads_per_core: Option<u8>,
+    pub burstable: bool,
+    /// Speed of one thread.
+    pub score: Option<f64>,
+    /// Speed of each vCPU when all are busy.
+    pub score_per_vcpu: Option<f64>,
+    /// `measured`, `same-cpu` or `none`; `declared` for a MachineFamily.
+    pub basis: Name,
+    pub samples: u32,
+    /// By name. Filled in by the catalog.
+    #[serde(skip)]
+    pub types: Vec<MachineType>,
+    /// The slot for sizes that are not listed; the types follow it. Filled in by the catalog.
+    #[serde(skip)]
+    pub slot: usize,
+}
+
+impl Family {
+    /// AWS promises these only 40% of a CPU, with full speed most of the time.
+    pub fn is_flex(&self) -> bool {
+        self.name.ends_with("-flex")
+    }
+
+    fn slots(&self) -> Range<usize> {
+        self.slot..self.slot + 1 + self.types.len()
+    }
+
+    fn slotted_types(&self) -> impl Iterator<Item = (usize, &MachineType)> {
+        (self.slot + 1..).zip(&self.types)
+    }
+}
+
+/// A row of `data/types.csv`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub struct MachineType {
+    pub cloud: Cloud,
+    #[serde(rename = "type")]
+    pub name: Name,
+    pub family: Name,
+    pub vcpus: Option<u32>,
+    pub memory_mib: Option<u32>,
+    pub ghz: Option<f64>,
+    /// Unknown for fractions of a GPU and for TPUs.
+    pub gpus: Option<u32>,
+    pub max_pods: Option<u32>,
+    pub usd_per_hour: Option<f64>,
+}
+
+impl MachineType {
+    pub fn is_metal(&self) -> bool {
+        self.name.contains(".metal") || self.name.ends_with("-metal")
+    }
+
+    /// Burstable, although its family is not.
+    pub fn is_shared_core(&self) -> bool {
+        matches!(self.name.as_str(), "e2-micro" | "e2-small" | "e2-medium")
+    }
+}
+
+#[derive(Debug)]
+pub struct Catalog {
+    /// By cloud, then name, which is also the order of their slots.
+    families: Vec<Family>,
+    family_index: FnvHashMap<Name, Vec<usize>>,
+    type_slots: FnvHashMap<Name, usize>,
+    shared_core_slots: Vec<usize>,
+    slots: usize,
+}
+
+impl Catalog {
+    /// The tables that are compiled in.
+    pub fn builtin() -> Arc<Self> {
+        fn rows<T: serde::de::DeserializeOwned>(table: &str) -> Vec<T> {
+            let rows = csv::Reader::from_reader(table.as_bytes()).into_deserialize();
+            rows.collect::<Result<_, _>>().expect("the embedded tables are read by the tests")
+        }
+        static BUILTIN: LazyLock<Arc<Catalog>> = LazyLock::new(|| {
+            let families = rows(include_str!("../../data/families.csv"));
+            Arc::new(Catalog::new(families, rows(include_str!("../../data/types.csv"))))
+        });
+        BUILTIN.clone()
+    }
+
+    /// Where a family or a type is given twice, the later stands. A type whose family is not given is left out.
+    fn new(families: Vec<Family>, types: Vec<MachineType>) -> Self {
+        use std::collections::BTreeMap;
+        let mut families: BTreeMap<_, _> =
+            families.into_iter().map(|family| ((family.cloud, family.name.clone()), family)).collect();
+        let types: BTreeMap<_, _> = types.into_iter().map(|size| (size.name.clone(), size)).collect();
+        families.values_mut().for_each(|family| family.types.clear());
+        for size in types.into_values() {
+            if let Some(family) = families.get_mut(&(size.cloud, size.family.clone())) {
+                family.types.push(size);
+            }
+        }
+
+        let mut catalog = Self {
+            families: families.into_values().collect(),
+            family_index: FnvHashMap::default(),
+            type_slots: FnvHashMap::default(),
+            shared_core_slots: Vec::new(),
+            slots: machines::UNLISTED + 1,
+        };
+        for (index, family) in catalog.families.iter_mut().enumerate() {
+            family.slot = catalog.slots;
+            family.types.shrink_to_fit();
+            catalog.slots = family.slots().end;
+            catalog.family_index.entry(family.name.clone()).or_default().push(index);
+            for (slot, size) in family.slotted_types() {
+                catalog.type_slots.insert(size.name.clone(), slot);
+                catalog.shared_core_slots.extend(size.is_shared_core().then_some(slot));
+            }
+        }
+        catalog
+    }
+
+    /// This catalog with more families and types. One that is already here is replaced; a family keeps its types.
+    pub fn extended(&self, families: Vec<Family>, types: Vec<MachineType>) -> Self {
+        let all_types = self.types().map(|(_, size)| size.clone()).chain(types).collect();
+        Self::new(self.families.iter().cloned().chain(families).collect(), all_types)
+    }
+
+    pub fn families(&self) -> &[Family] {
+        &self.families
+    }
+
+    pub fn types(&self) -> impl Iterator<Item = (&Family, &MachineType)> {
+        self.families.iter().flat_map(|family| family.types.iter().map(move |size| (family, size)))
+    }
+
+    /// The families with exactly this name: two where two clouds use it.
+    pub fn families_named<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a Family> + use<'a> {
+        self.family_index.get(name).into_iter().flatten().map(|index| &self.families[*index])
+    }
+
+    /// The family that a node of `cloud` means by this name. One's own families count in every cloud.
+    pub fn family(&self, cloud: Cloud, name: &str) -> Option<&Family> {
+        self.families_named(name).find(|family| family.cloud == cloud || family.cloud == Cloud::Own)
+    }
+
+    /// `c3` is ambiguous and `gcp/c3` is not; `c6i` needs no cloud.
+    pub fn unique_name(&self, family: &Family) -> Name {
+        match self.families_named(&family.name).count() {
+            0 | 1 => family.name.clone(),
+            _ => smol_str::format_smolstr!("{}/{}", family.cloud, family.name),
+        }
+    }
+
+    /// What the instance-type label `name` stands for: a listed type, or another size of a listed family.
+    pub fn machine(&self, name: &str) -> Option<Machine<'_>> {
+        match self.type_slots.get(names::shared_core_type(name).unwrap_or(name)) {
+            Some(slot) => self.at(*slot),
+            None => {
+                let (cloud, family) = names::family_of_type(name)?;
+                self.at(self.family(cloud, &family)?.slot)
+            }
+        }
+    }
+
+    fn at(&self, slot: usize) -> Option<Machine<'_>> {
+        let family = self.families.get(self.families.partition_point(|family| family.slot <= slot).checked_sub(1)?)?;
+        let size = (slot - family.slot).checked_sub(1).and_then(|index| family.types.get(index));
+        Some(Machine { family, size, slot })
+    }
+}

@@ -1,0 +1,91 @@
+//! How each cloud builds a type's name, for the sizes that no table lists.
+
+use super::Cloud;
+use crate::selector::Name;
+
+/// The cloud and family that a type's name follows: `c6i.96xlarge`, `n2-custom-4-8192`, `Standard_D4ads_v5`.
+pub fn family_of_type(name: &str) -> Option<(Cloud, Name)> {
+    if let Some(size) = name.strip_prefix("Standard_") {
+        return Some((Cloud::Azure, azure_series(size)));
+    }
+    if let Some((family, size)) = name.split_once('.') {
+        let known = size.ends_with("large")
+            || size.starts_with("metal")
+            || ["medium", "small", "micro", "nano"].contains(&size);
+        return known.then(|| (Cloud::Aws, family.into()));
+    }
+    let mut parts = name.split('-');
+    let (family, shape, count) = (parts.next()?, parts.next()?, parts.next()?);
+    let counted = count.starts_with(|c: char| c.is_ascii_digit());
+    match family {
+        "custom" if counted => Some((Cloud::Gcp, "n1".into())),
+        _ if counted && shape.bytes().all(|byte| byte.is_ascii_lowercase()) => Some((Cloud::Gcp, family.into())),
+        _ => None,
+    }
+}
+
+/// The listed shared-core type behind a custom one such as `e2-custom-medium-8192`.
+pub fn shared_core_type(name: &str) -> Option<&'static str> {
+    let shape = name.strip_prefix("e2-custom-")?.split('-').next()?;
+    ["e2-micro", "e2-small", "e2-medium"].into_iter().find(|listed| listed.strip_prefix("e2-") == Some(shape))
+}
+
+/// `E8-2ads_v5` is `Eads_v5`: the letters of the first part, and the version.
+fn azure_series(size: &str) -> Name {
+    let mut parts = size.split('_');
+    let letters = parts.next().unwrap_or_default().chars().filter(char::is_ascii_alphabetic);
+    let version = parts.find(|part| part.strip_prefix('v').is_some_and(|number| number.parse::<u8>().is_ok()));
+    letters.chain(version.into_iter().flat_map(|version| "_".chars().chain(version.chars()))).collect()
+}
+
+/// The letters that open a family's name: `c` for c6i, `inf` for inf2, `D` for Dads_v5.
+pub fn category(cloud: Cloud, family: &str) -> &str {
+    let letters = family.bytes().take_while(u8::is_ascii_alphabetic).count();
+    &family[..if cloud == Cloud::Azure { letters.min(1) } else { letters }]
+}
+
+/// As Karpenter labels it: 6 for c6i, 1 for u-6tb1, 5 for Dads_v5, and 1 for an Azure series with no version.
+pub fn generation(cloud: Cloud, family: &str) -> Option<&str> {
+    if cloud == Cloud::Azure {
+        return Some(family.rsplit_once("_v").map_or("1", |(_, version)| version));
+    }
+    let rest = family.strip_prefix(category(cloud, family))?;
+    let rest = if rest.starts_with('-') { rest.split_once("tb")?.1 } else { rest };
+    let digits = rest.bytes().take_while(u8::is_ascii_digit).count();
+    (digits > 0).then(|| &rest[..digits])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::catalog::Catalog;
+
+    #[test]
+    fn naming_rules_give_every_listed_type_its_listed_family() {
+        let catalog = Catalog::builtin();
+        let named: Vec<_> = catalog.types().filter_map(|(_, size)| Some((size, family_of_type(&size.name)?))).collect();
+        assert!(named.len() > 3300);
+        for (size, family) in named {
+            assert_eq!(family, (size.cloud, size.family.clone()), "{}", size.name);
+        }
+    }
+
+    #[test]
+    fn unlisted_sizes_join_their_family() {
+        let catalog = Catalog::builtin();
+        let cases = [
+            ("c6i.96xlarge", Some("c6i")),
+            ("n2-custom-4-8192", Some("n2")),
+            ("n2-custom-4-65536-ext", Some("n2")),
+            ("custom-4-8192", Some("n1")),
+            ("Standard_D192ads_v5", Some("Dads_v5")),
+            ("c99.large", None),
+            ("c6i.rack", None),
+            ("k3s", None),
+        ];
+        for (name, family) in cases {
+            assert_eq!(catalog.machine(name).map(|machine| machine.family.name.as_str()), family, "{name}");
+        }
+        assert!(catalog.machine("e2-custom-medium-8192").unwrap().size.unwrap().is_shared_core());
+    }
+}
