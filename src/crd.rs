@@ -1,0 +1,130 @@
+//! Our own custom resources. Their doc comments are what `kubectl explain` shows.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::catalog::{Arch, Baseline, BaselineError, Catalog, Cloud, Clouds, DEFAULT_TOLERANCE, Family, MachineType};
+
+pub const GROUP: &str = "flavorguard.dev";
+
+/// Sets baselines, orders and rule severities for the ClusterQueues that it selects. Every policy that selects a
+/// queue applies to it.
+#[derive(Clone, Debug, Default, PartialEq, CustomResource, Deserialize, Serialize, JsonSchema)]
+#[kube(group = "flavorguard.dev", version = "v1alpha1", kind = "FlavorPolicy", plural = "flavorpolicies")]
+#[serde(rename_all = "camelCase")]
+pub struct FlavorPolicySpec {
+    /// Selects ClusterQueues by their labels. Absent selects every queue.
+    pub cluster_queue_selector: Option<LabelSelector>,
+    /// The least CPU on which the workloads of these queues may run.
+    pub cpu_baseline: Option<CpuBaseline>,
+    /// The order that each resource group's flavors must be in. Later entries break ties.
+    pub flavor_order: Option<Vec<FlavorOrder>>,
+    /// Sets of resources that must share a resource group, such as [cpu, memory].
+    pub coupled_resources: Option<Vec<Vec<String>>>,
+    /// Severities by rule id. The strictest that any policy sets replaces the rule's default.
+    pub rules: Option<BTreeMap<String, RuleSetting>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CpuBaseline {
+    /// Families (c6i, gcp/c3), types (c6i.large) or scores (amd64/95). Meeting any one is enough.
+    pub any_of: Vec<String>,
+    /// How far below the baseline a family may score, from 0 to 50. The default is 15.
+    #[schemars(range(min = 0, max = 50))]
+    pub tolerance_percent: Option<f64>,
+    /// Whether AWS's flex families, which may be throttled on long jobs, count. The default is true.
+    pub allow_flex: Option<bool>,
+}
+
+impl CpuBaseline {
+    pub fn resolve(&self, catalog: &Catalog, clouds: Clouds) -> Result<Baseline, BaselineError> {
+        let tolerance = format!("{}%", self.tolerance_percent.unwrap_or(DEFAULT_TOLERANCE));
+        let baseline = Baseline::parse(&self.any_of.join(","), Some(&tolerance), catalog, clouds)?;
+        Ok(Baseline { allow_flex: self.allow_flex.unwrap_or(true), ..baseline })
+    }
+}
+
+#[allow(clippy::enum_variant_names, reason = "these are the words that users write")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
+pub enum FlavorOrder {
+    SpotFirst,
+    OnDemandFirst,
+    CheapestFirst,
+    FastestFirst,
+}
+
+/// From the most lenient to the strictest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
+pub enum RuleSetting {
+    Ignore,
+    Warn,
+    Deny,
+}
+
+/// Adds a family to the machine catalog, or corrects the one of the same name. Give `like`, or `arch` and `score`.
+#[derive(Clone, Debug, Default, PartialEq, CustomResource, Deserialize, Serialize, JsonSchema)]
+#[kube(group = "flavorguard.dev", version = "v1alpha1", kind = "MachineFamily", plural = "machinefamilies")]
+#[serde(rename_all = "camelCase")]
+pub struct MachineFamilySpec {
+    /// A family in the catalog whose architecture and scores this one takes, such as c6a or gcp/c3.
+    pub like: Option<String>,
+    /// The CPU architecture.
+    pub arch: Option<Arch>,
+    /// The speed of one thread, where c6i is 100.
+    #[schemars(range(min = 1, max = 10000))]
+    pub score: Option<f64>,
+    /// The speed of each vCPU when all are busy, where c6i is 100.
+    #[schemars(range(min = 1, max = 10000))]
+    pub score_per_vcpu: Option<f64>,
+    /// The values of node.kubernetes.io/instance-type on this family's nodes.
+    pub types: Option<Vec<String>>,
+    /// The family's name where it cannot be the object's: Dads_v5, or gcp/c3 for a name that two clouds use.
+    pub family: Option<String>,
+}
+
+impl MachineFamilySpec {
+    /// The catalog rows that it stands for. `catalog` holds what it may be like or correct.
+    pub fn resolve(&self, name: &str, catalog: &Catalog) -> Result<(Family, Vec<MachineType>), BaselineError> {
+        let name = self.family.as_deref().unwrap_or(name).trim();
+        let (qualifier, bare) = name.split_once('/').unwrap_or(("", name));
+        let corrected = match catalog.lookup(name, Clouds::default()) {
+            Ok(machine) => Some(machine.family).filter(|family| family.name.eq_ignore_ascii_case(bare)),
+            Err(ambiguous) if qualifier.is_empty() && catalog.families_named(name).count() > 1 => {
+                return Err(BaselineError { help: format!("{} in spec.family", ambiguous.help), ..ambiguous });
+            }
+            Err(_) => None,
+        };
+        let like = self.like.as_ref().map(|like| catalog.lookup(like.trim(), Clouds::default())).transpose()?;
+        let model = like.map(|machine| machine.family).or(corrected).cloned().unwrap_or_default();
+        let cloud = Cloud::ALL.into_iter().find(|cloud| cloud.name() == qualifier).unwrap_or_default();
+        let family = Family {
+            cloud: corrected.map_or(cloud, |family| family.cloud),
+            name: corrected.map_or(bare.into(), |family| family.name.clone()),
+            arch: self.arch.or(model.arch),
+            score: self.score.or(model.score),
+            // A new score beside the old figure for busy vCPUs would mix two CPUs.
+            score_per_vcpu: self.score_per_vcpu.or(model.score_per_vcpu.filter(|_| self.score.is_none())),
+            basis: "declared".into(),
+            samples: 0,
+            ..model
+        };
+        if family.arch.is_none() || !family.score.is_some_and(|score| score > 0.0) {
+            return Err(BaselineError {
+                problem: format!("{} would have no architecture or no score", family.name),
+                help: "set `like` to a scored family with the same CPU, or set both `arch` and `score`".to_owned(),
+            });
+        }
+        let types = self.types.iter().flatten().map(|name| {
+            let listed = catalog.machine(name).and_then(|machine| machine.size).filter(|size| size.name == name);
+            let known = listed.cloned().unwrap_or_default();
+            MachineType { cloud: family.cloud, name: name.trim().into(), family: family.name.clone(), ..known }
+        });
+        let types = types.collect();
+        Ok((family, types))
+    }
+}

@@ -1,0 +1,70 @@
+//! Kueue's configuration objects, with every API version read into one model that holds only the fields we use.
+
+mod queue;
+mod quota;
+
+use serde::Deserialize;
+
+pub use queue::{ClusterQueue, Cohort, Fungibility};
+pub use quota::{FlavorQuotas, ResourceGroup, ResourceQuota, group_path};
+
+use crate::metadata::Metadata;
+use crate::selector::{Labels, Name, Taint, Toleration, or_default};
+
+pub const GROUP: &str = "kueue.x-k8s.io";
+pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+pub const MULTIKUEUE_ORIGIN_LABEL: &str = "kueue.x-k8s.io/multikueue-origin";
+/// Kueue sends a workload that names no queue to the LocalQueue of this name, if its namespace has one.
+pub const DEFAULT_LOCAL_QUEUE: &str = "default";
+
+/// The shape of most objects: metadata, and a spec that may be absent.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(bound = "S: Deserialize<'de> + Default")]
+pub struct Resource<S> {
+    #[serde(default, deserialize_with = "or_default")]
+    pub metadata: Metadata,
+    #[serde(default, deserialize_with = "or_default")]
+    pub spec: S,
+}
+
+pub type ResourceFlavor = Resource<FlavorSpec>;
+pub type LocalQueue = Resource<LocalQueueSpec>;
+pub type AdmissionCheck = Resource<AdmissionCheckSpec>;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct FlavorSpec {
+    pub node_labels: Labels,
+    #[serde(deserialize_with = "or_default")]
+    pub node_taints: Vec<Taint>,
+    #[serde(deserialize_with = "or_default")]
+    pub tolerations: Vec<Toleration>,
+    pub topology_name: Option<Name>,
+}
+
+impl FlavorSpec {
+    /// The taint that makes Kueue skip this flavor for a pod with these tolerations.
+    pub fn untolerated_taint(&self, tolerations: &[Toleration]) -> Option<&Taint> {
+        let tolerated =
+            |taint| tolerations.iter().chain(&self.tolerations).any(|toleration| toleration.tolerates(taint));
+        self.node_taints.iter().find(|taint| taint.blocks() && !tolerated(taint))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct LocalQueueSpec {
+    pub cluster_queue: Name,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AdmissionCheckSpec {
+    pub controller_name: Name,
+}
+
+impl AdmissionCheckSpec {
+    pub fn is_multikueue(&self) -> bool {
+        self.controller_name == "kueue.x-k8s.io/multikueue"
+    }
+}

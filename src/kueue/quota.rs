@@ -1,0 +1,51 @@
+//! Resource groups, as ClusterQueues and Cohorts both have them.
+
+use serde::Deserialize;
+
+use crate::finding::FieldPath;
+use crate::quantity::Quantity;
+use crate::selector::{Name, or_default};
+
+/// The path of the resource group at `index`.
+pub fn group_path(index: usize) -> FieldPath {
+    FieldPath::new("spec.resourceGroups").index(index)
+}
+
+/// Resources that get their flavor together, and the flavors in the order that Kueue tries them.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ResourceGroup {
+    #[serde(deserialize_with = "or_default")]
+    pub covered_resources: Vec<Name>,
+    #[serde(deserialize_with = "or_default")]
+    pub flavors: Vec<FlavorQuotas>,
+}
+
+impl ResourceGroup {
+    pub fn covers(&self, resource: &str) -> bool {
+        self.covered_resources.iter().any(|covered| covered == resource)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct FlavorQuotas {
+    pub name: Name,
+    #[serde(deserialize_with = "or_default")]
+    pub resources: Vec<ResourceQuota>,
+}
+
+impl FlavorQuotas {
+    pub fn quota(&self, resource: &str) -> Option<&ResourceQuota> {
+        self.resources.iter().find(|quota| quota.name == resource)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ResourceQuota {
+    pub name: Name,
+    pub nominal_quota: Quantity,
+    pub borrowing_limit: Option<Quantity>,
+    pub lending_limit: Option<Quantity>,
+}

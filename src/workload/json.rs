@@ -1,0 +1,107 @@
+//! JSON that is taken apart only where it is looked at. A 6 MB Job is mostly fields that we never read.
+
+use std::cell::OnceCell;
+use std::fmt;
+
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use crate::finding::FieldPath;
+use crate::metadata::{ParseError, from_json};
+use crate::selector::Name;
+
+/// A value of the wrong type has no fields and no items, and `null` counts as absent.
+#[derive(Debug)]
+pub struct Json<'a> {
+    text: &'a str,
+    /// A list's items have empty names.
+    children: OnceCell<Vec<(Name, Json<'a>)>>,
+}
+
+impl<'a> Json<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self { text: text.trim_start(), children: OnceCell::new() }
+    }
+
+    pub fn is_object(&self) -> bool {
+        self.text.starts_with('{')
+    }
+
+    pub fn is_list(&self) -> bool {
+        self.text.starts_with('[')
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = (&Name, &Self)> {
+        let children = if self.is_object() { self.children() } else { &[] };
+        children.iter().filter(|(_, value)| value.text != "null").map(|(name, value)| (name, value))
+    }
+
+    pub fn items(&self) -> impl Iterator<Item = &Self> {
+        if self.is_list() { self.children() } else { &[] }.iter().map(|(_, item)| item)
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        self.fields().find(|(name, _)| *name == key).map(|(_, value)| value)
+    }
+
+    /// Goes down by plain keys, such as `spec.template`.
+    pub fn at(&self, dotted: &str) -> Option<&Self> {
+        dotted.split('.').filter(|key| !key.is_empty()).try_fold(self, |parent, key| parent.get(key))
+    }
+
+    /// Everything that `pattern` leads to, with its path. `[]` is each item of a list and `*` each value of a map.
+    pub fn each(&self, pattern: &str, path: FieldPath) -> Vec<(FieldPath, &Self)> {
+        let (step, rest) = pattern.split_once('.').unwrap_or((pattern, ""));
+        match step {
+            "" => vec![(path, self)],
+            "[]" => {
+                self.items().enumerate().flat_map(|(index, item)| item.each(rest, path.clone().index(index))).collect()
+            }
+            "*" => self.fields().flat_map(|(name, value)| value.each(rest, path.clone().key(name))).collect(),
+            key => self.get(key).map(|value| value.each(rest, path.key(key))).unwrap_or_default(),
+        }
+    }
+
+    pub fn text(&self, dotted: &str) -> Option<Name> {
+        serde_json::from_str(self.at(dotted)?.text).ok()
+    }
+
+    pub fn count(&self, dotted: &str) -> Option<u32> {
+        serde_json::from_str(self.at(dotted)?.text).ok()
+    }
+
+    /// Reads what is at `dotted`, or the default if nothing is. `path` is this value's own, for the error.
+    pub fn parse<T: Deserialize<'a> + Default>(&self, dotted: &str, path: &FieldPath) -> Result<T, ParseError> {
+        let parse = |value: &Self| from_json(value.text).map_err(|error| error.under(&path.clone().keys(dotted)));
+        self.at(dotted).map_or_else(|| Ok(T::default()), parse)
+    }
+
+    fn children(&self) -> &[(Name, Self)] {
+        self.children.get_or_init(|| {
+            if self.is_object() {
+                return serde_json::Deserializer::from_str(self.text).deserialize_map(Fields).unwrap_or_default();
+            }
+            let items: Vec<&RawValue> = serde_json::from_str(self.text).unwrap_or_default();
+            items.into_iter().map(|item| (Name::default(), Self::new(item.get()))).collect()
+        })
+    }
+}
+
+struct Fields;
+
+impl<'de> Visitor<'de> for Fields {
+    type Value = Vec<(Name, Json<'de>)>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let mut fields = Vec::with_capacity(8);
+        while let Some((name, value)) = map.next_entry::<Name, &RawValue>()? {
+            fields.push((name, Json::new(value.get())));
+        }
+        Ok(fields)
+    }
+}

@@ -1,0 +1,210 @@
+//! The workload kinds that we know. Adding a kind is adding an entry: registration and RBAC are generated from this list.
+
+use std::cmp::Ordering;
+use std::hash::{Hash, Hasher};
+
+use super::json::Json;
+
+#[derive(Debug)]
+pub struct WorkloadKind {
+    pub group: &'static str,
+    pub version: &'static str,
+    pub name: &'static str,
+    pub plural: &'static str,
+    pub role: Role,
+    pub pods: Pods,
+    /// The kinds that its controller creates. An owner reference from any other kind is not believed.
+    pub children: &'static [&'static str],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    /// Kueue builds its Workload from this object, so this is the one to mutate.
+    Queued,
+    /// Its children are queued, and it is never changed. They take their metadata from the template at this path.
+    Parent(&'static str),
+    /// Kueue's own Workload: mutated if nothing owns it.
+    Workload,
+}
+
+#[derive(Debug)]
+pub enum Pods {
+    Templates(&'static [Slot]),
+    /// `spec.driver` and `spec.executor`, which have an affinity but are not pod templates.
+    Spark,
+    /// In the runtime that it names; affinity goes in `spec.runtimePatches` or `spec.podTemplateOverrides`.
+    TrainJob,
+    /// In the objects under `spec.components[].template`.
+    AppWrapper,
+}
+
+/// Where a kind keeps pod templates.
+#[derive(Debug)]
+pub struct Slot {
+    /// The way to what holds a template and its count. `[]` is each item of a list and `*` each value of a map.
+    pub each: &'static str,
+    /// From there to the template.
+    pub template: &'static str,
+    /// The pod set's name; for the items of a list, the field that holds it.
+    pub name: &'static str,
+    /// How many pods one Workload has, given what `each` led to.
+    pub count: fn(&Json<'_>) -> u32,
+}
+
+const fn slot(each: &'static str, template: &'static str, name: &'static str, count: fn(&Json<'_>) -> u32) -> Slot {
+    Slot { each, template, name, count }
+}
+
+fn one(_: &Json<'_>) -> u32 {
+    1
+}
+
+fn replicas(holder: &Json<'_>) -> u32 {
+    holder.count("replicas").unwrap_or(1)
+}
+
+fn job(spec: &Json<'_>) -> u32 {
+    spec.count("parallelism").unwrap_or(1).min(spec.count("completions").unwrap_or(u32::MAX))
+}
+
+pub(super) fn replicated_job(holder: &Json<'_>) -> u32 {
+    replicas(holder).saturating_mul(holder.at("template.spec").map_or(1, job))
+}
+
+fn ray_workers(group: &Json<'_>) -> u32 {
+    replicas(group).saturating_mul(group.count("numOfHosts").unwrap_or(1).max(1))
+}
+
+fn lws_workers(group: &Json<'_>) -> u32 {
+    group.count("size").unwrap_or(1).saturating_sub(group.at("leaderTemplate").is_some().into())
+}
+
+const fn queued(api: [&'static str; 4], pods: Pods, children: &'static [&'static str]) -> WorkloadKind {
+    let [group, version, name, plural] = api;
+    WorkloadKind { group, version, name, plural, role: Role::Queued, pods, children }
+}
+
+macro_rules! templates {
+    ($($slot:expr),+ $(,)?) => { Pods::Templates(const { &[$($slot),+] }) };
+}
+
+macro_rules! ray {
+    ($cluster:literal $(, $more:expr)?) => {
+        templates![
+            slot(concat!($cluster, ".headGroupSpec"), "template", "head", one),
+            slot(concat!($cluster, ".workerGroupSpecs.[]"), "template", "groupName", ray_workers),
+            $($more)?
+        ]
+    };
+}
+
+macro_rules! kubeflow {
+    ($version:literal, $name:literal, $plural:literal, $field:literal) => {
+        queued(
+            ["kubeflow.org", $version, $name, $plural],
+            templates![slot(concat!("spec.", $field, ".*"), "template", "", replicas)],
+            &["Pod", "Job"],
+        )
+    };
+}
+
+pub static KINDS: &[WorkloadKind] = &[
+    queued(["batch", "v1", "Job", "jobs"], templates![slot("spec", "template", "main", job)], &["Pod"]),
+    // A LeaderWorkerSet's leader owns its workers' StatefulSet, and a Spark driver its executors.
+    queued(["", "v1", "Pod", "pods"], templates![slot("", "", "main", one)], &["StatefulSet", "Pod"]),
+    queued(
+        ["apps", "v1", "StatefulSet", "statefulsets"],
+        templates![slot("spec", "template", "main", replicas)],
+        &["Pod"],
+    ),
+    WorkloadKind {
+        role: Role::Parent("spec.template"),
+        ..queued(["apps", "v1", "Deployment", "deployments"], templates![slot("spec", "template", "main", one)], &[])
+    },
+    WorkloadKind {
+        role: Role::Parent("spec.jobTemplate"),
+        ..queued(
+            ["batch", "v1", "CronJob", "cronjobs"],
+            templates![slot("spec.jobTemplate.spec", "template", "main", job)],
+            &[],
+        )
+    },
+    queued(
+        ["jobset.x-k8s.io", "v1alpha2", "JobSet", "jobsets"],
+        templates![slot("spec.replicatedJobs.[]", "template.spec.template", "name", replicated_job)],
+        &["Job"],
+    ),
+    queued(
+        ["leaderworkerset.x-k8s.io", "v1", "LeaderWorkerSet", "leaderworkersets"],
+        templates![
+            slot("spec.leaderWorkerTemplate", "leaderTemplate", "leader", one),
+            slot("spec.leaderWorkerTemplate", "workerTemplate", "worker", lws_workers),
+        ],
+        &["StatefulSet"],
+    ),
+    queued(["ray.io", "v1", "RayCluster", "rayclusters"], ray!("spec"), &["Pod", "Job"]),
+    queued(
+        ["ray.io", "v1", "RayJob", "rayjobs"],
+        ray!("spec.rayClusterSpec", slot("spec", "submitterPodTemplate", "submitter", one)),
+        &["RayCluster", "Job"],
+    ),
+    queued(["ray.io", "v1", "RayService", "rayservices"], ray!("spec.rayClusterConfig"), &["RayCluster"]),
+    kubeflow!("v2beta1", "MPIJob", "mpijobs", "mpiReplicaSpecs"),
+    kubeflow!("v1", "PyTorchJob", "pytorchjobs", "pytorchReplicaSpecs"),
+    kubeflow!("v1", "TFJob", "tfjobs", "tfReplicaSpecs"),
+    kubeflow!("v1", "XGBoostJob", "xgboostjobs", "xgbReplicaSpecs"),
+    kubeflow!("v1", "PaddleJob", "paddlejobs", "paddleReplicaSpecs"),
+    kubeflow!("v1", "JAXJob", "jaxjobs", "jaxReplicaSpecs"),
+    queued(["trainer.kubeflow.org", "v1alpha1", "TrainJob", "trainjobs"], Pods::TrainJob, &["JobSet"]),
+    queued(["sparkoperator.k8s.io", "v1beta2", "SparkApplication", "sparkapplications"], Pods::Spark, &["Pod"]),
+    queued(["workload.codeflare.dev", "v1beta2", "AppWrapper", "appwrappers"], Pods::AppWrapper, &["*"]),
+    WorkloadKind {
+        role: Role::Workload,
+        ..queued(
+            ["kueue.x-k8s.io", "v1beta2", "Workload", "workloads"],
+            templates![slot("spec.podSets.[]", "template", "name", |set| set.count("count").unwrap_or(1))],
+            &[],
+        )
+    },
+];
+
+impl WorkloadKind {
+    /// Any version counts: none has moved its templates.
+    pub fn of(api_version: &str, kind: &str) -> Option<&'static Self> {
+        Self::in_group(api_version.split_once('/').map_or("", |(group, _)| group), kind)
+    }
+
+    pub fn in_group(group: &str, kind: &str) -> Option<&'static Self> {
+        KINDS.iter().find(|known| known.name == kind && known.group == group)
+    }
+
+    pub fn can_own(&self, child: &Self) -> bool {
+        self.children.iter().any(|name| *name == child.name || *name == "*")
+    }
+}
+
+impl PartialEq for WorkloadKind {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for WorkloadKind {}
+
+impl PartialOrd for WorkloadKind {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for WorkloadKind {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.name.cmp(other.name)
+    }
+}
+
+impl Hash for WorkloadKind {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
