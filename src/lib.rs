@@ -2,9 +2,22 @@
 //!
 //! The product is the binary. This library exists to be called by it and has no other API.
 
+mod admission;
+mod catalog;
 mod certs;
 mod cli;
+mod crd;
+mod finding;
+mod kueue;
 mod manifest;
+mod metadata;
+mod quantity;
+mod rules;
+mod selector;
+mod snapshot;
 mod telemetry;
+#[cfg(test)]
+mod testing;
+mod workload;
 
 pub use cli::run;

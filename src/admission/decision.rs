@@ -1,0 +1,160 @@
+//! A verdict, and the response that carries it.
+//!
+//! kubectl shows a denial's causes when one object fails and its message when several do, never both, and neither with
+//! the webhook's name. So each is complete alone.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use base64::Engine;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::review::{API_VERSION, Review};
+use crate::finding::{Finding, Severity, printable, shortened};
+use crate::rules;
+
+/// Past this many characters in all, the API server cuts every warning short.
+const WARNINGS_BUDGET: usize = 4096;
+/// More would scroll the first ones away; `check` lists them all.
+const MOST_DENIALS: usize = 50;
+
+#[derive(Debug, Default)]
+pub struct Decision {
+    pub findings: Vec<Finding>,
+    /// A JSON Patch, as JSON.
+    pub patch: Option<Vec<u8>>,
+    /// It denies, or something that it rests on is missing. Confirm it against the live cluster, if there is one.
+    pub doubtful: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Envelope<'a> {
+    api_version: &'static str,
+    kind: &'static str,
+    response: Response<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Response<'a> {
+    uid: &'a str,
+    allowed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    audit_annotations: BTreeMap<&'static str, String>,
+}
+
+impl Decision {
+    pub fn allowed(&self) -> bool {
+        self.denials().next().is_none()
+    }
+
+    fn denials(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.severity == Severity::Deny)
+    }
+
+    /// The whole AdmissionReview to send back.
+    pub fn to_json(&self, review: &Review<'_>) -> Vec<u8> {
+        let response = Response {
+            uid: &review.uid,
+            allowed: self.allowed(),
+            status: (!self.allowed()).then(|| self.status(review)),
+            patch_type: self.patch.as_ref().map(|_| "JSONPatch"),
+            patch: self.patch.as_ref().map(|patch| base64::engine::general_purpose::STANDARD.encode(patch)),
+            warnings: self.warnings(review),
+            audit_annotations: self.audit_annotations(),
+        };
+        let mut body = Vec::with_capacity(256 + response.patch.as_ref().map_or(0, String::len));
+        // Strings and maps with string keys always serialize.
+        let _ =
+            serde_json::to_writer(&mut body, &Envelope { api_version: API_VERSION, kind: "AdmissionReview", response });
+        body
+    }
+
+    fn status(&self, review: &Review<'_>) -> Value {
+        let mut message = format!("flavorguard refused {}:", printable(&review.reference().to_string()));
+        let mut causes = Vec::new();
+        for finding in self.denials().take(MOST_DENIALS) {
+            let field = place(finding, review);
+            let text = format!(
+                "{} [flavorguard {}]\n  Fix: {}",
+                finding.message,
+                finding.rule,
+                finding.help.replace('\n', "\n    ")
+            );
+            let _ = write!(message, "\n* {field}: {text}");
+            causes.push(json!({"reason": "FieldValueInvalid", "field": field, "message": text}));
+        }
+        if let more @ 1.. = self.denials().count().saturating_sub(MOST_DENIALS) {
+            let text = format!("{more} more findings; `flavorguard check` lists them all");
+            let _ = write!(message, "\n* {text}");
+            causes.push(json!({"reason": "FieldValueInvalid", "field": "spec", "message": text}));
+        }
+        let details =
+            json!({"group": review.kind.group, "kind": review.kind.kind, "name": review.name, "causes": causes});
+        json!({"status": "Failure", "code": 422, "reason": "Invalid", "message": message, "details": details})
+    }
+
+    /// Where Kueue refuses too, its terser denial may be the one shown, so ours is repeated here.
+    fn warnings(&self, review: &Review<'_>) -> Vec<String> {
+        let repeated = |finding: &Finding| rules::rule(finding.rule).is_some_and(|rule| rule.fixed);
+        let findings: Vec<_> =
+            self.findings.iter().filter(|finding| finding.severity == Severity::Warn || repeated(finding)).collect();
+        let (mut warnings, mut used) = (Vec::new(), 0);
+        for finding in &findings {
+            let fix = finding.help.lines().next().unwrap_or_default();
+            let object = printable(&finding.object.to_string()).into_owned();
+            let field = printable(&finding.field.to_string()).into_owned();
+            let line = format!(
+                "{object}: {field}: {}. Fix: {} [flavorguard {}]",
+                shortened(&finding.message, 900),
+                shortened(fix, 700),
+                finding.rule
+            );
+            // Some room stays for the closing line and for Kueue's own warnings.
+            used += line.chars().count();
+            if used > WARNINGS_BUDGET - 512 {
+                let more = findings.len() - warnings.len();
+                let object = printable(&review.reference().to_string()).into_owned();
+                warnings.push(format!(
+                    "{}: {more} more findings; `flavorguard check` lists them all",
+                    shortened(&object, 150)
+                ));
+                break;
+            }
+            warnings.push(line);
+        }
+        warnings
+    }
+
+    /// Rule ids only: an audit log is no place for users' text.
+    fn audit_annotations(&self) -> BTreeMap<&'static str, String> {
+        let mut annotations = BTreeMap::new();
+        for (key, severity) in [("denied", Severity::Deny), ("warned", Severity::Warn)] {
+            let findings = self.findings.iter().filter(|finding| finding.severity == severity);
+            let mut ids: Vec<&str> = findings.map(|finding| finding.rule).collect();
+            ids.sort_unstable();
+            ids.dedup();
+            if !ids.is_empty() {
+                annotations.insert(key, ids.join(","));
+            }
+        }
+        annotations
+    }
+}
+
+/// The finding's field, after its object if that is not the one under review.
+fn place(finding: &Finding, review: &Review<'_>) -> String {
+    let own = finding.object.kind == review.kind.kind && (finding.object.name == review.name || review.name.is_empty());
+    let place = if own { finding.field.to_string() } else { format!("{}: {}", finding.object, finding.field) };
+    printable(&place).into_owned()
+}

@@ -1,0 +1,63 @@
+//! The flags that shape the engine, the same for the server and the offline commands.
+
+use std::sync::Arc;
+
+use crate::catalog::{Catalog, Platform};
+use crate::snapshot::{Settings, Snapshot};
+
+#[derive(Debug, clap::Args)]
+pub struct CatalogArgs {}
+
+impl CatalogArgs {
+    pub fn load(&self) -> anyhow::Result<Arc<Catalog>> {
+        Ok(Catalog::builtin())
+    }
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum PlatformFlag {
+    Auto,
+    KarpenterAws,
+    EksAuto,
+    Gke,
+    KarpenterAzure,
+    Generic,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct EngineArgs {
+    #[command(flatten)]
+    pub catalog: CatalogArgs,
+    /// Whose family label the nodes carry, where flavors, Nodes and NodePools leave doubt; `generic` lists instance types
+    #[arg(long, value_enum, default_value = "auto", ignore_case = true)]
+    platform: PlatformFlag,
+    /// A resource that counts as an accelerator, beside the built-in ones; a final `*` matches any ending
+    #[arg(long, value_name = "RESOURCE", value_delimiter = ',')]
+    accelerator_resource: Vec<String>,
+    /// On a MultiKueue worker, a user as whom the manager creates its copies of workloads
+    #[arg(long, value_name = "USER")]
+    multikueue_user: Vec<String>,
+}
+
+impl EngineArgs {
+    pub fn settings(&self) -> Settings {
+        let platform = match self.platform {
+            PlatformFlag::Auto => None,
+            PlatformFlag::KarpenterAws => Some(Platform::KarpenterAws),
+            PlatformFlag::EksAuto => Some(Platform::EksAuto),
+            PlatformFlag::Gke => Some(Platform::Gke),
+            PlatformFlag::KarpenterAzure => Some(Platform::KarpenterAzure),
+            PlatformFlag::Generic => Some(Platform::Generic),
+        };
+        Settings {
+            platform,
+            accelerator_resources: self.accelerator_resource.clone(),
+            multikueue_users: self.multikueue_user.clone(),
+        }
+    }
+
+    /// A snapshot with nothing in it yet.
+    pub fn snapshot(&self) -> anyhow::Result<Snapshot> {
+        Ok(Snapshot::new(self.catalog.load()?, self.settings()))
+    }
+}

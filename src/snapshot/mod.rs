@@ -1,0 +1,322 @@
+//! An immutable, indexed view of the cluster, with what is behind each flavor worked out when something changes.
+//!
+//! Its maps are persistent: a clone costs nothing, and a change copies only the path to what changed. So one writer
+//! keeps a snapshot current and publishes clones, and a review sees one of them from start to finish.
+
+mod behind;
+mod cohorts;
+mod floor;
+mod node;
+mod node_pool;
+mod object;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use imbl::OrdMap;
+
+pub use behind::{Behind, Source, annotated_machines};
+pub use floor::Floor;
+pub use node::NodeClasses;
+pub use node_pool::NodePool;
+pub use object::{Key, Kind, Namespace, Object, Policy};
+pub use settings::Settings;
+
+use crate::catalog::{Capacity, Catalog, Clouds, Platform};
+use crate::kueue::{AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor};
+use crate::selector::{Labels, Name};
+use behind::{Surroundings, Traces};
+use cohorts::CohortIndex;
+use node::Node;
+
+/// A ResourceFlavor and what we know of its machines.
+#[derive(Clone, Debug, Default)]
+pub struct Flavor {
+    pub resource: Arc<ResourceFlavor>,
+    pub behind: Arc<Behind>,
+    /// The same without this cluster's Nodes and NodePools, for a MultiKueue manager, whose work runs elsewhere.
+    pub declared: Arc<Behind>,
+    /// The Nodes that carry its labels.
+    pub nodes: NodeClasses,
+    pub capacity: Option<Capacity>,
+    traces: Traces,
+}
+
+impl Flavor {
+    pub fn name(&self) -> &Name {
+        &self.resource.metadata.name
+    }
+
+    pub fn labels(&self) -> &Labels {
+        &self.resource.spec.node_labels
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    settings: Arc<Settings>,
+    /// Before MachineFamilies.
+    base_catalog: Arc<Catalog>,
+    catalog: Arc<Catalog>,
+    /// By kind, namespace (empty for none) and name.
+    objects: OrdMap<Kind, OrdMap<Name, OrdMap<Name, Object>>>,
+    flavors: OrdMap<Name, Arc<Flavor>>,
+    /// Stands in for the flavor of a pod that gets none, and may run on any node.
+    anywhere: Arc<Flavor>,
+    cohort_index: CohortIndex,
+    /// In flavors and settings; then in those, Nodes and NodePools.
+    declared_traces: Traces,
+    traces: Traces,
+    /// One copy of each long label key for all Nodes to share.
+    label_keys: imbl::HashMap<Name, Name>,
+}
+
+/// A method that finds a cluster-scoped object by name, and optionally one that lists them.
+macro_rules! accessors {
+    ($variant:ident, $type:ty, $one:ident $(, $all:ident)?) => {
+        pub fn $one(&self, name: &str) -> Option<&$type> {
+            if let Object::$variant(object) = self.find(Kind::$variant, "", name)? { Some(object) } else { None }
+        }
+        $(pub fn $all(&self) -> impl Iterator<Item = &$type> {
+            let objects = self.of_kind(Kind::$variant);
+            objects.filter_map(|object| if let Object::$variant(object) = object { Some(&**object) } else { None })
+        })?
+    };
+}
+
+impl Snapshot {
+    pub fn new(catalog: Arc<Catalog>, settings: Settings) -> Self {
+        let mut snapshot = Self {
+            settings: Arc::new(settings),
+            base_catalog: catalog.clone(),
+            catalog,
+            objects: OrdMap::new(),
+            flavors: OrdMap::new(),
+            anywhere: Arc::default(),
+            cohort_index: CohortIndex::default(),
+            declared_traces: Traces::default(),
+            traces: Traces::default(),
+            label_keys: imbl::HashMap::new(),
+        };
+        snapshot.refresh(|_| true);
+        snapshot
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// With the MachineFamilies in it.
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    /// Without them: what a MachineFamily may be like.
+    pub fn base_catalog(&self) -> &Catalog {
+        &self.base_catalog
+    }
+
+    /// The clouds that the cluster is known to be in.
+    pub fn clouds(&self) -> Clouds {
+        self.traces.clouds
+    }
+
+    /// As given or detected. None if several or none have left a trace.
+    pub fn platform(&self) -> Option<Platform> {
+        self.settings.platform.or(self.traces.platform())
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.objects.values().flat_map(OrdMap::values).flat_map(OrdMap::values)
+    }
+
+    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Object> {
+        self.objects.get(&kind).into_iter().flat_map(OrdMap::values).flat_map(OrdMap::values)
+    }
+
+    pub fn get(&self, key: &Key) -> Option<&Object> {
+        self.find(key.kind, key.namespace.as_deref().unwrap_or_default(), &key.name)
+    }
+
+    fn find(&self, kind: Kind, namespace: &str, name: &str) -> Option<&Object> {
+        self.objects.get(&kind)?.get(namespace)?.get(name)
+    }
+
+    accessors!(ClusterQueue, ClusterQueue, queue, queues);
+    accessors!(Cohort, Cohort, cohort, cohorts);
+    accessors!(AdmissionCheck, AdmissionCheck, admission_check, admission_checks);
+    accessors!(Namespace, Namespace, namespace);
+
+    pub fn local_queue(&self, namespace: &str, name: &str) -> Option<&LocalQueue> {
+        if let Object::LocalQueue(queue) = self.find(Kind::LocalQueue, namespace, name)? { Some(queue) } else { None }
+    }
+
+    pub fn local_queue_names(&self, namespace: &str) -> impl Iterator<Item = &str> {
+        let queues = self.objects.get(&Kind::LocalQueue).and_then(|namespaces| namespaces.get(namespace));
+        queues.into_iter().flat_map(OrdMap::keys).map(Name::as_str)
+    }
+
+    pub fn policies(&self) -> impl Iterator<Item = &Policy> {
+        let objects = self.of_kind(Kind::FlavorPolicy);
+        objects.filter_map(|object| if let Object::FlavorPolicy(policy) = object { Some(&**policy) } else { None })
+    }
+
+    pub fn policies_for<'a>(&'a self, queue: &ClusterQueue) -> impl Iterator<Item = &'a Policy> {
+        self.policies().filter(|policy| policy.selector.matches(&queue.metadata.labels))
+    }
+
+    pub fn flavor(&self, name: &str) -> Option<&Flavor> {
+        self.flavors.get(name).map(|flavor| &**flavor)
+    }
+
+    pub fn flavors(&self) -> impl Iterator<Item = &Flavor> {
+        self.flavors.values().map(|flavor| &**flavor)
+    }
+
+    pub fn anywhere(&self) -> &Flavor {
+        &self.anywhere
+    }
+
+    /// Whether the queue sends its work to other clusters, so that this one's Nodes say nothing of it.
+    pub fn is_multikueue(&self, queue: &ClusterQueue) -> bool {
+        let mut checks = queue.admission_checks.iter().filter_map(|check| self.admission_check(&check.name));
+        checks.any(|check| check.spec.is_multikueue())
+    }
+
+    /// This snapshot with `object` added or replaced.
+    pub fn with(&self, object: Object) -> Self {
+        let mut next = self.clone();
+        next.insert(object);
+        next
+    }
+
+    /// Adds or replaces an object. False if nothing that we use has changed, as with a Node's heartbeat.
+    pub fn insert(&mut self, mut object: Object) -> bool {
+        let key = object.key();
+        if self.get(&key) == Some(&object) {
+            return false;
+        }
+        if let Object::Node(node) = &mut object {
+            Arc::make_mut(node).metadata.labels.share_keys(&mut self.label_keys);
+        }
+        let namespace = self.objects.entry(key.kind).or_default().entry(key.namespace.unwrap_or_default()).or_default();
+        let old = namespace.insert(key.name, object.clone());
+        self.index(old.as_ref(), Some(&object));
+        true
+    }
+
+    /// False if there was no such object.
+    pub fn remove(&mut self, key: &Key) -> bool {
+        let namespace = key.namespace.as_deref().unwrap_or_default();
+        let Some(namespaces) = self.objects.get_mut(&key.kind) else { return false };
+        let Some(old) = namespaces.get_mut(namespace).and_then(|objects| objects.remove(&key.name)) else {
+            return false;
+        };
+        if namespaces.get(namespace).is_some_and(OrdMap::is_empty) {
+            namespaces.remove(namespace);
+        }
+        self.index(Some(&old), None);
+        true
+    }
+
+    fn index(&mut self, old: Option<&Object>, new: Option<&Object>) {
+        let mut stale: Vec<Name> = Vec::new();
+        let mut all_stale = false;
+        for (object, present) in old.map(|old| (old, false)).into_iter().chain(new.map(|new| (new, true))) {
+            match object {
+                Object::ClusterQueue(queue) => self.cohort_index.count_queue(queue, present),
+                Object::Cohort(cohort) => self.cohort_index.count_cohort(cohort, present),
+                Object::Node(node) => stale.extend(self.count_node(node, present)),
+                Object::ResourceFlavor(resource) => {
+                    self.count_flavor(resource, present);
+                    stale.push(resource.metadata.name.clone());
+                }
+                Object::NodePool(_) => all_stale = true,
+                Object::MachineFamily(_) => {
+                    self.rebuild_catalog();
+                    all_stale = true;
+                }
+                _ => {}
+            }
+        }
+        if all_stale || !stale.is_empty() {
+            self.refresh(|flavor| all_stale || stale.contains(flavor.name()));
+        }
+    }
+
+    /// Returns the flavors for which a class of node has appeared or disappeared.
+    fn count_node(&mut self, node: &Node, present: bool) -> Vec<Name> {
+        let carried = self.flavors().filter(|flavor| flavor.labels().is_subset(&node.metadata.labels));
+        let mut names: Vec<Name> = carried.map(|flavor| flavor.name().clone()).collect();
+        let count = |flavor: &mut Arc<Flavor>| Arc::make_mut(flavor).nodes.count(&node.class, present);
+        names.retain(|name| self.flavors.get_mut(name).is_some_and(count));
+        names.extend(count(&mut self.anywhere).then(Name::default));
+        names
+    }
+
+    fn count_flavor(&mut self, resource: &Arc<ResourceFlavor>, present: bool) {
+        let labels = &resource.spec.node_labels;
+        if !present {
+            self.flavors.remove(&resource.metadata.name);
+            return;
+        }
+        let mut flavor =
+            Flavor { resource: resource.clone(), capacity: Capacity::of_labels(labels), ..Flavor::default() };
+        flavor.traces = Traces::of_flavor(resource, &self.base_catalog);
+        for object in self.of_kind(Kind::Node) {
+            if let Object::Node(node) = object
+                && labels.is_subset(&node.metadata.labels)
+            {
+                flavor.nodes.count(&node.class, true);
+            }
+        }
+        self.flavors.insert(resource.metadata.name.clone(), Arc::new(flavor));
+    }
+
+    /// A MachineFamily that cannot be resolved adds nothing; the rules report it.
+    fn rebuild_catalog(&mut self) {
+        let (families, types): (Vec<_>, Vec<_>) = (self.of_kind(Kind::MachineFamily))
+            .filter_map(|object| match object {
+                Object::MachineFamily(family) => family.spec.resolve(&family.metadata.name, &self.base_catalog).ok(),
+                _ => None,
+            })
+            .unzip();
+        self.catalog = match families.is_empty() {
+            true => self.base_catalog.clone(),
+            false => Arc::new(self.base_catalog.extended(families, types.concat())),
+        };
+    }
+
+    /// Works out again what is behind the flavors that are `stale`, or behind all if the cluster's platform has changed.
+    fn refresh(&mut self, stale: impl Fn(&Flavor) -> bool) {
+        let pools = self.of_kind(Kind::NodePool);
+        let pools: Vec<_> = pools
+            .filter_map(|object| if let Object::NodePool(pool) = object { Some(pool.clone()) } else { None })
+            .collect();
+        let given = Traces::of_platform(self.settings.platform);
+        let declared_traces = self.flavors().map(|flavor| flavor.traces).fold(given, Traces::and);
+        let nodes = self.anywhere.nodes.iter().map(|class| Traces::of_node(class, &self.catalog));
+        let traces =
+            nodes.chain(pools.iter().map(|pool| Traces::of_platform(pool.platform))).fold(declared_traces, Traces::and);
+        let moved = (declared_traces, traces) != (self.declared_traces, self.traces);
+        (self.declared_traces, self.traces) = (declared_traces, traces);
+
+        let (catalog, platform) = (&*self.catalog, self.settings.platform);
+        let renewed = |flavor: &Flavor| {
+            let here = Surroundings { catalog, platform, traces, pools: &pools, nodes: &flavor.nodes };
+            let elsewhere =
+                Surroundings { traces: declared_traces, pools: &[], nodes: &NodeClasses::default(), ..here };
+            let (behind, declared) = (here.behind(&flavor.resource), elsewhere.behind(&flavor.resource));
+            let behind = Arc::new(behind);
+            let declared = if declared == *behind { behind.clone() } else { Arc::new(declared) };
+            Arc::new(Flavor { behind, declared, ..flavor.clone() })
+        };
+        let flavors: Vec<_> = self.flavors().filter(|flavor| moved || stale(flavor)).map(renewed).collect();
+        if moved || stale(&self.anywhere) {
+            self.anywhere = renewed(&self.anywhere);
+        }
+        self.flavors.extend(flavors.into_iter().map(|flavor| (flavor.name().clone(), flavor)));
+    }
+}

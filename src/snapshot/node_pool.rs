@@ -1,0 +1,109 @@
+//! Karpenter's NodePools: which labels a pool can give a node, and on which machines.
+
+use serde::Deserialize;
+
+use crate::catalog::{Capacity, Catalog, Cloud, Machines, Platform};
+use crate::kueue::Resource;
+use crate::metadata::Metadata;
+use crate::selector::{Labels, Name, Operator, Requirement, or_default};
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "Resource<Spec>")]
+pub struct NodePool {
+    pub metadata: Metadata,
+    /// As written in `spec.template.spec.requirements`.
+    pub requirements: Vec<Requirement>,
+    /// Those that the pool gives to every node, its own name among them.
+    pub node_labels: Labels,
+    pub platform: Option<Platform>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    #[serde(deserialize_with = "or_default")]
+    template: Resource<TemplateSpec>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct TemplateSpec {
+    #[serde(deserialize_with = "or_default")]
+    requirements: Vec<Requirement>,
+    #[serde(deserialize_with = "or_default")]
+    node_class_ref: NodeClassRef,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct NodeClassRef {
+    group: Name,
+    kind: Name,
+}
+
+impl From<Resource<Spec>> for NodePool {
+    fn from(Resource { metadata, spec: Spec { template } }: Resource<Spec>) -> Self {
+        let TemplateSpec { requirements, node_class_ref: class } = template.spec;
+        let platform = match (class.group.as_str(), class.kind.as_str()) {
+            ("karpenter.k8s.aws", _) | (_, "EC2NodeClass") => Some(Platform::KarpenterAws),
+            ("eks.amazonaws.com", _) => Some(Platform::EksAuto),
+            ("karpenter.azure.com", _) | (_, "AKSNodeClass") => Some(Platform::KarpenterAzure),
+            _ => requirements.iter().find_map(|requirement| Platform::of_label(&requirement.key)),
+        };
+        let own = [("karpenter.sh/nodepool".into(), metadata.name.clone())];
+        let given = template.metadata.labels.iter().map(|(key, value)| (key.clone(), value.clone()));
+        Self { node_labels: own.into_iter().chain(given).collect(), metadata, requirements, platform }
+    }
+}
+
+impl NodePool {
+    /// The machines on which it can launch a node that carries all of `labels`, if it can at all.
+    pub fn machines_for(&self, labels: &Labels, catalog: &Catalog) -> Option<Machines> {
+        if !labels.iter().all(|(key, value)| self.can_label(key, value)) {
+            return None;
+        }
+        let cloud = self.platform.and_then(Platform::cloud);
+        let mut machines = Machines::of_families(catalog, |family| {
+            cloud.is_none_or(|cloud| family.cloud == cloud || family.cloud == Cloud::Own)
+        });
+        machines.insert(None);
+        let requirements = [self.requirements.clone(), self.node_labels.requirements(), labels.requirements()].concat();
+        if let Some(selected) = catalog.selected_by(&requirements, true) {
+            machines.retain(&selected);
+        }
+        (!machines.is_empty()).then_some(machines)
+    }
+
+    fn can_label(&self, key: &str, value: &str) -> bool {
+        if let Some(given) = self.node_labels.get(key) {
+            return given == value;
+        }
+        let mut requirements = self.requirements.iter().filter(|requirement| requirement.key == key).peekable();
+        let defined = requirements.peek().is_some_and(|requirement| requirement.operator != Operator::DoesNotExist);
+        requirements.all(|requirement| requirement.admits(Some(value))) && (defined || self.sets_by_itself(key))
+    }
+
+    /// Whether Karpenter puts this label on nodes without being told to.
+    fn sets_by_itself(&self, key: &str) -> bool {
+        match (Platform::of_label(key), Cloud::of_label(key)) {
+            _ if Platform::marks_node_group(key) => false,
+            (Some(platform), _) => self.platform.is_none_or(|own| own == platform),
+            (None, Some(cloud)) => {
+                let general = Capacity::LABELS.iter().any(|(label, _)| *label == key) || key.ends_with("/compute-type");
+                general && self.platform.and_then(Platform::cloud) == Some(cloud)
+            }
+            (None, None) => is_karpenter_label(key) || is_kubernetes_label(key),
+        }
+    }
+}
+
+/// Whether only nodes that Karpenter launched carry this label.
+pub fn is_karpenter_label(key: &str) -> bool {
+    key.starts_with("karpenter.sh/") || Platform::of_label(key).is_some_and(|platform| platform != Platform::Gke)
+}
+
+/// Whether any node carries this label, whoever launched it.
+pub fn is_kubernetes_label(key: &str) -> bool {
+    let prefixes = ["kubernetes.io/", "beta.kubernetes.io/", "node.kubernetes.io/instance-type", "topology."];
+    prefixes.iter().any(|prefix| key.starts_with(prefix))
+}

@@ -1,0 +1,220 @@
+//! The kinds of object that a verdict can rest on, and reading one from JSON.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use super::node::Node;
+use super::node_pool::NodePool;
+use crate::crd::{self, FlavorPolicySpec, MachineFamilySpec};
+use crate::finding::ObjectRef;
+use crate::kueue::{self, AdmissionCheck, ClusterQueue, Cohort, LocalQueue, Resource, ResourceFlavor};
+use crate::metadata::{Metadata, ParseError, from_json};
+use crate::selector::{Name, Selector};
+use crate::workload::{Owner, Runtime, WorkloadKind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    MachineFamily,
+    FlavorPolicy,
+    Namespace,
+    Node,
+    NodePool,
+    ResourceFlavor,
+    AdmissionCheck,
+    Cohort,
+    ClusterQueue,
+    LocalQueue,
+    /// Read when a TrainJob names one; never watched.
+    TrainingRuntime,
+    ClusterTrainingRuntime,
+    /// A workload as the controller of another. Read when it matters; never watched.
+    Owner(&'static WorkloadKind),
+}
+
+impl Kind {
+    pub const WATCHED: [Self; 10] = [
+        Self::MachineFamily,
+        Self::FlavorPolicy,
+        Self::Namespace,
+        Self::Node,
+        Self::NodePool,
+        Self::ResourceFlavor,
+        Self::AdmissionCheck,
+        Self::Cohort,
+        Self::ClusterQueue,
+        Self::LocalQueue,
+    ];
+
+    /// The kind of a document that belongs in a snapshot. Workloads do not: see [`WorkloadKind::of`].
+    pub fn of(api_version: &str, kind: &str) -> Option<Self> {
+        Self::in_group(api_version.split_once('/').map_or("", |(group, _)| group), kind)
+    }
+
+    pub fn in_group(group: &str, kind: &str) -> Option<Self> {
+        let mut kinds = Self::WATCHED.into_iter().chain([Self::TrainingRuntime, Self::ClusterTrainingRuntime]);
+        kinds.find(|known| known.name() == kind && known.group() == group)
+    }
+
+    /// Its name, group and plural.
+    fn names(self) -> (&'static str, &'static str, &'static str) {
+        const TRAINER: &str = "trainer.kubeflow.org";
+        match self {
+            Self::MachineFamily => ("MachineFamily", crd::GROUP, "machinefamilies"),
+            Self::FlavorPolicy => ("FlavorPolicy", crd::GROUP, "flavorpolicies"),
+            Self::Namespace => ("Namespace", "", "namespaces"),
+            Self::Node => ("Node", "", "nodes"),
+            Self::NodePool => ("NodePool", "karpenter.sh", "nodepools"),
+            Self::ResourceFlavor => ("ResourceFlavor", kueue::GROUP, "resourceflavors"),
+            Self::AdmissionCheck => ("AdmissionCheck", kueue::GROUP, "admissionchecks"),
+            Self::Cohort => ("Cohort", kueue::GROUP, "cohorts"),
+            Self::ClusterQueue => ("ClusterQueue", kueue::GROUP, "clusterqueues"),
+            Self::LocalQueue => ("LocalQueue", kueue::GROUP, "localqueues"),
+            Self::TrainingRuntime => ("TrainingRuntime", TRAINER, "trainingruntimes"),
+            Self::ClusterTrainingRuntime => ("ClusterTrainingRuntime", TRAINER, "clustertrainingruntimes"),
+            Self::Owner(kind) => (kind.name, kind.group, kind.plural),
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        self.names().0
+    }
+
+    pub fn group(self) -> &'static str {
+        self.names().1
+    }
+
+    pub fn plural(self) -> &'static str {
+        self.names().2
+    }
+
+    /// The version in which to read a kind that is not watched. A watched kind's version is discovered.
+    pub fn unwatched_version(self) -> Option<&'static str> {
+        match self {
+            Self::TrainingRuntime | Self::ClusterTrainingRuntime => Some("v1alpha1"),
+            Self::Owner(kind) => Some(kind.version),
+            _ => None,
+        }
+    }
+
+    pub fn is_namespaced(self) -> bool {
+        matches!(self, Self::LocalQueue | Self::TrainingRuntime | Self::Owner(_))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    pub kind: Kind,
+    pub namespace: Option<Name>,
+    pub name: Name,
+}
+
+impl Key {
+    /// `namespace` counts only for a namespaced kind, where none means `default`, as it does for kubectl.
+    pub fn new(kind: Kind, namespace: Option<&str>, name: &str) -> Self {
+        let namespace =
+            kind.is_namespaced().then(|| namespace.filter(|name| !name.is_empty()).unwrap_or("default").into());
+        Self { kind, namespace, name: name.into() }
+    }
+
+    pub fn reference(&self) -> ObjectRef {
+        ObjectRef { kind: self.kind.name().into(), namespace: self.namespace.clone(), name: self.name.clone() }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.reference().fmt(f)
+    }
+}
+
+/// A FlavorPolicy, with its selector ready to use.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "Resource<FlavorPolicySpec>")]
+pub struct Policy {
+    pub metadata: Metadata,
+    pub spec: FlavorPolicySpec,
+    pub selector: Selector,
+}
+
+impl From<Resource<FlavorPolicySpec>> for Policy {
+    fn from(Resource { metadata, spec }: Resource<FlavorPolicySpec>) -> Self {
+        Self { metadata, selector: spec.cluster_queue_selector.clone().map(Into::into).unwrap_or_default(), spec }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct Namespace {
+    #[serde(default)]
+    pub metadata: Metadata,
+}
+
+/// Two objects are equal when every field that we use is, so a changed status or finalizer is no change.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Object {
+    MachineFamily(Arc<Resource<MachineFamilySpec>>),
+    FlavorPolicy(Arc<Policy>),
+    Namespace(Arc<Namespace>),
+    Node(Arc<Node>),
+    NodePool(Arc<NodePool>),
+    ResourceFlavor(Arc<ResourceFlavor>),
+    AdmissionCheck(Arc<AdmissionCheck>),
+    Cohort(Arc<Cohort>),
+    ClusterQueue(Arc<ClusterQueue>),
+    LocalQueue(Arc<LocalQueue>),
+    Runtime(Kind, Arc<Runtime>),
+    Owner(&'static WorkloadKind, Arc<Owner>),
+}
+
+impl Object {
+    /// Reads any API version of `kind`.
+    pub fn parse(kind: Kind, json: &str) -> Result<Self, ParseError> {
+        Ok(match kind {
+            Kind::MachineFamily => Self::MachineFamily(Arc::new(from_json(json)?)),
+            Kind::FlavorPolicy => Self::FlavorPolicy(Arc::new(from_json(json)?)),
+            Kind::Namespace => Self::Namespace(Arc::new(from_json(json)?)),
+            Kind::Node => Self::Node(Arc::new(from_json(json)?)),
+            Kind::NodePool => Self::NodePool(Arc::new(from_json(json)?)),
+            Kind::ResourceFlavor => Self::ResourceFlavor(Arc::new(from_json(json)?)),
+            Kind::AdmissionCheck => Self::AdmissionCheck(Arc::new(from_json(json)?)),
+            Kind::Cohort => Self::Cohort(Arc::new(from_json(json)?)),
+            Kind::ClusterQueue => Self::ClusterQueue(Arc::new(from_json(json)?)),
+            Kind::LocalQueue => Self::LocalQueue(Arc::new(from_json(json)?)),
+            Kind::TrainingRuntime | Kind::ClusterTrainingRuntime => {
+                Self::Runtime(kind, Arc::new(Runtime::parse(json)?))
+            }
+            Kind::Owner(kind) => Self::Owner(kind, Arc::new(Owner::parse(kind, json)?)),
+        })
+    }
+
+    fn parts(&self) -> (Kind, &Metadata) {
+        match self {
+            Self::MachineFamily(object) => (Kind::MachineFamily, &object.metadata),
+            Self::FlavorPolicy(object) => (Kind::FlavorPolicy, &object.metadata),
+            Self::Namespace(object) => (Kind::Namespace, &object.metadata),
+            Self::Node(object) => (Kind::Node, &object.metadata),
+            Self::NodePool(object) => (Kind::NodePool, &object.metadata),
+            Self::ResourceFlavor(object) => (Kind::ResourceFlavor, &object.metadata),
+            Self::AdmissionCheck(object) => (Kind::AdmissionCheck, &object.metadata),
+            Self::Cohort(object) => (Kind::Cohort, &object.metadata),
+            Self::ClusterQueue(object) => (Kind::ClusterQueue, &object.metadata),
+            Self::LocalQueue(object) => (Kind::LocalQueue, &object.metadata),
+            Self::Runtime(kind, object) => (*kind, &object.metadata),
+            Self::Owner(kind, object) => (Kind::Owner(kind), &object.metadata),
+        }
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.parts().0
+    }
+
+    pub fn metadata(&self) -> &Metadata {
+        self.parts().1
+    }
+
+    pub fn key(&self) -> Key {
+        let (kind, metadata) = self.parts();
+        Key::new(kind, metadata.namespace.as_deref(), &metadata.name)
+    }
+}

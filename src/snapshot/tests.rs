@@ -1,0 +1,1 @@
+//! What the snapshot works out about flavors.
