@@ -14,10 +14,12 @@ mod metadata;
 mod quantity;
 mod rules;
 mod selector;
+mod server;
 mod snapshot;
 mod telemetry;
 #[cfg(test)]
 mod testing;
+mod watch;
 mod workload;
 
 pub use cli::run;

@@ -1,6 +1,7 @@
 //! The command line: one file a command, and the exit status that they share.
 
 mod options;
+mod serve;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
@@ -21,11 +22,16 @@ struct Cli {
 }
 
 #[derive(clap::Subcommand)]
-enum Command {}
+enum Command {
+    /// Run the admission webhook
+    Serve(serve::Args),
+}
 
 /// Runs the command named by the process's arguments.
 pub fn run() -> ExitCode {
-    let outcome: anyhow::Result<ExitCode> = match Cli::parse().command {};
+    let outcome: anyhow::Result<ExitCode> = match Cli::parse().command {
+        Command::Serve(args) => serve::run(args),
+    };
     outcome.unwrap_or_else(|error| {
         // A reader such as `head` has all that it wanted.
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {

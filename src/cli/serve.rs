@@ -7,13 +7,16 @@ use std::{
     time::Duration,
 };
 
+use anyhow::anyhow;
 use rustls::pki_types::DnsName;
 
 use super::options::EngineArgs;
 use crate::{
     certs::SuppliedPair,
+    manifest,
     quantity::Quantity,
     server::{self, Config},
+    snapshot::{Kind, Object, Snapshot},
     telemetry::logs::{self, LogLevel},
 };
 
@@ -67,6 +70,20 @@ fn host(text: &str) -> Result<String, &'static str> {
 fn size(text: &str) -> Result<u32, &'static str> {
     let bytes = text.parse::<Quantity>().ok().and_then(|size| u32::try_from(size.units()).ok());
     bytes.filter(|bytes| (1 << 20..=1 << 30).contains(bytes)).ok_or("expected a size from 1Mi to 1Gi")
+}
+
+/// The files' queues, flavors and the like. Any fault in them stops the start: a floor must not go missing unseen.
+fn load(args: &Args) -> anyhow::Result<Snapshot> {
+    let mut snapshot = args.engine.snapshot()?;
+    let mut unreadable = None;
+    let errors = manifest::read(&args.manifests, |document| {
+        match Kind::of(&document.api_version, &document.kind).map(|kind| Object::parse(kind, &document.json)) {
+            Some(Ok(object)) => drop(snapshot.insert(object)),
+            Some(Err(error)) => drop(unreadable.get_or_insert_with(|| anyhow!("{}: {error}", document.origin))),
+            None => {}
+        }
+    });
+    errors.into_iter().next().map(anyhow::Error::from).or(unreadable).map_or(Ok(snapshot), Err)
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {

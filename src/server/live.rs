@@ -1,0 +1,94 @@
+//! Deciding from the cache, and reading from the API server first wherever the cache could make the verdict wrong.
+
+use std::collections::HashSet;
+
+use futures_util::{StreamExt, stream};
+use tokio::time::{Instant, timeout_at};
+
+use super::App;
+use crate::{
+    admission::{self, Decision, Review},
+    snapshot::{Key, Kind, Object, Snapshot},
+    telemetry::{Webhook, causes},
+    watch::{Cluster, Resource, api},
+};
+
+/// Live reads in flight over all reviews, so that a flood of denials is not passed on to the API server.
+pub const AT_ONCE: usize = 32;
+/// One review's share of them.
+const AT_ONCE_FOR_A_REVIEW: usize = 8;
+
+/// The verdict on `review`, reached by `deadline` with whatever could be read by then. A failed read
+/// cannot make the hook that fails open deny, because [`admission::mutate`] never does.
+pub async fn decide(app: &App, webhook: Webhook, review: &Review<'_>, deadline: Instant) -> Decision {
+    let judge = |snapshot: &Snapshot| match webhook {
+        Webhook::Validate => admission::validate(review, snapshot),
+        Webhook::Mutate => admission::mutate(review, snapshot),
+    };
+    let (cached, suspects) = app.cache.view();
+    let mut decision = judge(&cached);
+    let Some(cluster) = app.cluster.as_ref().filter(|_| decision.doubtful || !suspects.is_empty()) else {
+        return decision;
+    };
+
+    let mut snapshot = Snapshot::clone(&cached);
+    let mut asked = HashSet::new();
+    let mut complete = true;
+    loop {
+        // Nothing refers to a policy or a machine family by name, so one that the cache lacks would never be asked for.
+        let global = suspects.written.iter().filter(|key| matches!(key.kind, Kind::FlavorPolicy | Kind::MachineFamily));
+        let mut keys = admission::references(review, &snapshot);
+        keys.extend(global.cloned());
+        if !decision.allowed() {
+            // Deleting a policy is not reviewed, and is just what an admin does before trying again.
+            keys.extend(snapshot.of_kind(Kind::FlavorPolicy).map(Object::key));
+        }
+        keys.retain(|key| (decision.doubtful || suspects.contains(key)) && asked.insert(key.clone()));
+        if keys.is_empty() {
+            break;
+        }
+        let read = async |key: Key| {
+            let object = timeout_at(deadline, read(app, cluster, &key)).await.unwrap_or_else(|late| Err(late.into()));
+            (key, object)
+        };
+        let mut results = stream::iter(keys).map(read).buffer_unordered(AT_ONCE_FOR_A_REVIEW);
+        let mut changed = false;
+        while let Some((key, object)) = results.next().await {
+            match object {
+                Ok(Some(object)) => changed |= snapshot.insert(object),
+                Ok(None) => changed |= snapshot.remove(&key),
+                Err(error) if std::mem::take(&mut complete) => {
+                    let (kind, name, error) = (key.kind.name(), key.name.as_str(), causes(&error));
+                    tracing::warn!(uid = review.uid.as_str(), kind, name, error, "live read failed; using the cache");
+                }
+                Err(_) => {}
+            }
+        }
+        if changed {
+            decision = judge(&snapshot);
+        }
+    }
+    if !asked.is_empty() {
+        app.metrics.live_reads(complete).inc();
+    }
+    decision
+}
+
+/// The object as it is stored now. As in the cache, one that cannot be read counts as absent.
+async fn read(app: &App, cluster: &Cluster, key: &Key) -> Result<Option<Object>, api::Error> {
+    let _turn = app.live_reads.acquire().await;
+    let get = async |resource| cluster.get(&resource, key.namespace.as_deref(), &key.name).await;
+    let parse = |json: Option<String>| json.and_then(|json| Object::parse(key.kind, &json).ok());
+    let unwatched = key.kind.unwatched_version().map(|version| Resource::new(key.kind, version));
+    if let Some(resource) = unwatched.or_else(|| app.cache.resource(key.kind)) {
+        match get(resource).await {
+            Err(error) if error.is_not_found() => {}
+            json => return json.map(parse),
+        }
+    }
+    // Its CRD may have been installed or changed too lately for the watch to know.
+    match cluster.discover(key.kind.group(), key.kind.plural()).await?.into_iter().next() {
+        Some(resource) => get(resource).await.map(parse),
+        None => Ok(None),
+    }
+}

@@ -1,0 +1,181 @@
+//! The running webhook: what it starts, when it is ready, and how it stops.
+
+mod body;
+mod listen;
+mod live;
+mod ops;
+mod refused;
+mod review;
+
+use std::{
+    io,
+    net::{SocketAddr, TcpListener},
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use axum_server::{Handle, tls_rustls::RustlsConfig};
+use tokio::{
+    runtime,
+    signal::unix::{SignalKind, signal},
+    task::JoinSet,
+};
+
+use self::body::Bodies;
+use crate::{
+    certs::{self, ClientCa, Identity, Managed, SuppliedPair},
+    rules::RULES,
+    snapshot::{Kind, Snapshot},
+    telemetry::Metrics,
+    watch::{Cache, Cluster, Follower},
+};
+
+/// Longer than any review can take, and with the default delay inside a Pod's 30 seconds of grace.
+const DRAIN: Duration = Duration::from_secs(20);
+/// One thread answers thousands of reviews a second; more only cost memory on a large node.
+const MOST_THREADS: usize = 4;
+
+/// Why the server could not start, or had to stop.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot listen on {0}")]
+    Listen(SocketAddr, #[source] io::Error),
+    #[error(transparent)]
+    Certificates(#[from] certs::Error),
+    #[error("cannot find a cluster; set KUBECONFIG, or serve from files with --manifests")]
+    NoCluster(#[from] kube::config::InferConfigError),
+    #[error("cannot set up a client for the cluster")]
+    Client(#[from] kube::Error),
+    #[error("a background task failed")]
+    Task(#[from] tokio::task::JoinError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// Everything that `serve` can be told.
+pub struct Config {
+    pub listen: SocketAddr,
+    pub ops_listen: SocketAddr,
+    /// Without one, the server issues its own for `names`, and keeps it in `namespace`.
+    pub supplied: Option<SuppliedPair>,
+    pub names: Vec<String>,
+    pub namespace: String,
+    pub client_ca: Option<PathBuf>,
+    pub max_review_size: u32,
+    pub shutdown_delay: Duration,
+    /// Whether `snapshot` is all that there is, and no cluster is contacted.
+    pub offline: bool,
+    pub snapshot: Snapshot,
+}
+
+/// What the handlers share.
+struct App {
+    cache: Arc<Cache>,
+    cluster: Option<Cluster>,
+    identity: Arc<Identity>,
+    metrics: Arc<Metrics>,
+    bodies: Bodies,
+    live_reads: tokio::sync::Semaphore,
+    stopping: AtomicBool,
+}
+
+/// Serves until SIGTERM or SIGINT.
+pub fn run(config: Config) -> Result<(), Error> {
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    let runtime = |threads| runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
+    // Watches have a thread of their own, so that working in a change never takes one from reviews.
+    let (reviews, background) = (runtime(threads)?, runtime(1)?);
+    let outcome = reviews.block_on(serve(config, background.handle()));
+    background.shutdown_background();
+    outcome
+}
+
+async fn serve(config: Config, background: &runtime::Handle) -> Result<(), Error> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let bind = |address| TcpListener::bind(address).map_err(|error| Error::Listen(address, error));
+    let (listener, ops_listener) = (bind(config.listen)?, bind(config.ops_listen)?);
+
+    let metrics = Arc::new(Metrics::new(RULES.iter().map(|rule| rule.id), Kind::WATCHED.map(Kind::name)));
+    let app = Arc::new(App {
+        cache: Arc::new(Cache::new(config.snapshot.clone(), if config.offline { &[] } else { &Kind::WATCHED })),
+        cluster: if config.offline { None } else { Some(connect().await?) },
+        identity: Identity::new(&metrics),
+        metrics,
+        bodies: Bodies::new(config.max_review_size),
+        live_reads: tokio::sync::Semaphore::new(live::AT_ONCE),
+        stopping: AtomicBool::new(false),
+    });
+    let shutdown_delay = config.shutdown_delay;
+    let (mut tasks, tls) = {
+        let _spawn_in_background = background.enter();
+        start_tasks(&app, config)?
+    };
+    tracing::info!(
+        version = env!("CARGO_PKG_VERSION"),
+        listen = %listener.local_addr()?,
+        ops_listen = %ops_listener.local_addr()?,
+        "listening"
+    );
+    let handle = Handle::new();
+    let mut https = tokio::spawn(listen::https(listener, tls, review::routes(app.clone()), handle.clone()));
+    let ops = tokio::spawn(listen::http(ops_listener, ops::routes(app.clone())));
+
+    // A task ends only by panicking. Better to be restarted than to go on with a watch or a renewal missing.
+    let delay = tokio::select! {
+        _ = terminate.recv() => shutdown_delay,
+        _ = interrupt.recv() => Duration::ZERO,
+        Some(Err(panic)) = tasks.join_next() => return Err(panic.into()),
+        ended = &mut https => return Ok(ended??),
+        ended = ops => return Ok(ended??),
+    };
+    tracing::info!(delay_seconds = delay.as_secs(), "stopping");
+    app.stopping.store(true, Ordering::Relaxed);
+    tokio::select! {
+        () = tokio::time::sleep(delay) => {}
+        _ = interrupt.recv() => {}
+    }
+    handle.graceful_shutdown(Some(DRAIN));
+    Ok(https.await??)
+}
+
+async fn connect() -> Result<Cluster, Error> {
+    let mut config = kube::Config::infer().await?;
+    // Watches back off by themselves, and a review has no time for the client's own retries.
+    config.default_retry = false;
+    Ok(Cluster(config.try_into()?))
+}
+
+/// Loads the certificates, and starts everything that keeps them and the cache current.
+fn start_tasks(app: &App, config: Config) -> Result<(JoinSet<()>, RustlsConfig), Error> {
+    let mut tasks = JoinSet::new();
+    let identity = &app.identity;
+    match (config.supplied, &app.cluster) {
+        (Some(pair), _) => {
+            pair.load(identity)?;
+            tasks.spawn(pair.follow(identity.clone()));
+        }
+        (None, Some(Cluster(client))) => {
+            tasks.spawn(Managed::new(client.clone(), &config.namespace, config.names, identity.clone()).run());
+        }
+        (None, None) => {
+            tracing::warn!("serving a throwaway certificate that no client trusts; see --tls-cert");
+            identity.use_throwaway(&config.names)?;
+        }
+    }
+    let client_ca = config.client_ca.as_deref().map(ClientCa::load).transpose()?;
+    let tls = RustlsConfig::from_config(identity.server_config(client_ca.as_ref().map(|ca| ca.verifier.clone())));
+    if let Some(client_ca) = client_ca {
+        let tls = tls.clone();
+        tasks.spawn(client_ca.follow(identity.clone(), move |config| tls.reload_from_config(config)));
+    }
+    if let Some(cluster) = &app.cluster {
+        for kind in Kind::WATCHED {
+            tasks.spawn(Follower::new(kind, cluster.clone(), app.cache.clone()).run(app.metrics.clone()));
+        }
+    }
+    Ok((tasks, tls))
+}

@@ -1,0 +1,202 @@
+//! Discovery, list, get and watch on JSON text. Each object is handed over as it arrives, and none is kept.
+
+use std::time::Duration;
+
+use base64::prelude::*;
+use futures_util::{AsyncBufReadExt, Stream, TryStreamExt};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
+use kube::{
+    api::{GetParams, ListParams, WatchParams},
+    core::Request,
+};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::snapshot::Kind;
+
+/// A page of real Nodes is then about 2 MB, which is all that a list holds at once.
+const PAGE: u32 = 100;
+/// For a page of a list. The API server gives up after the same time.
+const LIST_PATIENCE: Duration = Duration::from_secs(60);
+/// For one object or one discovery document. It is short because a connection can die without a word.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Why the cluster could not be read.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the request to the API server failed")]
+    Request(#[from] kube::Error),
+    #[error("the API server's answer could not be read")]
+    Answer(#[from] serde_json::Error),
+    #[error("the connection to the API server broke")]
+    Connection(#[from] std::io::Error),
+    #[error("the API server did not answer in time")]
+    Timeout(#[from] tokio::time::error::Elapsed),
+}
+
+impl Error {
+    pub fn status(&self) -> Option<&kube::core::Status> {
+        match self {
+            Self::Request(kube::Error::Api(status)) => Some(status),
+            _ => None,
+        }
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        self.status().is_some_and(|status| status.code == 404)
+    }
+}
+
+/// One kind at one API version.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Resource {
+    pub api_version: String,
+    pub plural: String,
+}
+
+impl Resource {
+    pub fn new(kind: Kind, version: &str) -> Self {
+        let api_version = format!("{}/{version}", kind.group()).trim_start_matches('/').to_owned();
+        Self { api_version, plural: kind.plural().to_owned() }
+    }
+
+    pub fn request(&self, namespace: Option<&str>) -> Request {
+        let root = if self.api_version.contains('/') { "apis" } else { "api" };
+        let scope = namespace.map(|namespace| format!("namespaces/{namespace}/")).unwrap_or_default();
+        Request::new(format!("/{root}/{}/{scope}{}", self.api_version, self.plural))
+    }
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: PageMetadata,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PageMetadata {
+    resource_version: String,
+    r#continue: String,
+}
+
+/// An API server.
+#[derive(Clone)]
+pub struct Cluster(pub kube::Client);
+
+impl Cluster {
+    /// The versions at which a resource is served, the best to read first; none if its CRD is not installed.
+    ///
+    /// The stored version is the best: any other needs the owner's conversion webhook, which is down when Kueue is.
+    pub async fn discover(&self, group: &str, plural: &str) -> Result<Vec<Resource>, Error> {
+        let at = |api_version| Resource { api_version, plural: plural.to_owned() };
+        if group.is_empty() {
+            return Ok(vec![at("v1".into())]);
+        }
+        let request = Request::new("/apis").get(group, &GetParams::default());
+        let versions = match self.text(request, PATIENCE).await {
+            Ok(text) => serde_json::from_str::<APIGroup>(&text)?.versions,
+            Err(error) if error.is_not_found() => Vec::new(),
+            Err(error) => return Err(error),
+        };
+        let mut served = Vec::new();
+        for version in versions.into_iter().map(|version| version.group_version) {
+            let listed = tokio::time::timeout(PATIENCE, self.0.list_api_group_resources(&version)).await?;
+            let resources = match listed.map_err(Error::from) {
+                Err(error) if error.is_not_found() => continue,
+                listed => listed?.resources,
+            };
+            if let Some(resource) = resources.into_iter().find(|resource| resource.name == plural) {
+                let stored = resource.storage_version_hash == Some(storage_version_hash(&version, &resource.kind));
+                served.insert(if stored { 0 } else { served.len() }, at(version));
+            }
+        }
+        Ok(served)
+    }
+
+    /// Passes every object to `each`, a page at a time, and returns the resource version to watch from.
+    /// Built-in kinds are listed without `apiVersion` and `kind`.
+    pub async fn list(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        mut each: impl FnMut(&str),
+    ) -> Result<String, Error> {
+        let mut params = ListParams::default().limit(PAGE);
+        loop {
+            let text = self.text(resource.request(namespace).list(&params), LIST_PATIENCE).await?;
+            let page: Page<'_> = serde_json::from_str(&text)?;
+            page.items.into_iter().flatten().for_each(|item| each(item.get()));
+            if page.metadata.r#continue.is_empty() {
+                return Ok(page.metadata.resource_version);
+            }
+            params.continue_token = Some(page.metadata.r#continue);
+        }
+    }
+
+    /// One object, or `None` if there is none of that name. A version that is not served is an error.
+    pub async fn get(&self, resource: &Resource, namespace: Option<&str>, name: &str) -> Result<Option<String>, Error> {
+        if !namespace.into_iter().chain([name]).all(is_name) {
+            return Ok(None);
+        }
+        let names_object = |status: &kube::core::Status| status.details.as_ref().is_some_and(|d| d.name == name);
+        match self.text(resource.request(namespace).get(name, &GetParams::default()), PATIENCE).await {
+            Err(error) if error.is_not_found() && error.status().is_some_and(names_object) => Ok(None),
+            text => text.map(Some),
+        }
+    }
+
+    /// The events after `resource_version`, one a line. The API server ends the stream after `length`.
+    pub(super) async fn watch(
+        &self,
+        resource: &Resource,
+        resource_version: &str,
+        length: Duration,
+    ) -> Result<impl Stream<Item = Result<String, Error>> + use<>, Error> {
+        let params = WatchParams::default().timeout(length.as_secs().try_into().unwrap_or(u32::MAX));
+        let request = resource.request(None).watch(&params, resource_version).map_err(kube::Error::BuildRequest)?;
+        Ok(self.0.request_stream(request).await?.lines().err_into())
+    }
+
+    async fn text(
+        &self,
+        request: Result<axum::http::Request<Vec<u8>>, kube::core::request::Error>,
+        patience: Duration,
+    ) -> Result<String, Error> {
+        let request = request.map_err(kube::Error::BuildRequest)?;
+        Ok(tokio::time::timeout(patience, self.0.request_text(request)).await??)
+    }
+}
+
+/// Names come from users' objects and go into a URL, so one that no object can have is never asked for.
+fn is_name(name: &str) -> bool {
+    name.len() <= 253
+        && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
+}
+
+/// What discovery shows for a resource stored at `api_version`, which spares us the right to read CRDs. Kubernetes does
+/// not promise this recipe; were it to change, versions would be tried in the server's order of preference.
+fn storage_version_hash(api_version: &str, kind: &str) -> String {
+    let digest = ring::digest::digest(&ring::digest::SHA256, format!("{api_version}/{kind}").as_bytes());
+    BASE64_STANDARD.encode(&digest.as_ref()[..8])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_hash_is_the_one_that_kubernetes_publishes_for_jobs() {
+        assert_eq!(storage_version_hash("batch/v1", "Job"), "mudhfqk/qZY=");
+    }
+
+    #[test]
+    fn a_name_cannot_lead_to_another_path() {
+        assert!(is_name("team-a.batch"));
+        for name in ["", "..", "a/status", "a?watch=1", "a%2Fb", "a b", "é"] {
+            assert!(!is_name(name), "{name}");
+        }
+    }
+}

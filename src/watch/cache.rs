@@ -1,0 +1,193 @@
+//! The snapshot that reviews read, and what is known about how far to trust it.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Instant,
+};
+
+use arc_swap::ArcSwap;
+use tokio::sync::{Notify, SetOnce};
+
+use super::{Resource, follow::Stored, written::Written};
+use crate::{
+    snapshot::{Key, Kind, Object, Snapshot},
+    telemetry::Metrics,
+};
+
+/// The followers' side. No review takes its lock, so none waits while a change is worked in.
+struct Draft {
+    snapshot: Snapshot,
+    changed: HashSet<Key>,
+}
+
+struct WatchHealth {
+    /// `None` until the first list is complete.
+    heard: Option<Instant>,
+    stale: bool,
+    objects: usize,
+    malformed: usize,
+}
+
+#[derive(Default)]
+struct Trust {
+    watches: HashMap<Kind, WatchHealth>,
+    resources: HashMap<Kind, Resource>,
+    written: Written,
+}
+
+/// What the cache may have wrong at one moment.
+#[derive(Default)]
+pub struct Suspects {
+    pub written: Vec<Key>,
+    stale: Vec<Kind>,
+}
+
+impl Suspects {
+    pub fn is_empty(&self) -> bool {
+        self.written.is_empty() && self.stale.is_empty()
+    }
+
+    pub fn contains(&self, key: &Key) -> bool {
+        self.stale.contains(&key.kind) || self.written.contains(key)
+    }
+}
+
+/// The cluster as the watches have it.
+pub struct Cache {
+    published: ArcSwap<Snapshot>,
+    draft: Mutex<Draft>,
+    trust: Mutex<Trust>,
+    /// Whether `trust` has any suspect, so that the usual review takes no lock.
+    in_doubt: AtomicBool,
+    synced: SetOnce<()>,
+    change: Notify,
+    started: Instant,
+}
+
+/// Every update leaves the data whole, so a panic elsewhere is no reason to stop using it.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Cache {
+    /// A cache that is synced once each of `watched` has been listed; with none, it is `snapshot` for ever.
+    pub fn new(snapshot: Snapshot, watched: &[Kind]) -> Self {
+        let unlisted = |&kind| (kind, WatchHealth { heard: None, stale: true, objects: 0, malformed: 0 });
+        Self {
+            published: ArcSwap::from_pointee(snapshot.clone()),
+            draft: Mutex::new(Draft { snapshot, changed: HashSet::new() }),
+            trust: Mutex::new(Trust { watches: watched.iter().map(unlisted).collect(), ..Trust::default() }),
+            in_doubt: AtomicBool::new(!watched.is_empty()),
+            synced: SetOnce::new_with(watched.is_empty().then_some(())),
+            change: Notify::new(),
+            started: Instant::now(),
+        }
+    }
+
+    /// The latest snapshot, and what it may have wrong.
+    pub fn view(&self) -> (Arc<Snapshot>, Suspects) {
+        // Suspects first: a write is published before it stops being one, so it cannot slip between the two reads.
+        let mut suspects = Suspects::default();
+        if self.in_doubt.load(Ordering::SeqCst) {
+            self.update_trust(|trust| {
+                suspects.written = trust.written.pending(Instant::now()).cloned().collect();
+                suspects.stale = trust.watches.iter().filter(|(_, watch)| watch.stale).map(|(kind, _)| *kind).collect();
+            });
+        }
+        (self.published.load_full(), suspects)
+    }
+
+    /// Makes `key` a suspect until its watch delivers something later than `replaced`, the object as it was stored.
+    pub fn expect_write(&self, key: Key, replaced: Option<&str>) {
+        let replaced = replaced.and_then(|json| serde_json::from_str::<Stored>(json).ok());
+        let version = replaced.map(|stored| stored.metadata.resource_version).unwrap_or_default();
+        self.update_trust(|trust| trust.written.expect(key, &version, Instant::now()));
+    }
+
+    pub fn is_synced(&self) -> bool {
+        self.synced.initialized()
+    }
+
+    pub async fn synced(&self) {
+        self.synced.wait().await;
+    }
+
+    /// The kinds that have not been listed yet.
+    pub fn unsynced(&self) -> Vec<&'static str> {
+        let trust = lock(&self.trust);
+        let unheard = |kind: &&Kind| trust.watches.get(kind).is_some_and(|watch| watch.heard.is_none());
+        Kind::WATCHED.iter().filter(unheard).map(|kind| kind.name()).collect()
+    }
+
+    /// The version at which `kind` is known to be readable.
+    pub fn resource(&self, kind: Kind) -> Option<Resource> {
+        lock(&self.trust).resources.get(&kind).cloned()
+    }
+
+    pub(super) fn set_resource(&self, kind: Kind, resource: Option<Resource>) {
+        let resources = &mut lock(&self.trust).resources;
+        match resource {
+            Some(resource) => resources.insert(kind, resource),
+            None => resources.remove(&kind),
+        };
+    }
+
+    /// Waits until there is something for [`Self::take_changes`].
+    pub async fn changed(&self) {
+        self.change.notified().await;
+    }
+
+    /// The latest snapshot, and the objects in which it differs from the one that the last call returned.
+    pub fn take_changes(&self) -> (Snapshot, HashSet<Key>) {
+        let mut draft = lock(&self.draft);
+        (draft.snapshot.clone(), std::mem::take(&mut draft.changed))
+    }
+
+    pub fn report(&self, metrics: &Metrics) {
+        for (kind, watch) in &lock(&self.trust).watches {
+            let age = watch.heard.unwrap_or(self.started).elapsed();
+            metrics.set_cache(kind.name(), age, watch.objects, watch.malformed);
+        }
+    }
+
+    /// Stores an object, or with `None` its absence.
+    pub(super) fn apply(&self, key: &Key, object: Option<Object>, resource_version: &str) {
+        let mut draft = lock(&self.draft);
+        let changed = match object {
+            Some(object) => draft.snapshot.insert(object),
+            None => draft.snapshot.remove(key),
+        };
+        if changed {
+            self.published.store(Arc::new(draft.snapshot.clone()));
+            draft.changed.insert(key.clone());
+            self.change.notify_one();
+        }
+        self.update_trust(|trust| trust.written.delivered(key, resource_version));
+    }
+
+    pub(super) fn mark_current(&self, kind: Kind, objects: usize, malformed: usize) {
+        self.update_trust(|trust| {
+            trust.watches.insert(kind, WatchHealth { heard: Some(Instant::now()), stale: false, objects, malformed });
+            if trust.watches.values().all(|watch| watch.heard.is_some()) {
+                let _already = self.synced.set(());
+            }
+        });
+    }
+
+    pub(super) fn mark_stale(&self, kind: Kind) {
+        self.update_trust(|trust| {
+            trust.watches.entry(kind).and_modify(|watch| watch.stale = true);
+        });
+    }
+
+    fn update_trust(&self, update: impl FnOnce(&mut Trust)) {
+        let mut trust = lock(&self.trust);
+        update(&mut trust);
+        let in_doubt = !trust.written.is_empty() || trust.watches.values().any(|watch| watch.stale);
+        self.in_doubt.store(in_doubt, Ordering::SeqCst);
+    }
+}

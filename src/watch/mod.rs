@@ -1,0 +1,18 @@
+//! The live cluster: reading it once, and following it into a cache.
+//!
+//! ```text
+//! API server --list, watch--> Follower, one a kind --> Cache --immutable snapshots--> reviews, audit
+//!      ^                                                                                |
+//!      +------------------- get, for what the cache may have wrong ---------------------+
+//! ```
+
+pub mod api;
+mod cache;
+mod follow;
+mod written;
+
+pub use self::{
+    api::{Cluster, Resource},
+    cache::Cache,
+    follow::Follower,
+};
