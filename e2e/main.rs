@@ -3,7 +3,9 @@
 //! A test that any cluster can host starts with [`harness::Scenario`] and lives under `scenarios`. One that stops or
 //! breaks something starts a [`harness::ControlPlane`] of its own.
 
+mod demo;
 mod harness;
 mod installation;
 mod objects;
 mod registration;
+mod scenarios;

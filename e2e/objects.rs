@@ -110,10 +110,10 @@ pub fn workload() -> Sample {
     Sample::new("kueue.x-k8s.io/v1beta2", "Workload", spec, &["podSets/0/template", "podSets/1/template"])
 }
 
-/// It refers to a ClusterTrainingRuntime `runtime` that has one job, `node`.
+/// It refers to a TrainingRuntime `runtime` that has one job, `node`.
 pub fn train_job() -> Sample {
     let patch = json!({"manager": "example.com/user", "trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": [{"name": "node"}]}}}});
-    let runtime = json!({"apiGroup": "trainer.kubeflow.org", "kind": "ClusterTrainingRuntime", "name": "runtime"});
+    let runtime = json!({"apiGroup": "trainer.kubeflow.org", "kind": "TrainingRuntime", "name": "runtime"});
     let spec = json!({"runtimeRef": runtime, "runtimePatches": [patch]});
     let affinity = "/spec/runtimePatches/0/trainingRuntimeSpec/template/spec/replicatedJobs/0/template/spec/template/spec/affinity";
     Sample { affinities: vec![affinity.into()], ..Sample::new("trainer.kubeflow.org/v1alpha1", "TrainJob", spec, &[]) }

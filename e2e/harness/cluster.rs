@@ -1,6 +1,9 @@
 //! The one cluster that scenarios share, with flavorguard installed and enforcing.
 
-use std::sync::LazyLock;
+use std::{
+    io::{self, Write},
+    sync::LazyLock,
+};
 
 use serde_json::json;
 
@@ -44,7 +47,11 @@ impl Cluster {
         let kueue = Kueue::from_env().map(|kueue| kueue.install(&plane));
         match kueue {
             Some(_) => plane.start_controllers(),
-            None => crds::install(&plane.kubectl, &crds::kueue()),
+            None => {
+                // Written past the test runner's capture, so that it shows when everything passes.
+                let _ = writeln!(io::stderr(), "KUEUE_BIN is not set: skipping the checks of where Kueue sends Pods");
+                crds::install(&plane.kubectl, &crds::kueue());
+            }
         }
         let workers = [("worker-1", "m5"), ("worker-2", "c6i"), ("worker-3", "c7i")].map(|(name, family)| {
             let resources = json!({"cpu": "16", "memory": "32Gi", "pods": "250"});

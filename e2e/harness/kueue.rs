@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf, process::Command};
 use base64::prelude::*;
 use serde_json::{Value, json};
 
-use super::{ControlPlane, Process, crds, documents, free_port, items, path_from_env, route, stream};
+use super::{ControlPlane, Process, crds, documents, free_port, path_from_env, route, stream};
 
 const NAMESPACE: &str = "kueue-system";
 const SERVICE: &str = "kueue-webhook-service";
@@ -14,9 +14,11 @@ const SECRET: &str = "kueue-webhook-server-cert";
 /// The kinds whose versions differ enough for Kueue to convert them in a webhook.
 const CONVERTED: [&str; 5] = ["ClusterQueue", "Cohort", "LocalQueue", "MultiKueueCluster", "Workload"];
 
-/// The integrations to enable, each with the resource that its webhooks watch.
-const FRAMEWORKS: [(&str, &str); 4] =
-    [("batch/job", "jobs"), ("pod", "pods"), ("deployment", "deployments"), ("statefulset", "statefulsets")];
+/// Every integration. Kueue starts one for a custom kind once its CRD exists, and needs no operator to build Workloads.
+const FRAMEWORKS: &str = "pod deployment statefulset batch/job jobset.x-k8s.io/jobset
+    leaderworkerset.x-k8s.io/leaderworkerset ray.io/raycluster ray.io/rayjob ray.io/rayservice kubeflow.org/mpijob
+    kubeflow.org/pytorchjob kubeflow.org/tfjob kubeflow.org/xgboostjob kubeflow.org/paddlejob kubeflow.org/jaxjob
+    trainer.kubeflow.org/trainjob sparkoperator.k8s.io/sparkapplication workload.codeflare.dev/appwrapper";
 
 pub struct Kueue {
     binary: PathBuf,
@@ -64,8 +66,8 @@ impl Kueue {
             "webhook": {"host": "127.0.0.1", "port": port, "certDir": plane.sandbox.path("kueue-certs")},
             "leaderElection": {"leaderElect": false},
             "clientConnection": {"qps": 300, "burst": 500},
-            "featureGates": {"VisibilityOnDemand": false},
-            "integrations": {"frameworks": FRAMEWORKS.map(|(name, _)| name)},
+            "featureGates": {"VisibilityOnDemand": false, "SparkApplicationIntegration": true},
+            "integrations": {"frameworks": FRAMEWORKS.split_whitespace().collect::<Vec<_>>()},
         });
         plane.sandbox.write("kueue.json", configuration.to_string());
         self.start(plane)
@@ -95,19 +97,13 @@ impl Kueue {
         process
     }
 
-    /// Kueue's webhook configurations, named as its releases name them, less the integrations that are off.
+    /// Kueue's webhook configurations, named as its releases name them.
     fn registrations(&self) -> Vec<Value> {
         let mut registrations = documents(&fs::read_to_string(self.components.join("webhook/manifests.yaml")).unwrap());
         for registration in &mut registrations {
             let name = format!("kueue-{}", registration["metadata"]["name"].as_str().unwrap());
             registration["metadata"]["name"] = name.into();
-            let webhooks = registration["webhooks"].as_array_mut().unwrap();
-            webhooks.retain(|webhook| {
-                let rule = &webhook["rules"][0];
-                let enabled = |resource: &Value| FRAMEWORKS.iter().any(|(_, plural)| resource == plural);
-                rule["apiGroups"][0] == "kueue.x-k8s.io" || items(&rule["resources"]).iter().any(enabled)
-            });
-            for webhook in webhooks {
+            for webhook in registration["webhooks"].as_array_mut().unwrap() {
                 webhook["clientConfig"]["service"]["namespace"] = NAMESPACE.into();
                 webhook["clientConfig"]["service"]["name"] = SERVICE.into();
             }

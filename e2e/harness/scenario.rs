@@ -3,7 +3,7 @@
 use std::{
     fmt,
     sync::{
-        Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard,
+        Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard,
         atomic::{AtomicU32, Ordering},
     },
     thread,
@@ -92,6 +92,13 @@ impl Scenario {
     /// Sets or, with null, removes one of flavorguard's annotations.
     pub fn annotate(&self, what: &str, key: &str, value: impl Into<Value>) -> Outcome {
         self.patch(what, &json!({"metadata": {"annotations": {format!("flavorguard.dev/{key}"): value.into()}}}))
+    }
+
+    /// Whether the cluster has a kind's CRD.
+    pub fn serves(&self, kind: &str) -> bool {
+        static RESOURCES: OnceLock<String> = OnceLock::new();
+        let resources = RESOURCES.get_or_init(|| self.run("api-resources --no-headers").stdout);
+        resources.lines().any(|line| line.ends_with(&format!(" {kind}")))
     }
 
     fn leftovers(&self) -> Vec<String> {

@@ -1,0 +1,269 @@
+//! Where Pods are bound when the slow flavor is listed first and only a baseline is set. Without Kueue, the stored
+//! affinity is still tested against each node.
+
+use serde_json::{Value, json};
+
+use super::{
+    CAPACITY, FAMILY, GPU, TYPE, cluster_queue, cpu_queue, flavor,
+    fleet::{Fleet, GPU_COUNT, is_slow, slow},
+    group, job, karpenter, local_queue, with, with_gpu,
+};
+use crate::{
+    harness::stream,
+    objects::{self, Sample, merged},
+};
+
+const PODS: usize = 3;
+const NODE_GROUP: &str = "eks.amazonaws.com/nodegroup";
+const GKE_POOL: &str = "cloud.google.com/gke-nodepool";
+const GKE_FAMILY: &str = "cloud.google.com/machine-family";
+
+fn karpenter_with(family: &str, labels: Value) -> Value {
+    merged(&karpenter(family), &labels)
+}
+
+fn managed(group: &str, machine_type: &str) -> Value {
+    json!({NODE_GROUP: group, TYPE: machine_type, "eks.amazonaws.com/capacityType": "ON_DEMAND"})
+}
+
+fn gke(pool: &str, machine_type: &str) -> Value {
+    json!({GKE_POOL: pool, TYPE: machine_type, GKE_FAMILY: machine_type.split('-').next()})
+}
+
+/// The nodes, one flavor for each set of labels, and a queue that tries the flavors in that order.
+fn set_up(machines: &[Value], flavors: &[Value], baseline: Option<&str>) -> Fleet {
+    let fleet = Fleet::of(machines);
+    let names = &["first", "second", "third"][..flavors.len()];
+    let mut objects: Vec<_> = names.iter().zip(flavors).map(|(name, labels)| flavor(name, labels.clone())).collect();
+    objects.extend([cpu_queue(names), local_queue("main")]);
+    fleet.scenario.apply(stream(&objects)).accepted();
+    if baseline.is_some() {
+        fleet.scenario.annotate("namespace/$id", "cpu-baseline", baseline).accepted();
+    }
+    fleet
+}
+
+fn lured(sample: Sample, count: &[&str]) -> Value {
+    let counts: Value = count.iter().map(|field| (*field, PODS)).collect();
+    sample.merge(&json!({"spec": counts})).with("/spec/template/spec/affinity", Fleet::lure())
+}
+
+pub fn lured_job() -> Value {
+    lured(job("job"), &["parallelism", "completions"])
+}
+
+#[track_caller]
+pub fn run_guarded(fleet: &Fleet, job: &Value) {
+    fleet.scenario.apply(job).accepted().not_saying("unskippable-flavor");
+    fleet.assert_guards(&fleet.scenario.affinity("job"));
+    fleet.assert_none_lands_on_a_slow_node(PODS);
+}
+
+#[track_caller]
+fn assert_guarded(baseline: &str, machines: &[Value], flavors: &[Value]) {
+    run_guarded(&set_up(machines, flavors, Some(baseline)), &lured_job());
+}
+
+fn two_pools() -> ([Value; 2], [Value; 2]) {
+    let pools = ["slow", "fast"].map(|pool| json!({"pool": pool}));
+    ([slow(karpenter_with("m5", pools[0].clone())), karpenter_with("c6i", pools[1].clone())], pools)
+}
+
+/// The control: this is what every other scenario here would see if flavorguard did nothing.
+#[test]
+fn without_a_baseline_pods_land_on_the_slow_node() {
+    let fleet = set_up(&two_pools().0, &[json!({})], None);
+    fleet.scenario.apply(lured_job()).accepted();
+    assert_eq!(fleet.scenario.affinity("job"), Fleet::lure());
+    assert!(fleet.landings(PODS).into_iter().all(is_slow));
+}
+
+#[test]
+fn flavors_keyed_by_family() {
+    assert_guarded("c6i", &[slow(karpenter("m5")), karpenter("c6i")], &[json!({FAMILY: "m5"}), json!({FAMILY: "c6i"})]);
+}
+
+#[test]
+fn flavors_keyed_by_type() {
+    assert_guarded(
+        "c6i",
+        &[slow(karpenter("c5")), karpenter("c7i")],
+        &[json!({TYPE: "c5.4xlarge"}), json!({TYPE: "c7i.4xlarge"})],
+    );
+}
+
+#[test]
+fn flavors_keyed_by_pool() {
+    let (machines, pools) = two_pools();
+    assert_guarded("c6i", &machines, &pools);
+}
+
+#[test]
+fn flavors_keyed_by_capacity_type_where_spot_is_mixed() {
+    let [spot, on_demand] = ["spot", "on-demand"].map(|capacity| json!({CAPACITY: capacity}));
+    let machines = [
+        slow(karpenter_with("c5", spot.clone())),
+        karpenter_with("c6i", spot.clone()),
+        karpenter_with("c6i", on_demand.clone()),
+    ];
+    assert_guarded("c6i", &machines, &[spot, on_demand]);
+}
+
+#[test]
+fn flavors_keyed_by_capacity_type_where_spot_is_all_slow() {
+    let [spot, on_demand] = ["spot", "on-demand"].map(|capacity| json!({CAPACITY: capacity}));
+    let machines = [slow(karpenter_with("c5", spot.clone())), karpenter_with("c6i", on_demand.clone())];
+    assert_guarded("c6i", &machines, &[spot, on_demand]);
+}
+
+/// Each of the slow flavor's labels is shared with a good one, so no single `NotIn` can skip it.
+#[test]
+fn flavors_keyed_by_a_pair_of_labels() {
+    let flavors = [("a", "spot"), ("a", "on-demand"), ("b", "spot")]
+        .map(|(pool, capacity)| json!({"pool": pool, CAPACITY: capacity}));
+    let machine = |family, index: usize| karpenter_with(family, flavors[index].clone());
+    assert_guarded("c6i", &[slow(machine("m5", 0)), machine("c6i", 1), machine("c7i", 2)], &flavors);
+}
+
+#[test]
+fn flavors_keyed_by_a_mix() {
+    let machine = |family, pool| karpenter_with(family, json!({"pool": pool}));
+    let machines = [slow(machine("m5", "old")), slow(machine("c5", "other")), machine("c6i", "other")];
+    assert_guarded("c6i", &machines, &[json!({"pool": "old"}), json!({TYPE: "c5.4xlarge"}), json!({FAMILY: "c6i"})]);
+}
+
+#[test]
+fn a_flavor_keyed_by_nothing() {
+    let unknown = json!({});
+    assert_guarded("c6i", &[slow(karpenter("m5")), slow(unknown), karpenter("c6i")], &[json!({})]);
+}
+
+#[test]
+fn managed_node_groups_known_only_by_their_nodes() {
+    let machines = [slow(managed("old", "m5.4xlarge")), managed("new", "m6i.4xlarge")];
+    assert_guarded("c6i", &machines, &[json!({NODE_GROUP: "old"}), json!({NODE_GROUP: "new"})]);
+}
+
+#[test]
+fn one_node_group_of_mixed_types() {
+    let machines =
+        [slow(managed("mixed", "m5.4xlarge")), slow(managed("mixed", "m5a.4xlarge")), managed("mixed", "m6i.4xlarge")];
+    assert_guarded("c6i", &machines, &[json!({NODE_GROUP: "mixed"})]);
+}
+
+#[test]
+fn a_static_group_beside_karpenter_stays_usable() {
+    let pool = |family, name| karpenter_with(family, json!({"karpenter.sh/nodepool": format!("$id-{name}")}));
+    let machines = [slow(pool("m5", "old")), managed("static", "c6i.4xlarge"), pool("c7i", "new")];
+    let flavors = [
+        json!({"karpenter.sh/nodepool": "$id-old"}),
+        json!({NODE_GROUP: "static"}),
+        json!({"karpenter.sh/nodepool": "$id-new"}),
+    ];
+    let fleet = set_up(&machines, &flavors, Some("c6i"));
+    if fleet.scenario.serves("NodePool") {
+        let node_pool = |(name, family)| {
+            let pool = objects::node_pool(json!([{"key": FAMILY, "operator": "In", "values": [family]}]));
+            merged(&pool, &json!({"metadata": {"name": name}}))
+        };
+        fleet.scenario.apply(stream(&[("$id-old", "m5"), ("$id-new", "c7i")].map(node_pool))).accepted();
+    }
+    run_guarded(&fleet, &lured_job());
+    assert!(fleet.landings(PODS).iter().all(|labels| labels[NODE_GROUP] == "static"));
+}
+
+#[test]
+fn gke_pools() {
+    let machines = [slow(gke("old", "n1-standard-8")), gke("new", "c3-standard-8")];
+    assert_guarded("gcp/c3", &machines, &[json!({GKE_POOL: "old"}), json!({GKE_POOL: "new"})]);
+}
+
+#[test]
+fn gke_families() {
+    let machines = [slow(gke("old", "e2-standard-8")), gke("new", "c3-standard-8")];
+    assert_guarded("c3", &machines, &[json!({GKE_FAMILY: "e2"}), json!({GKE_FAMILY: "c3"})]);
+}
+
+#[test]
+fn gke_custom_shapes() {
+    let bare = merged(&gke("old", "custom-4-8192"), &json!({GKE_FAMILY: "n1"}));
+    let machines = [slow(bare), slow(gke("new", "e2-custom-4-8192")), gke("new", "n2d-custom-4-8192")];
+    assert_guarded("n2d", &machines, &[json!({GKE_POOL: "old"}), json!({GKE_POOL: "new"})]);
+}
+
+#[test]
+fn a_plain_pod() {
+    let (machines, pools) = two_pools();
+    let fleet = set_up(&machines, &pools, Some("c6i"));
+    let pod = objects::pod().queued("main").with("/spec/affinity", Fleet::lure());
+    fleet.assert_guards(&fleet.scenario.pipe("create -o json", pod).json()["spec"]["affinity"]);
+    fleet.assert_none_lands_on_a_slow_node(1);
+}
+
+#[test]
+fn a_deployment_is_guarded_through_its_pods_and_never_rolled_out() {
+    let (machines, pools) = two_pools();
+    let fleet = set_up(&machines, &pools, Some("c6i"));
+    let manifest = lured(objects::deployment().queued("main"), &["replicas"]);
+    let stored = fleet.scenario.pipe("apply -o json", &manifest).json();
+    assert_eq!(stored["spec"]["template"]["spec"]["affinity"], Fleet::lure());
+    fleet.assert_none_lands_on_a_slow_node(PODS);
+
+    fleet.scenario.annotate("namespace/$id", "cpu-baseline", "c7a").accepted();
+    assert_eq!(fleet.scenario.pipe("apply -o json", &manifest).json()["spec"]["template"], stored["spec"]["template"]);
+}
+
+#[test]
+fn a_statefulset_is_guarded_and_stays_updatable() {
+    let (machines, pools) = two_pools();
+    let fleet = set_up(&machines, &pools, Some("c6i"));
+    // No Pod here ever becomes ready, so they must not wait for one another.
+    let parallel = objects::stateful_set().queued("main").merge(&json!({"spec": {"podManagementPolicy": "Parallel"}}));
+    let mut manifest = lured(parallel, &["replicas"]);
+    let affinity = |manifest: &Value| {
+        fleet.scenario.pipe("apply -o json", manifest).json()["spec"]["template"]["spec"]["affinity"].take()
+    };
+    let stored = affinity(&manifest);
+    fleet.assert_guards(&stored);
+    fleet.assert_none_lands_on_a_slow_node(PODS);
+
+    fleet.scenario.annotate("namespace/$id", "cpu-baseline", "c7a").accepted();
+    manifest["spec"]["template"]["spec"]["containers"][0]["image"] = "e2e:next".into();
+    assert_eq!(affinity(&manifest), stored);
+}
+
+#[test]
+fn a_cronjobs_jobs_are_guarded() {
+    let (machines, pools) = two_pools();
+    let fleet = set_up(&machines, &pools, None);
+    let mut job = with(&lured_job(), "cpu-baseline", "c6i");
+    let template = json!({"metadata": job["metadata"].take(), "spec": job["spec"].take()});
+    let stored = fleet.scenario.pipe("create -o json", objects::cron_job().with("/spec/jobTemplate", template)).json();
+    assert_eq!(stored["spec"]["jobTemplate"]["spec"]["template"]["spec"]["affinity"], Fleet::lure());
+    fleet.scenario.run("create job job --from=cronjob/cronjob").accepted();
+    fleet.assert_guards(&fleet.scenario.affinity("job"));
+    fleet.assert_none_lands_on_a_slow_node(PODS);
+}
+
+#[test]
+fn allowed_flavors_needs_no_baseline() {
+    let pools = ["a", "b", "c"].map(|pool| json!({"pool": pool}));
+    let machine = |index: usize| karpenter_with("c6i", pools[index].clone());
+    // Here "slow" stands for "not allowed".
+    let fleet = set_up(&[slow(machine(0)), slow(machine(1)), machine(2)], &pools, None);
+    run_guarded(&fleet, &with(&lured_job(), "allowed-flavors", "$id-third"));
+}
+
+#[test]
+fn a_gpu_job_still_runs_under_a_namespace_baseline() {
+    let fleet = Fleet::of(&[slow(karpenter_with("g4dn", json!({GPU_COUNT: "8"}))), karpenter("c6i")]);
+    let queue = cluster_queue(&[group(&["cpu", "memory"], &["any"]), group(&[GPU], &["gpu"])]);
+    fleet
+        .scenario
+        .apply(stream(&[flavor("any", json!({})), flavor("gpu", json!({FAMILY: "g4dn"})), queue, local_queue("main")]))
+        .accepted();
+    fleet.scenario.annotate("namespace/$id", "cpu-baseline", "c6i").accepted();
+    fleet.scenario.apply(with_gpu(lured_job())).accepted();
+    assert_eq!(fleet.scenario.affinity("job"), Fleet::lure());
+    assert!(fleet.landings(PODS).iter().all(|labels| labels[FAMILY] == "g4dn"));
+}

@@ -1,0 +1,108 @@
+//! The cluster's workers, dressed as some platform's machines for the length of one scenario.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::{GPU, fits};
+use crate::{
+    harness::{Outcome, Scenario, items},
+    objects::merged,
+};
+
+/// Marks the nodes that no guarded Pod may run on.
+const SLOW: &str = "e2e.flavorguard.test/slow";
+
+/// A machine with this label also gets that many GPUs.
+pub const GPU_COUNT: &str = "nvidia.com/gpu.count";
+
+pub struct Fleet {
+    pub scenario: Scenario,
+    /// By node: its labels now, and the patch that undoes them.
+    nodes: BTreeMap<String, (Value, Value)>,
+}
+
+/// The labels of a machine that is below the scenario's baseline.
+pub fn slow(labels: Value) -> Value {
+    merged(&labels, &json!({SLOW: "true"}))
+}
+
+impl Fleet {
+    /// Gives each worker the labels of one of `machines`, in place of those that describe its own machine.
+    pub fn of(machines: &[Value]) -> Self {
+        let mut fleet = Self { scenario: Scenario::alone(), nodes: BTreeMap::new() };
+        let workers = fleet.scenario.get("nodes -l !node-role.kubernetes.io/control-plane");
+        let workers = items(&workers["items"]);
+        assert!(workers.len() >= machines.len(), "this scenario needs {} workers", machines.len());
+        for (worker, machine) in workers.iter().zip(machines.iter().cycle()) {
+            let (name, before) = (worker["metadata"]["name"].as_str().unwrap(), &worker["metadata"]["labels"]);
+            let patch = replacement(before, machine);
+            let undo = replacement(machine, before);
+            fleet.nodes.insert(name.into(), (merged(before, &patch), undo));
+            fleet.relabel(name, &patch).accepted();
+            if let Some(count) = machine.get(GPU_COUNT) {
+                fleet.set_gpus(name, count).accepted();
+            }
+        }
+        fleet
+    }
+
+    fn relabel(&self, node: &str, labels: &Value) -> Outcome {
+        self.scenario.patch(&format!("node/{node}"), &json!({"metadata": {"labels": labels}}))
+    }
+
+    /// Advertises GPUs on a node, as a device plugin would, or with null withdraws them.
+    fn set_gpus(&self, node: &str, count: &Value) -> Outcome {
+        let status = json!({"status": {"capacity": {GPU: count}, "allocatable": {GPU: count}}});
+        self.scenario.patch(&format!("node/{node} --subresource=status"), &status)
+    }
+
+    /// An affinity that draws Pods to the slow nodes, so that a guard which leaks does not pass by luck.
+    pub fn lure() -> Value {
+        let preference = json!({"matchExpressions": [{"key": SLOW, "operator": "Exists"}]});
+        json!({"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": preference}]}})
+    }
+
+    /// The affinity admits every node that is not slow, and no other.
+    #[track_caller]
+    pub fn assert_guards(&self, affinity: &Value) {
+        for (labels, _) in self.nodes.values() {
+            assert_eq!(fits(affinity, labels), !is_slow(labels), "a node with {labels} against {affinity}");
+        }
+    }
+
+    /// The labels of the nodes that `count` Pods are bound to. There are none where nothing schedules.
+    pub fn landings(&self, count: usize) -> Vec<&Value> {
+        let nodes = if self.scenario.cluster.schedules { self.scenario.bound_nodes(count) } else { Vec::new() };
+        nodes.iter().map(|node| &self.nodes[node].0).collect()
+    }
+
+    #[track_caller]
+    pub fn assert_none_lands_on_a_slow_node(&self, count: usize) {
+        for labels in self.landings(count) {
+            assert!(!is_slow(labels), "a Pod was bound to a node with {labels}");
+        }
+    }
+}
+
+pub fn is_slow(labels: &Value) -> bool {
+    labels.get(SLOW).is_some()
+}
+
+impl Drop for Fleet {
+    fn drop(&mut self) {
+        for (name, (labels, undo)) in &self.nodes {
+            let _ = self.relabel(name, undo);
+            if labels.get(GPU_COUNT).is_some() {
+                let _ = self.set_gpus(name, &Value::Null);
+            }
+        }
+    }
+}
+
+/// A merge patch from the labels `old` to `new` that keeps the host's name, system and architecture.
+fn replacement(old: &Value, new: &Value) -> Value {
+    let of_the_host = |key: &str| key.starts_with("kubernetes.io/") || key.ends_with("/os") || key.ends_with("/arch");
+    let removed = old.as_object().unwrap().keys().filter(|key| !of_the_host(key)).map(|key| (key, &Value::Null));
+    removed.chain(new.as_object().unwrap()).map(|(key, value)| (key.clone(), value.clone())).collect()
+}

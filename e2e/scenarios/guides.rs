@@ -1,0 +1,121 @@
+//! The YAML in the guides for EKS, GKE and AKS, on nodes labelled as each platform labels them.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::{
+    FAMILY, TYPE,
+    binding::{lured_job, run_guarded},
+    cpu_queue,
+    fleet::{Fleet, slow},
+    local_queue,
+};
+use crate::{
+    harness::{Scenario, documents, items, project, stream},
+    objects::merged,
+};
+
+/// The objects in the YAML under one heading.
+fn example(page: &str, heading: &str) -> Vec<Value> {
+    let text = fs::read_to_string(project(&format!("docs/{page}.md"))).unwrap();
+    let section = text.split("\n## ").find(|section| section.starts_with(&format!("{heading}\n"))).unwrap();
+    documents(section.split("```").nth(1).and_then(|block| block.strip_prefix("yaml")).unwrap())
+}
+
+/// Sets the page's baseline and queues a Job on the section's flavors. A slow machine is behind the first flavor and a
+/// fast one behind the second. Each machine is a type and a family, which it carries under `family_label`, if any.
+#[track_caller]
+fn follow(page: &str, heading: &str, family_label: Option<&str>, machines: [(&str, &str); 2]) {
+    let mut flavors = example(page, heading);
+    let [first, second] = [0, 1].map(|index| {
+        let (machine_type, family) = machines[index];
+        let mut labels = merged(&flavors[index]["spec"]["nodeLabels"], &json!({TYPE: machine_type}));
+        if let Some(key) = family_label {
+            labels[key] = family.into();
+        }
+        labels
+    });
+    // Capacity types cut across families.
+    let fast_spot = first
+        .as_object()
+        .unwrap()
+        .values()
+        .any(|value| value == "spot")
+        .then(|| merged(&second, &flavors[0]["spec"]["nodeLabels"]));
+    let fleet = Fleet::of(&[slow(first), second].into_iter().chain(fast_spot).collect::<Vec<_>>());
+
+    flavors[0]["metadata"]["name"] = "$id-first".into();
+    flavors[1]["metadata"]["name"] = "$id-second".into();
+    flavors.extend([cpu_queue(&["first", "second"]), local_queue("main")]);
+    fleet.scenario.apply(stream(&flavors)).accepted();
+    let annotations = &example(page, "Set a baseline")[0]["metadata"]["annotations"];
+    fleet.scenario.patch("namespace/$id", &json!({"metadata": {"annotations": annotations}})).accepted();
+
+    run_guarded(&fleet, &lured_job());
+    let affinity = fleet.scenario.affinity("job");
+    let term = &affinity["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"][0];
+    let lists: Vec<_> = items(&term["matchExpressions"])
+        .iter()
+        .filter(|each| each["operator"] == "In")
+        .map(|each| &each["key"])
+        .collect();
+    assert_eq!(lists, [family_label.unwrap_or(TYPE)], "the guide names the label that is listed");
+}
+
+const EC2: [(&str, &str); 2] = [("m5.4xlarge", "m5"), ("c6i.4xlarge", "c6i")];
+const GCE: [(&str, &str); 2] = [("e2-custom-4-8192", "e2"), ("c3-standard-8", "c3")];
+const AZURE: [(&str, &str); 2] = [("Standard_D8s_v3", "Ds_v3"), ("Standard_D8ads_v5", "Dads_v5")];
+
+#[test]
+fn eks_with_karpenter() {
+    follow("eks", "Karpenter and Auto Mode", Some(FAMILY), EC2);
+}
+
+#[test]
+fn eks_auto_mode() {
+    follow("eks", "Karpenter and Auto Mode", Some("eks.amazonaws.com/instance-family"), EC2);
+}
+
+#[test]
+fn eks_managed_node_groups() {
+    follow("eks", "Managed node groups", None, EC2);
+}
+
+#[test]
+fn eks_nodepool_gets_families_for_its_baseline_and_keeps_them_when_applied_again() {
+    let scenario = Scenario::alone();
+    if !scenario.serves("NodePool") {
+        return;
+    }
+    let pool = merged(&example("eks", "A baseline on a NodePool")[0], &json!({"metadata": {"name": "$id"}}));
+    let stored = scenario.pipe("apply -o json", &pool).json();
+    let requirements = items(&stored["spec"]["template"]["spec"]["requirements"]);
+    let keys: Vec<_> = requirements.iter().map(|requirement| &requirement["key"]).collect();
+    assert_eq!(keys, ["karpenter.k8s.aws/instance-category", FAMILY]);
+    let listed = ["c5", "c6i", "c7a", "m6i"].map(|family| items(&requirements[1]["values"]).contains(&family.into()));
+    assert_eq!(listed, [false, true, true, false], "{stored}");
+
+    assert_eq!(scenario.pipe("apply -o json", &pool).json()["spec"], stored["spec"]);
+    scenario.apply(pool.to_string().replace("c6i", "c6j")).refused().saying(&["c6j"]);
+}
+
+#[test]
+fn gke_node_pools() {
+    follow("gke", "Node pools", Some("cloud.google.com/machine-family"), GCE);
+}
+
+#[test]
+fn gke_spot_and_standard() {
+    follow("gke", "Spot and standard capacity", Some("cloud.google.com/machine-family"), GCE);
+}
+
+#[test]
+fn aks_node_pools() {
+    follow("aks", "Node pools", None, AZURE);
+}
+
+#[test]
+fn aks_with_karpenter() {
+    follow("aks", "Karpenter", Some("karpenter.azure.com/sku-series"), AZURE);
+}

@@ -1,0 +1,130 @@
+//! What users do, on any cluster that has flavorguard installed. This file has the objects that the scenarios share.
+
+mod binding;
+mod fleet;
+mod guides;
+mod jobs;
+mod kinds;
+mod queues;
+
+use serde_json::{Value, json};
+
+use crate::{
+    harness::{Scenario, eventually, items, stream},
+    objects::{self, Sample, merged},
+};
+
+const FAMILY: &str = "karpenter.k8s.aws/instance-family";
+const TYPE: &str = "node.kubernetes.io/instance-type";
+const CAPACITY: &str = "karpenter.sh/capacity-type";
+const GPU: &str = "nvidia.com/gpu";
+
+fn kueue(kind: &str, name: &str, spec: Value) -> Value {
+    json!({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
+
+fn flavor(name: &str, labels: Value) -> Value {
+    kueue("ResourceFlavor", &format!("$id-{name}"), json!({"nodeLabels": labels}))
+}
+
+fn family_flavors(families: &[&str]) -> Vec<Value> {
+    families.iter().map(|family| flavor(family, json!({FAMILY: family}))).collect()
+}
+
+/// A resource group with ample quota.
+fn group(resources: &[&str], flavors: &[&str]) -> Value {
+    let quota = |name: &&str| json!({"name": name, "nominalQuota": if *name == "memory" { "64Gi" } else { "32" }});
+    let quotas: Vec<_> = resources.iter().map(quota).collect();
+    let flavors: Vec<_> =
+        flavors.iter().map(|name| json!({"name": format!("$id-{name}"), "resources": quotas})).collect();
+    json!({"coveredResources": resources, "flavors": flavors})
+}
+
+/// The ClusterQueue `$id`, open to the scenario's namespace alone.
+fn cluster_queue(groups: &[Value]) -> Value {
+    let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": "$id"}});
+    kueue("ClusterQueue", "$id", json!({"namespaceSelector": selector, "resourceGroups": groups}))
+}
+
+fn cpu_queue(flavors: &[&str]) -> Value {
+    cluster_queue(&[group(&["cpu", "memory"], flavors)])
+}
+
+fn local_queue(name: &str) -> Value {
+    kueue("LocalQueue", name, json!({"clusterQueue": "$id"}))
+}
+
+/// Sets one of our annotations.
+fn with(object: &Value, key: &str, value: &str) -> Value {
+    merged(object, &json!({"metadata": {"annotations": {format!("flavorguard.dev/{key}"): value}}}))
+}
+
+/// A Job in the LocalQueue `main`.
+fn job(name: &str) -> Sample {
+    objects::job().queued("main").merge(&json!({"metadata": {"name": name}}))
+}
+
+fn with_gpu(mut job: Value) -> Value {
+    job["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"] = json!({GPU: "1"});
+    job
+}
+
+/// The labels of a node that Karpenter made on AWS.
+fn karpenter(family: &str) -> Value {
+    json!({FAMILY: family, TYPE: format!("{family}.4xlarge"), "kubernetes.io/arch": "amd64", "kubernetes.io/os": "linux"})
+}
+
+/// The scheduler's test of a node's labels against a pod's affinity, which may be null.
+fn fits(affinity: &Value, labels: &Value) -> bool {
+    let holds = |expression: &Value| {
+        let value = labels.get(expression["key"].as_str().unwrap());
+        let listed = value.is_some_and(|value| items(&expression["values"]).contains(value));
+        match expression["operator"].as_str().unwrap() {
+            "In" => listed,
+            "NotIn" => !listed,
+            "Exists" => value.is_some(),
+            "DoesNotExist" => value.is_none(),
+            other => panic!("no scenario expects the operator {other}"),
+        }
+    };
+    let matches = |term: &Value| term["matchExpressions"].as_array().is_some_and(|all| all.iter().all(holds));
+    let required = &affinity["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
+    required.is_null() || items(&required["nodeSelectorTerms"]).iter().any(matches)
+}
+
+/// Which of m5, c6i and c7a an affinity admits. They rise in speed, each more than 15% above the one before.
+fn families_within(affinity: &Value) -> Vec<&'static str> {
+    let in_zone = |family| merged(&karpenter(family), &json!({"zone": "a"}));
+    ["m5", "c6i", "c7a"].into_iter().filter(|family| fits(affinity, &in_zone(family))).collect()
+}
+
+impl Scenario {
+    /// Applies the flavors m5, c6i and c7a, a queue that tries them in that order, and the LocalQueue `main`.
+    fn slow_first(&self, queue_spec: &Value, baseline: Option<&str>) {
+        let families = ["m5", "c6i", "c7a"];
+        let mut objects = family_flavors(&families);
+        objects.push(merged(&cpu_queue(&families), &json!({"spec": queue_spec})));
+        objects.push(
+            baseline.map_or(local_queue("main"), |baseline| with(&local_queue("main"), "cpu-baseline", baseline)),
+        );
+        self.apply(stream(&objects)).accepted();
+    }
+
+    /// The affinity of a stored Job's pods.
+    fn affinity(&self, job: &str) -> Value {
+        self.get(&format!("job/{job}"))["spec"]["template"]["spec"]["affinity"].take()
+    }
+
+    /// Waits until `count` Pods are bound, and names their nodes.
+    fn bound_nodes(&self, count: usize) -> Vec<String> {
+        eventually("Pods to be bound", || {
+            let pods = self.get("pods");
+            let nodes: Vec<_> =
+                items(&pods["items"]).iter().filter_map(|pod| pod["spec"]["nodeName"].as_str()).collect();
+            if nodes.len() >= count {
+                return Ok(nodes.into_iter().map(str::to_owned).collect());
+            }
+            Err(self.run("get workloads.kueue.x-k8s.io,pods -o custom-columns=:.metadata.name,:.status.conditions[*].message").stdout)
+        })
+    }
+}
