@@ -12,6 +12,7 @@ mod kueue;
 mod manifest;
 mod metadata;
 mod quantity;
+mod report;
 mod rules;
 mod selector;
 mod server;

@@ -1,6 +1,10 @@
 //! The command line: one file a command, and the exit status that they share.
 
+mod check;
+mod completions;
+mod input;
 mod options;
+mod output;
 mod serve;
 
 use std::io::{ErrorKind, Write};
@@ -23,13 +27,19 @@ struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Give the webhook's verdicts on files or on a live cluster
+    Check(check::Args),
     /// Run the admission webhook
     Serve(serve::Args),
+    /// Print a completion script for a shell
+    Completions(completions::Args),
 }
 
 /// Runs the command named by the process's arguments.
 pub fn run() -> ExitCode {
     let outcome: anyhow::Result<ExitCode> = match Cli::parse().command {
+        Command::Check(args) => check::run(args),
+        Command::Completions(args) => completions::run(args),
         Command::Serve(args) => serve::run(args),
     };
     outcome.unwrap_or_else(|error| {

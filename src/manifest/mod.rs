@@ -4,6 +4,7 @@
 //! the file and not of its tree. No positions are kept: the few that a report needs come from a second pass.
 
 mod node;
+mod position;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 
 use smol_str::SmolStr;
 
+pub use position::{Position, locate};
 pub use source::Source;
 
 const MIB: usize = 1 << 20;

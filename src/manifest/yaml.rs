@@ -88,14 +88,22 @@ impl<'a> Reader<'a, '_> {
         }
     }
 
-    /// The next entry of the open collection, if it has one.
-    fn entry(&mut self) -> Result<Option<Step<'a>>, Fault> {
-        Ok(Some(self.next()?).filter(|(event, _)| !matches!(event, Event::SequenceEnd | Event::MappingEnd)))
+    /// The next entry of the open collection, if it has one. A closing bracket is added to the collection's span.
+    fn entry(&mut self, collection: &mut Range<usize>) -> Result<Option<Step<'a>>, Fault> {
+        match self.next()? {
+            (Event::SequenceEnd | Event::MappingEnd, bracket) => {
+                if !bracket.is_empty() {
+                    collection.end = bracket.end;
+                }
+                Ok(None)
+            }
+            step => Ok(Some(step)),
+        }
     }
 
     /// Hands over a list's items without keeping them. `list` holds the fields that came before.
     fn items(&mut self, list: &Fields<'a>) -> Result<(), Fault> {
-        while let Some(step) = self.entry()? {
+        while let Some(step) = self.entry(&mut (0..0))? {
             let mut item = self.node(step, 1)?;
             inherit_kind(&mut item, list);
             (self.each)(&item);
@@ -136,7 +144,7 @@ impl<'a> Reader<'a, '_> {
 
     fn sequence(&mut self, node: &mut Node<'a>, depth: usize) -> Result<(), Fault> {
         let mut items = Vec::new();
-        while let Some(step) = self.entry()? {
+        while let Some(step) = self.entry(&mut node.span)? {
             let item = self.node(step, depth + 1)?;
             grow(node, &item, 0)?;
             items.push(item);
@@ -147,7 +155,7 @@ impl<'a> Reader<'a, '_> {
 
     fn mapping(&mut self, node: &mut Node<'a>, depth: usize) -> Result<(), Fault> {
         let mut fields = Fields::new();
-        while let Some(step) = self.entry()? {
+        while let Some(step) = self.entry(&mut node.span)? {
             let key = step.1.clone();
             let merges = matches!(&step.0, Event::Scalar(text, ScalarStyle::Plain, ..) if text == "<<");
             let name = self.key(step)?;

@@ -1,0 +1,103 @@
+//! What `check` found, and the formats that it is printed in.
+
+mod github;
+mod json;
+mod sarif;
+mod text;
+
+use std::io::{self, Write};
+
+pub use text::write_entries;
+
+use crate::finding::{Finding, Severity};
+use crate::manifest::{self, Origin, Position};
+
+/// A finding, and where it is if its object came from a file.
+#[derive(Debug)]
+pub struct Entry {
+    pub finding: Finding,
+    pub position: Option<Position>,
+}
+
+impl Entry {
+    /// Looks up each finding's field in the object that it was found in.
+    pub fn locate(findings: Vec<(Option<&Origin>, Finding)>) -> Vec<Self> {
+        let wanted = findings.iter().filter_map(|(origin, finding)| Some(((*origin)?, &finding.field)));
+        let mut positions = manifest::locate(&wanted.collect::<Vec<_>>()).into_iter();
+        let located = findings.into_iter().map(|(origin, finding)| (finding, origin.and_then(|_| positions.next())));
+        located.map(|(finding, position)| Self { finding, position }).collect()
+    }
+}
+
+/// The outcome of one run.
+#[derive(Debug)]
+pub struct Report<'a> {
+    pub entries: Vec<Entry>,
+    /// The files that could not be read. They are on standard error already; formats for machines repeat them.
+    pub errors: &'a [manifest::Error],
+    /// How many objects were judged.
+    pub checked: usize,
+}
+
+/// How to print a report.
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    /// Each finding with its source line and fix, then a summary
+    Text,
+    /// One JSON object, with a list of findings
+    Json,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+    /// Annotations for GitHub Actions
+    Github,
+}
+
+impl Report<'_> {
+    pub fn count(&self, severity: Severity) -> usize {
+        self.entries.iter().filter(|entry| entry.finding.severity == severity).count()
+    }
+
+    /// Text is always styled: `out` drops the styles where they are not wanted.
+    pub fn write(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
+        match format {
+            Format::Text => text::write(self, out),
+            Format::Json => writeln!(out, "{:#}", json::render(self)),
+            Format::Sarif => writeln!(out, "{:#}", sarif::render(self)),
+            Format::Github => github::write(self, out),
+        }
+    }
+
+    fn summary(&self) -> String {
+        let counts = [
+            (self.count(Severity::Deny), "error"),
+            (self.count(Severity::Warn), "warning"),
+            (self.errors.len(), "unreadable input"),
+        ];
+        let found: Vec<_> = counts.iter().filter(|(n, _)| *n > 0).map(|&(n, noun)| counted(n, noun)).collect();
+        match (self.checked, found.is_empty()) {
+            (0, true) => "Nothing to check: the input has no Kueue object, policy or workload.".to_owned(),
+            (checked, true) => format!("Checked {}: no findings.", counted(checked, "object")),
+            (checked, false) => format!("Checked {}: {}.", counted(checked, "object"), found.join(", ")),
+        }
+    }
+}
+
+/// `1 error`, `2 errors`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The word that compilers, SARIF and GitHub share for a severity.
+fn level(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Deny => "error",
+        Severity::Warn => "warning",
+    }
+}
+
+/// A finding as one text that is complete without its source line.
+fn standalone(finding: &Finding) -> String {
+    let Finding { object, field, message, help, .. } = finding;
+    let field = if field.segments().is_empty() { String::new() } else { format!(", {field}") };
+    format!("{object}{field}: {message}\nFix: {help}")
+}
