@@ -15,6 +15,7 @@ pub const GROUP: &str = "flavorguard.dev";
 /// queue applies to it.
 #[derive(Clone, Debug, Default, PartialEq, CustomResource, Deserialize, Serialize, JsonSchema)]
 #[kube(group = "flavorguard.dev", version = "v1alpha1", kind = "FlavorPolicy", plural = "flavorpolicies")]
+#[kube(status = "FlavorPolicyStatus")]
 #[serde(rename_all = "camelCase")]
 pub struct FlavorPolicySpec {
     /// Selects ClusterQueues by their labels. Absent selects every queue.
@@ -47,6 +48,41 @@ impl CpuBaseline {
         let baseline = Baseline::parse(&self.any_of.join(","), Some(&tolerance), catalog, clouds)?;
         Ok(Baseline { allow_flex: self.allow_flex.unwrap_or(true), ..baseline })
     }
+}
+
+/// What the server finds in the ClusterQueues that the policy selects, as they are stored now.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct FlavorPolicyStatus {
+    /// How many ClusterQueues the policy selects.
+    pub selected_queues: i32,
+    /// How many of their findings would refuse the queue if it were created now.
+    pub denials: i32,
+    /// How many of their findings are warnings.
+    pub warnings: i32,
+    /// The queues, those with the worst findings first. At most 200 queues and 200 findings are listed.
+    pub queues: Vec<QueueStatus>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct QueueStatus {
+    /// The ClusterQueue's name.
+    pub name: String,
+    /// What is wrong with it. `flavorguard check --cluster` gives the fixes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<QueueFinding>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct QueueFinding {
+    /// The rule's id, as `flavorguard rules` lists it.
+    pub rule: String,
+    /// Either deny or warn.
+    pub severity: String,
+    /// The path of the field at fault.
+    pub field: String,
+    /// What is wrong, and what will happen to jobs.
+    pub message: String,
 }
 
 #[allow(clippy::enum_variant_names, reason = "these are the words that users write")]

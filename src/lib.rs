@@ -3,6 +3,7 @@
 //! The product is the binary. This library exists to be called by it and has no other API.
 
 mod admission;
+mod audit;
 mod catalog;
 mod certs;
 mod cli;

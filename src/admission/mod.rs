@@ -5,7 +5,7 @@ mod objects;
 mod review;
 
 pub use decision::Decision;
-pub use objects::{judge, own_findings};
+pub use objects::{judge, own_findings, references as object_references};
 pub use review::{BadReview, Operation, Review};
 
 use crate::rules;

@@ -99,7 +99,7 @@ fn touched<'a>(changed: &Object, cluster: &'a Snapshot) -> Vec<(Key, &'a Object)
 }
 
 /// The objects that `object` names, and those that they name in turn as far as `cluster` knows them.
-pub(super) fn references(object: &Object, cluster: &Snapshot) -> Vec<Key> {
+pub fn references(object: &Object, cluster: &Snapshot) -> Vec<Key> {
     let key = |kind, name: &str| Key::new(kind, None, name);
     match object {
         Object::ClusterQueue(queue) => queue_references(queue, cluster),

@@ -27,6 +27,7 @@ use tokio::{
 
 use self::body::Bodies;
 use crate::{
+    audit,
     certs::{self, ClientCa, Identity, Managed, SuppliedPair},
     rules::RULES,
     snapshot::{Kind, Snapshot},
@@ -173,9 +174,12 @@ fn start_tasks(app: &App, config: Config) -> Result<(JoinSet<()>, RustlsConfig),
         tasks.spawn(client_ca.follow(identity.clone(), move |config| tls.reload_from_config(config)));
     }
     if let Some(cluster) = &app.cluster {
+        tasks.spawn(audit::run(app.cache.clone(), cluster.clone(), app.metrics.clone()));
         for kind in Kind::WATCHED {
             tasks.spawn(Follower::new(kind, cluster.clone(), app.cache.clone()).run(app.metrics.clone()));
         }
+    } else {
+        audit::once(&config.snapshot, &app.metrics);
     }
     Ok((tasks, tls))
 }

@@ -1,0 +1,75 @@
+//! Keeps judging what is already stored, and reports it in gauges, in the log and in each FlavorPolicy's status.
+
+mod ledger;
+mod status;
+#[cfg(test)]
+mod tests;
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::{Instant, sleep, timeout_at};
+
+use self::{
+    ledger::{Change, Ledger},
+    status::Statuses,
+};
+use crate::{
+    snapshot::Snapshot,
+    telemetry::Metrics,
+    watch::{Cache, Cluster},
+};
+
+/// Objects that are applied together are judged together, and not in the broken states between.
+const SETTLE: Duration = Duration::from_secs(1);
+/// Everything is judged again this often, for what a change alters from afar, such as the likeliest spelling of a name.
+const SWEEP: Duration = Duration::from_secs(600);
+const RETRY: Duration = Duration::from_secs(5);
+
+/// Audits a snapshot that will never change.
+pub fn once(snapshot: &Snapshot, metrics: &Metrics) {
+    Ledger::new(snapshot.clone()).sweep(snapshot.clone(), &mut |change| report(&change, metrics));
+}
+
+/// Audits the cache for ever.
+pub async fn run(cache: Arc<Cache>, cluster: Cluster, metrics: Arc<Metrics>) {
+    cache.synced().await;
+    let mut ledger = Ledger::new(cache.take_changes().0);
+    let mut statuses = Statuses::new(cluster);
+    let mut next_sweep = Instant::now();
+    loop {
+        let (snapshot, changed) = cache.take_changes();
+        let mut report = |change: Change<'_>| report(&change, &metrics);
+        // The watches share this thread, and move to another meanwhile.
+        tokio::task::block_in_place(|| {
+            if Instant::now() >= next_sweep {
+                ledger.sweep(snapshot, &mut report);
+                statuses.forget_all();
+                next_sweep = Instant::now() + SWEEP;
+            } else {
+                ledger.update(snapshot, &changed, &mut report);
+                changed.iter().for_each(|key| statuses.forget(key));
+            }
+        });
+        let wake = if statuses.write(&ledger).await { next_sweep } else { Instant::now() + RETRY };
+        let _due = timeout_at(wake, cache.changed()).await;
+        sleep(SETTLE).await;
+    }
+}
+
+fn report(change: &Change<'_>, metrics: &Metrics) {
+    let (finding, step, event) = match *change {
+        Change::Appeared(finding) => (finding, 1, "finding appeared"),
+        Change::Cleared(finding) => (finding, -1, "finding cleared"),
+    };
+    metrics.audit_findings(finding.rule, finding.severity.name()).inc_by(step);
+    tracing::info!(
+        rule = finding.rule,
+        severity = finding.severity.name(),
+        kind = finding.object.kind.as_str(),
+        namespace = finding.object.namespace.as_deref(),
+        name = finding.object.name.as_str(),
+        field = %finding.field,
+        finding = finding.message,
+        "{event}"
+    );
+}

@@ -1,0 +1,74 @@
+//! Writing each FlavorPolicy's status.
+//!
+//! A replica writes when its own result changes, and never in answer to another's write. So replicas that agree make no
+//! second change, since the API server drops a patch that alters nothing, and those that disagree cannot start a fight.
+
+use std::{collections::HashMap, time::Duration};
+
+use kube::{
+    Api,
+    api::{Patch, PatchParams},
+};
+use serde_json::json;
+
+use super::ledger::Ledger;
+use crate::{
+    crd::{FlavorPolicy, FlavorPolicyStatus},
+    selector::Name,
+    snapshot::{Key, Kind},
+    telemetry::logs::LastFailure,
+    watch::{Cluster, api},
+};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Statuses {
+    policies: Api<FlavorPolicy>,
+    written: HashMap<Name, FlavorPolicyStatus>,
+    failure: LastFailure,
+}
+
+impl Statuses {
+    pub fn new(Cluster(client): Cluster) -> Self {
+        Self { policies: Api::all(client), written: HashMap::new(), failure: LastFailure::default() }
+    }
+
+    /// A policy that has changed may have been created afresh, with no status.
+    pub fn forget(&mut self, changed: &Key) {
+        if changed.kind == Kind::FlavorPolicy {
+            self.written.remove(&changed.name);
+        }
+    }
+
+    pub fn forget_all(&mut self) {
+        self.written.clear();
+    }
+
+    /// Writes the statuses that have changed, and returns whether all of them were stored.
+    pub async fn write(&mut self, ledger: &Ledger) -> bool {
+        let due = ledger.statuses().filter(|(name, status)| self.written.get(*name) != Some(status));
+        let mut complete = true;
+        for (name, status) in due.collect::<Vec<_>>() {
+            match self.patch(name, &status).await {
+                Ok(()) => drop(self.written.insert(name.clone(), status)),
+                Err(error) => {
+                    self.written.remove(name);
+                    if let Some(error) = std::mem::take(&mut complete).then(|| self.failure.news(&error)).flatten() {
+                        tracing::warn!(policy = name.as_str(), error, "cannot write a policy's status; retrying");
+                    }
+                }
+            }
+        }
+        if complete {
+            self.failure.clear();
+        }
+        complete
+    }
+
+    async fn patch(&self, name: &str, status: &FlavorPolicyStatus) -> Result<(), api::Error> {
+        let params = PatchParams { field_manager: Some("flavorguard".into()), ..PatchParams::default() };
+        let patch = Patch::Merge(json!({"status": status}));
+        tokio::time::timeout(PATIENCE, self.policies.patch_status(name, &params, &patch)).await??;
+        Ok(())
+    }
+}
