@@ -147,6 +147,9 @@ fn a_new_workload_is_reviewed_only_if_queued_or_annotated() {
         cases.create("foreign", &annotated(plain, "example.com/flavorguard.dev", "x"), &NOBODY);
         cases.create("queued", &sample.clone().queued("queue").object, &WORKLOADS);
         cases.create("annotated", &annotated(plain, BASELINE, "c6i"), &WORKLOADS);
+        if plain["kind"] != "Workload" {
+            cases.create("old-style", &annotated(plain, QUEUE_LABEL, "queue"), &WORKLOADS);
+        }
         cases.create("misspelled", &annotated(plain, "flavorguard.dev/cpu-basline", "c6i"), &WORKLOADS);
         for (index, annotations) in sample.annotations.iter().enumerate() {
             let object = sample.with(annotations, json!({BASELINE: "c6i"}));
@@ -211,6 +214,14 @@ fn kueue_starts_a_job_a_pod_and_a_trainjob_without_us() {
     let patch = json!({"manager": "kueue.x-k8s.io/manager", "trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": jobs}}}});
     started["spec"]["runtimePatches"].as_array_mut().unwrap().push(patch);
     cases.update("started", &waiting, &started, &NOBODY);
+
+    // Trainer 2.1 has this list instead.
+    let overridden = |entries| train.with("/spec/podTemplateOverrides", entries);
+    let entry = |target, spec| json!({"targetJobs": [{"name": target}], "spec": spec});
+    let ours = |target| entry(target, json!({"affinity": waiting.pointer(&train.affinities[0])}));
+    let waiting = overridden(json!([ours("node")]));
+    cases.update("older", &waiting, &overridden(json!([ours("node"), entry("node", selector)])), &NOBODY);
+    cases.update("retargeted", &waiting, &overridden(json!([ours("other")])), &WORKLOADS);
     cases.check();
 }
 

@@ -33,9 +33,6 @@ rules:
   - apiGroups: ["kubeflow.org"]
     resources: [jaxjobs, mpijobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs]
     verbs: [get]
-  - apiGroups: ["kueue.x-k8s.io"]
-    resources: [workloads]
-    verbs: [get]
   - apiGroups: ["leaderworkerset.x-k8s.io"]
     resources: [leaderworkersets]
     verbs: [get]
@@ -51,20 +48,7 @@ rules:
   - apiGroups: ["workload.codeflare.dev"]
     resources: [appwrappers]
     verbs: [get]
-  # The version in which each watched kind is stored. It can be read while a conversion webhook is down.
-  - apiGroups: [apiextensions.k8s.io]
-    resources: [customresourcedefinitions]
-    verbs: [get]
-    resourceNames:
-      - clusterqueues.kueue.x-k8s.io
-      - resourceflavors.kueue.x-k8s.io
-      - cohorts.kueue.x-k8s.io
-      - localqueues.kueue.x-k8s.io
-      - flavorpolicies.flavorguard.dev
-      - machinefamilies.flavorguard.dev
-      - admissionchecks.kueue.x-k8s.io
-      - nodepools.karpenter.sh
   # Each policy's queues and their findings.
-  - apiGroups: ["flavorguard.dev"]
+  - apiGroups: [flavorguard.dev]
     resources: [flavorpolicies/status]
     verbs: [patch]

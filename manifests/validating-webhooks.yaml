@@ -102,29 +102,51 @@ webhooks:
         apiVersions: ["*"]
         resources: [appwrappers]
     matchConditions:
-      - name: pod
-        expression: |-
-          request.kind.kind != 'Pod' || [object, oldObject].exists(o, (
-            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
-            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false)
-          )) && (
-            request.operation == 'CREATE' ||
-            [[object, oldObject].map(o, o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1])
-          )
       - name: job
         expression: |-
           request.kind.kind != 'Job' || [object, oldObject].exists(o, (
             o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
             o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
             o.?spec.?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false)
           )) && (
             request.operation == 'CREATE' ||
-            [[object, oldObject].map(o, o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'])].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors'].map(key, o.?spec.?template.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?template.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1])
+          )
+      - name: pod
+        expression: |-
+          request.kind.kind != 'Pod' || [object, oldObject].exists(o, (
+            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false)
+          )) && (
+            request.operation == 'CREATE' ||
+            [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1])
+          )
+      - name: statefulset
+        expression: |-
+          request.kind.kind != 'StatefulSet' || [object, oldObject].exists(o, (
+            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
+            o.?spec.?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false)
+          )) && (
+            request.operation == 'CREATE' ||
+            [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?template.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1])
+          )
+      - name: deployment
+        expression: |-
+          request.kind.kind != 'Deployment' || (
+            object.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/') && a[?key] != oldObject.?metadata.?annotations[?key])).orValue(false) ||
+            object.?spec.?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/') && a[?key] != oldObject.?spec.?template.?metadata.?annotations[?key])).orValue(false)
           )
       - name: cronjob
         expression: |-
@@ -133,24 +155,216 @@ webhooks:
             object.?spec.?jobTemplate.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/') && a[?key] != oldObject.?spec.?jobTemplate.?metadata.?annotations[?key])).orValue(false) ||
             object.?spec.?jobTemplate.?spec.?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/') && a[?key] != oldObject.?spec.?jobTemplate.?spec.?template.?metadata.?annotations[?key])).orValue(false)
           )
-      - name: deployment
+      - name: jobset
         expression: |-
-          request.kind.kind != 'Deployment' || (
-            object.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/') && a[?key] != oldObject.?metadata.?annotations[?key])).orValue(false) ||
-            object.?spec.?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/') && a[?key] != oldObject.?spec.?template.?metadata.?annotations[?key])).orValue(false)
-          )
-      - name: statefulset
-        expression: |-
-          request.kind.kind != 'StatefulSet' || [object, oldObject].exists(o, (
+          request.kind.kind != 'JobSet' || [object, oldObject].exists(o, (
             o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
             o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
-            o.?spec.?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false)
+            o.?spec.?replicatedJobs.optMap(l, type(l) == list && l.exists(e, e.?template.?spec.?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false))).orValue(false)
           )) && (
             request.operation == 'CREATE' ||
-            [[object, oldObject].map(o, o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'])].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors'].map(key, o.?spec.?template.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1])
+            [[object, oldObject].map(o, o.?spec.?replicatedJobs.optMap(c, type(c) == list ? c.map(e, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, e.?template.?spec.?template.?metadata.?annotations[?key])) : []).orValue([]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?replicatedJobs.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))].exists(v, v[0] != v[1])
+          )
+      - name: leaderworkerset
+        expression: |-
+          request.kind.kind != 'LeaderWorkerSet' || [object, oldObject].exists(o, (
+            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
+            o.?spec.?leaderWorkerTemplate.?leaderTemplate.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
+            o.?spec.?leaderWorkerTemplate.?workerTemplate.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false)
+          )) && (
+            request.operation == 'CREATE' ||
+            [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?leaderWorkerTemplate.?leaderTemplate.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?leaderWorkerTemplate.?workerTemplate.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?leaderWorkerTemplate.?leaderTemplate.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?leaderWorkerTemplate.?workerTemplate.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1])
+          )
+      - name: raycluster
+        expression: |-
+          request.kind.kind != 'RayCluster' || [object, oldObject].exists(o, (
+            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
+            o.?spec.?headGroupSpec.?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
+            o.?spec.?workerGroupSpecs.optMap(l, type(l) == list && l.exists(e, e.?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false))).orValue(false)
+          )) && (
+            request.operation == 'CREATE' ||
+            [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?headGroupSpec.?template.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, e.?template.?metadata.?annotations[?key])) : []).orValue([]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?headGroupSpec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))].exists(v, v[0] != v[1])
+          )
+      - name: rayjob
+        expression: |-
+          request.kind.kind != 'RayJob' || [object, oldObject].exists(o, (
+            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
+            o.?spec.?rayClusterSpec.?headGroupSpec.?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
+            o.?spec.?rayClusterSpec.?workerGroupSpecs.optMap(l, type(l) == list && l.exists(e, e.?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false))).orValue(false) ||
+            o.?spec.?submitterPodTemplate.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false)
+          )) && (
+            request.operation == 'CREATE' ||
+            [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?rayClusterSpec.?headGroupSpec.?template.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?rayClusterSpec.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, e.?template.?metadata.?annotations[?key])) : []).orValue([]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?submitterPodTemplate.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?rayClusterSpec.?headGroupSpec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?rayClusterSpec.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?submitterPodTemplate.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1])
+          )
+      - name: rayservice
+        expression: |-
+          request.kind.kind != 'RayService' || [object, oldObject].exists(o, (
+            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
+            o.?spec.?rayClusterConfig.?headGroupSpec.?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
+            o.?spec.?rayClusterConfig.?workerGroupSpecs.optMap(l, type(l) == list && l.exists(e, e.?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false))).orValue(false)
+          )) && (
+            request.operation == 'CREATE' ||
+            [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?rayClusterConfig.?headGroupSpec.?template.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?rayClusterConfig.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, e.?template.?metadata.?annotations[?key])) : []).orValue([]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?rayClusterConfig.?headGroupSpec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?rayClusterConfig.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))].exists(v, v[0] != v[1])
+          )
+      - name: mpijob
+        expression: |-
+          request.kind.kind != 'MPIJob' || [object, oldObject].exists(o, (
+            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
+            o.?spec.?mpiReplicaSpecs.optMap(m, type(m) == map && m.exists(k, m[k].?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false))).orValue(false)
+          )) && (
+            request.operation == 'CREATE' ||
+            [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?mpiReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
+            [[object, oldObject].map(o, o.?spec.?mpiReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1]))
+          )
+      - name: pytorchjob
+        expression: |-
+          request.kind.kind != 'PyTorchJob' || [object, oldObject].exists(o, (
+            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
+            o.?spec.?pytorchReplicaSpecs.optMap(m, type(m) == map && m.exists(k, m[k].?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false))).orValue(false)
+          )) && (
+            request.operation == 'CREATE' ||
+            [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?pytorchReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
+            [[object, oldObject].map(o, o.?spec.?pytorchReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1]))
+          )
+      - name: tfjob
+        expression: |-
+          request.kind.kind != 'TFJob' || [object, oldObject].exists(o, (
+            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
+            o.?spec.?tfReplicaSpecs.optMap(m, type(m) == map && m.exists(k, m[k].?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false))).orValue(false)
+          )) && (
+            request.operation == 'CREATE' ||
+            [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?tfReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
+            [[object, oldObject].map(o, o.?spec.?tfReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1]))
+          )
+      - name: xgboostjob
+        expression: |-
+          request.kind.kind != 'XGBoostJob' || [object, oldObject].exists(o, (
+            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
+            o.?spec.?xgbReplicaSpecs.optMap(m, type(m) == map && m.exists(k, m[k].?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false))).orValue(false)
+          )) && (
+            request.operation == 'CREATE' ||
+            [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?xgbReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
+            [[object, oldObject].map(o, o.?spec.?xgbReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1]))
+          )
+      - name: paddlejob
+        expression: |-
+          request.kind.kind != 'PaddleJob' || [object, oldObject].exists(o, (
+            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
+            o.?spec.?paddleReplicaSpecs.optMap(m, type(m) == map && m.exists(k, m[k].?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false))).orValue(false)
+          )) && (
+            request.operation == 'CREATE' ||
+            [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?paddleReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
+            [[object, oldObject].map(o, o.?spec.?paddleReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1]))
+          )
+      - name: jaxjob
+        expression: |-
+          request.kind.kind != 'JAXJob' || [object, oldObject].exists(o, (
+            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
+            o.?spec.?jaxReplicaSpecs.optMap(m, type(m) == map && m.exists(k, m[k].?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false))).orValue(false)
+          )) && (
+            request.operation == 'CREATE' ||
+            [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?jaxReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
+            [[object, oldObject].map(o, o.?spec.?jaxReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1]))
+          )
+      - name: trainjob
+        expression: |-
+          request.kind.kind != 'TrainJob' || [object, oldObject].exists(o, (
+            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false)
+          )) && (
+            request.operation == 'CREATE' ||
+            [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?runtimePatches.optMap(s, type(s) == list ? s.map(p, p.?trainingRuntimeSpec.?template.?spec.?replicatedJobs.optMap(l, type(l) == list && l.exists(e, e.?template.?spec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution.hasValue())).orValue(false), [dyn(p.?trainingRuntimeSpec.?template.?spec.?replicatedJobs.optMap(c, type(c) == list ? c.map(e, e.?name) : []).orValue([])), dyn(p.?trainingRuntimeSpec.?template.?spec.?replicatedJobs.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))]) : []).orValue([]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?podTemplateOverrides.optMap(s, type(s) == list ? s.map(p, p.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution.hasValue(), [dyn(p.?targetJobs.optMap(c, type(c) == list ? c.map(e, e.?name) : []).orValue([])), dyn(p.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)]) : []).orValue([]))].exists(v, v[0] != v[1])
+          )
+      - name: sparkapplication
+        expression: |-
+          request.kind.kind != 'SparkApplication' || [object, oldObject].exists(o, (
+            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
+            o.?spec.?driver.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
+            o.?spec.?executor.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false)
+          )) && (
+            request.operation == 'CREATE' ||
+            [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?driver.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?executor.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?driver.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?executor.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1])
+          )
+      - name: appwrapper
+        expression: |-
+          request.kind.kind != 'AppWrapper' || [object, oldObject].exists(o, (
+            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
+            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false)
+          )) && (
+            request.operation == 'CREATE' ||
+            [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?components.optMap(c, type(c) == list ? c.map(e, e.?template) : []).orValue([]))].exists(v, v[0] != v[1])
           )
       - name: workload
         expression: |-
@@ -160,206 +374,10 @@ webhooks:
             o.?spec.?podSets.optMap(l, type(l) == list && l.exists(e, e.?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false))).orValue(false)
           )) && (
             request.operation == 'CREATE' ||
-            [[object, oldObject].map(o, o.?spec.?queueName)].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, [o.?spec.?queueName])].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?podSets.optMap(c, type(c) == list ? c.map(e, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors'].map(key, e.?template.?metadata.?annotations[?key])) : []).orValue([]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?podSets.optMap(c, type(c) == list ? c.map(e, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, e.?template.?metadata.?annotations[?key])) : []).orValue([]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?podSets.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))].exists(v, v[0] != v[1])
-          )
-      - name: jobset
-        expression: |-
-          request.kind.kind != 'JobSet' || [object, oldObject].exists(o, (
-            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
-            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
-            o.?spec.?replicatedJobs.optMap(l, type(l) == list && l.exists(e, e.?template.?spec.?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false))).orValue(false)
-          )) && (
-            request.operation == 'CREATE' ||
-            [[object, oldObject].map(o, o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?replicatedJobs.optMap(c, type(c) == list ? c.map(e, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors'].map(key, e.?template.?spec.?template.?metadata.?annotations[?key])) : []).orValue([]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?replicatedJobs.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))].exists(v, v[0] != v[1])
-          )
-      - name: leaderworkerset
-        expression: |-
-          request.kind.kind != 'LeaderWorkerSet' || [object, oldObject].exists(o, (
-            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
-            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
-            o.?spec.?leaderWorkerTemplate.?leaderTemplate.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
-            o.?spec.?leaderWorkerTemplate.?workerTemplate.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false)
-          )) && (
-            request.operation == 'CREATE' ||
-            [[object, oldObject].map(o, o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors'].map(key, o.?spec.?leaderWorkerTemplate.?leaderTemplate.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors'].map(key, o.?spec.?leaderWorkerTemplate.?workerTemplate.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?leaderWorkerTemplate.?leaderTemplate.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?leaderWorkerTemplate.?workerTemplate.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1])
-          )
-      - name: raycluster
-        expression: |-
-          request.kind.kind != 'RayCluster' || [object, oldObject].exists(o, (
-            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
-            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
-            o.?spec.?headGroupSpec.?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
-            o.?spec.?workerGroupSpecs.optMap(l, type(l) == list && l.exists(e, e.?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false))).orValue(false)
-          )) && (
-            request.operation == 'CREATE' ||
-            [[object, oldObject].map(o, o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors'].map(key, o.?spec.?headGroupSpec.?template.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors'].map(key, e.?template.?metadata.?annotations[?key])) : []).orValue([]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?headGroupSpec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))].exists(v, v[0] != v[1])
-          )
-      - name: rayjob
-        expression: |-
-          request.kind.kind != 'RayJob' || [object, oldObject].exists(o, (
-            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
-            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
-            o.?spec.?rayClusterSpec.?headGroupSpec.?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
-            o.?spec.?rayClusterSpec.?workerGroupSpecs.optMap(l, type(l) == list && l.exists(e, e.?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false))).orValue(false) ||
-            o.?spec.?submitterPodTemplate.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false)
-          )) && (
-            request.operation == 'CREATE' ||
-            [[object, oldObject].map(o, o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors'].map(key, o.?spec.?rayClusterSpec.?headGroupSpec.?template.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?rayClusterSpec.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors'].map(key, e.?template.?metadata.?annotations[?key])) : []).orValue([]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors'].map(key, o.?spec.?submitterPodTemplate.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?rayClusterSpec.?headGroupSpec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?rayClusterSpec.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?submitterPodTemplate.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1])
-          )
-      - name: rayservice
-        expression: |-
-          request.kind.kind != 'RayService' || [object, oldObject].exists(o, (
-            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
-            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
-            o.?spec.?rayClusterConfig.?headGroupSpec.?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
-            o.?spec.?rayClusterConfig.?workerGroupSpecs.optMap(l, type(l) == list && l.exists(e, e.?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false))).orValue(false)
-          )) && (
-            request.operation == 'CREATE' ||
-            [[object, oldObject].map(o, o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors'].map(key, o.?spec.?rayClusterConfig.?headGroupSpec.?template.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?rayClusterConfig.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors'].map(key, e.?template.?metadata.?annotations[?key])) : []).orValue([]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?rayClusterConfig.?headGroupSpec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?rayClusterConfig.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))].exists(v, v[0] != v[1])
-          )
-      - name: mpijob
-        expression: |-
-          request.kind.kind != 'MPIJob' || [object, oldObject].exists(o, (
-            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
-            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
-            o.?spec.?mpiReplicaSpecs.optMap(m, type(m) == map && m.exists(k, m[k].?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false))).orValue(false)
-          )) && (
-            request.operation == 'CREATE' ||
-            [[object, oldObject].map(o, o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?mpiReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
-            [[object, oldObject].map(o, o.?spec.?mpiReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1]))
-          )
-      - name: pytorchjob
-        expression: |-
-          request.kind.kind != 'PyTorchJob' || [object, oldObject].exists(o, (
-            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
-            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
-            o.?spec.?pytorchReplicaSpecs.optMap(m, type(m) == map && m.exists(k, m[k].?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false))).orValue(false)
-          )) && (
-            request.operation == 'CREATE' ||
-            [[object, oldObject].map(o, o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?pytorchReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
-            [[object, oldObject].map(o, o.?spec.?pytorchReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1]))
-          )
-      - name: tfjob
-        expression: |-
-          request.kind.kind != 'TFJob' || [object, oldObject].exists(o, (
-            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
-            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
-            o.?spec.?tfReplicaSpecs.optMap(m, type(m) == map && m.exists(k, m[k].?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false))).orValue(false)
-          )) && (
-            request.operation == 'CREATE' ||
-            [[object, oldObject].map(o, o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?tfReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
-            [[object, oldObject].map(o, o.?spec.?tfReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1]))
-          )
-      - name: xgboostjob
-        expression: |-
-          request.kind.kind != 'XGBoostJob' || [object, oldObject].exists(o, (
-            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
-            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
-            o.?spec.?xgbReplicaSpecs.optMap(m, type(m) == map && m.exists(k, m[k].?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false))).orValue(false)
-          )) && (
-            request.operation == 'CREATE' ||
-            [[object, oldObject].map(o, o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?xgbReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
-            [[object, oldObject].map(o, o.?spec.?xgbReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1]))
-          )
-      - name: paddlejob
-        expression: |-
-          request.kind.kind != 'PaddleJob' || [object, oldObject].exists(o, (
-            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
-            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
-            o.?spec.?paddleReplicaSpecs.optMap(m, type(m) == map && m.exists(k, m[k].?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false))).orValue(false)
-          )) && (
-            request.operation == 'CREATE' ||
-            [[object, oldObject].map(o, o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?paddleReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
-            [[object, oldObject].map(o, o.?spec.?paddleReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1]))
-          )
-      - name: jaxjob
-        expression: |-
-          request.kind.kind != 'JAXJob' || [object, oldObject].exists(o, (
-            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
-            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
-            o.?spec.?jaxReplicaSpecs.optMap(m, type(m) == map && m.exists(k, m[k].?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false))).orValue(false)
-          )) && (
-            request.operation == 'CREATE' ||
-            [[object, oldObject].map(o, o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?jaxReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
-            [[object, oldObject].map(o, o.?spec.?jaxReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1]))
-          )
-      - name: trainjob
-        expression: |-
-          request.kind.kind != 'TrainJob' || [object, oldObject].exists(o, (
-            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
-            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false)
-          )) && (
-            request.operation == 'CREATE' ||
-            [[object, oldObject].map(o, o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?runtimePatches.optMap(s, type(s) == list ? s.map(p, p.?trainingRuntimeSpec.?template.?spec.?replicatedJobs.optMap(l, type(l) == list && l.exists(e, e.?template.?spec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution.hasValue())).orValue(false), [dyn(p.?trainingRuntimeSpec.?template.?spec.?replicatedJobs.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([])), dyn(p.?trainingRuntimeSpec.?template.?spec.?replicatedJobs.optMap(c, type(c) == list ? c.map(e, e.?name) : []).orValue([]))]) : []).orValue([]))].exists(v, v[0] != v[1])
-          )
-      - name: sparkapplication
-        expression: |-
-          request.kind.kind != 'SparkApplication' || [object, oldObject].exists(o, (
-            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
-            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
-            o.?spec.?driver.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
-            o.?spec.?executor.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false)
-          )) && (
-            request.operation == 'CREATE' ||
-            [[object, oldObject].map(o, o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors'].map(key, o.?spec.?driver.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors'].map(key, o.?spec.?executor.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?driver.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?executor.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1])
-          )
-      - name: appwrapper
-        expression: |-
-          request.kind.kind != 'AppWrapper' || [object, oldObject].exists(o, (
-            o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'].orValue('') != '' ||
-            o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false)
-          )) && (
-            request.operation == 'CREATE' ||
-            [[object, oldObject].map(o, o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?components.optMap(c, type(c) == list ? c.map(e, e.?template) : []).orValue([]))].exists(v, v[0] != v[1])
           )
   - name: namespaces.flavorguard.dev
     admissionReviewVersions: [v1]

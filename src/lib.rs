@@ -13,6 +13,8 @@ mod kueue;
 mod manifest;
 mod metadata;
 mod quantity;
+#[cfg(test)]
+mod registration;
 mod report;
 mod rules;
 mod selector;

@@ -1,0 +1,31 @@
+//! What the server may read and write, apart from its certificate.
+
+use super::{HEADER, by_group};
+use crate::snapshot::Kind;
+use crate::workload::KINDS;
+
+pub fn cluster_role() -> String {
+    let owners = KINDS.iter().filter(|kind| !kind.children.is_empty()).map(Kind::Owner);
+    let read = rules("get", owners.chain([Kind::TrainingRuntime, Kind::ClusterTrainingRuntime]));
+    let watched = rules("get, list, watch", Kind::WATCHED);
+    format!(
+        "{HEADER}apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: flavorguard
+rules:
+  # What verdicts rest on. These are watched, and read live when the cache may be behind.
+{watched}  # A workload's owner, which may be guarded already, and the runtime that holds a TrainJob's pod templates.
+{read}  # Each policy's queues and their findings.
+  - apiGroups: [flavorguard.dev]
+    resources: [flavorpolicies/status]
+    verbs: [patch]
+"
+    )
+}
+
+fn rules(verbs: &str, kinds: impl IntoIterator<Item = Kind>) -> String {
+    let rule =
+        |(group, plurals)| format!("  - apiGroups: [\"{group}\"]\n    resources: [{plurals}]\n    verbs: [{verbs}]\n");
+    by_group(kinds).map(rule).collect()
+}
