@@ -39,12 +39,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 /// The findings on `item` itself, as if it were created last. What it does to another object of the input is among
 /// that object's own findings, so each is given once.
 pub fn judge(item: &Item, cluster: &Snapshot) -> Vec<Finding> {
-    let mut findings = item.malformed.clone();
     match &item.content {
-        Content::Setting(object) => findings.extend(admission::own_findings(object, cluster)),
-        Content::Workload(_) | Content::Unreadable => {}
+        // The webhook would never see it, and a misspelt field would only set off rules that miss the point.
+        _ if !item.malformed.is_empty() => item.malformed.clone(),
+        Content::Setting(object) => admission::own_findings(object, cluster),
+        Content::Workload(_) | Content::Unreadable => Vec::new(),
     }
-    findings
 }
 
 /// What applying the files would do to the live objects that they do not replace.

@@ -8,8 +8,8 @@ use super::node::{Node, Value};
 use super::{Origin, Source, yaml};
 use crate::finding::{FieldPath, Segment};
 
-/// JSON may hold a whole cluster on one line. Of a line longer than this, only the field is quoted, up to this much.
-const MAX_QUOTED_BYTES: usize = 400;
+/// JSON may hold a whole cluster on one line. A line longer than this is not quoted.
+const MAX_QUOTED_BYTES: usize = 2000;
 
 /// A field's place in a file. A field of several lines is known by its first.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -17,11 +17,25 @@ pub struct Position {
     pub file: String,
     /// Counted from 1.
     pub line: usize,
-    /// Characters counted from 1, with the end excluded. Absent on a line too long to quote.
-    pub columns: Option<Range<usize>>,
-    pub quote: String,
-    /// The field's bytes within `quote`.
-    pub underline: Range<usize>,
+    /// Absent on a line that is too long.
+    pub quote: Option<Quote>,
+}
+
+/// The line that a field is on.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Quote {
+    pub text: String,
+    /// The field's bytes within `text`.
+    pub field: Range<usize>,
+}
+
+impl Position {
+    /// Characters counted from 1, with the end excluded.
+    pub fn columns(&self) -> Option<Range<usize>> {
+        let Quote { text, field } = self.quote.as_ref()?;
+        let column = |offset| Some(text.get(..offset)?.chars().count() + 1);
+        Some(column(field.start)?..column(field.end)?)
+    }
 }
 
 /// The position of each wanted field, in the order asked, for one more pass over each file that is named.
@@ -64,18 +78,9 @@ fn name_span(object: &Node<'_>) -> Range<usize> {
 }
 
 fn position(source: &Source, span: Range<usize>) -> Position {
-    let text = source.text();
     let line = source.line_range(span.start);
-    let start = span.start.min(line.end);
-    let end = span.end.min(line.end).min(text.floor_char_boundary(start + MAX_QUOTED_BYTES)).max(start);
-    let is_short = line.len() <= MAX_QUOTED_BYTES;
-    let quoted = if is_short { line } else { start..end };
-    let column = |offset| text.get(quoted.start..offset).unwrap_or_default().chars().count() + 1;
-    Position {
-        file: source.name().to_owned(),
-        line: source.line_number(start),
-        columns: is_short.then(|| column(start)..column(end)),
-        underline: start - quoted.start..end - quoted.start,
-        quote: text.get(quoted).unwrap_or_default().to_owned(),
-    }
+    let within = |offset: usize| offset.clamp(line.start, line.end) - line.start;
+    let text = source.text().get(line.clone()).filter(|text| text.len() <= MAX_QUOTED_BYTES);
+    let quote = text.map(|text| Quote { text: text.to_owned(), field: within(span.start)..within(span.end) });
+    Position { file: source.name().to_owned(), line: source.line_number(span.start), quote }
 }

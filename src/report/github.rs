@@ -14,7 +14,7 @@ pub(super) fn write(report: &Report<'_>, out: &mut dyn Write) -> io::Result<()> 
         write!(out, "::{} ", level(finding.severity))?;
         if let Some(position) = position {
             write!(out, "file={},line={},", property(&position.file), position.line)?;
-            if let Some(columns) = &position.columns {
+            if let Some(columns) = position.columns() {
                 write!(out, "col={},endColumn={},", columns.start, columns.end)?;
             }
         }

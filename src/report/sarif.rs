@@ -45,7 +45,7 @@ fn result(Entry { finding, position }: &Entry) -> Value {
     let mut location =
         json!({"logicalLocations": [{"fullyQualifiedName": finding.object.to_string(), "kind": "resource"}]});
     if let Some(position) = position {
-        location["physicalLocation"] = physical(&position.file, Some(position.line), position.columns.as_ref());
+        location["physicalLocation"] = physical(&position.file, Some(position.line), position.columns());
     }
     json!({
         "ruleId": finding.rule,
@@ -63,7 +63,7 @@ fn notification(error: &manifest::Error) -> Value {
     })
 }
 
-fn physical(file: &str, line: Option<usize>, columns: Option<&Range<usize>>) -> Value {
+fn physical(file: &str, line: Option<usize>, columns: Option<Range<usize>>) -> Value {
     let scheme = if Path::new(file).has_root() { "file://" } else { "" };
     let uri = format!("{scheme}{}", utf8_percent_encode(&file.replace(MAIN_SEPARATOR, "/"), ESCAPED_IN_PATH));
     let mut location = json!({"artifactLocation": {"uri": uri}});

@@ -8,6 +8,7 @@ use anstyle::Style;
 
 use super::{Entry, Report};
 use crate::finding::{Severity, printable};
+use crate::manifest::Position;
 
 pub(super) fn write(report: &Report<'_>, out: &mut dyn Write) -> io::Result<()> {
     write_entries(&report.entries, out)?;
@@ -34,15 +35,14 @@ fn group(Entry { finding, position }: &Entry) -> Group<'_> {
     let field = printable(&finding.field.to_string()).into_owned();
     let group = Group::with_title(level.primary_title(title).id(finding.rule));
     let group = match position {
-        Some(position) => {
-            let underline = AnnotationKind::Primary.span(position.underline.clone()).label(field);
-            let snippet = Snippet::source(blank_controls(&position.quote)).line_start(position.line);
-            let file = printable(&position.file);
-            match position.columns {
-                Some(_) => group.element(snippet.path(file).annotation(underline)),
-                None => group.element(Origin::path(file).line(position.line)).element(snippet.annotation(underline)),
-            }
+        Some(Position { file, line, quote: Some(quote) }) => {
+            let underline = AnnotationKind::Primary.span(quote.field.clone()).label(field);
+            let snippet = Snippet::source(blank_controls(&quote.text)).line_start(*line);
+            group.element(snippet.path(printable(file)).annotation(underline))
         }
+        Some(position) => group
+            .element(Origin::path(printable(&position.file)).line(position.line))
+            .element(Level::NOTE.with_name("field").message(field)),
         None if field.is_empty() => group.element(Origin::path("in the cluster")),
         None => group.element(Origin::path(format!("in the cluster, at {field}"))),
     };

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::schema;
 use crate::finding::{FieldPath, Finding, ObjectRef};
 use crate::manifest::{Document, Origin};
 use crate::metadata::ParseError;
@@ -51,19 +52,23 @@ impl Item {
     /// None for a kind that no verdict depends on. `namespace` is for an object that names none.
     pub(super) fn of_document(document: Document, namespace: Option<&str>) -> Option<Self> {
         let Document { api_version, kind, json, origin } = document;
-        let kind = Kind::of(&api_version, &kind).or_else(|| WorkloadKind::of(&api_version, &kind).map(Kind::Owner))?;
+        let kind = Kind::of(&api_version, &kind)
+            .or_else(|| WorkloadKind::of(&api_version, &kind).map(Kind::Owner))
+            .or_else(|| schema::intended_kind(&api_version, &kind))?;
         let json = match namespace.filter(|namespace| kind.is_namespaced() && *namespace != "default") {
             Some(namespace) => in_namespace(&json, namespace).unwrap_or(json),
             None => json,
         };
-        Some(Self { origin: Some(origin), ..Self::parse(kind, json) })
+        let mut item = Self { origin: Some(origin), ..Self::parse(kind, &json) };
+        item.malformed.extend(schema::findings(kind, &item.object, &json));
+        Some(item)
     }
 
-    pub(super) fn parse(kind: Kind, json: String) -> Self {
-        let names = serde_json::from_str::<Names>(&json).unwrap_or_default().metadata;
+    pub(super) fn parse(kind: Kind, json: &str) -> Self {
+        let names = serde_json::from_str::<Names>(json).unwrap_or_default().metadata;
         let name = names.name.or(names.generate_name).unwrap_or_default();
         let object = Key::new(kind, names.namespace.as_deref(), &name).reference();
-        let content = match (kind, Object::parse(kind, &json)) {
+        let content = match (kind, Object::parse(kind, json)) {
             (_, Err(error)) => Err(error),
             (Kind::Owner(kind), Ok(_)) => Ok(Content::Workload(kind)),
             (_, Ok(setting)) => Ok(Content::Setting(setting)),
@@ -72,7 +77,7 @@ impl Item {
         Self {
             malformed: content.as_ref().err().map(unreadable).into_iter().collect(),
             content: content.unwrap_or(Content::Unreadable),
-            json: matches!(kind, Kind::Owner(_) | Kind::NodePool).then_some(json),
+            json: matches!(kind, Kind::Owner(_) | Kind::NodePool).then(|| json.to_owned()),
             origin: None,
             object,
         }

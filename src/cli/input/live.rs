@@ -122,7 +122,7 @@ impl Live {
 
     fn find(&self, kind: Kind, namespace: Option<&str>, name: &str) -> anyhow::Result<Option<Item>> {
         let found = self.in_any_version(kind, async |resource| self.cluster.get(resource, namespace, name).await);
-        Ok(found.map_err(|error| self.failure(kind, error))?.flatten().map(|json| Item::parse(kind, json)))
+        Ok(found.map_err(|error| self.failure(kind, error))?.flatten().map(|json| Item::parse(kind, &json)))
     }
 
     /// None if the kind is not installed.
@@ -134,7 +134,7 @@ impl Live {
     ) -> Result<Option<Vec<Item>>, Error> {
         self.in_any_version(kind, async |resource| {
             let mut items = Vec::new();
-            let keep = |json: &str| items.extend(wanted(json).then(|| Item::parse(kind, typed(kind, resource, json))));
+            let keep = |json: &str| items.extend(wanted(json).then(|| Item::parse(kind, &typed(kind, resource, json))));
             self.cluster.list(resource, namespace, keep).await?;
             Ok(items)
         })

@@ -2,6 +2,7 @@
 
 mod item;
 mod live;
+mod schema;
 
 use std::collections::HashMap;
 use std::io::Write;
