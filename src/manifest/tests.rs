@@ -3,6 +3,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::finding::FieldPath;
 
 fn documents(bytes: &[u8]) -> Result<Vec<Document>, Error> {
     let mut documents = Vec::new();
@@ -142,4 +143,38 @@ fn folders_are_read_in_order_and_a_bad_file_stops_only_itself() {
         matches!(causes[..], [Cause::Syntax(_), Cause::EmptyFolder, Cause::Io(_), Cause::FileTooLarge]),
         "{errors:?}"
     );
+}
+
+/// The line and the underlined text of a field of the last object in `text`.
+fn place(text: &str, path: FieldPath) -> (usize, String) {
+    let document = documents(text.as_bytes()).unwrap().pop().unwrap();
+    let position = locate(&[(&document.origin, &path)]).remove(0);
+    (position.line, position.quote.map(|quote| quote.text[quote.field].to_owned()).unwrap_or_default())
+}
+
+#[test]
+fn a_field_is_found_where_it_is_written() {
+    let text = "kind: A\r\n---\r\nkind: B\r\nmetadata:\r\n  name: é # b\r\nbase: &base {p: [1, 22]}\r\n\
+                spec:\r\n  list:\r\n  - q: 1\r\n    r:\r\n  - {q: 2} # two\r\n  merged: {<<: *base}\r\n";
+    let list = || FieldPath::new("spec.list");
+    let cases = [
+        ("a block collection, by its key", list(), (8, "list:")),
+        ("an item, by its first line", list().index(0), (9, "q: 1")),
+        ("a flow item, without its comment", list().index(1), (11, "{q: 2}")),
+        ("a merged field, at its anchor", FieldPath::new("spec.merged.p").index(1), (6, "22")),
+        ("an absent field, by its parent", FieldPath::new("spec.absent.too"), (7, "spec:")),
+        ("the object, by its name", FieldPath::default(), (5, "name: é")),
+    ];
+    for (name, path, (line, underlined)) in cases {
+        assert_eq!(place(text, path), (line, underlined.to_owned()), "{name}");
+    }
+    assert_eq!(place(text, list().index(0).key("r")).0, 10);
+}
+
+#[test]
+fn a_field_is_found_in_a_list_and_in_a_json_stream() {
+    let name = || FieldPath::new("name");
+    assert_eq!(place("items:\n- {kind: A, name: a}\n- kind: A\n  name: b\nkind: List", name()), (4, "name: b".into()));
+    assert_eq!(place("{\"kind\": \"A\"}\n{\"kind\": \"A\",\n \"name\": 1}", name()), (3, "\"name\": 1".into()));
+    assert_eq!(place(&format!("\n{{kind: A, name: {}}}", "x".repeat(5000)), name()), (2, String::new()));
 }
