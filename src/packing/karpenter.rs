@@ -1,0 +1,102 @@
+//! An estimate of what Karpenter would launch.
+//!
+//! Pods are taken by cpu, then memory, descending. Each joins the in-flight node with the fewest pods that some type
+//! can still hold, the oldest on a tie. Each node then takes the cheapest type that holds it.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::problem::{Filling, Fleet, Pods, Problem};
+use super::{Amounts, Error, Plan};
+
+/// A node that has pods but no type yet.
+struct InFlight {
+    requests: Amounts,
+    pods: Pods,
+    count: u64,
+    /// The cheapest offer that holds it. More pods can only move this on, since offers are in order of price.
+    offer: usize,
+}
+
+impl InFlight {
+    const EMPTY: Self = Self { requests: Amounts([0; 4]), pods: Vec::new(), count: 0, offer: 0 };
+
+    /// Adds one pod if some offer holds the node with it.
+    fn take(&mut self, shape: usize, problem: &Problem) -> bool {
+        let requests = self.requests + problem.shapes[shape].request;
+        let accepts = |offer: usize, shape: usize| problem.shapes[shape].offers.contains(offer);
+        let holds = |&offer: &usize| {
+            problem.offers[offer].room.holds(requests)
+                && accepts(offer, shape)
+                && (offer == self.offer || self.pods.iter().all(|&(other, _)| accepts(offer, other)))
+        };
+        let Some(offer) = (self.offer..problem.offers.len()).find(holds) else { return false };
+        match self.pods.last_mut() {
+            Some((last, count)) if *last == shape => *count += 1,
+            _ => self.pods.push((shape, 1)),
+        }
+        (self.requests, self.offer) = (requests, offer);
+        self.count += 1;
+        true
+    }
+}
+
+fn launch(nodes: Vec<InFlight>) -> Fleet {
+    let mut fleet = Fleet::new();
+    for node in nodes {
+        *fleet.entry(Filling { offer: node.offer, pods: node.pods }).or_default() += 1;
+    }
+    fleet
+}
+
+impl Problem<'_> {
+    /// What Karpenter would launch for these pods if they were all pending at once.
+    pub fn karpenter(&self) -> Result<Plan, Error> {
+        self.plan(&self.emptiest_first(&self.demand()))
+    }
+
+    pub(super) fn emptiest_first(&self, demand: &[(usize, u64)]) -> Fleet {
+        let mut nodes: Vec<InFlight> = Vec::new();
+        let mut emptiest: BinaryHeap<Reverse<(u64, usize)>> = BinaryHeap::new();
+        // A node that refuses one pod refuses its equals too, so it leaves the heap until the shape changes.
+        let mut refused = Vec::new();
+        for &(shape, count) in demand {
+            for _ in 0..count {
+                let index = loop {
+                    let Some(Reverse((pods, index))) = emptiest.pop() else {
+                        let mut node = InFlight::EMPTY;
+                        node.take(shape, self);
+                        nodes.push(node);
+                        break nodes.len() - 1;
+                    };
+                    if nodes[index].take(shape, self) {
+                        break index;
+                    }
+                    refused.push(Reverse((pods, index)));
+                };
+                emptiest.push(Reverse((nodes[index].count, index)));
+            }
+            emptiest.extend(refused.drain(..));
+        }
+        launch(nodes)
+    }
+
+    /// The same plan found by sorting the nodes again for each pod: the yardstick for the heap.
+    #[cfg(any(test, feature = "internals"))]
+    pub fn karpenter_by_sorting(&self) -> Result<Plan, Error> {
+        let mut nodes: Vec<InFlight> = Vec::new();
+        let mut order: Vec<usize> = Vec::new();
+        for (shape, count) in self.demand() {
+            for _ in 0..count {
+                order.sort_by_key(|&index| (nodes[index].count, index));
+                if !order.iter().any(|&index| nodes[index].take(shape, self)) {
+                    let mut node = InFlight::EMPTY;
+                    node.take(shape, self);
+                    order.push(nodes.len());
+                    nodes.push(node);
+                }
+            }
+        }
+        self.plan(&launch(nodes))
+    }
+}

@@ -1,0 +1,126 @@
+//! The planner: from pods and priced node types to the nodes that hold them.
+//!
+//! A [`Problem`] has one method for each strategy. Searches use floating point, but every [`Plan`] is checked in
+//! integers against the caller's own input before it is returned.
+
+pub mod allocatable;
+mod amounts;
+mod cheapest;
+pub mod custom;
+mod karpenter;
+mod problem;
+mod single_type;
+#[cfg(test)]
+mod tests;
+
+use fixedbitset::FixedBitSet;
+
+pub use amounts::{Amounts, GIB, MIB, Resource};
+pub use cheapest::{Cheapest, EFFORT, Progress};
+pub use problem::Problem;
+
+/// The most pods in one plan: some thirty times what Kubernetes supports in a cluster.
+pub const MAX_PODS: u64 = 5_000_000;
+
+/// How many pods that fit nowhere are named in one error.
+const MISFITS_SHOWN: usize = 10;
+
+/// Identical pods.
+#[derive(Clone, Debug)]
+pub struct PodSet {
+    /// What the plan calls them.
+    pub name: String,
+    /// What each requests, its own place under the pod limit included.
+    pub request: Amounts,
+    /// What each may use at most; zero where it sets no limit.
+    pub limit: Amounts,
+    /// How many there are.
+    pub count: u64,
+    /// The node types, by index, that their selectors rule out.
+    pub excluded: FixedBitSet,
+}
+
+/// A kind of node that can be rented in any number.
+#[derive(Clone, Debug)]
+pub struct NodeType {
+    /// What the plan calls it.
+    pub name: String,
+    /// What is left for the pods being planned.
+    pub room: Amounts,
+    /// Dollars an hour.
+    pub price: f64,
+}
+
+/// Nodes of one type that carry the same pods.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Group {
+    /// The index of the node type.
+    pub node_type: usize,
+    /// How many nodes.
+    pub count: u64,
+    /// Pairs of a pod set's index and how many of its pods are on each node.
+    pub pods: Vec<(usize, u64)>,
+}
+
+/// Nodes that hold every pod exactly once.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    /// In the order of the node types.
+    pub groups: Vec<Group>,
+    /// Dollars an hour.
+    pub cost: f64,
+}
+
+/// Why there is no plan.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Some pods fit no node; one sentence for each pod set.
+    #[error("{}", list_misfits(.0))]
+    Misfits(Vec<String>),
+    /// Each pod fits somewhere, but no one type takes them all.
+    #[error("no single node type holds every pod: {0}")]
+    NoSingleType(String),
+    /// The input is past [`MAX_PODS`].
+    #[error("the input has {0} pods, and a plan takes at most {MAX_PODS}")]
+    TooManyPods(u64),
+    /// A strategy's answer failed the final check.
+    #[error("the plan failed its final check; this is a bug in flavorguard")]
+    Unsound,
+}
+
+fn list_misfits(misfits: &[String]) -> String {
+    let mut lines: Vec<String> = misfits.iter().take(MISFITS_SHOWN).cloned().collect();
+    lines.extend((misfits.len() > MISFITS_SHOWN).then(|| format!("and {} more", misfits.len() - MISFITS_SHOWN)));
+    format!("some pods fit no node:\n  {}", lines.join("\n  "))
+}
+
+impl Group {
+    /// What the pods on one of these nodes request.
+    pub fn requests(&self, sets: &[PodSet]) -> Amounts {
+        self.pods.iter().map(|&(set, each)| sets[set].request.times(each)).sum()
+    }
+}
+
+impl Plan {
+    /// How many nodes it has.
+    pub fn nodes(&self) -> u64 {
+        self.groups.iter().map(|group| group.count).sum()
+    }
+
+    fn checked(groups: Vec<Group>, sets: &[PodSet], types: &[NodeType]) -> Result<Self, Error> {
+        let mut placed = vec![0; sets.len()];
+        let mut sound = true;
+        for group in &groups {
+            sound &= types[group.node_type].room.holds(group.requests(sets));
+            for &(set, each) in &group.pods {
+                sound &= !sets[set].excluded.contains(group.node_type);
+                placed[set] += each * group.count;
+            }
+        }
+        if !sound || sets.iter().zip(placed).any(|(set, placed)| set.count != placed) {
+            return Err(Error::Unsound);
+        }
+        let cost = groups.iter().map(|group| types[group.node_type].price * group.count as f64).sum();
+        Ok(Self { groups, cost })
+    }
+}

@@ -1,0 +1,171 @@
+//! What every strategy works on: equal pods grouped into shapes, and the node types that are worth considering.
+
+use std::collections::BTreeMap;
+
+use fixedbitset::FixedBitSet;
+
+use super::{Amounts, Error, Group, MAX_PODS, NodeType, Plan, PodSet, Resource};
+
+/// Pods that no strategy needs to tell apart.
+pub(super) struct Shape {
+    pub request: Amounts,
+    pub count: u64,
+    /// The offers that such a pod may use and fits on.
+    pub offers: FixedBitSet,
+    /// The pod sets that it stands for.
+    sets: Vec<usize>,
+}
+
+/// A node type that no other beats in price, room and the pods that it accepts.
+pub(super) struct Offer {
+    pub room: Amounts,
+    pub price: f64,
+    node_type: usize,
+}
+
+/// Counts of pods by shape, in the order of the shapes and without zeros.
+pub(super) type Pods = Vec<(usize, u64)>;
+
+/// One node and the pods on it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Filling {
+    pub offer: usize,
+    pub pods: Pods,
+}
+
+/// How many nodes are filled in each way.
+pub(super) type Fleet = BTreeMap<Filling, u64>;
+
+/// A set of pods, each of which fits at least one of a set of node types.
+pub struct Problem<'a> {
+    pub(super) sets: &'a [PodSet],
+    pub(super) types: &'a [NodeType],
+    /// By cpu, then memory, descending.
+    pub(super) shapes: Vec<Shape>,
+    /// By price, ascending.
+    pub(super) offers: Vec<Offer>,
+}
+
+impl<'a> Problem<'a> {
+    /// Prepares to pack `sets` onto `types`, whose prices must be above zero.
+    pub fn new(sets: &'a [PodSet], types: &'a [NodeType]) -> Result<Self, Error> {
+        let total = sets.iter().fold(0, |total: u64, set| total.saturating_add(set.count));
+        if total > MAX_PODS {
+            return Err(Error::TooManyPods(total));
+        }
+        let mut equal: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+        for (index, set) in sets.iter().enumerate().filter(|(_, set)| set.count > 0) {
+            equal.entry((set.request, &set.excluded)).or_default().push(index);
+        }
+        let mut selectors: Vec<&FixedBitSet> = equal.keys().map(|(_, excluded)| *excluded).collect();
+        selectors.sort_unstable();
+        selectors.dedup();
+        let offers = unbeaten(types, &selectors);
+
+        let mut shapes = Vec::with_capacity(equal.len());
+        let mut misfits = Vec::new();
+        for ((request, excluded), members) in equal.into_iter().rev() {
+            let usable = |offer: &Offer| !excluded.contains(offer.node_type) && offer.room.holds(request);
+            let usable: FixedBitSet = (0..offers.len()).filter(|&offer| usable(&offers[offer])).collect();
+            if usable.is_clear() {
+                misfits.extend(members.iter().map(|&set| misfit(&sets[set], types)));
+            }
+            let count = members.iter().map(|&set| sets[set].count).sum();
+            shapes.push(Shape { request, count, offers: usable, sets: members });
+        }
+        if misfits.is_empty() { Ok(Self { sets, types, shapes, offers }) } else { Err(Error::Misfits(misfits)) }
+    }
+
+    /// Every pod.
+    pub(super) fn demand(&self) -> Pods {
+        self.shapes.iter().map(|shape| shape.count).enumerate().collect()
+    }
+
+    pub(super) fn requests(&self, pods: &[(usize, u64)]) -> Amounts {
+        pods.iter().map(|&(shape, count)| self.shapes[shape].request.times(count)).sum()
+    }
+
+    pub(super) fn cost(&self, fleet: &Fleet) -> f64 {
+        fleet.iter().map(|(filling, &count)| self.offers[filling.offer].price * count as f64).sum()
+    }
+
+    /// The cheapest single node that holds all of `pods`.
+    pub(super) fn cheapest_holder(&self, pods: Pods) -> Option<Filling> {
+        let requests = self.requests(&pods);
+        let accepts = |offer: usize| pods.iter().all(|&(shape, _)| self.shapes[shape].offers.contains(offer));
+        let offer = (0..self.offers.len()).find(|&offer| self.offers[offer].room.holds(requests) && accepts(offer))?;
+        Some(Filling { offer, pods })
+    }
+
+    /// The fleet in the caller's terms, checked.
+    pub(super) fn plan(&self, fleet: &Fleet) -> Result<Plan, Error> {
+        self.name(fleet.iter().map(|(filling, &count)| (self.offers[filling.offer].node_type, &filling.pods, count)))
+    }
+
+    /// Hands each shape's places to its pod sets in turn, splitting a group of nodes where one set ends.
+    pub(super) fn name<'p>(&self, nodes: impl Iterator<Item = (usize, &'p Pods, u64)>) -> Result<Plan, Error> {
+        let mut left: Vec<u64> = self.sets.iter().map(|set| set.count).collect();
+        let mut next = vec![0; self.shapes.len()];
+        let mut groups: BTreeMap<_, u64> = BTreeMap::new();
+        for (node_type, pods, mut count) in nodes {
+            while count > 0 {
+                let mut named = Vec::new();
+                for &(shape, mut places) in pods {
+                    while places > 0 {
+                        let &set = self.shapes[shape].sets.get(next[shape]).ok_or(Error::Unsound)?;
+                        let taken = places.min(left[set]);
+                        named.extend((taken > 0).then_some((set, taken)));
+                        places -= taken;
+                        next[shape] += usize::from(places > 0);
+                    }
+                }
+                let alike = named.iter().map(|&(set, each)| left[set] / each).fold(count, u64::min);
+                for &(set, each) in &named {
+                    left[set] -= each * alike;
+                }
+                named.sort_unstable();
+                *groups.entry((node_type, named)).or_default() += alike;
+                count -= alike;
+            }
+        }
+        let groups = groups.into_iter().map(|((node_type, pods), count)| Group { node_type, count, pods });
+        Plan::checked(groups.collect(), self.sets, self.types)
+    }
+}
+
+/// Drops each type for which another is no dearer, no smaller, and excluded by no more selectors.
+fn unbeaten(types: &[NodeType], selectors: &[&FixedBitSet]) -> Vec<Offer> {
+    let mut order: Vec<usize> = (0..types.len()).collect();
+    order.sort_by(|&a, &b| types[a].price.total_cmp(&types[b].price).then(types[b].room.cmp(&types[a].room)));
+    let mut offers: Vec<Offer> = Vec::new();
+    for node_type in order {
+        let NodeType { room, price, .. } = types[node_type];
+        let as_welcome = |other: usize| selectors.iter().all(|out| out.contains(node_type) || !out.contains(other));
+        if !offers.iter().rev().any(|offer| offer.room.holds(room) && as_welcome(offer.node_type)) {
+            offers.push(Offer { room, price, node_type });
+        }
+    }
+    offers
+}
+
+/// Says which resource keeps a pod off every node.
+fn misfit(set: &PodSet, types: &[NodeType]) -> String {
+    let name = &set.name;
+    let mut left: Vec<&NodeType> =
+        types.iter().enumerate().filter(|(index, _)| !set.excluded.contains(*index)).map(|(_, node)| node).collect();
+    let mut among = if left.len() < types.len() { vec!["its node selector".to_owned()] } else { Vec::new() };
+    // The scarcest resource goes first, so that a GPU pod hears about the cpu of GPU nodes.
+    for resource in [Resource::Gpu, Resource::Cpu, Resource::Memory, Resource::Pods] {
+        let Some(largest) = left.iter().max_by_key(|node| node.room[resource]) else { break };
+        let need = format!("{} {resource}", resource.quantity(set.request[resource]));
+        if largest.room[resource] < set.request[resource] {
+            let among = if among.is_empty() { String::new() } else { format!(" that meets {}", among.join(" and ")) };
+            let most = resource.quantity(largest.room[resource]);
+            return format!("`{name}` needs {need}, but the most on any node{among} is {most} ({})", largest.name);
+        }
+        let before = left.len();
+        left.retain(|node| node.room[resource] >= set.request[resource]);
+        among.extend((left.len() < before).then(|| format!("its {need}")));
+    }
+    format!("`{name}` has a node selector or affinity that no candidate node meets")
+}
