@@ -9,9 +9,13 @@ mod certs;
 mod cli;
 mod crd;
 mod finding;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
 mod kueue;
 mod manifest;
 mod metadata;
+mod packing;
 mod quantity;
 #[cfg(test)]
 mod registration;

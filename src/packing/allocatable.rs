@@ -131,7 +131,8 @@ mod tests {
 
     #[test]
     fn room_follows_each_platforms_formula() {
-        let machine = |vcpus, gib, pods| Hardware { vcpus, memory: gib * GIB, addressable_pods: pods, ..Hardware::default() };
+        let machine =
+            |vcpus, gib, pods| Hardware { vcpus, memory: gib * GIB, addressable_pods: pods, ..Hardware::default() };
         let cases = [
             // Karpenter's published figures for c6i.large, m5.24xlarge and c6g.xlarge.
             (Reservations::Eks, machine(2, 4, Some(29)), (1930, 3114, 29)),

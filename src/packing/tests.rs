@@ -111,7 +111,10 @@ proptest! {
 
 fn varied(shapes: u64) -> (Vec<PodSet>, Vec<NodeType>) {
     let sets = (0..shapes).map(|n| set("pod", [300 + n * 7919 % 6000, 1 + n % 13, 0], 1 + n % 5)).collect();
-    (sets, vec![node("c", [15_890, 27, 0], 0.612), node("m", [31_850, 115, 0], 1.3824), node("r", [7910, 58, 0], 0.4536)])
+    (
+        sets,
+        vec![node("c", [15_890, 27, 0], 0.612), node("m", [31_850, 115, 0], 1.3824), node("r", [7910, 58, 0], 0.4536)],
+    )
 }
 
 #[test]

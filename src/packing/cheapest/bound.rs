@@ -44,7 +44,8 @@ pub fn resource_values(problem: &Problem, demand: &Pods, offers: &[usize], budge
 
     let duals = cover.duals();
     let worth = |shares: [f64; 4]| shares.iter().zip(&duals).map(|(share, dual)| share * dual).sum::<f64>();
-    let best_return = offers.iter().map(|&offer| worth(supply(offer)) / problem.offers[offer].price).fold(1.0, f64::max);
+    let best_return =
+        offers.iter().map(|&offer| worth(supply(offer)) / problem.offers[offer].price).fold(1.0, f64::max);
     demand.iter().map(|&(shape, _)| worth(problem.shapes[shape].request.shares(needed)) / best_return).collect()
 }
 

@@ -49,7 +49,13 @@ impl Dive<'_> {
     }
 
     /// Moves the LP's whole nodes from `demand` to `fleet`; if it has none, rounds up its largest fractions.
-    fn fix(&self, mut solution: Vec<(Filling, f64)>, demand: &mut Pods, fleet: &mut Fleet, budget: &mut Budget) -> bool {
+    fn fix(
+        &self,
+        mut solution: Vec<(Filling, f64)>,
+        demand: &mut Pods,
+        fleet: &mut Fleet,
+        budget: &mut Budget,
+    ) -> bool {
         let whole = solution.iter().any(|(_, nodes)| *nodes > WHOLE);
         let to_round = (solution.iter().map(|(_, nodes)| nodes).sum::<f64>() / ROUNDED).ceil() as u64;
         if !whole {

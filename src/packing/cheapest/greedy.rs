@@ -94,11 +94,14 @@ impl Greedy<'_> {
             let nodes = rows.iter().map(|&(row, each)| left[row].1 / each).min().unwrap_or(1);
             rows.iter().for_each(|&(row, each)| left[row].1 -= each * nodes);
             let pods: Pods = rows.into_iter().map(|(row, each)| (left[row].0, each)).collect();
-            *fleet.entry(problem.cheapest_holder(pods.clone()).unwrap_or(Filling { offer, pods })).or_default() += nodes;
+            *fleet.entry(problem.cheapest_holder(pods.clone()).unwrap_or(Filling { offer, pods })).or_default() +=
+                nodes;
         }
         budget.spend(left.iter().map(|&(_, count)| 100 * count as usize).sum());
         merge(&mut fleet, problem.emptiest_first(&left));
-        endings.into_iter().fold(fleet, |best, next| if problem.cost(&next) < problem.cost(&best) { next } else { best })
+        endings
+            .into_iter()
+            .fold(fleet, |best, next| if problem.cost(&next) < problem.cost(&best) { next } else { best })
     }
 
     fn best_return(&self, bids: &mut [Bid], left: &Pods, values: &[f64], budget: &mut Budget) -> Option<(usize, Rows)> {

@@ -57,7 +57,12 @@ pub enum Limit {
 
 impl Knapsack {
     pub fn new(problem: &Problem, offer: usize, demand: &[(usize, u64)]) -> Self {
-        let rows = || demand.iter().enumerate().filter(|(_, (shape, count))| *count > 0 && problem.shapes[*shape].offers.contains(offer));
+        let rows = || {
+            demand
+                .iter()
+                .enumerate()
+                .filter(|(_, (shape, count))| *count > 0 && problem.shapes[*shape].offers.contains(offer))
+        };
         let request = |shape: usize| problem.shapes[shape].request;
         // Room that no sum of these requests can reach would only loosen the bounds.
         let grain = rows().fold(Amounts::default(), |grain, (_, &(shape, _))| grain.zip(request(shape), gcd));
@@ -115,7 +120,8 @@ impl Knapsack {
         let split = largest.map(|(item, taken)| (item.row, *taken as u64));
 
         // A pod whose loss against the rates exceeds the whole margin is in no filling that we want.
-        let choices = self.items.iter().zip(taken).map(|(&item, taken)| Choice::new(item, values[item.row], rates, taken));
+        let choices =
+            self.items.iter().zip(taken).map(|(&item, taken)| Choice::new(item, values[item.row], rates, taken));
         let choices = choices.filter(|choice| choice.value > 0.0 && choice.profit > wanted - ceiling).collect();
         let mut search = Search::new(choices, self.room, rates);
         let mut fillings = Vec::new();

@@ -55,7 +55,8 @@ impl<T> Cover<T> {
     pub fn new(demand: impl Iterator<Item = f64>, singles: Vec<Column<T>>) -> Self {
         let demand = demand.enumerate().map(|(row, need)| need + NUDGE * (0.618_034 * (row + 1) as f64).fract());
         let (basis, values, inverse, duals, weights, last_pivot) = Default::default();
-        let mut cover = Self { demand: demand.collect(), columns: singles, basis, values, inverse, duals, weights, last_pivot };
+        let mut cover =
+            Self { demand: demand.collect(), columns: singles, basis, values, inverse, duals, weights, last_pivot };
         cover.restart();
         cover
     }

@@ -1,0 +1,6 @@
+//! What the benchmarks and fuzz targets call. It may change in any release.
+
+/// The planner, for `benches/karpenter.rs`.
+pub mod packing {
+    pub use crate::packing::{Amounts, GIB, MIB, NodeType, PodSet, Problem};
+}
