@@ -117,6 +117,13 @@ impl Baseline {
         Some(Self { any_of: vec![reference], tolerance: DEFAULT_TOLERANCE, allow_flex: true })
     }
 
+    /// The same scores asked of each of `arches` instead. With none, it is unchanged.
+    pub fn across(&self, arches: &[Arch]) -> Self {
+        let moved = |&arch| self.any_of.iter().map(move |reference| Reference { arch, ..reference.clone() });
+        let any_of = if arches.is_empty() { self.any_of.clone() } else { arches.iter().flat_map(moved).collect() };
+        Self { any_of, ..*self }
+    }
+
     /// The lowest score that passes for a baseline score.
     pub fn least(&self, score: f64) -> f64 {
         score * (1.0 - self.tolerance / 100.0)

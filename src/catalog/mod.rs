@@ -7,10 +7,13 @@
 //! ```
 
 mod baseline;
+mod ec2;
 mod labels;
 mod machines;
 mod names;
+mod overlay;
 mod platform;
+mod sources;
 
 use std::fmt;
 use std::ops::Range;
@@ -20,9 +23,12 @@ use fnv::FnvHashMap;
 use serde::{Deserialize, Serialize};
 
 pub use baseline::{Bar, Baseline, BaselineError, DEFAULT_TOLERANCE, Reference, Standing, parse_tolerance};
+pub use ec2::import;
 pub use labels::{ARCH_LABEL, TYPE_LABEL, pins_machine};
 pub use machines::{Machine, Machines};
+pub use overlay::{Overlay, is_label_value};
 pub use platform::{Capacity, Cloud, Clouds, Platform};
+pub use sources::CREDIT;
 
 use crate::selector::Name;
 
@@ -107,9 +113,20 @@ pub struct MachineType {
     pub gpus: Option<u32>,
     pub max_pods: Option<u32>,
     pub usd_per_hour: Option<f64>,
+    /// The overlay that last changed it.
+    #[serde(skip)]
+    pub overlay: Option<Name>,
+    /// Whether an overlay set its price.
+    #[serde(skip)]
+    pub repriced: bool,
 }
 
 impl MachineType {
+    /// vCPUs times megahertz, as Nomad counts a machine. It says little about speed; the scores do.
+    pub fn ticks(&self) -> Option<u64> {
+        Some((f64::from(self.vcpus?) * (self.ghz? * 1000.0).round()) as u64)
+    }
+
     pub fn is_metal(&self) -> bool {
         self.name.contains(".metal") || self.name.ends_with("-metal")
     }

@@ -1,17 +1,23 @@
 //! The command line: one file a command, and the exit status that they share.
 
+mod catalog;
 mod check;
+mod columns;
 mod completions;
+mod equivalents;
 mod input;
 mod options;
 mod output;
 mod serve;
+mod sizes;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
+use std::sync::LazyLock;
 
 use clap::Parser;
 
+use crate::catalog::CREDIT;
 use crate::finding::printable;
 
 /// The command could not do its work. 1 is kept for "the cluster would refuse it".
@@ -19,7 +25,7 @@ const COULD_NOT_RUN: u8 = 2;
 
 /// Keeps Kueue's flavors in order, and its jobs on CPUs that are fast enough
 #[derive(Parser)]
-#[command(name = "flavorguard", version, max_term_width = 120)]
+#[command(name = "flavorguard", version, long_version = long_version(), max_term_width = 120)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -29,15 +35,27 @@ struct Cli {
 enum Command {
     /// Give the webhook's verdicts on files or on a live cluster
     Check(check::Args),
+    /// List the machine families or types that meet a CPU baseline
+    Equivalents(equivalents::Args),
+    /// Show what is known of a machine, or import new ones
+    Catalog(catalog::Args),
     /// Run the admission webhook
     Serve(serve::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
 
+/// `--version` carries the credit that the embedded scores' licence asks for.
+fn long_version() -> &'static str {
+    static TEXT: LazyLock<String> = LazyLock::new(|| format!("{}\n{CREDIT}", env!("CARGO_PKG_VERSION")));
+    &TEXT
+}
+
 /// Runs the command named by the process's arguments.
 pub fn run() -> ExitCode {
     let outcome: anyhow::Result<ExitCode> = match Cli::parse().command {
+        Command::Catalog(args) => catalog::run(args),
+        Command::Equivalents(args) => equivalents::run(args),
         Command::Check(args) => check::run(args),
         Command::Completions(args) => completions::run(args),
         Command::Serve(args) => serve::run(args),

@@ -1,16 +1,28 @@
 //! The flags that shape the engine, the same for the server and the offline commands.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::catalog::{Catalog, Platform};
+use anyhow::Context;
+
+use crate::catalog::{Catalog, Overlay, Platform};
+use crate::manifest::Source;
 use crate::snapshot::{Settings, Snapshot};
 
 #[derive(Debug, clap::Args)]
-pub struct CatalogArgs {}
+pub struct CatalogArgs {
+    /// An overlay on the built-in machine catalog, as `catalog import` prints one; of several, the last has the last word
+    #[arg(long = "catalog", value_name = "FILE")]
+    overlays: Vec<PathBuf>,
+}
 
 impl CatalogArgs {
     pub fn load(&self) -> anyhow::Result<Arc<Catalog>> {
-        Ok(Catalog::builtin())
+        self.overlays.iter().try_fold(Catalog::builtin(), |catalog, path| {
+            let file = Source::read(path)?;
+            let laid = Overlay::parse(file.text()).and_then(|overlay| overlay.apply(&catalog, file.name()));
+            Ok(Arc::new(laid.with_context(|| file.name().to_owned())?))
+        })
     }
 }
 

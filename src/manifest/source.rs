@@ -87,7 +87,8 @@ pub struct Source {
 }
 
 impl Source {
-    pub(super) fn read(path: &Path) -> Result<Self, Error> {
+    /// Reads a file, or standard input for `-`.
+    pub fn read(path: &Path) -> Result<Self, Error> {
         let bytes = read_bytes(path).map_err(|cause| whole_file_error(path, cause))?;
         Self::decode(display_name(path), &bytes)
     }
@@ -111,7 +112,7 @@ impl Source {
         &self.name
     }
 
-    pub(super) fn text(&self) -> &str {
+    pub fn text(&self) -> &str {
         &self.text
     }
 

@@ -1,0 +1,250 @@
+//! `flavorguard catalog`: what is known of a machine, and overlays from EC2's own descriptions.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use serde::Serialize;
+
+use super::columns::{self, BOLD, DIM, counted, dollars, gib, grouped, or_dash, score};
+use super::input::say;
+use super::options::CatalogArgs;
+use super::output;
+use crate::catalog::{self, Arch, CREDIT, Catalog, Cloud, Clouds, Family, MachineType};
+use crate::finding::{listed, printable};
+use crate::manifest::Source;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Action {
+    /// Show a machine type, or a family and its types
+    Show {
+        /// A type (c5.12xlarge), a family (c6i), or a qualified name (gcp/c3)
+        name: String,
+        #[arg(long, value_enum, default_value = "text", ignore_case = true)]
+        format: Format,
+        #[command(flatten)]
+        catalog: CatalogArgs,
+    },
+    /// Print an overlay for --catalog, made from the output of `aws ec2 describe-instance-types`
+    Import {
+        /// The JSON that EC2 gave, or - for standard input
+        file: PathBuf,
+        #[command(flatten)]
+        catalog: CatalogArgs,
+    },
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+/// A family as JSON. Unknown figures are null.
+#[derive(Serialize)]
+pub struct FamilyView<'a> {
+    name: &'a str,
+    #[serde(flatten)]
+    cpu: CpuView<'a>,
+}
+
+#[derive(Serialize)]
+struct CpuView<'a> {
+    cloud: Cloud,
+    arch: Option<Arch>,
+    vendor: Option<&'a str>,
+    cpu: Option<&'a str>,
+    threads_per_core: Option<u8>,
+    burstable: bool,
+    score: Option<f64>,
+    score_per_vcpu: Option<f64>,
+    basis: &'a str,
+    samples: u32,
+}
+
+/// A type as JSON, with its family's CPU.
+#[derive(Serialize)]
+pub struct TypeView<'a> {
+    name: &'a str,
+    family: &'a str,
+    vcpus: Option<u32>,
+    ghz: Option<f64>,
+    ticks: Option<u64>,
+    memory_mib: Option<u32>,
+    gpus: Option<u32>,
+    max_pods: Option<u32>,
+    usd_per_hour: Option<f64>,
+    #[serde(flatten)]
+    cpu: CpuView<'a>,
+    source: &'a str,
+    price_source: Option<&'a str>,
+}
+
+impl<'a> FamilyView<'a> {
+    pub fn new(family: &'a Family) -> Self {
+        let Family { cloud, arch, threads_per_core, burstable, score, score_per_vcpu, samples, .. } = *family;
+        let known = |text: &'a str| Some(text).filter(|text| !text.is_empty());
+        let (vendor, cpu, basis) = (known(&family.vendor), known(&family.cpu), family.basis.as_str());
+        let cpu =
+            CpuView { cloud, arch, vendor, cpu, threads_per_core, burstable, score, score_per_vcpu, basis, samples };
+        Self { name: &family.name, cpu }
+    }
+}
+
+impl<'a> TypeView<'a> {
+    pub fn new(family: &'a Family, size: &'a MachineType) -> Self {
+        let MachineType { vcpus, ghz, memory_mib, gpus, max_pods, usd_per_hour, .. } = *size;
+        let mut cpu = FamilyView::new(family).cpu;
+        cpu.burstable |= size.is_shared_core();
+        Self {
+            name: &size.name,
+            family: &family.name,
+            vcpus,
+            ghz,
+            ticks: size.ticks(),
+            memory_mib,
+            gpus,
+            max_pods,
+            usd_per_hour,
+            cpu,
+            source: size.source(),
+            price_source: usd_per_hour.map(|_| size.price_source()),
+        }
+    }
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    match args.action {
+        Action::Show { name, format, catalog } => show(&*catalog.load()?, name.trim(), format)?,
+        Action::Import { file, catalog } => {
+            let source = Source::read(&file)?;
+            let overlay =
+                catalog::import(source.text(), &*catalog.load()?).with_context(|| source.name().to_owned())?;
+            output::print(|out| columns::json(out, &overlay))?;
+            say("note", format_args!("imported {}", counted(overlay.type_count() as u64, "type")));
+            if overlay.family_names().next().is_some() {
+                let names = listed(overlay.family_names(), "and");
+                say("note", format_args!("new families meet no baseline until you give them a `score`: {names}"));
+            }
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn show(catalog: &Catalog, name: &str, format: Format) -> anyhow::Result<()> {
+    let machine = catalog.lookup(name, Clouds::default())?;
+    let family = machine.family;
+    if machine.size.is_none() && !name.rsplit('/').next().is_some_and(|name| name.eq_ignore_ascii_case(&family.name)) {
+        say("note", format_args!("the catalog does not list the size {name}; this is its family"));
+    }
+    let mut types: Vec<&MachineType> = family.types.iter().collect();
+    types.sort_by_key(|size| (size.vcpus, size.memory_mib));
+    Ok(output::print(|out| match format {
+        Format::Json => {
+            let mut shown = match machine.size {
+                Some(size) => serde_json::to_value(TypeView::new(family, size))?,
+                None => serde_json::to_value(FamilyView::new(family))?,
+            };
+            if machine.size.is_none() {
+                shown["types"] =
+                    serde_json::to_value(types.iter().map(|size| TypeView::new(family, size)).collect::<Vec<_>>())?;
+            }
+            shown["credit"] = CREDIT.into();
+            columns::json(out, &shown)
+        }
+        Format::Text => {
+            match machine.size {
+                Some(size) => write_type(out, family, size)?,
+                None => write_family(out, family, &types)?,
+            }
+            writeln!(out, "\n{DIM}{CREDIT}{DIM:#}")
+        }
+    })?)
+}
+
+fn write_type(out: &mut dyn Write, family: &Family, size: &MachineType) -> io::Result<()> {
+    writeln!(out, "{BOLD}{}{BOLD:#}, of the family {}/{}\n", size.name, family.cloud, family.name)?;
+    let shared = if size.is_shared_core() { ", on a shared core" } else { "" };
+    let price = size.usd_per_hour.map(|price| format!("{} an hour ({})", dollars(price), size.price_source()));
+    let facts = [
+        ("vCPUs", or_dash(size.vcpus) + shared),
+        ("Clock", or_dash(size.ghz.map(|ghz| format!("{ghz} GHz")))),
+        ("Ticks", or_dash(size.ticks().map(|ticks| format!("{} (vCPUs x MHz)", grouped(ticks))))),
+        ("Memory", or_dash(size.memory_mib.map(gib))),
+        ("GPUs", or_dash(size.gpus)),
+        ("Pod limit", or_dash(size.max_pods)),
+    ];
+    write_facts(
+        out,
+        facts
+            .into_iter()
+            .chain(cpu_facts(family))
+            .chain([("Price", or_dash(price)), ("Source", size.source().to_owned())]),
+    )
+}
+
+fn write_family(out: &mut dyn Write, family: &Family, types: &[&MachineType]) -> io::Result<()> {
+    writeln!(
+        out,
+        "{BOLD}{}/{}{BOLD:#}, a family of {}\n",
+        family.cloud,
+        family.name,
+        counted(types.len() as u64, "listed type")
+    )?;
+    write_facts(out, cpu_facts(family).into_iter())?;
+    if types.is_empty() {
+        return Ok(());
+    }
+    writeln!(out)?;
+    let rows = types.iter().map(|size| {
+        let (ticks, memory, price) =
+            (size.ticks().map(grouped), size.memory_mib.map(gib), size.usd_per_hour.map(dollars));
+        vec![
+            size.name.to_string(),
+            or_dash(size.vcpus),
+            or_dash(size.ghz),
+            or_dash(ticks),
+            or_dash(memory),
+            or_dash(size.gpus),
+            or_dash(price),
+        ]
+    });
+    columns::table(out, &["TYPE", ">VCPUS", ">GHZ", ">TICKS", ">MEMORY", ">GPUS", ">PRICE/H"], rows)?;
+    let prices = types.iter().filter(|size| size.usd_per_hour.is_some()).map(|size| size.price_source());
+    let sources: std::collections::BTreeSet<&str> = types.iter().map(|size| size.source()).chain(prices).collect();
+    writeln!(out, "\nSources: {}.", printable(&Vec::from_iter(sources).join("; ")))
+}
+
+fn cpu_facts(family: &Family) -> [(&'static str, String); 3] {
+    let threads = family.threads_per_core.map(|threads| counted(threads.into(), "thread") + " a core");
+    let arch = family.arch.map(Arch::name);
+    let parts = [
+        Some(family.cpu.as_str()),
+        Some(&family.vendor),
+        arch,
+        threads.as_deref(),
+        family.burstable.then_some("burstable"),
+    ];
+    let basis = match family.basis.as_str() {
+        "measured" => format!("measured, in {}", counted(family.samples.into(), "run")),
+        "same-cpu" => format!("from {} of other families on the same CPU", counted(family.samples.into(), "run")),
+        "none" => "nobody has measured it, so it meets no baseline".to_owned(),
+        other => other.to_owned(),
+    };
+    [
+        ("CPU", parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")),
+        ("Score", format!("{} (one thread, c6i = 100; {basis})", score(family.score))),
+        ("Per vCPU", format!("{} (all vCPUs busy)", score(family.score_per_vcpu))),
+    ]
+}
+
+fn write_facts(out: &mut dyn Write, facts: impl Iterator<Item = (&'static str, String)>) -> io::Result<()> {
+    columns::table(out, &["", ""], facts.map(|(name, fact)| vec![name.to_owned(), fact]))
+}

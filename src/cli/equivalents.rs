@@ -1,0 +1,192 @@
+//! `flavorguard equivalents`: the families or types that meet a baseline.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use serde_json::json;
+
+use super::catalog::{FamilyView, TypeView};
+use super::columns::{self, DIM, dollars, gib, or_dash, score};
+use super::input::say;
+use super::options::CatalogArgs;
+use super::output;
+use super::sizes::SizeArgs;
+use crate::catalog::{Arch, Baseline, CREDIT, Catalog, Cloud, Clouds, Family, MachineType, Reference};
+use crate::finding::listed;
+
+/// The cells of a bar up to the baseline's own score.
+const BAR_WIDTH: usize = 12;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// A family (c6i), a type (c6i.large), a qualified name (gcp/c3), a score (amd64/95), or a list (c6i,c7g)
+    baseline: String,
+    /// List machine types instead of families
+    #[arg(long)]
+    types: bool,
+    #[command(flatten)]
+    sizes: SizeArgs,
+    /// The architectures to list, instead of the baseline's; scores compare less well across them
+    #[arg(long, value_enum, value_delimiter = ',', ignore_case = true)]
+    arch: Vec<Arch>,
+    /// The clouds to list, instead of the baseline's
+    #[arg(long, value_enum, value_delimiter = ',', ignore_case = true)]
+    cloud: Vec<Cloud>,
+    /// How much slower a machine may be, from 0% to 50% [default: 15%]
+    #[arg(long, value_name = "PERCENT")]
+    tolerance: Option<String>,
+    /// Include bare-metal sizes
+    #[arg(long)]
+    metal: bool,
+    /// Leave out AWS's flex families, which do not promise full speed all day
+    #[arg(long)]
+    no_flex: bool,
+    #[arg(long, value_enum, default_value = "table", ignore_case = true)]
+    format: Format,
+    #[command(flatten)]
+    catalog: CatalogArgs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+enum Format {
+    /// The slowest first, with CPUs and scores
+    Table,
+    /// One name a line
+    Name,
+    /// One object, with `baseline` and either `families` or `types`
+    Json,
+}
+
+/// An acceptable family, and those of its types that were asked for.
+type Match<'a> = (&'a Family, Vec<&'a MachineType>);
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let catalog = args.catalog.load()?;
+    let clouds: Clouds = args.cloud.iter().copied().collect();
+    let mut baseline = Baseline::parse(&args.baseline, args.tolerance.as_deref(), &catalog, clouds)?;
+    baseline.allow_flex = !args.no_flex;
+    let mut matches = args.matches(&catalog, &baseline, clouds.or(baseline.clouds()));
+    if matches.is_empty() {
+        say("note", format_args!("no machine meets {baseline} and the other conditions"));
+    }
+    let several_clouds = matches.iter().zip(matches.iter().skip(1)).any(|(a, b)| a.0.cloud != b.0.cloud);
+    let name = |family: &Family| {
+        if several_clouds { format!("{}/{}", family.cloud, family.name) } else { family.name.to_string() }
+    };
+
+    output::print(|out| match args.format {
+        Format::Name if args.types => {
+            let mut names: Vec<_> = matches.iter().flat_map(|(_, types)| types).map(|size| &size.name).collect();
+            names.sort();
+            names.iter().try_for_each(|name| writeln!(out, "{name}"))
+        }
+        Format::Name => matches.iter().try_for_each(|(family, _)| writeln!(out, "{}", name(family))),
+        Format::Json => columns::json(out, &to_json(&baseline, &matches, args.types)),
+        Format::Table => {
+            matches.sort_by(|a, b| a.0.score.unwrap_or_default().total_cmp(&b.0.score.unwrap_or_default()));
+            write_table(out, &baseline, &matches, args.types, name)
+        }
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Args {
+    fn matches<'a>(&self, catalog: &'a Catalog, baseline: &Baseline, clouds: Clouds) -> Vec<Match<'a>> {
+        let accepts = baseline.across(&self.arch).bar(catalog).accepts;
+        let wanted = |size: &&MachineType| {
+            (self.metal || !size.is_metal())
+                && self.sizes.admits(size)
+                && catalog.machine(&size.name).is_some_and(|machine| accepts.contains(machine))
+        };
+        let of_arch =
+            |family: &Family| self.arch.is_empty() || family.arch.is_some_and(|arch| self.arch.contains(&arch));
+        let families = catalog.families().iter();
+        let families =
+            families.filter(|family| accepts.has_family(family) && clouds.may_have(family.cloud) && of_arch(family));
+        let matches = families.map(|family| {
+            let mut types: Vec<&MachineType> = family.types.iter().filter(wanted).collect();
+            types.sort_by_key(|size| (size.vcpus, size.memory_mib));
+            (family, types)
+        });
+        matches.filter(|(_, types)| !types.is_empty() || !(self.types || self.sizes.is_set())).collect()
+    }
+}
+
+fn to_json(baseline: &Baseline, matches: &[Match], types: bool) -> serde_json::Value {
+    let references = baseline.any_of.iter().map(|Reference { name, arch, score, score_per_vcpu, .. }| {
+        json!({"name": name, "arch": arch, "score": score, "score_per_vcpu": score_per_vcpu})
+    });
+    let mut all = json!({"baseline": references.collect::<Vec<_>>(), "tolerance_percent": baseline.tolerance});
+    if types {
+        let views = matches.iter().flat_map(|(family, types)| types.iter().map(|size| TypeView::new(family, size)));
+        all["types"] = json!(views.collect::<Vec<_>>());
+    } else {
+        all["families"] = json!(matches.iter().map(|(family, _)| FamilyView::new(family)).collect::<Vec<_>>());
+    }
+    all["credit"] = CREDIT.into();
+    all
+}
+
+fn write_table(
+    out: &mut dyn Write,
+    baseline: &Baseline,
+    matches: &[Match],
+    types: bool,
+    name: impl Fn(&Family) -> String,
+) -> io::Result<()> {
+    let tolerance = baseline.tolerance;
+    for Reference { name, arch, score, score_per_vcpu, .. } in &baseline.any_of {
+        let (busy, least_busy) = score_per_vcpu.map_or_else(Default::default, |busy| {
+            (format!(" and {busy:.1} for each busy vCPU"), format!(" and {:.1}", baseline.least(busy)))
+        });
+        let least = baseline.least(*score);
+        writeln!(
+            out,
+            "{name} ({arch}) scores {score:.1} on one thread{busy}. Within {tolerance}% is at least {least:.1}{least_busy}."
+        )?;
+    }
+    writeln!(out)?;
+
+    let against = format!("AGAINST {}", listed(baseline.any_of.iter().map(|reference| &reference.name), "or"));
+    let speed = |family: &Family| {
+        let same_arch = baseline.any_of.iter().find(|reference| Some(reference.arch) == family.arch);
+        let ratio = family.score.zip(same_arch.or(baseline.any_of.first())).map(|(ours, theirs)| ours / theirs.score);
+        [
+            score(family.score),
+            score(family.score_per_vcpu),
+            or_dash(ratio.map(|ratio| format!("{:.0}%", 100.0 * ratio))),
+            bar(ratio.unwrap_or_default()),
+        ]
+    };
+    if types {
+        let rows = matches.iter().flat_map(|(family, types)| types.iter().map(move |size| (family, size))).map(
+            |(family, size)| {
+                let shape = [
+                    size.name.to_string(),
+                    or_dash(size.vcpus),
+                    or_dash(size.memory_mib.map(gib)),
+                    or_dash(size.usd_per_hour.map(dollars)),
+                    family.cpu.to_string(),
+                ];
+                shape.into_iter().chain(speed(family)).collect()
+            },
+        );
+        columns::table(
+            out,
+            &["TYPE", ">VCPUS", ">MEMORY", ">PRICE/H", "CPU", ">SCORE", ">PER VCPU", ">", &against],
+            rows,
+        )?;
+    } else {
+        let rows = matches
+            .iter()
+            .map(|(family, _)| [name(family), family.cpu.to_string()].into_iter().chain(speed(family)).collect());
+        columns::table(out, &["FAMILY", "CPU", ">SCORE", ">PER VCPU", ">", &against], rows)?;
+    }
+    writeln!(out, "\n{DIM}Scores are estimates, for the slowest CPU that a family runs on.\n{CREDIT}{DIM:#}")
+}
+
+/// A bar with a mark where the baseline's would end. It stops at three times that.
+fn bar(ratio: f64) -> String {
+    let beyond = ((ratio - 1.0).min(2.0) * BAR_WIDTH as f64).round() as usize;
+    format!("{}│{}", columns::bar(ratio, BAR_WIDTH), "█".repeat(beyond))
+}
