@@ -7,6 +7,7 @@ labels:
       app.kubernetes.io/name: flavorguard
 
 resources:
+  - ../crds
   - namespace.yaml
   - cluster-role.yaml
   - rbac.yaml

@@ -1,6 +1,6 @@
 //! Our own custom resources. Their doc comments are what `kubectl explain` shows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::CustomResource;
@@ -8,6 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::{Arch, Baseline, BaselineError, Catalog, Cloud, Clouds, DEFAULT_TOLERANCE, Family, MachineType};
+use crate::finding::{closest, listed, shortened};
+use crate::metadata::items;
 
 pub const GROUP: &str = "flavorguard.dev";
 
@@ -16,6 +18,16 @@ pub const GROUP: &str = "flavorguard.dev";
 #[derive(Clone, Debug, Default, PartialEq, CustomResource, Deserialize, Serialize, JsonSchema)]
 #[kube(group = "flavorguard.dev", version = "v1alpha1", kind = "FlavorPolicy", plural = "flavorpolicies")]
 #[kube(status = "FlavorPolicyStatus")]
+#[kube(
+    category = "flavorguard",
+    doc = "FlavorPolicy sets a CPU baseline, a flavor order and rule severities for Kueue's ClusterQueues.",
+    printcolumn = r#"{"name": "Baseline", "type": "string", "jsonPath": ".spec.cpuBaseline.anyOf"}"#,
+    printcolumn = r#"{"name": "Order", "type": "string", "jsonPath": ".spec.flavorOrder"}"#,
+    printcolumn = r#"{"name": "Queues", "type": "integer", "jsonPath": ".status.selectedQueues"}"#,
+    printcolumn = r#"{"name": "Denials", "type": "integer", "jsonPath": ".status.denials"}"#,
+    printcolumn = r#"{"name": "Warnings", "type": "integer", "jsonPath": ".status.warnings"}"#,
+    printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
+)]
 #[serde(rename_all = "camelCase")]
 pub struct FlavorPolicySpec {
     /// Selects ClusterQueues by their labels. Absent selects every queue.
@@ -23,10 +35,16 @@ pub struct FlavorPolicySpec {
     /// The least CPU on which the workloads of these queues may run.
     pub cpu_baseline: Option<CpuBaseline>,
     /// The order that each resource group's flavors must be in. Later entries break ties.
+    #[schemars(length(min = 1, max = 3), extend("x-kubernetes-validations" = [{
+        "rule": "!('SpotFirst' in self && 'OnDemandFirst' in self)",
+        "message": "SpotFirst and OnDemandFirst contradict each other; keep one of them",
+    }]))]
     pub flavor_order: Option<Vec<FlavorOrder>>,
     /// Sets of resources that must share a resource group, such as [cpu, memory].
+    #[schemars(length(max = 64), inner(length(min = 2, max = 64)))]
     pub coupled_resources: Option<Vec<Vec<String>>>,
-    /// Severities by rule id. The strictest that any policy sets replaces the rule's default.
+    /// Deny, Warn or Ignore, by rule id (`flavorguard rules` lists them). The strictest that any policy sets
+    /// replaces the rule's default.
     pub rules: Option<BTreeMap<String, RuleSetting>>,
 }
 
@@ -34,6 +52,7 @@ pub struct FlavorPolicySpec {
 #[serde(rename_all = "camelCase")]
 pub struct CpuBaseline {
     /// Families (c6i, gcp/c3), types (c6i.large) or scores (amd64/95). Meeting any one is enough.
+    #[schemars(length(min = 1, max = 16), inner(length(min = 1, max = 128)))]
     pub any_of: Vec<String>,
     /// How far below the baseline a family may score, from 0 to 50. The default is 15.
     #[schemars(range(min = 0, max = 50))]
@@ -94,7 +113,53 @@ pub enum FlavorOrder {
     FastestFirst,
 }
 
-/// From the most lenient to the strictest.
+impl FlavorOrder {
+    const ALL: [Self; 4] = [Self::SpotFirst, Self::OnDemandFirst, Self::CheapestFirst, Self::FastestFirst];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::SpotFirst => "SpotFirst",
+            Self::OnDemandFirst => "OnDemandFirst",
+            Self::CheapestFirst => "CheapestFirst",
+            Self::FastestFirst => "FastestFirst",
+        }
+    }
+
+    pub fn is_by_capacity(self) -> bool {
+        matches!(self, Self::SpotFirst | Self::OnDemandFirst)
+    }
+
+    /// Reads the `flavor-order` annotation.
+    pub fn parse(text: &str) -> Result<Vec<Self>, BaselineError> {
+        let names = Self::ALL.map(Self::name);
+        let orders = items(text).map(|word| {
+            Self::ALL.into_iter().find(|order| order.name().eq_ignore_ascii_case(word)).ok_or_else(|| BaselineError {
+                problem: format!("`{}` is not an order", shortened(word, 40)),
+                help: match closest(word, names) {
+                    Some(near) => format!("did you mean {near}?"),
+                    None => format!("write one or more of {}", listed(names, "and")),
+                },
+            })
+        });
+        let mut orders: Vec<Self> = orders.collect::<Result<_, _>>()?;
+        let mut seen = BTreeSet::new();
+        orders.retain(|order| seen.insert(*order));
+        Self::validate(&orders).map(|()| orders)
+    }
+
+    pub fn validate(orders: &[Self]) -> Result<(), BaselineError> {
+        let (problem, help) = match orders {
+            [] => ("no order is named", format!("write one or more of {}", listed(Self::ALL.map(Self::name), "and"))),
+            _ if orders.contains(&Self::SpotFirst) && orders.contains(&Self::OnDemandFirst) => {
+                ("SpotFirst and OnDemandFirst contradict each other", "keep one of them".to_owned())
+            }
+            _ => return Ok(()),
+        };
+        Err(BaselineError { problem: problem.to_owned(), help })
+    }
+}
+
+/// What becomes of a rule's findings. The values run from the most lenient to the strictest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 pub enum RuleSetting {
     Ignore,
@@ -105,6 +170,18 @@ pub enum RuleSetting {
 /// Adds a family to the machine catalog, or corrects the one of the same name. Give `like`, or `arch` and `score`.
 #[derive(Clone, Debug, Default, PartialEq, CustomResource, Deserialize, Serialize, JsonSchema)]
 #[kube(group = "flavorguard.dev", version = "v1alpha1", kind = "MachineFamily", plural = "machinefamilies")]
+#[kube(
+    category = "flavorguard",
+    doc = "MachineFamily adds a family of machines to flavorguard's catalog, or corrects one.",
+    printcolumn = r#"{"name": "Like", "type": "string", "jsonPath": ".spec.like"}"#,
+    printcolumn = r#"{"name": "Arch", "type": "string", "jsonPath": ".spec.arch"}"#,
+    printcolumn = r#"{"name": "Score", "type": "number", "jsonPath": ".spec.score"}"#,
+    printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
+)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "has(self.like) || has(self.score) || has(self.scorePerVcpu) || has(self.types)",
+    "message": "set like to a family with the same CPU, or set arch and score",
+}]))]
 #[serde(rename_all = "camelCase")]
 pub struct MachineFamilySpec {
     /// A family in the catalog whose architecture and scores this one takes, such as c6a or gcp/c3.
@@ -118,6 +195,7 @@ pub struct MachineFamilySpec {
     #[schemars(range(min = 1, max = 10000))]
     pub score_per_vcpu: Option<f64>,
     /// The values of node.kubernetes.io/instance-type on this family's nodes.
+    #[schemars(length(max = 1024), inner(length(min = 1, max = 63)))]
     pub types: Option<Vec<String>>,
     /// The family's name where it cannot be the object's: Dads_v5, or gcp/c3 for a name that two clouds use.
     pub family: Option<String>,
@@ -162,5 +240,22 @@ impl MachineFamilySpec {
         });
         let types = types.collect();
         Ok((family, types))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kube::CustomResourceExt;
+
+    use super::*;
+    use crate::testing::assert_generated;
+
+    #[test]
+    fn the_generated_crds_are_fresh() {
+        for crd in [FlavorPolicy::crd(), MachineFamily::crd()] {
+            let yaml = serde_saphyr::to_string(&crd).unwrap();
+            let text = format!("# Generated from src/crd.rs by `UPDATE=1 cargo test generated`.\n{yaml}");
+            assert_generated(&format!("crds/{}.yaml", crd.spec.names.plural), &text);
+        }
     }
 }

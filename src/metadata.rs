@@ -37,12 +37,17 @@ impl Metadata {
         self.annotations.value(key)
     }
 
-    /// Each line of `ignore` as a rule and its reason, which may be empty.
-    pub fn ignored_rules(&self) -> impl Iterator<Item = (&str, &str)> {
-        let lines = self.annotation(annotation::IGNORE).unwrap_or_default().lines();
-        let lines = lines.filter(|line| !line.trim().is_empty());
-        lines.map(|line| line.split_once(':').unwrap_or((line, ""))).map(|(rule, reason)| (rule.trim(), reason.trim()))
+    /// Whether `ignore` makes an exception for this rule. One counts only with its reason.
+    pub fn ignores(&self, rule: &str) -> bool {
+        let excepts = |(id, reason): (&str, &str)| id.eq_ignore_ascii_case(rule) && !reason.is_empty();
+        self.annotation(annotation::IGNORE).is_some_and(|text| ignore_lines(text).any(excepts))
     }
+}
+
+/// Each line of `ignore` as a rule and its reason, which may be empty.
+pub fn ignore_lines(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    let lines = text.lines().filter(|line| !line.trim().is_empty());
+    lines.map(|line| line.split_once(':').unwrap_or((line, ""))).map(|(rule, reason)| (rule.trim(), reason.trim()))
 }
 
 /// The path of one of an object's own annotations.

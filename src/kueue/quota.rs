@@ -39,6 +39,11 @@ impl FlavorQuotas {
     pub fn quota(&self, resource: &str) -> Option<&ResourceQuota> {
         self.resources.iter().find(|quota| quota.name == resource)
     }
+
+    /// Whether any of its quota is its own rather than borrowed.
+    pub fn has_own(&self) -> bool {
+        self.resources.iter().any(|quota| quota.nominal_quota.is_positive())
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -48,4 +53,21 @@ pub struct ResourceQuota {
     pub nominal_quota: Quantity,
     pub borrowing_limit: Option<Quantity>,
     pub lending_limit: Option<Quantity>,
+}
+
+impl ResourceQuota {
+    pub fn may_borrow(&self, in_cohort: bool) -> bool {
+        in_cohort && self.borrowing_limit.is_none_or(Quantity::is_positive)
+    }
+
+    pub fn is_obtainable(&self, in_cohort: bool) -> bool {
+        self.nominal_quota.is_positive() || self.may_borrow(in_cohort)
+    }
+
+    /// Each amount that is set, with the name of its field.
+    pub fn amounts(&self) -> impl Iterator<Item = (&'static str, Quantity)> {
+        let limits = [("borrowingLimit", self.borrowing_limit), ("lendingLimit", self.lending_limit)];
+        let limits = limits.into_iter().filter_map(|(field, amount)| Some((field, amount?)));
+        std::iter::once(("nominalQuota", self.nominal_quota)).chain(limits)
+    }
 }

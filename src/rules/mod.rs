@@ -1,5 +1,7 @@
 //! The rules: one a file, with its manual beside it, all listed in [`RULES`].
 
+mod lineup;
+mod merged;
 mod report;
 mod verdict;
 
@@ -7,19 +9,29 @@ pub use report::Report;
 pub use verdict::{deletion_findings, object_findings, unreadable};
 
 use crate::finding::Severity;
-use crate::kueue::{ClusterQueue, Cohort, LocalQueue};
+use crate::kueue::{Cohort, LocalQueue};
 use crate::snapshot::{Flavor, Object, Snapshot};
 
 pub static RULES: &[&Rule] = &[
     // Coupling
+    &flavor_coupling::RULE,
+    &retired_api::RULE,
     // Ordering
+    &flavor_below_baseline::RULE,
+    &misordered_flavors::RULE,
     // Quota and references
     // Workloads
     // Any object
+    &invalid_annotation::RULE,
     &invalid_object::RULE,
 ];
 
+mod flavor_below_baseline;
+mod flavor_coupling;
+mod invalid_annotation;
 mod invalid_object;
+mod misordered_flavors;
+mod retired_api;
 
 pub struct Rule {
     pub id: &'static str,
@@ -49,7 +61,7 @@ pub enum Group {
 /// The snapshot holds a flavor or Cohort that is being judged. It may lack any other object that is, or hold an older
 /// version of it: queues are reviewed too often to copy a snapshot for each.
 pub enum Check {
-    Queue(fn(&ClusterQueue, &Snapshot, &mut Report<'_>)),
+    Queue(fn(&lineup::Queue<'_>, &mut Report<'_>)),
     Flavor(fn(&Flavor, &Snapshot, &mut Report<'_>)),
     Cohort(fn(&Cohort, &Snapshot, &mut Report<'_>)),
     LocalQueue(fn(&LocalQueue, &Snapshot, &mut Report<'_>)),

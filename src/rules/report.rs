@@ -42,6 +42,11 @@ impl Draft {
         self
     }
 
+    /// What else tells this finding from others of its rule, such as a resource or a field. It names no object.
+    pub fn about(&mut self, topic: &str) -> &mut Self {
+        self.involving([smol_str::format_smolstr!("#{topic}")])
+    }
+
     /// Lines to show under the help, such as the YAML to write. Warnings have room for one line, and leave them out.
     pub fn example<L: AsRef<str>>(&mut self, lines: impl IntoIterator<Item = L>) -> &mut Self {
         for line in lines {

@@ -1,5 +1,6 @@
 //! Runs the rules on an object, then settles each finding's severity from policies and `ignore`.
 
+use super::lineup::Queue;
 use super::report::Draft;
 use super::{Check, RULES, Report, invalid_object, rule};
 use crate::crd::RuleSetting;
@@ -11,9 +12,10 @@ use crate::snapshot::{Flavor, Object, Policy, Snapshot};
 /// What is wrong with `object` itself. See [`Check`] for what the snapshot must hold.
 pub fn object_findings(object: &Object, cluster: &Snapshot) -> Vec<Finding> {
     let flavor = if let Object::ResourceFlavor(flavor) = object { cluster.flavor(&flavor.metadata.name) } else { None };
-    let drafts = run(&object.key().reference(), |check, report| match (check, object, flavor) {
-        (Check::Queue(check), Object::ClusterQueue(queue), _) => check(queue, cluster, report),
-        (Check::Flavor(check), _, Some(flavor)) => check(flavor, cluster, report),
+    let queue = if let Object::ClusterQueue(queue) = object { Some(Queue::new(queue, cluster)) } else { None };
+    let drafts = run(&object.key().reference(), |check, report| match (check, object, (&queue, flavor)) {
+        (Check::Queue(check), _, (Some(queue), _)) => check(queue, report),
+        (Check::Flavor(check), _, (_, Some(flavor))) => check(flavor, cluster, report),
         (Check::Cohort(check), Object::Cohort(cohort), _) => check(cohort, cluster, report),
         (Check::LocalQueue(check), Object::LocalQueue(queue), _) => check(queue, cluster, report),
         (Check::Object(check), ..) => check(object, cluster, report),
@@ -75,6 +77,7 @@ pub(super) fn settle(drafts: Vec<Draft>, policies: &[&Policy], ignored: impl Fn(
         Some(Finding { severity: if draft.never_denies { Severity::Warn } else { severity }, ..draft.finding })
     });
     let mut findings: Vec<Finding> = settled.collect();
+    findings.dedup();
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     findings
 }
@@ -102,6 +105,5 @@ fn is_ignored(draft: &Draft, own: &Metadata, cluster: &Snapshot) -> bool {
         let flavor = cluster.flavor(name).map(|flavor| &flavor.resource.metadata);
         flavor.into_iter().chain(cluster.cohort(name).map(|cohort| &cohort.metadata))
     });
-    let mut exceptions = std::iter::once(own).chain(involved).flat_map(Metadata::ignored_rules);
-    exceptions.any(|(rule, reason)| rule.eq_ignore_ascii_case(draft.rule.id) && !reason.is_empty())
+    std::iter::once(own).chain(involved).any(|metadata| metadata.ignores(draft.rule.id))
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Profile;
 use super::node::{NodeClass, NodeClasses};
 use super::node_pool::{NodePool, is_karpenter_label, is_kubernetes_label};
 use crate::catalog::{
@@ -37,6 +38,7 @@ pub struct Behind {
     pub other_types: Vec<Name>,
     /// Where its machines are, as far as is known.
     pub clouds: Clouds,
+    pub profile: Profile,
 }
 
 impl Behind {
@@ -162,7 +164,16 @@ impl Surroundings<'_> {
         let mut other_types: Vec<Name> = types.filter(|name| !listed(name)).cloned().collect();
         other_types.sort();
         other_types.dedup();
-        Behind { source, machines, bound, family_label: self.family_label(labels, &pools), other_types, clouds }
+        let profile = Profile::new(flavor, source, machines.as_ref(), catalog);
+        Behind {
+            source,
+            machines,
+            bound,
+            family_label: self.family_label(labels, &pools),
+            other_types,
+            clouds,
+            profile,
+        }
     }
 
     fn discover(

@@ -7,13 +7,13 @@ use crate::kueue::ClusterQueue;
 use crate::metadata::annotation;
 use crate::selector::Labels;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Demand {
     pub baseline: Baseline,
     pub source: ObjectRef,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Floor {
     pub demands: Vec<Demand>,
     /// All of the demands together. None if there are none.

@@ -9,6 +9,7 @@ mod floor;
 mod node;
 mod node_pool;
 mod object;
+mod profile;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -22,6 +23,7 @@ pub use floor::Floor;
 pub use node::NodeClasses;
 pub use node_pool::NodePool;
 pub use object::{Key, Kind, Namespace, Object, Policy};
+pub use profile::{Device, Profile};
 pub use settings::Settings;
 
 use crate::catalog::{Capacity, Catalog, Clouds, Platform};

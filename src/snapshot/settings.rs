@@ -1,5 +1,6 @@
 //! What the admin tells us on the command line, the same for the server and the offline commands.
 
+use super::Device;
 use crate::catalog::Platform;
 
 /// Resources that are GPUs. A final `*` stands for any ending.
@@ -20,6 +21,16 @@ pub struct Settings {
 impl Settings {
     pub fn is_gpu(&self, resource: &str) -> bool {
         GPUS.iter().any(|pattern| matches(pattern, resource))
+    }
+
+    /// The device that a resource counts, where the catalog knows which families have it.
+    pub fn device(&self, resource: &str) -> Option<Device> {
+        match resource {
+            _ if !resource.contains('/') => None,
+            "google.com/tpu" => Some(Device::Tpu),
+            _ if resource.starts_with("aws.amazon.com/neuron") => Some(Device::Neuron),
+            _ => self.is_gpu(resource).then_some(Device::Gpu),
+        }
     }
 
     pub fn is_accelerator(&self, resource: &str) -> bool {

@@ -1,0 +1,74 @@
+//! A queue with a baseline lists a flavor that cannot meet it.
+
+use super::lineup::{Listed, Queue};
+use super::{Check, Group, Report, Rule};
+use crate::catalog::{Bar, Catalog, Family, Machines, Standing};
+use crate::finding::{Severity, listed};
+
+pub const RULE: Rule = Rule {
+    id: "flavor-below-baseline",
+    group: Group::Ordering,
+    severity: Severity::Deny,
+    fixed: false,
+    summary: "A flavor that covers cpu and has no accelerator quota is below the queue's CPU baseline",
+    docs: include_str!("flavor_below_baseline.md"),
+    checks: &[Check::Queue(check)],
+};
+
+fn check(queue: &Queue<'_>, report: &mut Report<'_>) {
+    let Some(bar) = &queue.floor.bar else { return };
+    let flavors = queue.covering_cpu().flat_map(|lineup| &lineup.flavors);
+    for flavor in flavors.filter(|flavor| flavor.usable && !flavor.accelerated) {
+        let behind = flavor.behind;
+        let certain = behind.certainly_below(bar);
+        let machines = if certain { &behind.bound } else { &behind.machines };
+        if let Some(machines) = machines.as_ref().filter(|machines| bar.standing(machines) == Standing::Below) {
+            describe(queue, flavor, machines, bar, certain, report);
+        }
+    }
+}
+
+fn describe(
+    queue: &Queue<'_>,
+    flavor: &Listed<'_>,
+    machines: &Machines,
+    bar: &Bar,
+    certain: bool,
+    report: &mut Report<'_>,
+) {
+    let (name, catalog) = (flavor.name(), queue.cluster.catalog());
+    let why = queue.floor.shortfall(machines, catalog).unwrap_or_default();
+    let so_far = if certain { "" } else { ", going by the nodes that it has now" };
+    let message = format!(
+        "flavor {name} is below {}{so_far}: {why}. Jobs must skip it, so its quota sits idle while they wait",
+        queue.floor.describe()
+    );
+    let help = match machines.families(catalog).next().map(|family| nearest(family, bar, catalog)).as_deref() {
+        None | Some([]) => format!("remove {name} from this queue, or lower the baseline"),
+        Some(families) => format!(
+            "replace {name} with a flavor on {}, remove it from this queue, or lower the baseline",
+            listed(families.iter().map(|family| &family.name), "or")
+        ),
+    };
+    let draft = report.at(flavor.path(), message, help).involving([name.clone()]);
+    if !certain {
+        draft.warn_only();
+    }
+}
+
+/// The acceptable families most like `slow`: of its cloud, then its shape and maker, plain ones and older ones first.
+fn nearest<'a>(slow: &Family, bar: &Bar, catalog: &'a Catalog) -> Vec<&'a Family> {
+    let shape = |family: &Family| family.name.bytes().next();
+    let mut families: Vec<_> = catalog
+        .families()
+        .iter()
+        .filter(|family| family.cloud == slow.cloud && bar.accepts.has_family(family))
+        .collect();
+    families.sort_by_key(|family| {
+        let general = matches!(shape(family), Some(b'c' | b'm' | b'n' | b'D'));
+        let score = family.score.unwrap_or_default() as u32;
+        (shape(family) != shape(slow), !general, family.name.len(), family.vendor != slow.vendor, score)
+    });
+    families.truncate(3);
+    families
+}
