@@ -186,6 +186,7 @@ pub fn every_kind() -> Vec<Sample> {
 }
 
 pub fn node_pool(requirements: Value) -> Value {
-    let spec = json!({"template": {"spec": {"requirements": requirements}}});
+    let class = json!({"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"});
+    let spec = json!({"template": {"spec": {"nodeClassRef": class, "requirements": requirements}}});
     json!({"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "spec": spec})
 }

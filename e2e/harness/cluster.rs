@@ -43,7 +43,7 @@ impl Cluster {
 
     fn on_loopback() -> Self {
         let mut plane = ControlPlane::start();
-        crds::install(&plane.kubectl, &[crds::karpenter(), crds::workloads()].concat());
+        crds::install(&plane.kubectl, &crds::others());
         let kueue = Kueue::from_env().map(|kueue| kueue.install(&plane));
         match kueue {
             Some(_) => plane.start_controllers(),

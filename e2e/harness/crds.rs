@@ -37,13 +37,18 @@ const WORKLOADS: &str = "
 
 /// Kueue's CRDs: those in the folder `KUEUE_CRDS`, and stand-ins for the rest.
 pub fn kueue() -> Vec<Value> {
-    let mut crds = path_from_env("KUEUE_CRDS").map(|folder| read(&folder)).unwrap_or_default();
-    for stand_in in stand_ins(KUEUE) {
-        if !crds.iter().any(|crd| crd["metadata"]["name"] == stand_in["metadata"]["name"]) {
-            crds.push(stand_in);
-        }
-    }
-    crds
+    real_or("KUEUE_CRDS", stand_ins(KUEUE))
+}
+
+/// Karpenter's and the workloads' CRDs: those in the folder `OTHER_CRDS`, and stand-ins for the rest.
+pub fn others() -> Vec<Value> {
+    real_or("OTHER_CRDS", [karpenter(), workloads()].concat())
+}
+
+fn real_or(variable: &str, mut stand_ins: Vec<Value>) -> Vec<Value> {
+    let real = path_from_env(variable).map(|folder| read(&folder)).unwrap_or_default();
+    stand_ins.retain(|stand_in| real.iter().all(|crd| crd["metadata"]["name"] != stand_in["metadata"]["name"]));
+    [real, stand_ins].concat()
 }
 
 pub fn karpenter() -> Vec<Value> {
