@@ -16,6 +16,7 @@ mod kueue;
 mod manifest;
 mod metadata;
 mod packing;
+mod placement;
 mod quantity;
 #[cfg(test)]
 mod registration;

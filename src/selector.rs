@@ -44,6 +44,8 @@ pub struct Map<V>(Vec<(Name, V)>);
 pub type Labels = Map<Name>;
 
 impl<V> Map<V> {
+    pub const EMPTY: Self = Self(Vec::new());
+
     pub fn get(&self, key: &str) -> Option<&V> {
         // Comparing for equality is the faster for the few entries that real maps have.
         let index = match self.0.len() {

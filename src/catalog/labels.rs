@@ -96,8 +96,7 @@ impl Catalog {
         }
 
         machines.insert(None);
-        let here = |family: &&Family| cloud.is_none_or(|cloud| family.cloud == cloud || family.cloud == Cloud::Own);
-        for family in self.families.iter().filter(here) {
+        for family in self.families.iter().filter(|family| family.is_in(cloud)) {
             match family_meets(fact, cloud.unwrap_or(family.cloud), family, requirement) {
                 Some(true) => machines.insert_family(family),
                 Some(false) => {}

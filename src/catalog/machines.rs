@@ -106,6 +106,11 @@ impl Machines {
         })
     }
 
+    /// The listed types of `family` that it holds.
+    pub fn types_of<'a>(&'a self, family: &'a Family) -> impl Iterator<Item = &'a MachineType> {
+        family.slotted_types().filter(|(slot, _)| self.0.contains(*slot)).map(|(_, size)| size)
+    }
+
     pub fn clouds(&self, catalog: &Catalog) -> Clouds {
         self.families(catalog).map(|family| family.cloud).collect()
     }

@@ -90,6 +90,11 @@ impl Family {
         self.name.ends_with("-flex")
     }
 
+    /// Whether a node of `cloud` can be of this family. One's own families count in every cloud, and any in no cloud.
+    pub fn is_in(&self, cloud: Option<Cloud>) -> bool {
+        self.cloud == Cloud::Own || cloud.is_none_or(|cloud| cloud == self.cloud)
+    }
+
     fn slots(&self) -> Range<usize> {
         self.slot..self.slot + 1 + self.types.len()
     }
@@ -215,7 +220,7 @@ impl Catalog {
 
     /// The family that a node of `cloud` means by this name. One's own families count in every cloud.
     pub fn family(&self, cloud: Cloud, name: &str) -> Option<&Family> {
-        self.families_named(name).find(|family| family.cloud == cloud || family.cloud == Cloud::Own)
+        self.families_named(name).find(|family| family.is_in(Some(cloud)))
     }
 
     /// `c3` is ambiguous and `gcp/c3` is not; `c6i` needs no cloud.

@@ -42,6 +42,12 @@ pub struct Behind {
 }
 
 impl Behind {
+    /// For a flavor that does not exist.
+    pub fn nothing() -> &'static Self {
+        static NOTHING: std::sync::LazyLock<Behind> = std::sync::LazyLock::new(Behind::default);
+        &NOTHING
+    }
+
     pub fn standing(&self, bar: &Bar) -> Standing {
         self.machines.as_ref().map_or(Standing::Unknown, |machines| bar.standing(machines))
     }

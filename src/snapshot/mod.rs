@@ -10,6 +10,7 @@ mod node;
 mod node_pool;
 mod object;
 mod profile;
+mod quota;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -21,7 +22,7 @@ use imbl::OrdMap;
 pub use behind::{Behind, Source, annotated_machines};
 pub use floor::Floor;
 pub use node::NodeClasses;
-pub use node_pool::NodePool;
+pub use node_pool::{NodePool, is_karpenter_label};
 pub use object::{Key, Kind, Namespace, Object, Policy};
 pub use profile::{Device, Profile};
 pub use settings::Settings;
@@ -49,6 +50,11 @@ pub struct Flavor {
 impl Flavor {
     pub fn name(&self) -> &Name {
         &self.resource.metadata.name
+    }
+
+    /// What is behind it, for a queue whose work runs in other clusters or in this one.
+    pub fn known(&self, remote: bool) -> &Behind {
+        if remote { &self.declared } else { &self.behind }
     }
 
     pub fn labels(&self) -> &Labels {
@@ -150,6 +156,13 @@ impl Snapshot {
     accessors!(Cohort, Cohort, cohort, cohorts);
     accessors!(AdmissionCheck, AdmissionCheck, admission_check, admission_checks);
     accessors!(Namespace, Namespace, namespace);
+
+    /// With the label that the API server adds to every Namespace, which a file leaves out.
+    pub fn namespace_labels(&self, name: &str) -> Labels {
+        let written = self.namespace(name).into_iter().flat_map(|namespace| namespace.metadata.labels.iter());
+        let written = written.map(|(key, value)| (key.clone(), value.clone()));
+        std::iter::once(("kubernetes.io/metadata.name".into(), name.into())).chain(written).collect()
+    }
 
     pub fn local_queue(&self, namespace: &str, name: &str) -> Option<&LocalQueue> {
         if let Object::LocalQueue(queue) = self.find(Kind::LocalQueue, namespace, name)? { Some(queue) } else { None }

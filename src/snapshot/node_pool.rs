@@ -2,15 +2,20 @@
 
 use serde::Deserialize;
 
-use crate::catalog::{Capacity, Catalog, Cloud, Machines, Platform};
+use crate::catalog::{Baseline, BaselineError, Capacity, Catalog, Cloud, Machines, Platform};
 use crate::kueue::Resource;
-use crate::metadata::Metadata;
+use crate::metadata::{Metadata, ParseError, annotation, from_json};
 use crate::selector::{Labels, Name, Operator, Requirement, or_default};
+
+/// Karpenter has no such label, and its CRD refuses the key: it is ours to replace before the pool is stored.
+pub const BASELINE_REQUIREMENT: &str = "karpenter.k8s.aws/baseline-instance-family-performance";
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(from = "Resource<Spec>")]
 pub struct NodePool {
     pub metadata: Metadata,
+    /// Whether `metadata.annotations` exists, for a patch to add to.
+    pub has_annotations: bool,
     /// As written in `spec.template.spec.requirements`.
     pub requirements: Vec<Requirement>,
     /// Those that the pool gives to every node, its own name among them.
@@ -52,21 +57,58 @@ impl From<Resource<Spec>> for NodePool {
         };
         let own = [("karpenter.sh/nodepool".into(), metadata.name.clone())];
         let given = template.metadata.labels.iter().map(|(key, value)| (key.clone(), value.clone()));
-        Self { node_labels: own.into_iter().chain(given).collect(), metadata, requirements, platform }
+        Self {
+            node_labels: own.into_iter().chain(given).collect(),
+            metadata,
+            has_annotations: false,
+            requirements,
+            platform,
+        }
     }
 }
 
 impl NodePool {
+    pub(super) fn parse(json: &str) -> Result<Self, ParseError> {
+        #[derive(Deserialize)]
+        struct Shape {
+            metadata: Option<Annotated>,
+        }
+        #[derive(Deserialize)]
+        struct Annotated {
+            annotations: Option<serde::de::IgnoredAny>,
+        }
+        let has_annotations = from_json::<Shape>(json)?.metadata.is_some_and(|metadata| metadata.annotations.is_some());
+        Ok(Self { has_annotations, ..from_json(json)? })
+    }
+
+    /// Its baseline requirement, if it has one: the index, and what it says.
+    pub fn baseline(&self, catalog: &Catalog) -> Option<(usize, Result<Baseline, BaselineError>)> {
+        let mut found = self.requirements.iter().enumerate().filter(|(_, test)| test.key == BASELINE_REQUIREMENT);
+        let (index, requirement) = found.next()?;
+        if requirement.operator != Operator::In || found.next().is_some() {
+            let problem = "a pool takes one baseline requirement, with the operator In".to_owned();
+            return Some((
+                index,
+                Err(BaselineError { problem, help: "write `operator: In` and `values: [c6i]`, once".to_owned() }),
+            ));
+        }
+        let tolerance = self.metadata.annotation(annotation::CPU_TOLERANCE);
+        let clouds = self.platform.and_then(Platform::cloud).into_iter().collect();
+        Some((index, Baseline::parse(&requirement.values.join(","), tolerance, catalog, clouds)))
+    }
+
     /// The machines on which it can launch a node that carries all of `labels`, if it can at all.
     pub fn machines_for(&self, labels: &Labels, catalog: &Catalog) -> Option<Machines> {
         if !labels.iter().all(|(key, value)| self.can_label(key, value)) {
             return None;
         }
         let cloud = self.platform.and_then(Platform::cloud);
-        let mut machines = Machines::of_families(catalog, |family| {
-            cloud.is_none_or(|cloud| family.cloud == cloud || family.cloud == Cloud::Own)
-        });
+        let mut machines = Machines::of_families(catalog, |family| family.is_in(cloud));
         machines.insert(None);
+        // In a file, the baseline has not been replaced by its families yet.
+        if let Some((_, Ok(baseline))) = self.baseline(catalog) {
+            machines.retain(&baseline.bar(catalog).accepts);
+        }
         let requirements = [self.requirements.clone(), self.node_labels.requirements(), labels.requirements()].concat();
         if let Some(selected) = catalog.selected_by(&requirements, true) {
             machines.retain(&selected);

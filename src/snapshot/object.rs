@@ -175,7 +175,7 @@ impl Object {
             Kind::FlavorPolicy => Self::FlavorPolicy(Arc::new(from_json(json)?)),
             Kind::Namespace => Self::Namespace(Arc::new(from_json(json)?)),
             Kind::Node => Self::Node(Arc::new(from_json(json)?)),
-            Kind::NodePool => Self::NodePool(Arc::new(from_json(json)?)),
+            Kind::NodePool => Self::NodePool(Arc::new(NodePool::parse(json)?)),
             Kind::ResourceFlavor => Self::ResourceFlavor(Arc::new(from_json(json)?)),
             Kind::AdmissionCheck => Self::AdmissionCheck(Arc::new(from_json(json)?)),
             Kind::Cohort => Self::Cohort(Arc::new(from_json(json)?)),

@@ -208,6 +208,11 @@ impl Workload {
         kind.can_own(self.kind).then_some((kind, owner))
     }
 
+    /// Our annotations on the workload, then those on each template.
+    pub fn all_annotations(&self) -> impl Iterator<Item = &Labels> {
+        std::iter::once(&self.annotations).chain(self.pod_sets.iter().map(|pod_set| &pod_set.annotations))
+    }
+
     pub fn annotation_path(&self, key: &str) -> FieldPath {
         self.metadata_path.clone().key("annotations").key(key)
     }

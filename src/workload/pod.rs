@@ -36,6 +36,8 @@ pub struct PodSet {
     pub terms: Vec<Term>,
     /// How many of [`AFFINITY_KEYS`] the document has.
     pub affinity_depth: usize,
+    /// It has no affinity of its own, and takes the one under this path. The terms and their depth are that one's.
+    pub inherits_affinity: Option<FieldPath>,
     /// Scheduling constraints that it has and we do not model, by field name.
     pub other_constraints: Vec<&'static str>,
 }

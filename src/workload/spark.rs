@@ -37,13 +37,14 @@ pub fn pod_sets(root: &Json<'_>) -> Result<Vec<PodSet>, ParseError> {
         let mut pod_set = pod.parse::<PodSpec>("", &path)?.into_pod_set(path.clone(), role.into(), count);
 
         // Kueue reads neither the requests nor the affinity in `template`, but the operator does. It sets the pod's
-        // affinity to the one that we write, so the template's terms are taken over when there are no others.
+        // affinity to the one that we write, so the template's is carried over when there is no other.
         let template = pod
             .at("template")
             .map(|template| PodSet::from_template(template, path.clone().key("template"), role.into(), count));
         let template = template.transpose()?.unwrap_or_default();
-        if pod_set.affinity_depth == 0 {
-            pod_set.terms = template.terms;
+        if pod_set.affinity_depth == 0 && template.affinity_depth > 0 {
+            (pod_set.terms, pod_set.affinity_depth) = (template.terms, template.affinity_depth);
+            pod_set.inherits_affinity = Some(template.path);
         }
         let asked = [
             spark.core_request.map(|cpu| ("cpu".into(), cpu)),

@@ -1,0 +1,74 @@
+//! What an affinity means, whoever wrote it. Replicas may write different terms for one workload, and a tenant may
+//! write any, so a stored affinity is never compared with ours.
+
+use super::{Candidate, Site, Verdict};
+use crate::catalog::{Catalog, Machines};
+use crate::selector::{Labels, Name, Operator, Requirement, Term};
+
+/// The machines that `tests` can admit together. None is any.
+fn reach(tests: &[Requirement], catalog: &Catalog) -> Option<Machines> {
+    let mut absent = tests.iter().filter(|test| test.operator == Operator::DoesNotExist);
+    if absent.any(|absent| tests.iter().any(|test| test.key == absent.key && !test.admits(None))) {
+        return Some(Machines::none(catalog));
+    }
+    catalog.selected_by(tests, false)
+}
+
+/// The machines that `terms` can admit. None is any.
+pub fn terms_reach(terms: &[Term], catalog: &Catalog) -> Option<Machines> {
+    terms.first()?;
+    terms.iter().filter(|term| !term.is_empty()).try_fold(Machines::none(catalog), |mut all, term| {
+        all.add(&reach(&term.match_expressions, catalog)?);
+        Some(all)
+    })
+}
+
+pub fn own_reach(terms: &[Term], node_selector: &Labels, catalog: &Catalog) -> Option<Machines> {
+    let both = [terms_reach(terms, catalog), reach(&node_selector.requirements(), catalog)];
+    both.into_iter().flatten().reduce(|by_terms, by_selector| by_terms.and(&by_selector))
+}
+
+impl<'a> Site<'a> {
+    /// The unacceptable machines that `terms` admit, if any. The node selector does not count: it can be edited at
+    /// any time, and Kueue does.
+    pub fn escapes(&self, terms: &[Term], catalog: &Catalog) -> Option<Machines> {
+        let bar = self.floor.bar.as_ref()?;
+        let mut escapes = if terms.is_empty() { Machines::all(catalog) } else { Machines::none(catalog) };
+        for tests in terms.iter().filter(|term| !term.is_empty()).map(|term| &term.match_expressions) {
+            let reach = reach(tests, catalog).unwrap_or_else(|| Machines::all(catalog));
+            if reach.intersects(&bar.below) || !self.is_vouched_for(tests) {
+                escapes.add(&reach);
+            }
+        }
+        escapes.remove(&bar.accepts);
+        (!escapes.is_empty()).then_some(escapes)
+    }
+
+    /// Whether every node that passes `tests` carries all the labels of a flavor that vouches.
+    fn is_vouched_for(&self, tests: &[Requirement]) -> bool {
+        let lists = || tests.iter().filter(|test| test.operator == Operator::In);
+        let vouched = |chosen: Option<(&Name, &Name)>| {
+            let forced = |(key, value): (&Name, &Name)| {
+                chosen == Some((key, value))
+                    || lists().any(|test| test.key == *key && test.values.iter().all(|listed| listed == value))
+            };
+            self.candidates().any(|candidate| candidate.vouches() && candidate.labels().iter().all(forced))
+        };
+        vouched(None) || lists().any(|test| test.values.iter().all(|value| vouched(Some((&test.key, value)))))
+    }
+
+    /// The flavors that Kueue should skip, and could be made to, yet may pick under `terms`.
+    pub fn unsteered<'s>(&'s self, terms: &'s [Term]) -> impl Iterator<Item = &'s Candidate<'a>> {
+        let unwanted =
+            self.candidates().filter(|candidate| matches!(candidate.verdict, Verdict::Below | Verdict::NotAllowed));
+        unwanted
+            .filter(|candidate| candidate.flavor.is_some() && !candidate.unskippable && candidate.is_reachable(terms))
+    }
+
+    /// Whether `terms` take from an open flavor every machine that the user's own terms left it.
+    pub fn starves(&self, candidate: &Candidate<'_>, terms: &[Term], catalog: &Catalog) -> bool {
+        let Some(bound) = candidate.behind.bound.as_ref().filter(|_| !candidate.vouches()) else { return false };
+        let own = self.own_reach.as_ref().map_or(bound.clone(), |own| own.and(bound));
+        !own.is_empty() && terms_reach(terms, catalog).is_some_and(|reach| !reach.intersects(&own))
+    }
+}

@@ -1,0 +1,79 @@
+//! Replacing a NodePool's baseline requirement with the families that meet it.
+//!
+//! Karpenter replaces every node whose family a pool's requirements stop allowing. So while the baseline stays as it
+//! is, no family that was stored is ever dropped, whatever a newer catalog says.
+
+use super::applied::{Applied, mark};
+use super::patch::Patch;
+use crate::catalog::{Catalog, Family, Machines, Platform};
+use crate::finding::FieldPath;
+use crate::metadata::annotation;
+use crate::selector::{Name, Operator, Requirement};
+use crate::snapshot::NodePool;
+
+/// The path of a pool's requirement.
+pub fn requirement_path(index: usize) -> FieldPath {
+    FieldPath::new("spec.template.spec.requirements").index(index)
+}
+
+/// The families that meet the pool's baseline and its other requirements. None without a baseline that can be read.
+pub fn families(pool: &NodePool, catalog: &Catalog) -> Option<Vec<Name>> {
+    let accepts = pool.baseline(catalog)?.1.ok()?.bar(catalog).accepts;
+    Some(allowed(pool, catalog, |family| accepts.has_family(family)))
+}
+
+fn allowed(pool: &NodePool, catalog: &Catalog, keep: impl Fn(&Family) -> bool) -> Vec<Name> {
+    let cloud = pool.platform.and_then(Platform::cloud);
+    let mut machines = Machines::of_families(catalog, |family| family.is_in(cloud) && keep(family));
+    if let Some(selected) = catalog.selected_by(&pool.requirements, true) {
+        machines.retain(&selected);
+    }
+    machines.families(catalog).map(|family| family.name.clone()).collect()
+}
+
+/// The JSON Patch for a pool that is created, or updated from `old`.
+pub fn patch(pool: &NodePool, old: Option<&NodePool>, catalog: &Catalog) -> Option<Vec<u8>> {
+    let mut patch = Patch::default();
+    let had = pool.metadata.annotation(annotation::APPLIED);
+    let depth = 1 + usize::from(pool.has_annotations);
+    let Some((index, baseline)) = pool.baseline(catalog) else {
+        // The list is the user's once they have edited it, or taken it out.
+        if had.is_some() && stored(pool).is_none() {
+            patch.set_applied(None, depth);
+        }
+        return patch.finish();
+    };
+    let why = format!("{} from the NodePool", baseline.ok()?);
+    let mut names = families(pool, catalog)?;
+    if let Some((old, (at, _))) =
+        old.and_then(|old| Some((old, stored(old)?))).filter(|(_, (_, record))| record.why == [why.as_str()])
+    {
+        let before = &old.requirements[at].values;
+        let others =
+            |pool: &NodePool, skip: usize| [&pool.requirements[..skip], &pool.requirements[skip + 1..]].concat();
+        names = match others(old, at) == others(pool, index) {
+            true => before.clone(),
+            false => allowed(pool, catalog, |family| names.contains(&family.name) || before.contains(&family.name)),
+        };
+    }
+    names.first()?;
+
+    let key = pool.platform.and_then(Platform::family_label)?;
+    let requirement = Requirement::new(key, Operator::In, names);
+    // Field by field, so that `minValues` stays.
+    patch.set(&requirement_path(index), &["key"], 0, &requirement.key);
+    patch.set(&requirement_path(index), &["values"], 0, &requirement.values);
+    let mut record = Applied::default();
+    (record.why, record.added) = (vec![why], vec![mark(&requirement)]);
+    let text = record.into_text();
+    if text.as_deref() != had {
+        patch.set_applied(text.as_deref(), depth);
+    }
+    patch.finish()
+}
+
+/// Which of the pool's requirements we wrote, and the record of it.
+fn stored(pool: &NodePool) -> Option<(usize, Applied)> {
+    let record = Applied::read(&pool.metadata.annotations);
+    Some((pool.requirements.iter().rposition(|requirement| record.added.contains(&mark(requirement)))?, record))
+}

@@ -1,0 +1,181 @@
+//! Turning a decision into a JSON Patch on the raw object. A patch that does not apply fails the user's request, so
+//! every path here starts from what the document is known to have.
+
+use json_patch::jsonptr::PointerBuf;
+use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde_json::json;
+
+use super::applied::{Applied, combine};
+use super::{Placement, Verdict};
+use crate::finding::{FieldPath, Segment};
+use crate::metadata::annotation;
+use crate::selector::{Name, Term};
+use crate::workload::{AFFINITY_KEYS, PodSet, Workload};
+
+/// The terms that each pod set should have, and the `applied` annotation to go with them.
+#[derive(Debug)]
+pub struct Edit {
+    terms: Vec<Vec<Term>>,
+    applied: Option<String>,
+}
+
+/// On CREATE: what an incoming `applied` lists goes, and today's decision takes its place.
+pub fn inject(placement: &Placement<'_>) -> Edit {
+    let mut applied = Applied::default();
+    let had_record = placement.workload.annotations.get(annotation::APPLIED).is_some();
+    let terms = placement.sites.iter().map(|site| {
+        let restricted = site.candidates().any(|candidate| candidate.verdict == Verdict::NotAllowed);
+        let baselines =
+            site.floor.demands.iter().map(|demand| match demand.source.kind == placement.workload.kind.name {
+                // A generated name is not known yet, and a copy has another.
+                true => format!("{} from the {}", demand.baseline, demand.source.kind),
+                false => format!("{} from {}", demand.baseline, demand.source),
+            });
+        applied.record(
+            &site.pod_set.name,
+            &site.alternatives,
+            baselines.chain(restricted.then(|| "allowed-flavors".to_owned())),
+        );
+        if site.alternatives.is_empty() && !had_record { site.pod_set.terms.clone() } else { site.guarded_terms() }
+    });
+    Edit { terms: terms.collect(), applied: applied.into_text() }
+}
+
+/// On UPDATE: what was stored is put back. A re-apply replaces the whole list of terms, which would otherwise strip a
+/// waiting job and fail on a running one.
+pub fn restore(old: &Workload, new: &Workload) -> Edit {
+    let (stored, incoming) = (Applied::read(&old.annotations), Applied::read(&new.annotations));
+    let terms = new.pod_sets.iter().map(|pod_set| {
+        let (name, terms) = (&pod_set.name, &pod_set.terms);
+        let before = old.pod_sets.iter().find(|before| before.name == *name);
+        let Some(before) = before.filter(|before| before.terms != *terms) else { return terms.clone() };
+        let alternatives = stored.alternatives(name, &before.terms);
+        let was = stored.strip(name, before.terms.clone());
+        // A manifest from `mutate` has a record of its own, which may list other expressions than the stored one.
+        let own = incoming.strip(name, terms.clone());
+        let own = if own == was || incoming == stored { own } else { stored.strip(name, own) };
+        if own == was && (!alternatives.is_empty() || incoming != stored) {
+            before.terms.clone()
+        } else if alternatives.is_empty() || stored.is_in(name, terms) {
+            terms.clone()
+        } else {
+            combine(&own, &alternatives)
+        }
+    });
+    Edit { terms: terms.collect(), applied: old.annotations.value(annotation::APPLIED).map(str::to_owned) }
+}
+
+impl Edit {
+    /// The JSON Patch, or None if `workload` is as it should be. `live` is whether an API server will apply it.
+    pub fn patch(&self, workload: &Workload, live: bool) -> Option<Vec<u8>> {
+        let mut patch = Patch::default();
+        let edits = || workload.pod_sets.iter().zip(&self.terms);
+        let changed = || edits().filter(|(pod_set, terms)| pod_set.terms != **terms);
+        match &workload.trainer {
+            None => changed().for_each(|(pod_set, terms)| patch.set_terms(pod_set, terms)),
+            Some((_, lists)) if changed().next().is_some() => {
+                let jobs: Vec<(&Name, &[Term])> = edits().map(|(pod_set, terms)| (&pod_set.name, &terms[..])).collect();
+                lists.write(&jobs, live).iter().for_each(|operation| patch.push(operation));
+            }
+            Some(_) => {}
+        }
+        if workload.annotations.value(annotation::APPLIED) != self.applied.as_deref() {
+            patch.set_applied(self.applied.as_deref(), workload.annotations_depth);
+        }
+        patch.finish()
+    }
+
+    /// `workload` as the patch would leave it.
+    pub fn applied_to(self, workload: &Workload) -> Workload {
+        let mut after = workload.clone();
+        for (pod_set, terms) in after.pod_sets.iter_mut().zip(self.terms) {
+            pod_set.terms = terms;
+        }
+        let kept = workload.annotations.iter().filter(|(key, _)| *key != annotation::APPLIED);
+        let kept = kept.map(|(key, value)| (key.clone(), value.clone()));
+        after.annotations = kept.chain(self.applied.map(|text| (annotation::APPLIED.into(), text.into()))).collect();
+        after
+    }
+}
+
+/// A JSON Patch, written as it grows.
+#[derive(Default)]
+pub(super) struct Patch(Vec<u8>);
+
+impl Patch {
+    pub fn push(&mut self, operation: &impl Serialize) {
+        self.0.push(if self.0.is_empty() { b'[' } else { b',' });
+        // Strings and maps with string keys always serialize.
+        let _ = serde_json::to_writer(&mut self.0, operation);
+    }
+
+    /// Sets what lies at `keys` under `parent`, of which the document has the first `depth`. `add` replaces a value
+    /// that exists, but creates no parents.
+    pub fn set(&mut self, parent: &FieldPath, keys: &[&str], depth: usize, value: &impl Serialize) {
+        #[derive(serde::Serialize)]
+        struct Add<T> {
+            op: &'static str,
+            path: String,
+            value: T,
+        }
+        let (path, missing) = keys.split_at((depth + 1).min(keys.len()));
+        self.push(&Add { op: "add", path: pointer(parent, path), value: Nested(missing, value) });
+    }
+
+    fn remove(&mut self, parent: &FieldPath, keys: &[&str]) {
+        self.push(&json!({"op": "remove", "path": pointer(parent, keys)}));
+    }
+
+    /// Call it with None only where the annotation is there to remove.
+    pub fn set_applied(&mut self, text: Option<&str>, depth: usize) {
+        let keys = ["metadata", "annotations", annotation::APPLIED];
+        match text {
+            Some(text) => self.set(&FieldPath::default(), &keys, depth, &text),
+            None => self.remove(&FieldPath::default(), &keys),
+        }
+    }
+
+    fn set_terms(&mut self, pod_set: &PodSet, terms: &[Term]) {
+        let affinity = &AFFINITY_KEYS[..1];
+        if let Some(from) = &pod_set.inherits_affinity {
+            self.push(
+                &json!({"op": "copy", "from": pointer(from, affinity), "path": pointer(&pod_set.path, affinity)}),
+            );
+        }
+        match terms {
+            // It had terms, or they would not differ; and an empty list of them is not valid.
+            [] => self.remove(&pod_set.path, &AFFINITY_KEYS[..3]),
+            _ => self.set(&pod_set.path, &AFFINITY_KEYS, pod_set.affinity_depth, &terms),
+        }
+    }
+
+    pub fn finish(mut self) -> Option<Vec<u8>> {
+        self.0.first()?;
+        self.0.push(b']');
+        Some(self.0)
+    }
+}
+
+fn pointer(parent: &FieldPath, keys: &[&str]) -> String {
+    let mut pointer = PointerBuf::new();
+    for segment in parent.segments() {
+        match segment {
+            Segment::Key(key) => pointer.push_back(key.as_str()),
+            Segment::Index(index) => pointer.push_back(*index),
+        }
+    }
+    keys.iter().for_each(|key| pointer.push_back(*key));
+    pointer.to_string()
+}
+
+/// A value inside one object for each key.
+struct Nested<'a, T>(&'a [&'a str], &'a T);
+
+impl<T: Serialize> Serialize for Nested<'_, T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let [key, rest @ ..] = self.0 else { return self.1.serialize(serializer) };
+        let mut map = serializer.serialize_map(Some(1))?;
+        map.serialize_entry(key, &Nested(rest, self.1))?;
+        map.end()
+    }
+}
