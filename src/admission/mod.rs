@@ -3,40 +3,71 @@
 mod decision;
 mod objects;
 mod review;
+mod workloads;
 
 pub use decision::Decision;
 pub use objects::{judge, own_findings, references as object_references};
 pub use review::{BadReview, Operation, Review};
+pub use workloads::{Submitted, default_queue, read_workload, stored_findings, submit, workload_references};
 
+use crate::placement::node_pool;
 use crate::rules;
 use crate::snapshot::{Key, Kind, Object, Snapshot};
+use crate::workload::WorkloadKind;
 
 pub fn validate(review: &Review<'_>, cluster: &Snapshot) -> Decision {
-    let mut decision = match review.snapshot_kind() {
-        _ if !review.sub_resource.is_empty() => Decision::default(),
-        Some(kind) => validate_object(kind, review, cluster),
-        None => Decision::default(),
+    let mut decision = match review.subject() {
+        Subject::Workload(kind) => workloads::validate(kind, review, cluster),
+        Subject::Object(kind) => validate_object(kind, review, cluster),
+        Subject::Other => Decision::default(),
     };
     decision.doubtful |= !decision.allowed();
     decision
 }
 
-/// Never denies: the validator confirms the result.
-pub fn mutate(_review: &Review<'_>, _cluster: &Snapshot) -> Decision {
-    Decision::default()
+/// It leaves a workload's faults to the validator, which confirms the result.
+pub fn mutate(review: &Review<'_>, cluster: &Snapshot) -> Decision {
+    match review.subject() {
+        Subject::Workload(kind) => workloads::mutate(kind, review, cluster),
+        Subject::Object(Kind::NodePool) => mutate_node_pool(review, cluster).unwrap_or_default(),
+        _ => Decision::default(),
+    }
+}
+
+/// A NodePool from a file with its baseline replaced. None if that leaves it as it is.
+pub fn mutated_node_pool(json: &str, cluster: &Snapshot) -> Option<serde_json::Value> {
+    let Object::NodePool(pool) = Object::parse(Kind::NodePool, json).ok()? else { return None };
+    workloads::patched(json, &node_pool::patch(&pool, None, cluster.catalog())?)
 }
 
 /// What the verdict on `review` rests on, as far as `cluster` shows. Reading those may lead to more.
 pub fn references(review: &Review<'_>, cluster: &Snapshot) -> Vec<Key> {
-    let object = review.snapshot_kind().zip(review.object()).and_then(|(kind, json)| Object::parse(kind, json).ok());
-    let mut keys = object.map(|object| objects::references(&object, cluster)).unwrap_or_default();
+    let mut keys = match (review.subject(), review.object()) {
+        (Subject::Workload(kind), _) => workloads::references(kind, review, cluster),
+        (Subject::Object(kind), Some(json)) => {
+            Object::parse(kind, json).map(|object| objects::references(&object, cluster)).unwrap_or_default()
+        }
+        _ => Vec::new(),
+    };
     keys.retain(|key| !key.name.is_empty());
     keys.sort();
     keys.dedup();
     keys
 }
 
+enum Subject {
+    Workload(&'static WorkloadKind),
+    Object(Kind),
+    Other,
+}
+
 impl Review<'_> {
+    fn subject(&self) -> Subject {
+        let workload = WorkloadKind::in_group(&self.kind.group, &self.kind.kind).map(Subject::Workload);
+        let subject = workload.or_else(|| self.snapshot_kind().map(Subject::Object));
+        subject.filter(|_| self.sub_resource.is_empty()).unwrap_or(Subject::Other)
+    }
+
     /// The kind under review, if it is one that a snapshot holds.
     pub fn snapshot_kind(&self) -> Option<Kind> {
         Kind::in_group(&self.kind.group, &self.kind.kind)
@@ -67,4 +98,18 @@ fn validate_object(kind: Kind, review: &Review<'_>, cluster: &Snapshot) -> Decis
         _ => Vec::new(),
     };
     Decision { findings, ..Decision::default() }
+}
+
+/// A baseline that cannot be replaced is refused here. Left in place, Karpenter's schema would refuse it as an unknown
+/// label before our validator could say why.
+fn mutate_node_pool(review: &Review<'_>, cluster: &Snapshot) -> Option<Decision> {
+    let parse = |json| match Object::parse(Kind::NodePool, json) {
+        Ok(Object::NodePool(pool)) => Some(pool),
+        _ => None,
+    };
+    let (pool, old) = (parse(review.object()?)?, review.old_object().and_then(parse));
+    let patch = node_pool::patch(&pool, old.as_deref(), cluster.catalog());
+    let stuck = patch.is_none() && pool.baseline(cluster.catalog()).is_some();
+    let findings = if stuck { own_findings(&Object::NodePool(pool), cluster) } else { Vec::new() };
+    Some(Decision { findings, patch, doubtful: stuck })
 }

@@ -99,6 +99,10 @@ impl<'a> Review<'a> {
         self.old_object.map(RawValue::get)
     }
 
+    pub fn namespace(&self) -> &str {
+        if self.namespace.is_empty() { "default" } else { &self.namespace }
+    }
+
     /// What is under review, as the request names it.
     pub fn reference(&self) -> ObjectRef {
         let namespaced = !self.namespace.is_empty() && self.kind.kind != "Namespace";

@@ -3,9 +3,11 @@
 mod lineup;
 mod merged;
 mod report;
+mod submission;
 mod verdict;
 
 pub use report::Report;
+pub use submission::{Stage, Submission, workload_findings};
 pub use verdict::{deletion_findings, object_findings, unreadable};
 
 use crate::finding::Severity;
@@ -21,6 +23,11 @@ pub static RULES: &[&Rule] = &[
     &misordered_flavors::RULE,
     // Quota and references
     // Workloads
+    &no_acceptable_flavor::RULE,
+    &unskippable_flavor::RULE,
+    &unguarded_workload::RULE,
+    &unadmittable_workload::RULE,
+    &pod_fits_no_node::RULE,
     // Any object
     &invalid_annotation::RULE,
     &invalid_object::RULE,
@@ -32,6 +39,11 @@ mod invalid_annotation;
 mod invalid_object;
 mod misordered_flavors;
 mod retired_api;
+mod no_acceptable_flavor;
+mod pod_fits_no_node;
+mod unadmittable_workload;
+mod unguarded_workload;
+mod unskippable_flavor;
 
 pub struct Rule {
     pub id: &'static str,
@@ -67,6 +79,7 @@ pub enum Check {
     LocalQueue(fn(&LocalQueue, &Snapshot, &mut Report<'_>)),
     /// Every kind in a snapshot.
     Object(fn(&Object, &Snapshot, &mut Report<'_>)),
+    Workload(fn(&Submission<'_>, &Snapshot, &mut Report<'_>)),
     /// A flavor that is about to be deleted.
     FlavorDeletion(fn(&Flavor, &Snapshot, &mut Report<'_>)),
 }
