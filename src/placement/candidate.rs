@@ -92,9 +92,13 @@ impl<'a> Judge<'a, '_> {
                 return None;
             }
             // A list binds only the groups that it names a flavor of.
-            let binds = |list: &&str| items(list).any(|name| group.flavors.iter().any(|flavor| flavor.name == name));
+            let binds = |list: &&str| {
+                items(list).any(|name| group.flavors.iter().any(|flavor| flavor.name.eq_ignore_ascii_case(name)))
+            };
             let lists: Vec<&str> = self.allowed.into_iter().flatten().filter(binds).collect();
-            let allowed = |quotas: &FlavorQuotas| lists.iter().all(|list| items(list).any(|name| quotas.name == name));
+            let allowed = |quotas: &FlavorQuotas| {
+                lists.iter().all(|list| items(list).any(|name| quotas.name.eq_ignore_ascii_case(name)))
+            };
             let candidates = group.flavors.iter().map(|quotas| self.candidate(quotas, allowed(quotas))).collect();
             Some(Choice { group, requested, candidates })
         });

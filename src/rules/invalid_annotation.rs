@@ -1,6 +1,7 @@
 //! Our annotations on any object, and the values in a FlavorPolicy or a MachineFamily.
 
 mod resources;
+mod workloads;
 
 use super::{Check, Group, RULES, Report, Rule, rule};
 use crate::catalog::{Baseline, BaselineError, Catalog, Clouds, parse_tolerance};
@@ -17,7 +18,7 @@ pub const RULE: Rule = Rule {
     fixed: false,
     summary: "A flavorguard annotation, FlavorPolicy or MachineFamily holds a value that cannot be used",
     docs: include_str!("invalid_annotation.md"),
-    checks: &[Check::Object(check_object)],
+    checks: &[Check::Object(check_object), Check::Workload(workloads::check_workload)],
 };
 
 /// What a set of annotations is on.
@@ -50,6 +51,7 @@ const KEYS: [(&str, &[Place]); 7] = [
 fn check_object(object: &Object, cluster: &Snapshot, report: &mut Report<'_>) {
     match object {
         Object::FlavorPolicy(policy) => resources::check_policy(&policy.spec, cluster, report),
+        Object::NodePool(pool) => return workloads::check_pool(pool, cluster, report),
         Object::MachineFamily(family) => resources::check_family(family, cluster, report),
         _ => {}
     }

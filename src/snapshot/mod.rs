@@ -22,7 +22,7 @@ use imbl::OrdMap;
 pub use behind::{Behind, Source, annotated_machines};
 pub use floor::Floor;
 pub use node::NodeClasses;
-pub use node_pool::{NodePool, is_karpenter_label};
+pub use node_pool::{BASELINE_REQUIREMENT, NodePool, is_karpenter_label};
 pub use object::{Key, Kind, Namespace, Object, Policy};
 pub use profile::{Device, Profile};
 pub use settings::Settings;
