@@ -2,7 +2,11 @@
 
 use std::path::Path;
 
+use serde_json::{Value, json};
+
+use crate::admission::{self, Review};
 use crate::catalog::Catalog;
+use crate::finding::Finding;
 use crate::manifest::{self, Document, Source};
 use crate::snapshot::{Kind, Object, Settings, Snapshot};
 
@@ -43,4 +47,49 @@ pub fn assert_generated(path: &str, text: &str) {
     }
     let stored = std::fs::read_to_string(&file).unwrap_or_default();
     assert!(stored == text, "{path} is stale: run `UPDATE=1 cargo test generated`");
+}
+
+pub fn cluster_of(objects: impl IntoIterator<Item = Value>) -> Snapshot {
+    let mut cluster = cluster("");
+    for object in objects {
+        let kind = Kind::of(object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap()).unwrap();
+        cluster.insert(Object::parse(kind, &object.to_string()).unwrap());
+    }
+    cluster
+}
+
+/// The one document in `yaml`.
+pub fn value(yaml: &str) -> Value {
+    serde_saphyr::from_str(yaml).unwrap()
+}
+
+/// The review of creating `object`, or of updating `old` to it.
+pub fn review_body(object: &Value, old: Option<&Value>, user: &str) -> Vec<u8> {
+    let (group, version) = object["apiVersion"].as_str().unwrap().split_once('/').unwrap_or(("", "v1"));
+    let request = json!({
+        "uid": "1",
+        "kind": {"group": group, "version": version, "kind": object["kind"]},
+        "operation": if old.is_some() { "UPDATE" } else { "CREATE" },
+        "name": object["metadata"]["name"],
+        "namespace": object["metadata"]["namespace"],
+        "userInfo": {"username": user},
+        "object": object,
+        "oldObject": old,
+    });
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string().into_bytes()
+}
+
+/// `object` after the mutating webhook.
+#[track_caller]
+pub fn mutated(object: &Value, old: Option<&Value>, cluster: &Snapshot) -> Value {
+    let decision = admission::mutate(&Review::parse(&review_body(object, old, "tenant")).unwrap(), cluster);
+    let mut object = object.clone();
+    if let Some(patch) = decision.patch {
+        json_patch::patch(&mut object, &serde_json::from_slice::<json_patch::Patch>(&patch).unwrap()).unwrap();
+    }
+    object
+}
+
+pub fn validated(object: &Value, old: Option<&Value>, cluster: &Snapshot) -> Vec<Finding> {
+    admission::validate(&Review::parse(&review_body(object, old, "tenant")).unwrap(), cluster).findings
 }

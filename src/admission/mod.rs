@@ -3,6 +3,8 @@
 mod decision;
 mod objects;
 mod review;
+#[cfg(test)]
+mod tests;
 mod workloads;
 
 pub use decision::Decision;

@@ -2,7 +2,7 @@
 //! write any, so a stored affinity is never compared with ours.
 
 use super::{Candidate, Site, Verdict};
-use crate::catalog::{Catalog, Machines};
+use crate::catalog::{Bar, Catalog, Machines};
 use crate::selector::{Labels, Name, Operator, Requirement, Term};
 
 /// The machines that `tests` can admit together. None is any.
@@ -44,6 +44,18 @@ impl<'a> Site<'a> {
         (!escapes.is_empty()).then_some(escapes)
     }
 
+    /// Whether the user's terms are all empty. They select no node, and nothing can be added to them.
+    pub fn selects_no_node(&self) -> bool {
+        !self.own_terms.is_empty() && self.own_terms.iter().all(Term::is_empty)
+    }
+
+    /// Whether no machine anywhere is left to it, whatever the flavors.
+    pub fn is_hopeless(&self) -> bool {
+        let is_slow =
+            |bar: &Bar| bar.accepts.is_empty() || self.own_reach.as_ref().is_some_and(|own| own.is_subset(&bar.below));
+        self.selects_no_node() || self.floor.bar.as_ref().is_some_and(is_slow)
+    }
+
     /// Whether every node that passes `tests` carries all the labels of a flavor that vouches.
     fn is_vouched_for(&self, tests: &[Requirement]) -> bool {
         let lists = || tests.iter().filter(|test| test.operator == Operator::In);
@@ -61,8 +73,8 @@ impl<'a> Site<'a> {
     pub fn unsteered<'s>(&'s self, terms: &'s [Term]) -> impl Iterator<Item = &'s Candidate<'a>> {
         let unwanted =
             self.candidates().filter(|candidate| matches!(candidate.verdict, Verdict::Below | Verdict::NotAllowed));
-        unwanted
-            .filter(|candidate| candidate.flavor.is_some() && !candidate.unskippable && candidate.is_reachable(terms))
+        let skippable = unwanted.filter(|candidate| candidate.flavor.is_some() && !candidate.unskippable);
+        skippable.filter(|candidate| !self.selects_no_node() && candidate.is_reachable(terms))
     }
 
     /// Whether `terms` take from an open flavor every machine that the user's own terms left it.

@@ -6,7 +6,6 @@ use crate::catalog::{Catalog, Machines};
 use crate::finding::{FieldPath, Severity, listed};
 use crate::metadata::annotation::{ALLOWED_FLAVORS, CPU_BASELINE};
 use crate::placement::{Barrier, Candidate, Choice, Placement, Site, Verdict, node_pool};
-use crate::selector::Term;
 use crate::snapshot::{Object, Snapshot};
 
 pub const RULE: Rule = Rule {
@@ -22,47 +21,40 @@ pub const RULE: Rule = Rule {
 fn check(submission: &Submission<'_>, cluster: &Snapshot, report: &mut Report<'_>) {
     let Some(placement) = submission.created() else { return };
     for site in &placement.sites {
-        if !check_machines(placement, site, cluster.catalog(), report) {
+        if site.is_hopeless() {
+            report_hopeless(placement, site, cluster.catalog(), report);
+        } else {
             site.requested().for_each(|choice| check_group(placement, site, choice, cluster.catalog(), report));
         }
     }
 }
 
-/// Whether no machine anywhere would do, whatever the flavors.
-fn check_machines(placement: &Placement<'_>, site: &Site<'_>, catalog: &Catalog, report: &mut Report<'_>) -> bool {
-    let Some(bar) = &site.floor.bar else { return false };
-    let (pods, floor) = (|| pods(placement, site), || site.floor.describe());
-    let draft = match &site.own_reach {
-        _ if bar.accepts.is_empty() => report.at(
-            cause(placement, site),
-            format!("no machine meets the {} at once, so {} could never be scheduled", floor(), pods()),
-            "every baseline must be met, so give them an architecture in common, as in c6i,c7g",
-        ),
-        _ if !site.own_terms.is_empty() && site.own_terms.iter().all(Term::is_empty) => report.at(
-            site.pod_set.terms_path(),
-            format!("an empty node selector term matches no node, so {} could never be scheduled", pods()),
-            "remove the term, or give it a matchExpressions entry",
-        ),
-        Some(own) if own.is_subset(&bar.below) => {
-            let why = site
-                .floor
-                .shortfall(own, catalog)
-                .map_or("they contradict each other".to_owned(), |why| why.replacen("its fastest", "the fastest", 1));
-            report.at(
-                selectors(site),
-                format!(
-                    "{} select only machines below the {}, so they could never be scheduled: {why}",
-                    pods(),
-                    floor()
-                ),
-                format!("select a family that meets it, or remove the selector; {}", equivalents(site)),
-            )
-        }
-        _ => return false,
+fn report_hopeless(placement: &Placement<'_>, site: &Site<'_>, catalog: &Catalog, report: &mut Report<'_>) {
+    let (pods, floor) = (pods(placement, site), site.floor.describe());
+    let draft = if site.selects_no_node() {
+        let message = format!("an empty node selector term matches no node, so {pods} could never be scheduled");
+        report.at(site.pod_set.terms_path(), message, "remove the term, or give it a matchExpressions entry")
+    } else if site.floor.bar.as_ref().is_some_and(|bar| bar.accepts.is_empty()) {
+        let message = format!("no machine meets the {floor} at once, so {pods} could never be scheduled");
+        let help = "every baseline must be met, so give them an architecture in common, as in c6i,c7g";
+        report.at(cause(placement, site), message, help)
+    } else {
+        let message = match site.own_reach.as_ref().and_then(|own| site.floor.shortfall(own, catalog)) {
+            Some(why) => {
+                format!("{pods} select only machines below the {floor}, so they could never be scheduled: {why}")
+            }
+            None => format!("the selectors of {pods} contradict each other, so they could never be scheduled"),
+        };
+        let help = format!("select a family that meets the baseline, or remove the selector; {}", equivalents(site));
+        report.at(selectors(site), message, help)
     };
     draft.involving([site.pod_set.name.clone()]);
-    true
+    if site.alternatives.is_empty() {
+        draft.warn_only();
+    }
 }
+
+const MOST_REASONS: usize = 6;
 
 /// Why the pods cannot use a flavor.
 struct Closed {
@@ -91,11 +83,20 @@ fn check_group(
         return;
     };
     let closed: Vec<Closed> = choice.candidates.iter().map(|candidate| closed(site, candidate, catalog)).collect();
-    let reasons = choice
-        .candidates
+    let (forbidden, others): (Vec<_>, Vec<_>) =
+        choice.candidates.iter().zip(&closed).partition(|(candidate, _)| candidate.verdict == Verdict::NotAllowed);
+    let mut reasons: Vec<String> = others
         .iter()
-        .zip(&closed)
-        .map(|(candidate, closed)| format!("`{}` {}", candidate.name(), closed.why));
+        .take(MOST_REASONS)
+        .map(|(candidate, closed)| format!("`{}` {}", candidate.name(), closed.why))
+        .collect();
+    reasons.extend(
+        (others.len() > MOST_REASONS).then(|| format!("{} more are closed to it too", others.len() - MOST_REASONS)),
+    );
+    if !forbidden.is_empty() {
+        let names = forbidden.iter().map(|(candidate, _)| format!("`{}`", candidate.name()));
+        reasons.push(format!("allowed-flavors leaves out {}", listed(names, "and")));
+    }
     let has = |test: fn(&Candidate<'_>) -> bool| choice.candidates.iter().any(test);
     let below = has(|candidate| candidate.verdict == Verdict::Below);
     let fixes = [
@@ -108,15 +109,15 @@ fn check_group(
     ];
     let under = if site.floor.bar.is_some() { format!(" under the {}", site.floor.describe()) } else { String::new() };
     let message = format!(
-        "{} can use no flavor of ClusterQueue {} for {}{under}, so it would wait for ever: {}",
+        "{} can use no flavor of ClusterQueue {} for {}{under}, so they would wait for ever: {}",
         pods(placement, site),
         queue.metadata.name,
         listed(&choice.group.covered_resources, "and"),
-        listed(reasons, "and"),
+        reasons.join("; "),
     );
     let ours = closed.iter().any(|closed| closed.ours);
     let field = if ours { cause(placement, site) } else { selectors(site) };
-    let draft = report.at(field, message, listed(fixes.into_iter().flatten(), "or"));
+    let draft = report.at(field, message, fixes.into_iter().flatten().collect::<Vec<_>>().join(", or "));
     draft.involving(choice.group.covered_resources.iter().chain([&site.pod_set.name]).cloned());
     if !ours || closed.iter().any(|closed| !closed.certain) {
         draft.warn_only();
@@ -126,17 +127,17 @@ fn check_group(
 fn closed(site: &Site<'_>, candidate: &Candidate<'_>, catalog: &Catalog) -> Closed {
     let shortfall = |machines: &Machines| site.floor.shortfall(machines, catalog).unwrap_or_default();
     let (why, certain) = match (candidate.barrier, candidate.verdict) {
-        (_, Verdict::NotAllowed) => ("is not in allowed-flavors".to_owned(), true),
+        (_, Verdict::NotAllowed) => (String::new(), true),
         (Some(Barrier::Taint(taint)), _) => (format!("has the taint {taint}"), true),
-        (Some(Barrier::Selector), _) => (format!("({}) does not match its selectors", candidate.labels()), true),
+        (Some(Barrier::Selector), _) => (format!("({}) does not match their selectors", candidate.labels()), true),
         (None, Verdict::Below) => {
             let certain = site.floor.bar.as_ref().is_some_and(|bar| candidate.behind.certainly_below(bar));
             let why = candidate.behind.machines.as_ref().map(shortfall).unwrap_or_default();
-            (format!("is too slow{} ({why})", if certain { "" } else { " on today's nodes" }), certain)
+            (format!("is below it{}, as {why}", if certain { "" } else { " on today's nodes" }), certain)
         }
         (None, _) => {
             let why = selected_below(site, candidate).as_ref().map(shortfall).unwrap_or_default();
-            (format!("is too slow on the machines that it selects ({why})"), true)
+            (format!("is below it on the machines that they select, as {why}"), true)
         }
     };
     Closed { why, certain, ours: candidate.barrier.is_none() }

@@ -23,7 +23,7 @@ const DECLARE: &str = "ask an admin to declare these machines with a MachineFami
 
 fn check(submission: &Submission<'_>, cluster: &Snapshot, report: &mut Report<'_>) {
     let Some(placement) = submission.created() else { return };
-    for site in &placement.sites {
+    for site in placement.sites.iter().filter(|site| !site.is_hopeless()) {
         check_own_selectors(placement, site, report);
         for choice in site.requested() {
             for candidate in choice.candidates.iter().filter(|candidate| candidate.barrier.is_none()) {
@@ -44,10 +44,10 @@ fn check(submission: &Submission<'_>, cluster: &Snapshot, report: &mut Report<'_
     }
 }
 
-/// Selectors that leave only machines of unknown class. Had they left only slow ones, `no-acceptable-flavor` would speak.
+/// Selectors that leave only machines of unknown class.
 fn check_own_selectors(placement: &Placement<'_>, site: &Site<'_>, report: &mut Report<'_>) {
     let (Some(own), Some(bar)) = (&site.own_reach, &site.floor.bar) else { return };
-    if !own.intersects(&bar.accepts) && !own.is_subset(&bar.below) && !site.candidates().any(Candidate::vouches) {
+    if !own.intersects(&bar.accepts) && !site.candidates().any(Candidate::vouches) {
         let message = format!(
             "{} select only machines that are not known to meet the {}, so they would never be scheduled",
             pods(placement, site),
@@ -98,7 +98,7 @@ fn problem(
         if !left.intersects(own) {
             let families = listed(left.families(catalog).map(|family| &family.name), "and");
             let help = format!("select by the labels that the queue's flavors have, or {}", elsewhere());
-            return Some((format!("its selectors match none of the flavor's machines ({families})"), help));
+            return Some((format!("their selectors match none of the flavor's machines ({families})"), help));
         }
         left.retain(own);
     }

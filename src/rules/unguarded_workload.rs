@@ -146,7 +146,7 @@ fn check_route(placement: &Placement<'_>, cluster: &Snapshot, report: &mut Repor
     let help = format!("create the queue before the {}, or correct the name", workload.kind.name);
     if let Some(queue) = guarded {
         let message = format!(
-            "{missing}, so its baseline is not known; if it comes to lead to one such as ClusterQueue {}'s, this {} would run unguarded",
+            "{missing}, so the baseline is not known yet; ClusterQueue {} has one, and this {} would later run there without it",
             queue.metadata.name, workload.kind.name,
         );
         report.at(workload.queue_path(), message, help);
@@ -199,7 +199,7 @@ fn check_update(old: &Placement<'_>, new: &Placement<'_>, recreate: &str, cluste
     if old.workload.queue != workload.queue {
         check_route(new, cluster, report);
         let queue = workload.queue.as_deref().unwrap_or_default();
-        let help = format!("its affinity was made for another queue; to use `{queue}`, {recreate}");
+        let help = format!("to use the queue `{queue}`, {recreate}");
         check_terms(new, None, &help, catalog, report);
         for (site, choice) in new.sites.iter().flat_map(|site| site.requested().map(move |choice| (site, choice))) {
             let terms = &site.pod_set.terms;

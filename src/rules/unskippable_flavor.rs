@@ -57,7 +57,7 @@ fn check(submission: &Submission<'_>, cluster: &Snapshot, report: &mut Report<'_
                     .as_ref()
                     .and_then(|machines| site.floor.shortfall(machines, cluster.catalog()));
                 let message = format!(
-                    "flavor `{name}` is below the {} ({}), but Kueue cannot be made to skip it because {why}; if it picks that flavor, {pods} hold its quota and wait for a faster node",
+                    "flavor `{name}` is below the {}, but Kueue cannot be made to skip it because {why}, so {pods} may hold its quota while they wait for a faster node: {}",
                     site.floor.describe(),
                     shortfall.unwrap_or_default(),
                 );

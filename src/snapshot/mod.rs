@@ -12,8 +12,6 @@ mod object;
 mod profile;
 mod quota;
 mod settings;
-#[cfg(test)]
-mod tests;
 
 use std::sync::Arc;
 

@@ -5,8 +5,6 @@ mod json;
 mod kinds;
 mod pod;
 mod spark;
-#[cfg(test)]
-mod tests;
 mod train_job;
 
 use serde::Deserialize;

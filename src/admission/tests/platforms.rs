@@ -1,0 +1,149 @@
+//! What is taken to be behind a flavor, and which label the list uses, on each platform.
+
+use super::*;
+use crate::catalog::Platform;
+use crate::snapshot::{Key, Kind, Settings};
+use crate::testing::cluster_with;
+
+const CAPACITY: &str = "karpenter.sh/capacity-type";
+const GKE: &str = "cloud.google.com/machine-family";
+const GROUP: &str = "eks.amazonaws.com/nodegroup";
+
+fn pool(name: &str, group: &str, requirements: Value) -> Value {
+    let template = json!({"metadata": {"labels": {"pool": name}}, "spec": {"nodeClassRef": {"group": group}, "requirements": requirements}});
+    json!({"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": name}, "spec": {"template": template}})
+}
+
+fn karpenter_node() -> Value {
+    node("k", json!({TYPE: "c6i.large", FAMILY: "c6i", CAPACITY: "spot", "karpenter.sh/nodepool": "any"}))
+}
+
+#[test]
+fn the_family_label_is_used_only_where_every_node_has_it() {
+    let (spot, any) = (|| flavor("spot", json!({CAPACITY: "spot"})), || flavor("any", json!({})));
+    let group_node = || node("g", json!({TYPE: "m6i.large", GROUP: "static"}));
+    let aws = || pool("any", "karpenter.k8s.aws", json!([]));
+    let cases = [
+        ("Karpenter on AWS", vec![spot()], vec![aws(), group_node()], FAMILY, "c7i"),
+        ("Karpenter known by its nodes", vec![spot()], vec![karpenter_node()], FAMILY, "c7i"),
+        (
+            "EKS Auto Mode",
+            vec![spot()],
+            vec![pool("any", "eks.amazonaws.com", json!([]))],
+            "eks.amazonaws.com/instance-family",
+            "c7i",
+        ),
+        (
+            "Karpenter on Azure",
+            vec![spot()],
+            vec![pool("any", "karpenter.azure.com", json!([]))],
+            "karpenter.azure.com/sku-series",
+            "Dads_v5",
+        ),
+        ("GKE, scaled to zero", vec![flavor("p", json!({"cloud.google.com/gke-nodepool": "p"}))], vec![], GKE, "c3"),
+        ("GKE known by its nodes", vec![any()], vec![node("n", json!({TYPE: "c3-standard-4", GKE: "c3"}))], GKE, "c3"),
+        ("AKS", vec![flavor("p", json!({"kubernetes.azure.com/agentpool": "p"}))], vec![], TYPE, "Standard_D4ads_v5"),
+        ("some Karpenter, with nothing to say which", vec![spot()], vec![], TYPE, "c7i.large"),
+        ("a node group beside Karpenter", vec![any()], vec![aws(), karpenter_node(), group_node()], TYPE, "m6i.large"),
+        (
+            "a node group scaled to zero",
+            vec![spot(), flavor("g", json!({GROUP: "zero"}))],
+            vec![aws(), karpenter_node()],
+            TYPE,
+            "m7i.large",
+        ),
+        (
+            "a sibling without the key, which older Kueue would reject",
+            vec![flavor("c6i", json!({FAMILY: "c6i"})), spot()],
+            vec![aws()],
+            TYPE,
+            "c7i.large",
+        ),
+    ];
+    for (case, flavors, others, key, expected) in cases {
+        let (stored, findings) = admit(&job(), None, &batch(&flavors, &others));
+        assert!(has(&listed(&stored, key, "In"), expected), "{case}: {stored}");
+        assert_eq!(findings, [], "{case}");
+    }
+}
+
+#[test]
+fn the_flag_settles_doubt() {
+    let on = |platform, labels: Value| {
+        let mut cluster = cluster_with(Settings { platform: Some(platform), ..Settings::default() }, "");
+        for object in batch(&[flavor("f", labels)], &[]).objects() {
+            cluster.insert(object.clone());
+        }
+        mutated(&job(), None, &cluster)
+    };
+    assert!(has(&listed(&on(Platform::KarpenterAws, json!({})), FAMILY, "In"), "c7i"));
+    assert!(has(&listed(&on(Platform::Gke, json!({})), GKE, "In"), "c3"));
+    assert!(has(&listed(&on(Platform::Generic, json!({FAMILY: "c6i"})), TYPE, "In"), "c6i.large"));
+}
+
+#[test]
+fn known_families_shorten_the_list_and_nodes_never_do() {
+    let types = |flavor: Value, others: &[Value]| listed(&mutated(&job(), None, &batch(&[flavor], others)), TYPE, "In");
+    let short = types(flavor("f", json!({TYPE: "c6i.96xlarge"})), &[]);
+    assert!(has(&short, "c6i.96xlarge") && short.iter().all(|name| name.starts_with("c6i.")), "{short:?}");
+    assert!(has(
+        &types(flavor("f", json!({GROUP: "g"})), &[node("n", json!({GROUP: "g", TYPE: "c6i.large"}))]),
+        "r7a.large"
+    ));
+}
+
+#[test]
+fn shared_cores_are_kept_out_of_an_accepted_family() {
+    let cluster =
+        cluster_of([flavor("e2", json!({GKE: "e2"}))].into_iter().chain(queues("batch", &["e2"], Some("e2"))));
+    let (stored, findings) = admit(&job(), None, &cluster);
+    assert_eq!(
+        (listed(&stored, TYPE, "NotIn"), findings),
+        (["e2-medium", "e2-micro", "e2-small"].map(String::from).into(), vec![])
+    );
+}
+
+#[test]
+fn node_pools_and_nodes_tell_which_pool_to_skip() {
+    let flavors = ["old", "new"].map(|name| flavor(name, json!({"pool": name})));
+    let old = json!([{"key": "karpenter.k8s.aws/instance-generation", "operator": "Lt", "values": ["5"]}, {"key": "kubernetes.io/arch", "operator": "In", "values": ["amd64"]}]);
+    let pools = [pool("old", "karpenter.k8s.aws", old), pool("new", "karpenter.k8s.aws", json!([]))];
+    let slow = [pool("old", "karpenter.k8s.aws", json!([{"key": FAMILY, "operator": "In", "values": ["m5", "c5"]}]))];
+    let skipped = |cluster: &Snapshot| listed(&mutated(&job(), None, cluster), "pool", "NotIn");
+    assert_eq!(skipped(&batch(&flavors, &slow)), ["old"]);
+    assert_eq!(skipped(&batch(&flavors, &pools)), [""; 0], "i4i is of the fourth generation, and has c6i's CPU");
+    assert_eq!(denials(&admit(&job(), None, &batch(&flavors[..1], &slow)).1), ["no-acceptable-flavor"]);
+
+    let on_old = |name, size| node(name, json!({"pool": "old", TYPE: size}));
+    let mut cluster = batch(&flavors, &[on_old("a", "m5.large"), on_old("b", "c6i.large"), on_old("c", "c6i.large")]);
+    for (gone, expected) in [("b", &[][..]), ("c", &["old"]), ("a", &[])] {
+        cluster.remove(&Key::new(Kind::Node, None, gone));
+        assert_eq!(skipped(&cluster), expected, "after {gone} has gone");
+    }
+}
+
+#[test]
+fn a_machine_family_puts_a_rack_on_the_list() {
+    let rack = json!({"apiVersion": "flavorguard.dev/v1alpha1", "kind": "MachineFamily", "metadata": {"name": "rack"}, "spec": {"like": "c6a", "types": ["rack.big"]}});
+    let cluster =
+        batch(&[flavor("f", json!({"pool": "a"}))], &[node("n", json!({"pool": "a", TYPE: "rack.big"})), rack]);
+    let (stored, findings) = admit(&job(), None, &cluster);
+    assert_eq!((has(&listed(&stored, TYPE, "In"), "rack.big"), findings), (true, vec![]));
+}
+
+#[test]
+fn a_multikueue_manager_does_not_consult_its_own_nodes() {
+    let [mut queue, _] = queues("batch", &["a", "b"], Some("c6i"));
+    queue["spec"]["admissionChecksStrategy"] = json!({"admissionChecks": [{"name": "dispatch"}]});
+    let check = kueue("AdmissionCheck", "dispatch", json!({"controllerName": "kueue.x-k8s.io/multikueue"}));
+    let local = node("n", json!({"pool": "a", TYPE: "e2-standard-4", GKE: "e2"}));
+    let (stored, findings) = admit(
+        &job(),
+        None,
+        &batch(&["a", "b"].map(|name| flavor(name, json!({"pool": name}))), &[queue, check, local]),
+    );
+    assert_eq!(
+        (has(&listed(&stored, TYPE, "In"), "c6i.large"), listed(&stored, "pool", "NotIn"), findings),
+        (true, vec![], vec![])
+    );
+}

@@ -1,0 +1,52 @@
+//! The scheduler's node test and Kueue's flavor test, on plain JSON.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+pub type Labels = BTreeMap<String, String>;
+
+pub const TERMS: &str = "/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms";
+
+fn holds(expression: &Value, labels: &Labels) -> bool {
+    let label = labels.get(expression["key"].as_str().unwrap());
+    let among =
+        || expression["values"].as_array().unwrap().iter().any(|value| value.as_str() == label.map(String::as_str));
+    match expression["operator"].as_str().unwrap() {
+        "In" => among(),
+        "NotIn" => !among(),
+        "Exists" => label.is_some(),
+        "DoesNotExist" => label.is_none(),
+        other => panic!("the model has no operator {other}"),
+    }
+}
+
+fn expressions(term: &Value) -> Vec<&Value> {
+    term["matchExpressions"].as_array().into_iter().flatten().collect()
+}
+
+fn selector(pod: &Value) -> impl Iterator<Item = (&String, &str)> {
+    pod["nodeSelector"].as_object().into_iter().flatten().map(|(key, value)| (key, value.as_str().unwrap()))
+}
+
+pub fn schedules(pod: &Value, node: &Labels) -> bool {
+    let matches = |term: &Value| !expressions(term).is_empty() && expressions(term).iter().all(|one| holds(one, node));
+    selector(pod).all(|(key, value)| node.get(key).is_some_and(|own| own == value))
+        && pod.pointer(TERMS).is_none_or(|terms| terms.as_array().unwrap().iter().any(matches))
+}
+
+/// Kueue keeps only what speaks of `keys`. If that empties any term, it drops the whole affinity.
+pub fn kueue_picks(pod: &Value, flavor: &Labels, keys: &[&String]) -> bool {
+    let is_kept = |key: &str| keys.iter().any(|kept| *kept == key);
+    let terms = pod.pointer(TERMS).and_then(Value::as_array).into_iter().flatten();
+    let kept =
+        |term| expressions(term).into_iter().filter(|one| is_kept(one["key"].as_str().unwrap())).collect::<Vec<_>>();
+    let terms: Vec<Vec<&Value>> = terms.map(kept).collect();
+    let dropped = terms.is_empty() || terms.iter().any(Vec::is_empty);
+    selector(pod).filter(|(key, _)| is_kept(key)).all(|(key, value)| flavor.get(key).is_some_and(|own| own == value))
+        && (dropped || terms.iter().any(|term| term.iter().all(|one| holds(one, flavor))))
+}
+
+pub fn carries(node: &Labels, labels: &Labels) -> bool {
+    labels.iter().all(|(key, value)| node.get(key) == Some(value))
+}

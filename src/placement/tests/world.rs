@@ -1,0 +1,216 @@
+//! Generated clusters and jobs, with the truth about each node known beforehand.
+
+use proptest::prelude::*;
+use proptest::sample::{Index, select, subsequence};
+use serde_json::{Value, json};
+
+use super::model::{Labels, carries};
+use crate::snapshot::Snapshot;
+use crate::testing;
+
+pub const TYPE: &str = "node.kubernetes.io/instance-type";
+pub const FAMILY: &str = "karpenter.k8s.aws/instance-family";
+const CAPACITY: &str = "karpenter.sh/capacity-type";
+const KEYS: [&str; 5] = [FAMILY, TYPE, "pool", CAPACITY, "zone"];
+
+/// Each machine, and the highest of [`BASELINES`] that it meets, counted from one. Zero is below all; None is unknown.
+const MACHINES: [(&str, Option<usize>); 11] = [
+    ("c7a.large", Some(3)),
+    ("c7i.large", Some(2)),
+    ("c6i.large", Some(2)),
+    ("c6i.96xlarge", Some(2)),
+    ("c5a.large", Some(1)),
+    ("c5.xlarge", Some(0)),
+    ("m5.large", Some(0)),
+    ("t3.large", Some(0)),
+    ("c7g.large", Some(0)),
+    ("p5en.48xlarge", None),
+    ("mystery", None),
+];
+pub const BASELINES: [(&str, &str); 3] = [("c6i", "15%"), ("c6i", "0%"), ("c7a", "15%")];
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub labels: Labels,
+    pub machine: usize,
+    /// Whether it is in the cluster when the job is submitted.
+    pub present: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Flavor {
+    pub name: String,
+    pub labels: Labels,
+    /// The machines that its `instance-families` names: always those that really are behind it.
+    pub annotated: Option<Vec<usize>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct World {
+    pub nodes: Vec<Node>,
+    /// For cpu, and perhaps for a second resource.
+    pub groups: Vec<Vec<Flavor>>,
+    pub baseline: Option<usize>,
+    pub allowed: Option<Vec<String>>,
+    pub requests: bool,
+    pub pod: Value,
+}
+
+fn family(machine: usize) -> &'static str {
+    MACHINES[machine].0.split('.').next().unwrap()
+}
+
+/// Whether `machine` meets the baseline, if that is known.
+pub fn meets(machine: usize, baseline: usize) -> Option<bool> {
+    MACHINES[machine].1.map(|highest| highest > baseline)
+}
+
+fn node() -> impl Strategy<Value = Node> {
+    // From Karpenter, from a node group, or with no machine labels.
+    let origin = select(vec![0, 0, 0, 1, 1, 2]);
+    let places = (select(vec!["a", "b", "c"]), select(vec!["spot", "on-demand"]), select(vec!["x", "y"]));
+    (0..MACHINES.len(), origin, places, proptest::bool::weighted(0.85)).prop_map(
+        |(machine, origin, (pool, capacity, zone), present)| {
+            let karpenter = origin == 0 && MACHINES[machine].0.contains('.');
+            let labels = [
+                (TYPE, MACHINES[machine].0, origin < 2),
+                (FAMILY, family(machine), karpenter),
+                (CAPACITY, capacity, karpenter),
+                ("pool", pool, true),
+                ("zone", zone, true),
+            ];
+            let labels =
+                labels.into_iter().filter(|(.., has)| *has).map(|(key, value, _)| (key.to_owned(), value.to_owned()));
+            Node { labels: labels.collect(), machine, present }
+        },
+    )
+}
+
+/// Some labels of some node.
+fn labels(nodes: Vec<Node>, most: usize) -> impl Strategy<Value = Labels> {
+    (select(nodes), subsequence(KEYS.to_vec(), 0..=most)).prop_map(|(mut node, keys)| {
+        node.labels.retain(|key, _| keys.contains(&key.as_str()));
+        node.labels
+    })
+}
+
+fn pod(nodes: Vec<Node>) -> impl Strategy<Value = Value> {
+    let term = (labels(nodes.clone(), 2), select(vec!["In", "In", "NotIn"])).prop_map(|(labels, operator)| {
+        let tests: Vec<Value> =
+            labels.iter().map(|(key, value)| json!({"key": key, "operator": operator, "values": [value]})).collect();
+        if tests.is_empty() { json!({}) } else { json!({"matchExpressions": tests}) }
+    });
+    let terms = proptest::option::weighted(0.4, proptest::collection::vec(term, 1..4));
+    (terms, proptest::option::weighted(0.15, labels(nodes, 1))).prop_map(|(terms, selector)| {
+        let mut pod = json!({"futureField": [1], "nodeSelector": selector});
+        if let Some(terms) = terms {
+            let required = json!({"nodeSelectorTerms": terms});
+            pod["affinity"] = json!({"podAffinity": {}, "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}});
+        }
+        pod
+    })
+}
+
+pub fn world() -> impl Strategy<Value = World> {
+    proptest::collection::vec(node(), 4..14).prop_flat_map(|nodes| {
+        let flavors =
+            |count| proptest::collection::vec((labels(nodes.clone(), 3), proptest::bool::weighted(0.3)), count);
+        let groups = (flavors(1..6), proptest::option::weighted(0.25, flavors(1..3)));
+        let allowed = proptest::option::weighted(0.3, proptest::collection::vec(any::<Index>(), 1..3));
+        let baseline = proptest::option::weighted(0.9, select(vec![0, 0, 0, 1, 2]));
+        let parts = (groups, baseline, allowed, proptest::bool::weighted(0.9), pod(nodes.clone()));
+        parts.prop_map(move |((first, second), baseline, allowed, requests, pod)| {
+            let flavor = |name: String, (labels, annotate): (Labels, bool)| {
+                let behind: Vec<usize> =
+                    nodes.iter().filter(|node| carries(&node.labels, &labels)).map(|node| node.machine).collect();
+                let annotated =
+                    (annotate && behind.iter().all(|machine| MACHINES[*machine].0.contains('.'))).then_some(behind);
+                Flavor { name, labels, annotated }
+            };
+            let group = |(group, flavors): (usize, Vec<_>)| {
+                flavors.into_iter().enumerate().map(|(at, one)| flavor(format!("f{group}{at}"), one)).collect()
+            };
+            let groups: Vec<Vec<Flavor>> = [first].into_iter().chain(second).enumerate().map(group).collect();
+            let names: Vec<&String> = groups.iter().flatten().map(|flavor| &flavor.name).collect();
+            let allowed = allowed.map(|picks| picks.iter().map(|pick| (*pick.get(&names)).clone()).collect());
+            World { nodes: nodes.clone(), groups, baseline, allowed, requests, pod }
+        })
+    })
+}
+
+impl World {
+    const RESOURCES: [&str; 2] = ["cpu", "example.com/licence"];
+
+    pub fn cluster(&self) -> Snapshot {
+        let kueue = |kind: &str, metadata: Value, spec: Value| json!({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind, "metadata": metadata, "spec": spec});
+        let nodes = self.nodes.iter().enumerate().filter(|(_, node)| node.present);
+        let nodes = nodes.map(|(at, node)| json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": format!("n{at}"), "labels": node.labels}}));
+        let flavors = self.groups.iter().flatten().map(|flavor| {
+            let families = flavor
+                .annotated
+                .as_ref()
+                .map(|machines| machines.iter().map(|one| family(*one)).collect::<Vec<_>>().join(","));
+            let annotations = families.map(|families| json!({"flavorguard.dev/instance-families": families}));
+            kueue(
+                "ResourceFlavor",
+                json!({"name": flavor.name, "annotations": annotations}),
+                json!({"nodeLabels": flavor.labels}),
+            )
+        });
+        let groups = self.groups.iter().zip(Self::RESOURCES).map(|(flavors, resource)| {
+            let flavors = flavors
+                .iter()
+                .map(|flavor| json!({"name": flavor.name, "resources": [{"name": resource, "nominalQuota": 9}]}));
+            json!({"coveredResources": [resource], "flavors": flavors.collect::<Vec<_>>()})
+        });
+        let baseline = self.baseline.map(|at| json!({"flavorguard.dev/cpu-baseline": BASELINES[at].0, "flavorguard.dev/cpu-tolerance": BASELINES[at].1}));
+        let queues = [
+            kueue(
+                "ClusterQueue",
+                json!({"name": "q", "annotations": baseline}),
+                json!({"namespaceSelector": {}, "resourceGroups": groups.collect::<Vec<_>>()}),
+            ),
+            kueue("LocalQueue", json!({"name": "q"}), json!({"clusterQueue": "q"})),
+        ];
+        testing::cluster_of(flavors.chain(nodes).chain(queues))
+    }
+
+    pub fn job(&self) -> Value {
+        let mut pod = self.pod.clone();
+        let requests = Self::RESOURCES.iter().take(if self.requests { self.groups.len() } else { 0 });
+        pod["containers"] = json!([{"resources": {"requests": requests.map(|name| (name.to_string(), json!("1"))).collect::<serde_json::Map<_, _>>()}}]);
+        let mut job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "j", "labels": {"kueue.x-k8s.io/queue-name": "q"}}, "spec": {"template": {"spec": pod}}});
+        if let Some(allowed) = &self.allowed {
+            job["metadata"]["annotations"] = json!({"flavorguard.dev/allowed-flavors": allowed.join(",")});
+        }
+        job
+    }
+
+    pub fn is_allowed(&self, group: &[Flavor], flavor: &Flavor) -> bool {
+        let names = |flavor: &Flavor| self.allowed.iter().flatten().any(|name| *name == flavor.name);
+        names(flavor) || !group.iter().any(names)
+    }
+
+    /// Whether everything that can be known to be behind `flavor` is below the baseline.
+    pub fn is_below(&self, flavor: &Flavor) -> bool {
+        let pinned = flavor.labels.contains_key(TYPE) || flavor.labels.contains_key(FAMILY);
+        let nodes = self.nodes.iter().filter(|node| carries(&node.labels, &flavor.labels) && (node.present || pinned));
+        let seen = nodes.map(|node| node.labels.contains_key(TYPE).then_some(node.machine));
+        let machines: Vec<Option<usize>> =
+            flavor.annotated.as_ref().map_or_else(|| seen.collect(), |all| all.iter().copied().map(Some).collect());
+        let below = |machine: &Option<usize>| {
+            machine.zip(self.baseline).and_then(|(machine, baseline)| meets(machine, baseline)) == Some(false)
+        };
+        !machines.is_empty() && machines.iter().all(below)
+    }
+
+    pub fn vouches(&self, flavor: &Flavor) -> bool {
+        let acceptable = |machine: &usize| self.baseline.and_then(|baseline| meets(*machine, baseline)) == Some(true);
+        flavor.annotated.as_ref().is_some_and(|machines| machines.iter().all(acceptable))
+    }
+
+    /// Whether `node` really is fast enough.
+    pub fn is_fast(&self, node: &Node) -> bool {
+        self.baseline.is_none_or(|baseline| meets(node.machine, baseline) == Some(true))
+    }
+}

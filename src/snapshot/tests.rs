@@ -1,1 +1,0 @@
-//! What the snapshot works out about flavors.
