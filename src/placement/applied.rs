@@ -71,7 +71,7 @@ impl Applied {
                 return Vec::new();
             }
             // The copies of one term stand together.
-            if !(ours && own.last() == Some(&term)) {
+            if own.last() != Some(&term) {
                 own.push(term);
             }
         }

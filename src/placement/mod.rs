@@ -31,6 +31,10 @@ use crate::snapshot::{Behind, Floor, Key, Kind, Snapshot};
 use crate::workload::{PodSet, Workload};
 use applied::Applied;
 
+/// The most of the user's terms, over all pod sets, that we add to. Each gets a list of up to 30 KB, and the API server
+/// stores 1.5 MB.
+pub const MOST_OWN_TERMS: usize = 256;
+
 /// Requirements that we add together to one of the user's terms. A term is repeated for each alternative.
 pub type Alternative = Vec<Requirement>;
 
@@ -51,6 +55,8 @@ pub struct Placement<'a> {
     /// What applies to the whole workload; a template may add to it.
     pub floor: Floor,
     pub clouds: Clouds,
+    /// It has more than [`MOST_OWN_TERMS`], and gets nothing.
+    pub oversized: bool,
     pub sites: Vec<Site<'a>>,
 }
 
@@ -118,8 +124,12 @@ impl<'a> Placement<'a> {
             site.alternatives = steering::steer(&mut site, bases, catalog);
             site
         };
-        let sites = workload.pod_sets.iter().map(site).collect();
-        Self { workload, route, accelerated, floor, clouds, sites }
+        let mut sites: Vec<Site<'a>> = workload.pod_sets.iter().map(site).collect();
+        let oversized = sites.iter().map(|site| site.own_terms.len()).sum::<usize>() > MOST_OWN_TERMS;
+        if oversized {
+            sites.iter_mut().for_each(|site| site.alternatives.clear());
+        }
+        Self { workload, route, accelerated, floor, clouds, oversized, sites }
     }
 
     /// Whether the affinity that it has is all that it needs.

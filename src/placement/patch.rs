@@ -6,7 +6,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::json;
 
 use super::applied::{Applied, combine};
-use super::{Placement, Verdict};
+use super::{MOST_OWN_TERMS, Placement, Verdict};
 use crate::finding::{FieldPath, Segment};
 use crate::metadata::annotation;
 use crate::selector::{Name, Term};
@@ -56,7 +56,7 @@ pub fn restore(old: &Workload, new: &Workload) -> Edit {
         let own = if own == was || incoming == stored { own } else { stored.strip(name, own) };
         if own == was && (!alternatives.is_empty() || incoming != stored) {
             before.terms.clone()
-        } else if alternatives.is_empty() || stored.is_in(name, terms) {
+        } else if alternatives.is_empty() || own.len() > MOST_OWN_TERMS || stored.is_in(name, terms) {
             terms.clone()
         } else {
             combine(&own, &alternatives)

@@ -18,6 +18,9 @@ pub const RULE: Rule = Rule {
 pub(super) fn report<'r>(error: &ParseError, report: &'r mut Report<'_>) -> &'r mut Draft {
     let (problem, help) = match error.message.split_once(" is not a quantity: ") {
         Some((amount, advice)) => (format!("{amount} is not a quantity"), advice),
+        None if error.message.ends_with("flavorguard's limit") => {
+            (error.message.clone(), "split it into smaller objects")
+        }
         None if error.message.ends_with("expected a string") => (error.message.clone(), "put the value in quotes"),
         None => (error.message.clone(), "give the field a value of the kind that is expected"),
     };

@@ -6,7 +6,7 @@ use crate::catalog::{Catalog, Machines};
 use crate::finding::{Severity, listed};
 use crate::kueue::ClusterQueue;
 use crate::metadata::annotation::{ALLOWED_FLAVORS, APPLIED, CPU_BASELINE, CPU_TOLERANCE};
-use crate::placement::{Candidate, Placement, Route, Site, Verdict};
+use crate::placement::{Candidate, MOST_OWN_TERMS, Placement, Route, Site, Verdict};
 use crate::selector::{Labels, Term};
 use crate::snapshot::Snapshot;
 use crate::workload::Role;
@@ -30,7 +30,9 @@ fn check(submission: &Submission<'_>, cluster: &Snapshot, report: &mut Report<'_
             check_route(placement, cluster, report);
             check_reach(placement, report);
             let retry = "retry: flavorguard's mutating webhook did not answer, or had not yet seen a change. If this persists, ask an admin to check it";
-            check_terms(placement, None, retry, cluster.catalog(), report);
+            let fewer = || format!("merge its node selector terms: flavorguard adds to at most {MOST_OWN_TERMS}");
+            let help = placement.oversized.then(fewer);
+            check_terms(placement, None, help.as_deref().unwrap_or(retry), cluster.catalog(), report);
         }
         Stage::Update(old) => check_update(old, placement, &recreate, cluster, report),
         Stage::Stored => check_terms(placement, None, &recreate, cluster.catalog(), report),

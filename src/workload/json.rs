@@ -2,8 +2,9 @@
 
 use std::cell::OnceCell;
 use std::fmt;
+use std::marker::PhantomData;
 
-use serde::de::{MapAccess, Visitor};
+use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
@@ -11,12 +12,16 @@ use crate::finding::FieldPath;
 use crate::metadata::{ParseError, from_json};
 use crate::selector::Name;
 
+/// In any one list or map that we take apart. Three bytes of `{},` cost a hundred in memory, and the mutating webhook is
+/// called before the API server has checked anything.
+const MOST_ITEMS: usize = 10_000;
+
 /// A value of the wrong type has no fields and no items, and `null` counts as absent.
 #[derive(Debug)]
 pub struct Json<'a> {
     text: &'a str,
-    /// A list's items have empty names.
-    children: OnceCell<Vec<(Name, Json<'a>)>>,
+    /// A list's items have empty names. None if there are too many.
+    children: OnceCell<Option<Vec<(Name, Json<'a>)>>>,
 }
 
 impl<'a> Json<'a> {
@@ -77,15 +82,63 @@ impl<'a> Json<'a> {
         self.at(dotted).map_or_else(|| Ok(T::default()), parse)
     }
 
-    fn children(&self) -> &[(Name, Self)] {
-        self.children.get_or_init(|| {
-            if self.is_object() {
-                return serde_json::Deserializer::from_str(self.text).deserialize_map(Fields).unwrap_or_default();
-            }
-            let items: Vec<&RawValue> = serde_json::from_str(self.text).unwrap_or_default();
-            items.into_iter().map(|item| (Name::default(), Self::new(item.get()))).collect()
+    /// Fails if anything that has been looked at was too long to take apart, and so looked empty.
+    pub fn check_limits(&self, path: &FieldPath) -> Result<(), ParseError> {
+        let Some(children) = self.children.get() else { return Ok(()) };
+        let children = children.as_ref().ok_or_else(|| ParseError { field: path.clone(), message: too_many() })?;
+        let mut opened = children.iter().enumerate().filter(|(_, (_, child))| child.children.get().is_some());
+        opened.try_for_each(|(index, (name, child))| {
+            child.check_limits(&FieldPath::default()).map_err(|error| {
+                error.under(&if self.is_list() { path.clone().index(index) } else { path.clone().key(name) })
+            })
         })
     }
+
+    fn children(&self) -> &[(Name, Self)] {
+        let children = self.children.get_or_init(|| {
+            let mut text = serde_json::Deserializer::from_str(self.text);
+            if self.is_object() {
+                return text.deserialize_map(Fields).ok();
+            }
+            let items: Vec<&RawValue> = bounded(&mut text).ok()?;
+            Some(items.into_iter().map(|item| (Name::default(), Self::new(item.get()))).collect())
+        });
+        children.as_deref().unwrap_or_default()
+    }
+}
+
+fn too_many() -> String {
+    format!("more than {MOST_ITEMS} entries is past flavorguard's limit")
+}
+
+/// Reads a list of at most [`MOST_ITEMS`], or `null`.
+pub fn bounded<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    struct Items<T>(PhantomData<T>);
+
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for Items<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a list")
+        }
+
+        fn visit_unit<E>(self) -> Result<Vec<T>, E> {
+            Ok(Vec::new())
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Vec<T>, A::Error> {
+            let mut items = Vec::new();
+            while let Some(item) = list.next_element()? {
+                if items.len() == MOST_ITEMS {
+                    return Err(de::Error::custom(too_many()));
+                }
+                items.push(item);
+            }
+            Ok(items)
+        }
+    }
+
+    deserializer.deserialize_any(Items(PhantomData))
 }
 
 struct Fields;
@@ -100,6 +153,9 @@ impl<'de> Visitor<'de> for Fields {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
         let mut fields = Vec::with_capacity(8);
         while let Some((name, value)) = map.next_entry::<Name, &RawValue>()? {
+            if fields.len() == MOST_ITEMS {
+                return Err(de::Error::custom(too_many()));
+            }
             fields.push((name, Json::new(value.get())));
         }
         Ok(fields)

@@ -19,6 +19,8 @@ use crate::metadata::{Metadata, ParseError, read_annotations};
 use crate::selector::{Labels, Name, or_default};
 use json::Json;
 
+/// Kueue itself takes far fewer, so only work with no queue can get near this.
+const MOST_POD_SETS: usize = 128;
 const MIN_PARALLELISM: &str = "kueue.x-k8s.io/job-min-parallelism";
 
 #[derive(Clone, Debug)]
@@ -83,7 +85,8 @@ struct WorkloadMetadata {
     labels: Labels,
     #[serde(deserialize_with = "annotations_that_we_read")]
     annotations: Option<Labels>,
-    owner_references: Option<Vec<OwnerRef>>,
+    #[serde(deserialize_with = "json::bounded")]
+    owner_references: Vec<OwnerRef>,
 }
 
 fn annotations_that_we_read<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Labels>, D::Error> {
@@ -152,6 +155,12 @@ impl Workload {
             settle_ray_job(&root, &mut pod_sets, &mut hidden);
         }
 
+        root.check_limits(&here)?;
+        if pod_sets.len() > MOST_POD_SETS {
+            let message = format!("more than {MOST_POD_SETS} pod templates is past flavorguard's limit");
+            return Err(ParseError { field: FieldPath::new("spec"), message });
+        }
+
         let (mut metadata_path, mut misplaced) = (FieldPath::new("metadata"), Labels::default());
         let mut queue = if kind.role == Role::Workload {
             root.text("spec.queueName").filter(|name| !name.is_empty())
@@ -187,7 +196,7 @@ impl Workload {
             annotations_depth,
             misplaced,
             queue,
-            owners: queued.owner_references.unwrap_or_default(),
+            owners: queued.owner_references,
             pod_sets,
             copies: copies(kind, &root),
             hidden,

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::json::Json;
+use super::json::{Json, bounded};
 use crate::finding::FieldPath;
 use crate::metadata::{Metadata, ParseError};
 use crate::quantity::Quantity;
@@ -70,11 +70,11 @@ impl PodSet {
 pub(super) struct PodSpec {
     pub node_selector: Labels,
     affinity: Option<Affinity>,
-    #[serde(deserialize_with = "or_default")]
+    #[serde(deserialize_with = "bounded")]
     pub tolerations: Vec<Toleration>,
-    #[serde(deserialize_with = "or_default")]
+    #[serde(deserialize_with = "bounded")]
     containers: Vec<Container>,
-    #[serde(deserialize_with = "or_default")]
+    #[serde(deserialize_with = "bounded")]
     init_containers: Vec<Container>,
     overhead: Amounts,
     #[serde(deserialize_with = "or_default")]
@@ -100,7 +100,8 @@ struct NodeAffinity {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Required {
-    node_selector_terms: Option<Vec<Term>>,
+    #[serde(deserialize_with = "bounded")]
+    node_selector_terms: Vec<Term>,
 }
 
 #[derive(Default, Deserialize)]
@@ -147,7 +148,7 @@ impl PodSpec {
             Some(None) => (1, Vec::new()),
             Some(Some(node)) => match node.required_during_scheduling_ignored_during_execution {
                 None => (2, Vec::new()),
-                Some(required) => (3, required.node_selector_terms.unwrap_or_default()),
+                Some(required) => (3, required.node_selector_terms),
             },
         };
         PodSet {

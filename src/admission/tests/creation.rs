@@ -137,7 +137,16 @@ fn messages() {
     let mut mistyped = job();
     pod_spec(&mut mistyped)["containers"][0]["resources"]["requests"]["memory"] = "4GB".into();
 
+    let many =
+        |count: usize| with_terms(job(), (0..count).map(|rack| term("rack", "In", &[&rack.to_string()])).collect());
+    let set = |parts: Vec<Value>| json!({"apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet", "metadata": job()["metadata"], "spec": {"replicatedJobs": parts}});
+
     let cases = [
+        ("has as many terms as we add to", many(256), by_family(&[])),
+        ("has more terms than we add to", many(257), by_family(&[])),
+        ("has more terms than we read", with_terms(job(), vec![json!({}); 10_001].into()), by_family(&[])),
+        ("has more templates than we read", set(vec![json!({"template": job()}); 129]), by_family(&[])),
+        ("has more parts than we read", set(vec![json!({}); 10_001]), by_family(&[])),
         ("selects a slow family", selecting(json!({FAMILY: "m5"})), by_family(&[])),
         ("selects a slow type", selecting(json!({TYPE: "c5.large"})), by_family(&[])),
         ("selects a fast type that one flavor lacks", selecting(json!({TYPE: "c7a.large"})), by_family(&[])),
