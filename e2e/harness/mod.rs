@@ -38,7 +38,7 @@ pub use self::{
 pub const FLAVORGUARD: &str = env!("CARGO_BIN_EXE_flavorguard");
 
 /// Only a failing test waits this long, so it is sized for a small machine that is busy with other work.
-const PATIENCE: Duration = Duration::from_secs(180);
+const PATIENCE: Duration = Duration::from_secs(120);
 
 /// A path from the repository's root.
 pub fn project(path: &str) -> PathBuf {

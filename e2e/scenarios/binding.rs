@@ -181,7 +181,10 @@ fn gke_pools() {
 #[test]
 fn gke_families() {
     let machines = [slow(gke("old", "e2-standard-8")), gke("new", "c3-standard-8")];
-    assert_guarded("c3", &machines, &[json!({GKE_FAMILY: "e2"}), json!({GKE_FAMILY: "c3"})]);
+    let fleet = set_up(&machines, &[json!({GKE_FAMILY: "e2"}), json!({GKE_FAMILY: "c3"})], None);
+    // AWS has a far slower c3. The queue's flavors say which is meant.
+    fleet.scenario.annotate("localqueue/main", "cpu-baseline", "c3").accepted();
+    run_guarded(&fleet, &lured_job());
 }
 
 #[test]
@@ -189,6 +192,57 @@ fn gke_custom_shapes() {
     let bare = merged(&gke("old", "custom-4-8192"), &json!({GKE_FAMILY: "n1"}));
     let machines = [slow(bare), slow(gke("new", "e2-custom-4-8192")), gke("new", "n2d-custom-4-8192")];
     assert_guarded("n2d", &machines, &[json!({GKE_POOL: "old"}), json!({GKE_POOL: "new"})]);
+}
+
+#[test]
+fn own_racks_under_a_policys_baseline() {
+    let rack = |name: &str| json!({"rack": name, TYPE: format!("$id-{name}.big")});
+    let fleet = set_up(&[slow(rack("old")), rack("new")], &[json!({"rack": "old"}), json!({"rack": "new"})], None);
+    let ours = |kind, name: &str, spec| json!({"apiVersion": "flavorguard.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec});
+    let family = |name, like| ours("MachineFamily", name, json!({"like": like, "types": [format!("{name}.big")]}));
+    let policy =
+        json!({"clusterQueueSelector": {"matchLabels": {"scenario": "$id"}}, "cpuBaseline": {"anyOf": ["c6i"]}});
+    fleet.scenario.run("label clusterqueue/$id scenario=$id").accepted();
+    fleet
+        .scenario
+        .apply(stream(&[family("$id-old", "m5"), family("$id-new", "c6a"), ours("FlavorPolicy", "$id", policy)]))
+        .accepted();
+    run_guarded(&fleet, &lured_job());
+}
+
+#[test]
+fn when_the_fast_flavor_is_full_a_guarded_job_waits_and_another_spills() {
+    let (machines, [slow_pool, fast_pool]) = two_pools();
+    let fleet = set_up(&machines, &[fast_pool, slow_pool], None);
+    let quota = "/spec/resourceGroups/0/flavors/0/resources/0/nominalQuota";
+    let set_quota = |cpu| {
+        fleet.scenario.patch("clusterqueue/$id", &json!([{"op": "replace", "path": quota, "value": cpu}])).accepted()
+    };
+    set_quota("10m");
+    let spills = merged(&lured_job(), &json!({"metadata": {"name": "spills"}}));
+    fleet.scenario.apply(stream(&[with(&lured_job(), "cpu-baseline", "c6i"), spills])).accepted();
+    fleet.assert_guards(&fleet.scenario.affinity("job"));
+    assert!(fleet.landings(PODS).into_iter().all(is_slow));
+    assert_eq!(fleet.scenario.get("job/job")["spec"]["suspend"], true);
+
+    set_quota("1");
+    let landings = fleet.landings(2 * PODS);
+    assert_eq!(landings.iter().filter(|labels| is_slow(labels)).count() * 2, landings.len());
+}
+
+#[test]
+fn a_pod_group() {
+    let (machines, pools) = two_pools();
+    let fleet = set_up(&machines, &pools, Some("c6i"));
+    let member = |name| {
+        let labels = json!({"kueue.x-k8s.io/pod-group-name": "group"});
+        let metadata =
+            json!({"name": name, "labels": labels, "annotations": {"kueue.x-k8s.io/pod-group-total-count": "2"}});
+        objects::pod().queued("main").merge(&json!({"metadata": metadata})).with("/spec/affinity", Fleet::lure())
+    };
+    fleet.scenario.apply(stream(&["first", "second"].map(member))).accepted();
+    fleet.assert_guards(&fleet.scenario.get("pod/second")["spec"]["affinity"]);
+    fleet.assert_none_lands_on_a_slow_node(2);
 }
 
 #[test]

@@ -36,6 +36,7 @@ impl Fleet {
         assert!(workers.len() >= machines.len(), "this scenario needs {} workers", machines.len());
         for (worker, machine) in workers.iter().zip(machines.iter().cycle()) {
             let (name, before) = (worker["metadata"]["name"].as_str().unwrap(), &worker["metadata"]["labels"]);
+            let machine = &serde_json::from_str(&fleet.scenario.expand(machine)).unwrap();
             let patch = replacement(before, machine);
             let undo = replacement(machine, before);
             fleet.nodes.insert(name.into(), (merged(before, &patch), undo));
