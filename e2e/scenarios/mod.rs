@@ -5,6 +5,7 @@ mod fleet;
 mod guides;
 mod jobs;
 mod kinds;
+mod plan;
 mod queues;
 
 use serde_json::{Value, json};

@@ -8,6 +8,7 @@ mod equivalents;
 mod input;
 mod options;
 mod output;
+mod plan;
 mod serve;
 mod sizes;
 
@@ -39,6 +40,8 @@ enum Command {
     Equivalents(equivalents::Args),
     /// Show what is known of a machine, or import new ones
     Catalog(catalog::Args),
+    /// Find the cheapest nodes for a set of pods, and the quota to match
+    Plan(Box<plan::Args>),
     /// Run the admission webhook
     Serve(serve::Args),
     /// Print a completion script for a shell
@@ -58,6 +61,7 @@ pub fn run() -> ExitCode {
         Command::Equivalents(args) => equivalents::run(args),
         Command::Check(args) => check::run(args),
         Command::Completions(args) => completions::run(args),
+        Command::Plan(args) => plan::run(*args),
         Command::Serve(args) => serve::run(args),
     };
     outcome.unwrap_or_else(|error| {

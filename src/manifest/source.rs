@@ -126,7 +126,7 @@ impl Source {
     }
 
     /// The line that holds a byte, counted from 1.
-    pub(super) fn line_number(&self, offset: usize) -> usize {
+    pub fn line_number(&self, offset: usize) -> usize {
         self.line_starts().partition_point(|&start| start <= offset)
     }
 

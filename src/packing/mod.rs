@@ -19,11 +19,8 @@ pub use amounts::{Amounts, GIB, MIB, Resource};
 pub use cheapest::{Cheapest, EFFORT, Progress};
 pub use problem::Problem;
 
-/// The most pods in one plan: some thirty times what Kubernetes supports in a cluster.
-pub const MAX_PODS: u64 = 5_000_000;
-
-/// How many pods that fit nowhere are named in one error.
-const MISFITS_SHOWN: usize = 10;
+/// The most pods in one plan: over ten times what Kubernetes supports in a cluster.
+pub const MAX_PODS: u64 = 2_000_000;
 
 /// Identical pods.
 #[derive(Clone, Debug)]
@@ -75,7 +72,7 @@ pub struct Plan {
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// Some pods fit no node; one sentence for each pod set.
-    #[error("{}", list_misfits(.0))]
+    #[error("{}", .0.join("; "))]
     Misfits(Vec<String>),
     /// Each pod fits somewhere, but no one type takes them all.
     #[error("no single node type holds every pod: {0}")]
@@ -86,12 +83,6 @@ pub enum Error {
     /// A strategy's answer failed the final check.
     #[error("the plan failed its final check; this is a bug in flavorguard")]
     Unsound,
-}
-
-fn list_misfits(misfits: &[String]) -> String {
-    let mut lines: Vec<String> = misfits.iter().take(MISFITS_SHOWN).cloned().collect();
-    lines.extend((misfits.len() > MISFITS_SHOWN).then(|| format!("and {} more", misfits.len() - MISFITS_SHOWN)));
-    format!("some pods fit no node:\n  {}", lines.join("\n  "))
 }
 
 impl Group {

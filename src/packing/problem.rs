@@ -159,7 +159,8 @@ fn misfit(set: &PodSet, types: &[NodeType]) -> String {
         let Some(largest) = left.iter().max_by_key(|node| node.room[resource]) else { break };
         let need = format!("{} {resource}", resource.quantity(set.request[resource]));
         if largest.room[resource] < set.request[resource] {
-            let among = if among.is_empty() { String::new() } else { format!(" that meets {}", among.join(" and ")) };
+            let matters = types.iter().any(|node| node.room[resource] > largest.room[resource]);
+            let among = if matters { format!(" that meets {}", among.join(" and ")) } else { String::new() };
             let most = resource.quantity(largest.room[resource]);
             return format!("`{name}` needs {need}, but the most on any node{among} is {most} ({})", largest.name);
         }

@@ -141,10 +141,9 @@ fn a_pod_that_fits_nowhere_is_named_with_the_resource() {
     let types = [node("wide", [64_000, 128, 0], 2.0), node("gpu", [8000, 32, 1], 1.0)];
     let picky = PodSet { excluded: [0, 1].into_iter().collect(), ..set("picky", [1, 1, 0], 1) };
     let sets = [set("fine", [1000, 1, 0], 1), set("tall", [1000, 200, 0], 1), set("trainer", [16_000, 1, 1], 1), picky];
-    let expected = "some pods fit no node:
-  `trainer` needs 16 cpu, but the most on any node that meets its 1 gpu is 8 (gpu)
-  `tall` needs 200Gi memory, but the most on any node is 128Gi (wide)
-  `picky` has a node selector or affinity that no candidate node meets";
+    let expected = "`trainer` needs 16 cpu, but the most on any node that meets its 1 gpu is 8 (gpu); \
+        `tall` needs 200Gi memory, but the most on any node is 128Gi (wide); \
+        `picky` has a node selector or affinity that no candidate node meets";
     assert_eq!(Problem::new(&sets, &types).err().unwrap().to_string(), expected);
 }
 

@@ -101,6 +101,22 @@ impl Live {
         Ok(items)
     }
 
+    /// Every object of any resource, each with its API version. There are none if it is not installed.
+    pub fn list_any(
+        &self,
+        group: &str,
+        plural: &str,
+        namespace: Option<&str>,
+    ) -> anyhow::Result<Vec<(String, String)>> {
+        let listed = self.in_any_version_of(group, plural, async |resource| {
+            let mut objects = Vec::new();
+            let keep = |json: &str| objects.push((resource.api_version.to_string(), json.to_owned()));
+            self.cluster.list(resource, namespace, keep).await?;
+            Ok(objects)
+        });
+        Ok(listed.map_err(|error| self.failure_of(plural, error))?.unwrap_or_default())
+    }
+
     pub fn get(&self, Named { kind, name }: &Named, namespace: &str) -> anyhow::Result<Item> {
         let namespace = kind.is_namespaced().then_some(namespace);
         self.find(*kind, namespace, name)?.with_context(|| match namespace {
@@ -146,9 +162,18 @@ impl Live {
         kind: Kind,
         read: impl AsyncFn(&Resource) -> Result<T, Error>,
     ) -> Result<Option<T>, Error> {
+        self.in_any_version_of(kind.group(), kind.plural(), read)
+    }
+
+    fn in_any_version_of<T>(
+        &self,
+        group: &str,
+        plural: &str,
+        read: impl AsyncFn(&Resource) -> Result<T, Error>,
+    ) -> Result<Option<T>, Error> {
         self.runtime.block_on(async {
             let mut failure = None;
-            for resource in self.cluster.discover(kind.group(), kind.plural()).await? {
+            for resource in self.cluster.discover(group, plural).await? {
                 match read(&resource).await {
                     Ok(answer) => return Ok(Some(answer)),
                     Err(error) => failure = failure.or(Some(error)),
@@ -159,9 +184,13 @@ impl Live {
     }
 
     fn failure(&self, kind: Kind, error: Error) -> anyhow::Error {
+        self.failure_of(kind.plural(), error)
+    }
+
+    fn failure_of(&self, plural: &str, error: Error) -> anyhow::Error {
         let cause = error.status().map(|status| status.message.clone());
         let cause = cause.unwrap_or_else(|| anyhow!(error).root_cause().to_string());
-        anyhow!("could not read {} from {}: {cause}", kind.plural(), self.url)
+        anyhow!("could not read {plural} from {}: {cause}", self.url)
     }
 }
 
@@ -178,7 +207,7 @@ fn typed(kind: Kind, resource: &Resource, json: &str) -> String {
 }
 
 /// Whether a workload of any kind has ended or is being deleted.
-fn is_finished(json: &str) -> bool {
+pub(super) fn is_finished(json: &str) -> bool {
     const ENDS: [&str; 5] = ["Complete", "Completed", "Succeeded", "Failed", "Finished"];
     let Ok(object) = serde_json::from_str::<Value>(json) else { return false };
     let status = &object["status"];

@@ -2,6 +2,7 @@
 
 mod item;
 mod live;
+mod pods;
 mod schema;
 
 use std::collections::HashMap;
@@ -12,6 +13,7 @@ use std::process::ExitCode;
 pub use item::{Content, Item};
 use live::Live;
 pub use live::Named;
+pub use pods::Runner;
 
 use super::COULD_NOT_RUN;
 use super::options::EngineArgs;
