@@ -3,6 +3,9 @@
 # Prints the folder with the Kubernetes binaries, after installing them if need be.
 TOOLS := e2e/tools.sh
 
+# Stands for an environment with ruff and mypy, for the catalog generator.
+LINTERS := .tools/linters/ready
+
 .PHONY: build demo test lint unit e2e generate certs
 
 build: ## Build target/release/flavorguard
@@ -14,14 +17,21 @@ demo: ## Show denials and an injected affinity on a real API server
 	@cargo test --locked --quiet --test e2e demo:: -- --nocapture 2>&1 >/dev/null
 
 test: lint ## Run every check and every test, stale generated files included
+	cd tools/catalog && python3 -m unittest
 	tools=$$($(TOOLS)) && KUBEBUILDER_ASSETS=$$tools PATH=$$PATH:$$tools cargo test --locked --no-fail-fast
 
-lint: ## Run rustfmt, Clippy and shellcheck
+lint: $(LINTERS) ## Run rustfmt, Clippy, shellcheck, ruff and mypy
 	cargo fmt --check
 	cargo clippy --locked --all-targets --all-features -- -D warnings
 	@tools=$$($(TOOLS)) && PATH=$$PATH:$$tools && if command -v shellcheck >/dev/null; then \
 	  echo shellcheck && git grep --untracked -lzE '^#!.*[/ ](ba)?sh$$' -- ':!*.md' ':!*.rs' | xargs -0 shellcheck; \
 	else echo "shellcheck is not installed, so the shell scripts were not checked"; fi
+	cd tools/catalog && PATH="$$PWD/../../$(dir $(LINTERS))bin:$$PATH" && ruff format --check && ruff check && mypy
+
+$(LINTERS): tools/catalog/requirements-lint.txt
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
 
 unit: ## Run the tests that need no cluster
 	cargo test --locked --lib --test cli
