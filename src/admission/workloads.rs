@@ -10,7 +10,7 @@ use crate::metadata::ParseError;
 use crate::placement::{self, Placement, Route};
 use crate::rules::{self, Stage, Submission};
 use crate::snapshot::{Key, Kind, Object, Snapshot};
-use crate::workload::{Role, RuntimeRef, Workload, WorkloadKind};
+use crate::workload::{Owner, OwnerRef, PodSet, Role, RuntimeRef, Workload, WorkloadKind};
 
 /// A workload from a file, after both webhooks.
 pub struct Submitted {
@@ -129,8 +129,7 @@ pub(super) fn references(kind: &'static WorkloadKind, review: &Review<'_>, clust
 /// What the verdict on `workload` rests on, as far as `cluster` shows.
 pub fn workload_references(workload: &Workload, cluster: &Snapshot) -> Vec<Key> {
     let key = |kind, name: &str| Key::new(kind, Some(&workload.namespace), name);
-    let mut keys = Vec::new();
-    keys.extend(workload.controller().map(|(kind, owner)| key(Kind::Owner(kind), &owner.name)));
+    let mut keys: Vec<Key> = ancestors(workload, cluster).map(|(key, _)| key).collect();
     keys.extend(workload.trainer.as_ref().map(|(runtime, _)| runtime_key(runtime, &workload.namespace)));
     if let Some(name) = &workload.queue {
         keys.extend([key(Kind::LocalQueue, name), key(Kind::Namespace, &workload.namespace)]);
@@ -170,7 +169,7 @@ fn findings(workload: &Workload, stage: Stage<'_>, cluster: &Snapshot) -> Vec<Fi
 }
 
 fn creation_findings(workload: &Workload, cluster: &Snapshot) -> Vec<Finding> {
-    let is_known = |owner: &crate::workload::OwnerRef| WorkloadKind::of(&owner.api_version, &owner.kind).is_some();
+    let is_known = |owner: &OwnerRef| WorkloadKind::of(&owner.api_version, &owner.kind).is_some();
     match workload.kind.role {
         Role::Workload if workload.owners.iter().any(is_known) => Vec::new(),
         Role::Workload if !workload.owners.is_empty() => findings(workload, Stage::Foreign, cluster),
@@ -199,7 +198,7 @@ fn update_findings(old: &Workload, new: &Workload, cluster: &Snapshot) -> Vec<Fi
 
 /// Whether an update touches anything that we guard: the queue, the required affinity or our annotations.
 fn differs(old: &Workload, new: &Workload) -> bool {
-    let guarded = |set: &'_ crate::workload::PodSet| (set.name.clone(), set.terms.clone());
+    let guarded = |set: &PodSet| (set.name.clone(), set.terms.clone());
     old.queue != new.queue
         || old.misplaced != new.misplaced
         || !old.all_annotations().eq(new.all_annotations())
@@ -218,12 +217,28 @@ fn is_owned_workload(workload: &Workload) -> bool {
     workload.kind.role == Role::Workload && !workload.owners.is_empty()
 }
 
-/// A reference alone proves nothing: the owner must exist, with that uid, and be queued itself.
 fn has_queued_owner(workload: &Workload, cluster: &Snapshot) -> bool {
-    workload.controller().is_some_and(|(kind, reference)| {
-        let owner = cluster.get(&Key::new(Kind::Owner(kind), Some(&workload.namespace), &reference.name));
-        matches!(owner, Some(Object::Owner(_, owner)) if owner.queued && owner.uid == reference.uid)
-    })
+    ancestors(workload, cluster).any(|(_, owner)| owner.is_some_and(|owner| owner.queued))
+}
+
+/// Its controller, that one's, and so on until one is queued or is not in `cluster`. A reference alone proves nothing:
+/// the owner must exist, with that uid.
+fn ancestors<'a>(workload: &'a Workload, cluster: &'a Snapshot) -> impl Iterator<Item = (Key, Option<&'a Owner>)> {
+    // From a LeaderWorkerSet's worker up to an AppWrapper around it.
+    const DEEPEST: usize = 5;
+    let find = |kind, reference: &OwnerRef| {
+        let key = Key::new(Kind::Owner(kind), Some(&workload.namespace), &reference.name);
+        match cluster.get(&key) {
+            Some(Object::Owner(_, owner)) if owner.uid == reference.uid => (key, Some(&**owner)),
+            _ => (key, None),
+        }
+    };
+    let first = workload.controller().map(|(kind, reference)| find(kind, reference));
+    let above = move |(_, owner): &(Key, Option<&'a Owner>)| {
+        let (kind, reference) = owner.filter(|owner| !owner.queued)?.controller.as_ref()?;
+        Some(find(kind, reference))
+    };
+    std::iter::successors(first, above).take(DEEPEST)
 }
 
 /// Anyone can set the label, so it counts only from a user whom the admin has named.

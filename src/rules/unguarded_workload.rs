@@ -114,13 +114,20 @@ fn check_terms(
 
 /// A few of the families in `escapes`, the fastest first, since those are the surprise.
 fn examples(escapes: &Machines, site: &Site<'_>, catalog: &Catalog) -> String {
+    // Families with this many sizes are the ones that people have heard of.
+    const COMMON: usize = 8;
     let clouds =
         site.floor.demands.iter().fold(site.anywhere.clouds, |clouds, demand| clouds.or(demand.baseline.clouds()));
     let arch =
         site.floor.demands.first().and_then(|demand| demand.baseline.any_of.first()).map(|reference| reference.arch);
     let mut families: Vec<_> = escapes.families(catalog).collect();
     let rank = |family: &crate::catalog::Family| {
-        (clouds.may_have(family.cloud), family.arch == arch, !family.burstable, family.score.unwrap_or_default())
+        (
+            clouds.may_have(family.cloud),
+            family.arch == arch,
+            !family.burstable && family.types.len() >= COMMON,
+            family.score.unwrap_or_default(),
+        )
     };
     families.sort_by(|a, b| rank(b).partial_cmp(&rank(a)).unwrap_or(std::cmp::Ordering::Equal));
     match families.len() {

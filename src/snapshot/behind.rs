@@ -203,13 +203,12 @@ impl Surroundings<'_> {
         let named_by_pool = |key: &Name| !is_kubernetes_label(key) && Cloud::of_label(key).is_none();
         let pools_alone = labels.keys().any(|key| is_karpenter_label(key) || named_by_pool(key))
             && self.nodes.iter().all(|class| class.from_karpenter || class.family.is_some());
+        // Beside labels that describe machines, today's nodes add something only if another label picks out a group.
+        let names_a_group = labels.keys().any(|key| !is_kubernetes_label(key) && !is_karpenter_label(key));
         match (pools.is_empty(), self.nodes.is_empty()) {
             (false, _) if pools_alone => (Source::NodePools, Some(found.clone()), Some(found)),
             (false, _) => (Source::NodePools, Some(found), by_labels),
-            // Karpenter launches whatever the labels allow, so today's nodes say little.
-            (true, false) if by_labels.is_none() || !labels.keys().any(|key| is_karpenter_label(key)) => {
-                (Source::Nodes, Some(found), by_labels)
-            }
+            (true, false) if by_labels.is_none() || names_a_group => (Source::Nodes, Some(found), by_labels),
             _ => (if by_labels.is_some() { Source::Labels } else { Source::Nothing }, by_labels.clone(), by_labels),
         }
     }

@@ -73,6 +73,7 @@ pub struct Owner {
     pub metadata: Metadata,
     pub uid: Name,
     pub queued: bool,
+    pub controller: Option<(&'static WorkloadKind, OwnerRef)>,
 }
 
 #[derive(Default, Deserialize)]
@@ -116,6 +117,7 @@ impl Owner {
         let top: WorkloadMetadata = Json::new(json).parse("metadata", &FieldPath::default())?;
         Ok(Self {
             queued: kind.role == Role::Queued && top.queue().is_some(),
+            controller: controller(kind, &top.owner_references).map(|(kind, owner)| (kind, owner.clone())),
             uid: top.uid.unwrap_or_default(),
             metadata: Metadata { name: top.name.unwrap_or_default(), namespace: top.namespace, ..Metadata::default() },
         })
@@ -210,9 +212,7 @@ impl Workload {
 
     /// Its controller, if that is a kind that we mutate and that makes objects like this one.
     pub fn controller(&self) -> Option<(&'static WorkloadKind, &OwnerRef)> {
-        let owner = self.owners.iter().find(|owner| owner.controller)?;
-        let kind = WorkloadKind::of(&owner.api_version, &owner.kind)?;
-        kind.can_own(self.kind).then_some((kind, owner))
+        controller(self.kind, &self.owners)
     }
 
     /// Our annotations on the workload, then those on each template.
@@ -234,6 +234,12 @@ impl Workload {
             _ => self.metadata_path.clone().key("labels").key(QUEUE_LABEL),
         }
     }
+}
+
+fn controller<'a>(child: &WorkloadKind, owners: &'a [OwnerRef]) -> Option<(&'static WorkloadKind, &'a OwnerRef)> {
+    let owner = owners.iter().find(|owner| owner.controller)?;
+    let kind = WorkloadKind::of(&owner.api_version, &owner.kind)?;
+    kind.can_own(child).then_some((kind, owner))
 }
 
 fn templates(root: &Json<'_>, slots: &[Slot], path: &FieldPath) -> Result<Vec<PodSet>, ParseError> {

@@ -147,3 +147,15 @@ fn a_multikueue_manager_does_not_consult_its_own_nodes() {
         (true, vec![], vec![])
     );
 }
+
+#[test]
+fn an_architecture_alone_is_not_judged_by_todays_nodes() {
+    const ARCH: &str = "kubernetes.io/arch";
+    let flavors = [flavor("old", json!({ARCH: "amd64", "pool": "old"})), flavor("any", json!({ARCH: "amd64"}))];
+    let cluster = batch(&flavors, &[node("n", json!({ARCH: "amd64", "pool": "old", TYPE: "m5.large"}))]);
+    let (stored, findings) = admit(&job(), None, &cluster);
+    assert_eq!(
+        (listed(&stored, "pool", "NotIn"), listed(&stored, ARCH, "NotIn"), findings),
+        (vec!["old".to_owned()], vec![], vec![])
+    );
+}

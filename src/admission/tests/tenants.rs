@@ -115,3 +115,24 @@ fn a_multikueue_copy_needs_both_the_label_and_the_user() {
         assert_eq!(verdict.findings[0].rule, "unguarded-workload");
     }
 }
+
+#[test]
+fn a_grandchild_is_left_alone_once_the_whole_chain_is_known() {
+    let mut pod = owned_by("batch/v1", "Job", "child");
+    (pod["apiVersion"], pod["kind"], pod["spec"]) = ("v1".into(), "Pod".into(), pod_spec(&mut job()).clone());
+    let mut middle = owned_by("jobset.x-k8s.io/v1alpha2", "JobSet", "real");
+    (middle["metadata"]["name"], middle["metadata"]["uid"], middle["metadata"]["labels"]) =
+        ("parent".into(), "child".into(), json!({}));
+    let middle = Object::parse(Kind::Owner(WorkloadKind::of("batch/v1", "Job").unwrap()), &middle.to_string()).unwrap();
+
+    let partly = by_family(&[]).with(middle.clone());
+    let body = review_body(&pod, None, "tenant");
+    assert!(
+        references(&Review::parse(&body).unwrap(), &partly)
+            .iter()
+            .any(|key| key.to_string() == "JobSet default/parent")
+    );
+    assert_ne!(mutated(&pod, None, &partly), pod);
+    let whole = with_owner("jobset.x-k8s.io/v1alpha2", "JobSet", json!({QUEUE: "batch"})).with(middle);
+    assert_eq!(admit(&pod, None, &whole), (pod, vec![]));
+}

@@ -26,7 +26,8 @@ pub fn check_workload(submission: &Submission<'_>, cluster: &Snapshot, report: &
         let (Some(list), Some(_)) = (annotations.value(ALLOWED_FLAVORS), submission.created()) else { continue };
         match placement.route {
             Route::Queued(queue) => check_allowed(list, path.key(ALLOWED_FLAVORS), queue, cluster, report),
-            Route::Unqueued => {
+            // A Job's Pods inherit the annotation, and not the queue label.
+            Route::Unqueued if workload.owners.is_empty() => {
                 let message = "this workload names no queue, so Kueue gives it no flavor and the list has no effect";
                 report
                     .at(
@@ -36,7 +37,7 @@ pub fn check_workload(submission: &Submission<'_>, cluster: &Snapshot, report: &
                     )
                     .warn_only();
             }
-            Route::NoLocalQueue(_) | Route::NoClusterQueue(_) => {}
+            _ => {}
         }
     }
 
