@@ -291,14 +291,18 @@ fn deployments_and_cronjobs_are_only_validated_and_only_for_our_annotations() {
 }
 
 #[test]
-fn an_owned_workload_can_only_get_a_warning() {
-    let owner =
-        json!({"apiVersion": "example.com/v1", "kind": "Thing", "name": "thing", "uid": "1", "controller": true});
-    let owned =
-        |queue| merged(&objects::workload().queued(queue).object, &json!({"metadata": {"ownerReferences": [owner]}}));
+fn an_owned_workload_is_seen_only_to_warn_of_an_owner_that_we_do_not_know() {
+    let owned = |api_version, kind, queue| {
+        let owner = json!({"apiVersion": api_version, "kind": kind, "name": "owner", "uid": "1", "controller": true});
+        objects::workload().queued(queue).merge(&json!({"metadata": {"ownerReferences": [owner]}})).object
+    };
     let mut cases = Cases::new("owner");
-    cases.create("owned", &owned("queue"), &WARNINGS);
-    cases.update("owned-moved", &owned("queue"), &owned("other"), &NOBODY);
+    cases.create("job", &owned("batch/v1", "Job", "queue"), &NOBODY);
+    cases.create("pod", &owned("v1", "Pod", "queue"), &NOBODY);
+    cases.create("namesake", &owned("batch.volcano.sh/v1alpha1", "Job", "queue"), &WARNINGS);
+    cases.update("moved", &owned("batch/v1", "Job", "queue"), &owned("batch/v1", "Job", "other"), &NOBODY);
+    let ownerless = objects::workload().queued("queue").object;
+    cases.update("adopted", &ownerless, &owned("batch/v1", "Job", "other"), &WORKLOADS);
     cases.check();
 }
 

@@ -319,7 +319,7 @@ webhooks:
           )
       - name: workload
         expression: |-
-          request.kind.kind != 'Workload' || !(size(object.?metadata.?ownerReferences.orValue([])) > 0) && [object, oldObject].exists(o, (
+          request.kind.kind != 'Workload' || [object, oldObject].exists(o, o != null && size(o.?metadata.?ownerReferences.orValue([])) == 0) && [object, oldObject].exists(o, (
             o.?spec.?queueName.orValue('') != '' ||
             o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
             o.?spec.?podSets.optMap(l, type(l) == list && l.exists(e, e.?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false))).orValue(false)

@@ -368,7 +368,7 @@ webhooks:
           )
       - name: workload
         expression: |-
-          request.kind.kind != 'Workload' || !(size(object.?metadata.?ownerReferences.orValue([])) > 0) && [object, oldObject].exists(o, (
+          request.kind.kind != 'Workload' || [object, oldObject].exists(o, o != null && size(o.?metadata.?ownerReferences.orValue([])) == 0) && [object, oldObject].exists(o, (
             o.?spec.?queueName.orValue('') != '' ||
             o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
             o.?spec.?podSets.optMap(l, type(l) == list && l.exists(e, e.?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false))).orValue(false)
@@ -462,6 +462,29 @@ webhooks:
         apiVersions: ["*"]
         resources: [resourceflavors]
     matchConditions:
-      - name: owned-workload
+      - name: unknown-owner
         expression: |-
-          request.kind.kind != 'Workload' || size(object.?metadata.?ownerReferences.orValue([])) > 0
+          request.kind.kind != 'Workload' || object.?metadata.?ownerReferences.optMap(owners, size(owners) > 0 && !owners.exists(r,
+            r.?apiVersion.orValue('').find('^.*/') + r.?kind.orValue('') in [
+              'batch/Job',
+              'Pod',
+              'apps/StatefulSet',
+              'apps/Deployment',
+              'batch/CronJob',
+              'jobset.x-k8s.io/JobSet',
+              'leaderworkerset.x-k8s.io/LeaderWorkerSet',
+              'ray.io/RayCluster',
+              'ray.io/RayJob',
+              'ray.io/RayService',
+              'kubeflow.org/MPIJob',
+              'kubeflow.org/PyTorchJob',
+              'kubeflow.org/TFJob',
+              'kubeflow.org/XGBoostJob',
+              'kubeflow.org/PaddleJob',
+              'kubeflow.org/JAXJob',
+              'trainer.kubeflow.org/TrainJob',
+              'sparkoperator.k8s.io/SparkApplication',
+              'workload.codeflare.dev/AppWrapper',
+              'kueue.x-k8s.io/Workload'
+            ]
+          )).orValue(false)

@@ -230,6 +230,14 @@ fn when_the_fast_flavor_is_full_a_guarded_job_waits_and_another_spills() {
     assert_eq!(landings.iter().filter(|labels| is_slow(labels)).count() * 2, landings.len());
 }
 
+/// Its Pods inherit the annotation, so they are reviewed too, with the node selector that Kueue has added.
+#[test]
+fn a_job_with_the_baseline_on_its_template() {
+    let (machines, pools) = two_pools();
+    let metadata = with(&json!({}), "cpu-baseline", "c6i");
+    run_guarded(&set_up(&machines, &pools, None), &merged(&lured_job(), &json!({"spec": {"template": metadata}})));
+}
+
 #[test]
 fn a_pod_group() {
     let (machines, pools) = two_pools();
@@ -284,6 +292,10 @@ fn a_statefulset_is_guarded_and_stays_updatable() {
     fleet.scenario.annotate("namespace/$id", "cpu-baseline", "c7a").accepted();
     manifest["spec"]["template"]["spec"]["containers"][0]["image"] = "e2e:next".into();
     assert_eq!(affinity(&manifest), stored);
+
+    // No node meets the new baseline, so a replacement that was judged afresh would be refused or never bound.
+    fleet.scenario.run("delete pod/statefulset-0 --ignore-not-found").accepted();
+    fleet.assert_none_lands_on_a_slow_node(PODS);
 }
 
 #[test]

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    FAMILY, GPU, cluster_queue, cpu_queue, families_within, family_flavors, flavor, group, job, local_queue, with,
-    with_gpu,
+    FAMILY, GPU, cluster_queue, cpu_queue, families_within, family_flavors, fits, flavor, group, job, karpenter,
+    local_queue, with, with_gpu,
 };
 use crate::{
     harness::{Scenario, eventually, items, stream},
@@ -143,6 +143,17 @@ fn applying_again_changes_nothing_even_after_the_baseline_has_changed() {
         scenario.run("label jobs --all team=a").accepted();
         assert_eq!(stored(), before, "after `{apply}`, running: {running}");
     }
+}
+
+#[test]
+fn an_edit_to_a_waiting_jobs_own_terms_is_kept_and_guarded() {
+    let scenario = held(Some("c6i"));
+    let manifest = job("job").with(AFFINITY, own_terms()).to_string();
+    scenario.apply(&manifest).accepted();
+    scenario.apply(manifest.replace(r#"["b"]"#, r#"["c"]"#)).accepted();
+    let affinity = scenario.affinity("job");
+    let admits = |family, zone| fits(&affinity, &merged(&karpenter(family), &json!({"zone": zone})));
+    assert_eq!([admits("c6i", "c"), admits("c6i", "b"), admits("m5", "c")], [true, false, false]);
 }
 
 #[test]

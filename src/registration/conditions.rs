@@ -2,10 +2,10 @@
 
 use super::cel::{self, IS_CREATE, either, field};
 use crate::metadata::annotation::APPLIED;
+use crate::snapshot::BASELINE_REQUIREMENT;
+use crate::workload::KINDS;
 
-const BASELINE_REQUIREMENT: &str = "karpenter.k8s.aws/baseline-instance-family-performance";
 pub const ANNOTATIONS: &str = "metadata.annotations";
-pub const IS_OWNED: &str = "size(object.?metadata.?ownerReferences.orValue([])) > 0";
 
 pub struct Condition {
     pub name: String,
@@ -60,7 +60,17 @@ pub fn node_pool() -> Vec<Condition> {
     ]
 }
 
-/// For a flavor's deletion and a Workload's creation, which can only get a warning.
+/// For a flavor's deletion and a Workload's creation, which can only get a warning. A Workload that comes from a kind
+/// that we know has nothing to add to its owner's review.
 pub fn warning() -> Vec<Condition> {
-    vec![Condition::new("owned-workload", format!("request.kind.kind != 'Workload' || {IS_OWNED}"))]
+    let known: Vec<_> = KINDS.iter().map(|kind| format!("'{}/{}'", kind.group, kind.name).replace("'/", "'")).collect();
+    let expression = format!(
+        "request.kind.kind != 'Workload' || object.?metadata.?ownerReferences.optMap(owners, size(owners) > 0 && !owners.exists(r,
+  r.?apiVersion.orValue('').find('^.*/') + r.?kind.orValue('') in [
+    {}
+  ]
+)).orValue(false)",
+        known.join(",\n    ")
+    );
+    vec![Condition::new("unknown-owner", expression)]
 }

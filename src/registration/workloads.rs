@@ -1,12 +1,15 @@
 //! The match condition of each workload kind, from where it keeps its pods.
 
 use super::cel::{self, IS_CREATE, either, field};
-use super::conditions::{ANNOTATIONS, Condition, IS_OWNED};
+use super::conditions::{ANNOTATIONS, Condition};
 use crate::kueue::QUEUE_LABEL;
 use crate::metadata::annotation::{ALLOWED_FLAVORS, APPLIED, CPU_BASELINE, CPU_TOLERANCE};
 use crate::workload::{Pods, Role, WorkloadKind};
 
 const REQUIRED: &str = "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution";
+/// An owner that an update adds excuses nothing.
+const HAD_NO_OWNER: &str =
+    "[object, oldObject].exists(o, o != null && size(o.?metadata.?ownerReferences.orValue([])) == 0)";
 const SPARK_PODS: [&str; 2] = ["spec.driver", "spec.executor"];
 const PATCHED_JOBS: &str = "trainingRuntimeSpec.template.spec.replicatedJobs[]";
 
@@ -19,7 +22,7 @@ pub fn condition(kind: &WorkloadKind) -> Condition {
             either(annotation_paths(kind).iter().map(|path| cel::ours_differ("object", "oldObject", path)))
         }
         Role::Queued => guarded(kind, &labelled),
-        Role::Workload => format!("!({IS_OWNED}) && {}", guarded(kind, &[field("o", "spec.queueName")])),
+        Role::Workload => format!("{HAD_NO_OWNER} && {}", guarded(kind, &[field("o", "spec.queueName")])),
     };
     Condition::new(kind.name, format!("request.kind.kind != '{}' || {test}", kind.name))
 }
