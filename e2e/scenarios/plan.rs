@@ -26,7 +26,7 @@ fn planned_quota_applies_without_a_warning_and_guards_jobs() {
     assert_eq!(queue["metadata"]["annotations"]["flavorguard.dev/cpu-baseline"], "c6i");
     assert_eq!(queue["spec"]["resourceGroups"][0]["coveredResources"], json!(["cpu", "memory", "nvidia.com/gpu"]));
     scenario.apply(local_queue("main")).accepted();
-    scenario.apply(job("small")).accepted();
+    scenario.apply(job("small").object).accepted();
     assert!(scenario.affinity("small").is_object());
 }
 
