@@ -108,6 +108,12 @@ impl<'a> Steering<'_, 'a> {
         exact: bool,
     ) -> Option<Vec<Branch<'a>>> {
         let (group, labels) = (unwanted.0, unwanted.1.labels());
+        // Skipping a flavor of unknown class is a courtesy, which must cost nothing: its nodes may be vouched for.
+        let overlaps = |other: &Labels| other.iter().all(|(key, value)| labels.get(key).is_none_or(|own| own == value));
+        let is_vouched = || self.open.iter().any(|(_, open)| open.vouches() && overlaps(open.labels()));
+        if unwanted.1.verdict == Verdict::UnknownClass && (!exact || is_vouched()) {
+            return None;
+        }
         let mut grown = Vec::with_capacity(branches.len());
         for branch in branches {
             if self.fails(branch, labels) {

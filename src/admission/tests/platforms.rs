@@ -159,3 +159,13 @@ fn an_architecture_alone_is_not_judged_by_todays_nodes() {
         (vec!["old".to_owned()], vec![], vec![])
     );
 }
+
+#[test]
+fn a_flavor_of_unknown_class_is_skipped_unless_its_nodes_may_be_vouched_for() {
+    let skipped = |vouched: Value| {
+        let vouched = annotated(flavor("vouched", vouched), "flavorguard.dev/instance-families", "c6i");
+        let cluster = batch(&[flavor("unknown", json!({"pool": "a"})), vouched], &[node("n", json!({"pool": "a"}))]);
+        listed(&mutated(&job(), None, &cluster), "pool", "NotIn")
+    };
+    assert_eq!((skipped(json!({"pool": "b"})), skipped(json!({"zone": "x"}))), (vec!["a".to_owned()], vec![]));
+}
