@@ -32,16 +32,32 @@ pub fn judge(new: &Object, old: Option<&Object>, cluster: &Snapshot) -> Vec<Find
 
 /// Turns into warnings the denials that `before` had too.
 pub(super) fn excuse(findings: &mut [Finding], before: &[Finding]) {
-    let known = denials(before);
-    for finding in findings {
-        if known.contains(&finding.identity()) {
-            finding.severity = Severity::Warn;
-        }
+    let known = Known::new(before);
+    for finding in findings.iter_mut().filter(|finding| known.covers(finding)) {
+        finding.severity = Severity::Warn;
     }
 }
 
-fn denials(findings: &[Finding]) -> BTreeSet<(&'static str, &crate::finding::ObjectRef, &[Name])> {
-    findings.iter().filter(|finding| finding.severity == Severity::Deny).map(Finding::identity).collect()
+/// Earlier findings on one object, by rule and by each name involved.
+struct Known<'a>(BTreeMap<(&'static str, Option<&'a Name>), Vec<&'a Finding>>);
+
+impl<'a> Known<'a> {
+    fn new(findings: &'a [Finding]) -> Self {
+        let mut known: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for finding in findings {
+            for name in finding.names.iter().map(Some).chain(finding.names.is_empty().then_some(None)) {
+                known.entry((finding.rule, name)).or_default().push(finding);
+            }
+        }
+        Self(known)
+    }
+
+    /// Whether it is one of them, or what is left of one after a partial fix: it involves nothing new.
+    fn covers(&self, finding: &Finding) -> bool {
+        let candidates = self.0.get(&(finding.rule, finding.names.last())).into_iter().flatten();
+        let mut as_grave = candidates.filter(|was| was.object == finding.object && was.severity >= finding.severity);
+        as_grave.any(|was| finding.names.iter().all(|name| was.names.binary_search(name).is_ok()))
+    }
 }
 
 /// What the change introduces in other objects.
@@ -60,14 +76,14 @@ fn effects(new: &Object, old: Option<&Object>, cluster: &Snapshot) -> Vec<Findin
     };
 
     let mut introduced = Vec::new();
-    for queue in touched(new, &before).into_iter().chain(touched(new, &after)).collect::<BTreeMap<_, _>>().into_values()
-    {
-        let mut findings = rules::object_findings(queue, &after);
+    let mut keys = touched(new, old.is_some(), &before);
+    keys.extend(touched(new, old.is_some(), &after));
+    for other in keys.iter().filter_map(|key| after.get(key)) {
+        let mut findings = rules::object_findings(other, &after);
         if !findings.is_empty() {
-            let known = rules::object_findings(queue, &before);
-            findings.retain(|finding| {
-                !known.iter().any(|was| was.identity() == finding.identity() && was.severity >= finding.severity)
-            });
+            let earlier = rules::object_findings(other, &before);
+            let known = Known::new(&earlier);
+            findings.retain(|finding| !known.covers(finding));
         }
         introduced.extend(findings);
     }
@@ -78,24 +94,30 @@ fn effects(new: &Object, old: Option<&Object>, cluster: &Snapshot) -> Vec<Findin
 }
 
 /// The objects whose findings `changed` can alter.
-fn touched<'a>(changed: &Object, cluster: &'a Snapshot) -> Vec<(Key, &'a Object)> {
+fn touched(changed: &Object, is_update: bool, cluster: &Snapshot) -> BTreeSet<Key> {
     let name = &changed.metadata().name;
-    let root = cluster.ancestry(name).last().map_or(name.clone(), |root| (*root).clone());
-    let tree: BTreeSet<&Name> =
-        if changed.kind() == Kind::Cohort { cluster.subtree(&root).into_iter().collect() } else { BTreeSet::new() };
-    let is_touched = |other: &&Object| match (changed, other) {
-        (Object::ResourceFlavor(_), Object::ClusterQueue(queue)) => queue.lists(name),
-        (Object::Cohort(_), Object::ClusterQueue(queue)) => {
-            queue.cohort.as_ref().is_some_and(|cohort| tree.contains(cohort))
+    let key = |queue: &ClusterQueue| Key::new(Kind::ClusterQueue, None, &queue.metadata.name);
+    match changed {
+        Object::ResourceFlavor(_) => {
+            let cohorts = cluster.cohorts().filter(|cohort| is_update && cohort.lists(name));
+            let cohorts = cohorts.map(|cohort| Key::new(Kind::Cohort, None, &cohort.metadata.name));
+            cluster.queues_listing(name).map(key).chain(cohorts).collect()
         }
-        (Object::FlavorPolicy(_), Object::ClusterQueue(queue)) => {
-            cluster.policies_for(queue).any(|policy| policy.metadata.name == *name)
+        // A new Cohort takes nothing from the rest of its tree, and a mismatch that it brings shows on its own side.
+        Object::Cohort(_) => {
+            let top = cluster.root(name).filter(|_| is_update).unwrap_or(name);
+            cluster.queues_under(top).map(|queue| key(queue)).collect()
         }
-        (Object::MachineFamily(_), _) => true,
-        _ => false,
-    };
-    let candidates = cluster.of_kind(Kind::ClusterQueue).chain(cluster.of_kind(Kind::ResourceFlavor));
-    candidates.filter(is_touched).map(|object| (object.key(), object)).collect()
+        Object::FlavorPolicy(_) => {
+            let policy = cluster.policies().find(|policy| policy.metadata.name == *name);
+            let selects =
+                |queue: &&ClusterQueue| policy.is_some_and(|policy| policy.selector.matches(&queue.metadata.labels));
+            cluster.queues().filter(selects).map(key).collect()
+        }
+        _ => {
+            cluster.of_kind(Kind::ClusterQueue).chain(cluster.of_kind(Kind::ResourceFlavor)).map(Object::key).collect()
+        }
+    }
 }
 
 /// The objects that `object` names, and those that they name in turn as far as `cluster` knows them.
@@ -108,7 +130,7 @@ pub fn references(object: &Object, cluster: &Snapshot) -> Vec<Key> {
         Object::ResourceFlavor(flavor) => {
             // A flavor's edit is judged by the queues that list it, beside their other flavors.
             const MOST_QUEUES: usize = 8;
-            let queues = cluster.queues().filter(|queue| queue.lists(&flavor.metadata.name)).take(MOST_QUEUES);
+            let queues = cluster.queues_listing(&flavor.metadata.name).take(MOST_QUEUES);
             let keys = queues.flat_map(|queue| {
                 [vec![key(Kind::ClusterQueue, &queue.metadata.name)], queue_references(queue, cluster)].concat()
             });

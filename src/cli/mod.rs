@@ -9,6 +9,7 @@ mod input;
 mod options;
 mod output;
 mod plan;
+mod rules;
 mod serve;
 mod sizes;
 
@@ -36,6 +37,8 @@ struct Cli {
 enum Command {
     /// Give the webhook's verdicts on files or on a live cluster
     Check(check::Args),
+    /// List the rules, or explain one with examples
+    Rules(rules::Args),
     /// List the machine families or types that meet a CPU baseline
     Equivalents(equivalents::Args),
     /// Show what is known of a machine, or import new ones
@@ -62,6 +65,7 @@ pub fn run() -> ExitCode {
         Command::Check(args) => check::run(args),
         Command::Completions(args) => completions::run(args),
         Command::Plan(args) => plan::run(*args),
+        Command::Rules(args) => rules::run(args),
         Command::Serve(args) => serve::run(args),
     };
     outcome.unwrap_or_else(|error| {

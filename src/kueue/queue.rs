@@ -163,6 +163,12 @@ pub struct Cohort {
     pub resource_groups: Vec<ResourceGroup>,
 }
 
+impl Cohort {
+    pub fn lists(&self, flavor: &str) -> bool {
+        self.resource_groups.iter().flat_map(|group| &group.flavors).any(|listed| listed.name == flavor)
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct CohortSpec {

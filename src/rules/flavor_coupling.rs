@@ -76,7 +76,7 @@ fn shared_flavors(groups: &[ResourceGroup], form: Form, in_cohort: bool, report:
         let draft = report.at(
             field.key("name"),
             format!(
-                "{}. A job gets one flavor for all resources that share any, so Kueue refuses this and admits no job by it",
+                "{}. A job gets one flavor for all resources that share any, so Kueue refuses this object and no job can use it",
                 difference(first, second)
             ),
             format!("put {} in one resource group with one list of flavors, or give them no flavor in common", listed(together, "and")),
@@ -100,7 +100,7 @@ fn difference(first: &ResourceGroup, second: &ResourceGroup) -> String {
     let only = |these: &[&str], those: &[&str], resource: &str| {
         let those: BTreeSet<_> = those.iter().collect();
         let extra: Vec<_> = these.iter().filter(|name| !those.contains(name)).collect();
-        (!extra.is_empty()).then(|| format!("only {resource} has {}", listed(extra, "and")))
+        (!extra.is_empty()).then(|| format!("only {resource} lists {}", listed(extra, "and")))
     };
     let extras: Vec<String> = only(&ours, &theirs, &a).into_iter().chain(only(&theirs, &ours, &b)).collect();
     let shown = |names: &[&str]| match names.split_at_checked(8) {
@@ -131,7 +131,7 @@ fn repeated_resources(groups: &[ResourceGroup], form: Form, report: &mut Report<
                 }
             };
             let message = format!(
-                "{resource} is already covered by {other}. A resource has one list of flavors, so Kueue refuses this and admits no job by it"
+                "{resource} is already covered by {other}. A resource has one list of flavors, so Kueue refuses this object and no job can use it"
             );
             let help = format!("list every flavor of {resource} in one group, in the order in which to try them");
             report.at(field, message, help).about(resource);

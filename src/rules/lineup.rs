@@ -1,12 +1,14 @@
 //! A ClusterQueue with its flavors looked up, once for all the rules.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 
 use super::Rule;
+use super::label_index::LabelIndex;
 use crate::finding::{FieldPath, listed};
 use crate::kueue::{ClusterQueue, FlavorQuotas, ResourceGroup, ResourceQuota, group_path};
 use crate::selector::Name;
-use crate::snapshot::{Behind, Flavor, Floor, Snapshot};
+use crate::snapshot::{Behind, Flavor, Floor, Snapshot, Tree};
 
 /// Kueue's limit for one group, which lets a set of its flavors be a `u64`. `quota-shape` refuses a longer list.
 pub const MOST_FLAVORS: usize = 64;
@@ -17,6 +19,8 @@ pub struct Queue<'a> {
     pub spec: &'a ClusterQueue,
     pub cluster: &'a Snapshot,
     pub floor: Floor,
+    /// What its cohort shares. A stored version of this queue may be counted in it.
+    pub tree: Option<&'a Tree>,
     pub lineups: Vec<Lineup<'a>>,
 }
 
@@ -25,6 +29,7 @@ pub struct Lineup<'a> {
     pub index: usize,
     pub group: &'a ResourceGroup,
     pub flavors: Vec<Listed<'a>>,
+    labels: OnceCell<LabelIndex<'a>>,
 }
 
 /// A flavor in its place in a queue.
@@ -67,9 +72,10 @@ impl<'a> Queue<'a> {
                     open: usable && flavor.resource.spec.untolerated_taint(&[]).is_none(),
                 });
             }
-            Lineup { index, group, flavors }
+            Lineup { index, group, flavors, labels: OnceCell::new() }
         });
-        Self { spec, cluster, floor: cluster.queue_floor(spec), lineups: lineups.collect() }
+        let tree = spec.cohort.as_ref().and_then(|cohort| cluster.tree(cohort));
+        Self { spec, cluster, tree, floor: cluster.queue_floor(spec), lineups: lineups.collect() }
     }
 
     pub fn covering_cpu(&self) -> impl Iterator<Item = &Lineup<'a>> {
@@ -99,6 +105,10 @@ impl<'a> Lineup<'a> {
         std::iter::once(Cow::Borrowed(&*self.flavors)).chain(others)
     }
 
+    pub fn labels(&self) -> &LabelIndex<'a> {
+        self.labels.get_or_init(|| LabelIndex::new(&self.flavors))
+    }
+
     /// Such as `cpu and memory`.
     pub fn resources(&self) -> String {
         listed(&self.group.covered_resources, "and")
@@ -120,6 +130,7 @@ pub fn flavor_path(group: usize, position: usize) -> FieldPath {
 }
 
 /// A quota with the flavor that it belongs to.
+#[derive(Clone, Copy)]
 pub struct PlacedQuota<'a> {
     pub flavor: &'a Name,
     pub quota: &'a ResourceQuota,

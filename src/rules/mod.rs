@@ -1,9 +1,12 @@
 //! The rules: one a file, with its manual beside it, all listed in [`RULES`].
 
+mod label_index;
 mod lineup;
 mod merged;
 mod report;
 mod submission;
+#[cfg(test)]
+mod tests;
 mod verdict;
 
 pub use report::Report;
@@ -17,11 +20,29 @@ use crate::snapshot::{Flavor, Object, Snapshot};
 pub static RULES: &[&Rule] = &[
     // Coupling
     &flavor_coupling::RULE,
+    &flavor_conflict::RULE,
+    &split_resources::RULE,
+    &lopsided_quota::RULE,
+    &cohort_mismatch::RULE,
     &retired_api::RULE,
     // Ordering
     &flavor_below_baseline::RULE,
     &misordered_flavors::RULE,
+    &slower_fallback::RULE,
+    &flavor_overlap::RULE,
+    &uneven_labels::RULE,
+    &accelerator_first::RULE,
+    &mixed_architecture::RULE,
     // Quota and references
+    &quota_shape::RULE,
+    &quota_unit::RULE,
+    &impossible_flavor::RULE,
+    &cohort_cycle::RULE,
+    &idle_cohort::RULE,
+    &missing_reference::RULE,
+    &uncovered_resource::RULE,
+    &admits_nothing::RULE,
+    &flavor_taints::RULE,
     // Workloads
     &no_acceptable_flavor::RULE,
     &unskippable_flavor::RULE,
@@ -33,15 +54,33 @@ pub static RULES: &[&Rule] = &[
     &invalid_object::RULE,
 ];
 
+mod accelerator_first;
+mod admits_nothing;
+mod cohort_cycle;
+mod cohort_mismatch;
 mod flavor_below_baseline;
+mod flavor_conflict;
 mod flavor_coupling;
+mod flavor_overlap;
+mod flavor_taints;
+mod idle_cohort;
+mod impossible_flavor;
 mod invalid_annotation;
 mod invalid_object;
+mod lopsided_quota;
 mod misordered_flavors;
+mod missing_reference;
+mod mixed_architecture;
 mod no_acceptable_flavor;
 mod pod_fits_no_node;
+mod quota_shape;
+mod quota_unit;
 mod retired_api;
+mod slower_fallback;
+mod split_resources;
 mod unadmittable_workload;
+mod uncovered_resource;
+mod uneven_labels;
 mod unguarded_workload;
 mod unskippable_flavor;
 
@@ -66,6 +105,18 @@ pub enum Group {
     Quota,
     Workloads,
     Any,
+}
+
+impl Group {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Coupling => "Coupling",
+            Self::Ordering => "Ordering",
+            Self::Quota => "Quota and references",
+            Self::Workloads => "Workloads",
+            Self::Any => "Any object",
+        }
+    }
 }
 
 /// A rule's test of one kind of object.

@@ -24,7 +24,7 @@ fn check(Queue { spec, .. }: &Queue<'_>, report: &mut Report<'_>) {
     }
     let draft = report.at(
         FieldPath::new("spec.resources"),
-        "this is the v1alpha1 form, which Kueue no longer serves, so a cluster of today refuses it and admits no job by it",
+        "this is the v1alpha1 form, which Kueue no longer serves, so a cluster of today refuses it and no job can use it",
         "use kueue.x-k8s.io/v1beta2, where cohort is cohortName and resources that share flavors make a resource group",
     );
     draft.example(["resourceGroups:"]);

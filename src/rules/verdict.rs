@@ -77,7 +77,7 @@ pub(super) fn settle(drafts: Vec<Draft>, policies: &[&Policy], ignored: impl Fn(
         Some(Finding { severity: if draft.never_denies { Severity::Warn } else { severity }, ..draft.finding })
     });
     let mut findings: Vec<Finding> = settled.collect();
-    findings.dedup();
+    findings.dedup_by(|a, b| a.identity() == b.identity() && a.field == b.field && a.message == b.message);
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     findings
 }
@@ -91,7 +91,7 @@ fn policies_over<'a>(object: &Object, cluster: &'a Snapshot) -> Vec<&'a Policy> 
             || match object {
                 Object::ClusterQueue(queue) => selects(queue),
                 Object::LocalQueue(local) => cluster.queue(&local.spec.cluster_queue).is_some_and(selects),
-                Object::ResourceFlavor(_) => cluster.queues().any(|queue| queue.lists(name) && selects(queue)),
+                Object::ResourceFlavor(_) => cluster.queues_listing(name).any(selects),
                 Object::Cohort(_) => cluster.queues_under(name).any(|queue| selects(queue)),
                 _ => false,
             }

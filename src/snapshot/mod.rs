@@ -12,6 +12,7 @@ mod object;
 mod profile;
 mod quota;
 mod settings;
+mod sharing;
 
 use std::sync::Arc;
 
@@ -24,6 +25,7 @@ pub use node_pool::{BASELINE_REQUIREMENT, NodePool, is_karpenter_label};
 pub use object::{Key, Kind, Namespace, Object, Policy};
 pub use profile::{Device, Profile};
 pub use settings::Settings;
+pub use sharing::{Coupling, Tree, borrowed_before_own};
 
 use crate::catalog::{Capacity, Catalog, Clouds, Platform};
 use crate::kueue::{AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor};
@@ -240,7 +242,9 @@ impl Snapshot {
         for (object, present) in old.map(|old| (old, false)).into_iter().chain(new.map(|new| (new, true))) {
             match object {
                 Object::ClusterQueue(queue) => self.cohort_index.count_queue(queue, present),
-                Object::Cohort(cohort) => self.cohort_index.count_cohort(cohort, present),
+                Object::Cohort(cohort) if present || new.is_none() => {
+                    self.cohort_index.replace_cohort(&cohort.metadata.name, present.then_some(cohort));
+                }
                 Object::Node(node) => stale.extend(self.count_node(node, present)),
                 Object::ResourceFlavor(resource) => {
                     self.count_flavor(resource, present);

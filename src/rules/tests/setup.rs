@@ -1,0 +1,119 @@
+//! Clusters written in few words.
+
+use serde_json::{Value, json};
+
+#[derive(Clone, Default)]
+pub struct Setup(Vec<Value>);
+
+/// Flavors that are each named after their family on Karpenter for AWS.
+pub fn families(names: &str) -> Setup {
+    names.split_whitespace().fold(Setup::default(), |setup, name| setup.flavor(name, &format!("family={name}")))
+}
+
+pub fn flavor(name: &str, labels: &str) -> Setup {
+    Setup::default().flavor(name, labels)
+}
+
+/// `family=c6i pool=a`, with short names for the well-known keys.
+fn labels(text: &str) -> Value {
+    let pairs = text.split_whitespace().map(|pair| pair.split_once('=').unwrap());
+    let key = |key| match key {
+        "family" => "karpenter.k8s.aws/instance-family",
+        "generation" => "karpenter.k8s.aws/instance-generation",
+        "capacity" => "karpenter.sh/capacity-type",
+        "gke" => "cloud.google.com/machine-family",
+        "type" => "node.kubernetes.io/instance-type",
+        "arch" => "kubernetes.io/arch",
+        other => other,
+    };
+    pairs.map(|(name, value)| (key(name), value)).collect()
+}
+
+/// `cpu memory: a, b 0 0; gpu: c 4/2/1`. Amounts are nominal/borrowing/lending, and ample where they are left out.
+/// Without the part before the colon, a group covers cpu and memory.
+fn groups(text: &str) -> Value {
+    let group = |text: &str| {
+        let (resources, flavors) = text.split_once(':').unwrap_or(("cpu memory", text));
+        let resources: Vec<_> =
+            resources.split_whitespace().map(|name| if name == "gpu" { "nvidia.com/gpu" } else { name }).collect();
+        let flavors = flavors.split(',').filter(|flavor| !flavor.trim().is_empty()).map(|flavor| {
+            let mut words = flavor.split_whitespace();
+            let name = words.next();
+            let quotas = resources.iter().map(|resource| {
+                let amounts =
+                    words.next().unwrap_or(if resource.eq_ignore_ascii_case("memory") { "32Gi" } else { "8" });
+                let amounts = ["nominalQuota", "borrowingLimit", "lendingLimit"].into_iter().zip(amounts.split('/'));
+                std::iter::once(("name", *resource)).chain(amounts.filter(|(_, amount)| !amount.is_empty())).collect()
+            });
+            json!({"name": name, "resources": quotas.collect::<Vec<Value>>()})
+        });
+        json!({"coveredResources": resources, "flavors": flavors.collect::<Vec<_>>()})
+    };
+    text.split(';').filter(|text| !text.is_empty()).map(group).collect()
+}
+
+impl Setup {
+    pub fn object(mut self, api_version: &str, kind: &str, name: &str, spec: Value) -> Self {
+        self.0.push(json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec}));
+        self
+    }
+
+    pub fn kueue(self, kind: &str, name: &str, spec: Value) -> Self {
+        self.object("kueue.x-k8s.io/v1beta2", kind, name, spec)
+    }
+
+    pub fn flavor(self, name: &str, node_labels: &str) -> Self {
+        self.kueue("ResourceFlavor", name, json!({"nodeLabels": labels(node_labels)}))
+    }
+
+    /// The ClusterQueue `batch`.
+    pub fn queue(self, resource_groups: &str) -> Self {
+        self.kueue("ClusterQueue", "batch", json!({"namespaceSelector": {}, "resourceGroups": groups(resource_groups)}))
+    }
+
+    pub fn member(self, name: &str, cohort: &str, resource_groups: &str) -> Self {
+        self.queue(resource_groups).merge(json!({"metadata": {"name": name}, "spec": {"cohortName": cohort}}))
+    }
+
+    pub fn cohort(self, name: &str, parent: &str, resource_groups: &str) -> Self {
+        self.kueue("Cohort", name, json!({"parentName": parent, "resourceGroups": groups(resource_groups)}))
+    }
+
+    pub fn policy(self, name: &str, spec: Value) -> Self {
+        self.object("flavorguard.dev/v1alpha1", "FlavorPolicy", name, spec)
+    }
+
+    pub fn machine_family(self, name: &str, spec: Value) -> Self {
+        self.object("flavorguard.dev/v1alpha1", "MachineFamily", name, spec)
+    }
+
+    pub fn node(self, name: &str, node_labels: &str) -> Self {
+        self.object("v1", "Node", name, json!({})).merge(json!({"metadata": {"labels": labels(node_labels)}}))
+    }
+
+    /// Changes the last object.
+    pub fn merge(mut self, patch: Value) -> Self {
+        json_patch::merge(self.0.last_mut().unwrap(), &patch);
+        self
+    }
+
+    pub fn spec(self, spec: Value) -> Self {
+        self.merge(json!({"spec": spec}))
+    }
+
+    pub fn annotated(self, key: &str, value: &str) -> Self {
+        self.merge(json!({"metadata": {"annotations": {format!("flavorguard.dev/{key}"): value}}}))
+    }
+
+    pub fn baseline(self, baseline: &str) -> Self {
+        self.annotated("cpu-baseline", baseline)
+    }
+
+    pub fn order(self, order: &str) -> Self {
+        self.annotated("flavor-order", order)
+    }
+
+    pub fn yaml(&self) -> String {
+        self.0.iter().map(|object| format!("---\n{object}\n")).collect()
+    }
+}

@@ -1,0 +1,117 @@
+//! How the members of one cohort tree use each flavor, so that judging one of them never visits the others.
+
+use std::sync::Arc;
+
+use imbl::{OrdMap, OrdSet};
+
+use crate::kueue::{ClusterQueue, Cohort, FlavorQuotas, ResourceGroup};
+use crate::selector::Name;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tree {
+    pub flavors: OrdMap<Name, Sharing>,
+}
+
+/// Who has one flavor.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Sharing {
+    /// The queues that list it. Members are mostly alike, so there are few keys.
+    pub queues: OrdMap<Arc<Coupling>, OrdSet<Name>>,
+    /// The Cohorts that list it.
+    pub cohorts: OrdSet<Name>,
+    /// The queues that borrow it before they try a flavor of their own, by that flavor.
+    pub borrowed_before: OrdMap<Name, OrdSet<Name>>,
+}
+
+/// A queue's resources as one of its groups sees them. Both lists are sorted.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Coupling {
+    /// Those in the group.
+    pub together: Vec<Name>,
+    /// Those in the queue's other groups.
+    pub apart: Vec<Name>,
+}
+
+impl Coupling {
+    pub fn of(queue: &ClusterQueue, group: &ResourceGroup) -> Self {
+        let others = queue.resource_groups.iter().filter(|other| !std::ptr::eq(*other, group));
+        let mut together = group.covered_resources.clone();
+        let mut apart: Vec<Name> = others.flat_map(|other| &other.covered_resources).cloned().collect();
+        together.sort();
+        apart.sort();
+        Self { together, apart }
+    }
+}
+
+impl Sharing {
+    /// Whether a Cohort lists it, or any queue but `queue`.
+    pub fn has_other_than(&self, queue: &Name) -> bool {
+        !self.cohorts.is_empty() || self.queues.values().any(|queues| queues.len() > 1 || !queues.contains(queue))
+    }
+}
+
+impl Tree {
+    pub(super) fn count_queue(&mut self, queue: &ClusterQueue, present: bool) {
+        let name = &queue.metadata.name;
+        for group in &queue.resource_groups {
+            let coupling = Arc::new(Coupling::of(queue, group));
+            for flavor in &group.flavors {
+                edit(&mut self.flavors, &flavor.name, |sharing| {
+                    edit(&mut sharing.queues, &coupling, |queues| toggle(queues, name, present));
+                });
+            }
+            for (_, borrowed, own) in borrowed_before_own(queue, group) {
+                edit(&mut self.flavors, borrowed, |sharing| {
+                    edit(&mut sharing.borrowed_before, own, |queues| toggle(queues, name, present));
+                });
+            }
+        }
+    }
+
+    pub(super) fn count_cohort(&mut self, cohort: &Cohort, present: bool) {
+        for flavor in cohort.resource_groups.iter().flat_map(|group| &group.flavors) {
+            edit(&mut self.flavors, &flavor.name, |sharing| {
+                toggle(&mut sharing.cohorts, &cohort.metadata.name, present)
+            });
+        }
+    }
+}
+
+/// Each flavor that `queue` can only borrow, with its position, and a later one in which it has quota of its own.
+pub fn borrowed_before_own<'a>(queue: &ClusterQueue, group: &'a ResourceGroup) -> Vec<(usize, &'a Name, &'a Name)> {
+    /// A queue that owns many flavors is charged with the first few, which keeps the pairs linear in its length.
+    const MOST_OWN: usize = 4;
+    let borrows_at_once = !queue.fungibility.tries_next_before_borrowing();
+    let only_borrows =
+        |flavor: &FlavorQuotas| !flavor.has_own() && flavor.resources.iter().any(|quota| quota.may_borrow(true));
+    let borrowed = group.flavors.iter().enumerate().filter(move |(_, flavor)| borrows_at_once && only_borrows(flavor));
+    let mut borrowed = borrowed.peekable();
+    let own = group.flavors.iter().enumerate().filter(|(_, flavor)| flavor.has_own());
+    let own: Vec<_> = if borrowed.peek().is_some() { own.collect() } else { Vec::new() };
+    let pairs = borrowed.flat_map(|(position, flavor)| {
+        let later = own.iter().skip(own.partition_point(|(place, _)| *place < position));
+        later.take(MOST_OWN).map(move |(_, own)| (position, &flavor.name, &own.name))
+    });
+    pairs.collect()
+}
+
+/// Changes the value at `key`. An empty value is not kept.
+pub(super) fn edit<K: Ord + Clone, V: Clone + Default + PartialEq>(
+    map: &mut OrdMap<K, V>,
+    key: &K,
+    change: impl FnOnce(&mut V),
+) {
+    let value = map.entry(key.clone()).or_default();
+    change(value);
+    if *value == V::default() {
+        map.remove(key);
+    }
+}
+
+pub(super) fn toggle(names: &mut OrdSet<Name>, name: &Name, present: bool) {
+    if present {
+        names.insert(name.clone())
+    } else {
+        names.remove(name)
+    };
+}
