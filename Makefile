@@ -44,3 +44,27 @@ generate: ## Rewrite the generated files
 
 certs: ## Make a development CA and key pair in certs/out/
 	certs/generate.sh
+
+# The name that manifests/ uses, unless you give another: make image IMAGE=registry.example/flavorguard:0.1.0
+LOCAL_IMAGE := flavorguard:$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+IMAGE ?= $(LOCAL_IMAGE)
+
+.PHONY: image e2e-image e2e-kind kind-node-image test-install
+
+image: ## Build the container image, named IMAGE
+	packaging/build-image $(IMAGE)
+
+e2e-image: ## Build the image and run the scenarios against it under Docker
+	@if docker info >/dev/null 2>&1; then \
+	  $(MAKE) image && E2E_IMAGE=$(IMAGE) cargo test --locked --test e2e -- shipping::image scenarios::; \
+	else echo "Docker is not running, so the image was not tested"; fi
+
+e2e-kind: ## Run the scenarios on a kind cluster; e2e/kind/run lists the settings
+	packaging/build-image $(LOCAL_IMAGE)
+	e2e/kind/run
+
+kind-node-image: ## Assemble a node image from packages, for KIND_NODE_IMAGE
+	e2e/kind/build-node-image flavorguard-kind-node
+
+test-install: ## Try `cargo install` from the package and from a git URL
+	packaging/check-install

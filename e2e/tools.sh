@@ -15,7 +15,7 @@ prefix=$(cd "$(dirname "$0")/.." && pwd)/.tools/kubernetes
 
 from_conda_forge() {
   "$1" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-    kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd kubernetes-helm shellcheck
+    kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd kubernetes-helm kubernetes-kind shellcheck
 }
 
 # The sums are those in controller-tools' envtest-releases.yaml.
