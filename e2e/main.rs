@@ -9,3 +9,4 @@ mod installation;
 mod objects;
 mod registration;
 mod scenarios;
+mod shipping;

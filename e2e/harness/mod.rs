@@ -2,6 +2,7 @@
 
 mod balancer;
 mod cluster;
+pub mod container;
 mod control_plane;
 pub mod crds;
 mod kubectl;

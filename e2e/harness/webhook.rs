@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::{
     Authority, ControlPlane, FLAVORGUARD, KeyPair, Kubectl, Outcome, Process,
     balancer::{Balancer, Endpoint},
+    container::{self, Container},
     crds, documents, eventually, free_port, project, stream, tool,
 };
 
@@ -72,15 +73,26 @@ impl Installation {
     pub fn spawn(&self, plane: &ControlPlane, args: &[&str]) -> Replica {
         let address = || SocketAddr::from((Ipv4Addr::LOCALHOST, free_port()));
         let endpoint = Endpoint { https: address(), ops: address() };
+        let (container, mut command) = match (container::image(), &self.certificates) {
+            (Some(image), Certificates::Managed) => {
+                let (container, command) = Container::prepare(&image, &plane.sandbox, &self.kubeconfig, endpoint);
+                (Some(container), command)
+            }
+            _ => (None, self.local_command(endpoint)),
+        };
+        let process = plane.sandbox.spawn(&format!("flavorguard-{}", endpoint.https.port()), command.args(args));
+        self.service.add(endpoint);
+        Replica { process, endpoint, _container: container }
+    }
+
+    fn local_command(&self, endpoint: Endpoint) -> Command {
         let mut command = Command::new(FLAVORGUARD);
         command.env("KUBECONFIG", &self.kubeconfig).env("POD_NAMESPACE", NAMESPACE);
         command.args(["serve", "--listen", &endpoint.https.to_string(), "--ops-listen", &endpoint.ops.to_string()]);
         if let Certificates::Supplied { cert, key, .. } = &self.certificates {
             command.arg("--tls-cert").arg(cert).arg("--tls-key").arg(key);
         }
-        let process = plane.sandbox.spawn(&format!("flavorguard-{}", endpoint.https.port()), command.args(args));
-        self.service.add(endpoint);
-        Replica { process, endpoint }
+        command
     }
 
     /// Starts one more replica, and waits until it is ready and the API server's calls get through.
@@ -107,6 +119,7 @@ pub fn await_enforcing(kubectl: &Kubectl) {
 pub struct Replica {
     pub process: Process,
     endpoint: Endpoint,
+    _container: Option<Container>,
 }
 
 impl Replica {
