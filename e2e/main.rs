@@ -4,9 +4,11 @@
 //! breaks something starts a [`harness::ControlPlane`] of its own.
 
 mod demo;
+mod faults;
 mod harness;
 mod installation;
 mod objects;
 mod registration;
 mod scenarios;
+mod serving;
 mod shipping;

@@ -24,6 +24,7 @@ use std::{
 use serde_json::Value;
 
 pub use self::{
+    balancer::Endpoint,
     cluster::Cluster,
     control_plane::ControlPlane,
     kubectl::{Kubectl, Outcome},

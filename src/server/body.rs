@@ -40,9 +40,9 @@ pub struct Bodies {
 }
 
 impl Bodies {
-    /// Accepts bodies of up to `limit` bytes, two of the largest at a time.
+    /// Accepts bodies of up to `limit` bytes, which is also all that the large ones may hold together.
     pub fn new(limit: u32) -> Self {
-        Self { limit, ordinary: Semaphore::new(ORDINARY_BUDGET), large: Semaphore::new(2 * limit as usize) }
+        Self { limit, ordinary: Semaphore::new(ORDINARY_BUDGET), large: Semaphore::new(limit as usize) }
     }
 
     pub async fn read(&self, body: &mut Body, deadline: Instant) -> Result<Received<'_>, Refused> {
@@ -67,6 +67,7 @@ impl Bodies {
             let size = self.within_limit(buffer.len() + data.len())?;
             if !reserved && size as usize > ORDINARY {
                 (charge, reserved) = (Some(self.reserve(self.limit, deadline).await?), true);
+                buffer.reserve_exact(self.limit as usize - buffer.len());
             } else if !reserved {
                 drop(charge.take());
                 charge = Some(self.ordinary.try_acquire_many(size).map_err(|_| overloaded())?);
@@ -138,7 +139,7 @@ mod tests {
     async fn large_bodies_wait_for_each_other_and_ordinary_ones_pass() {
         let bodies = Bodies::new(LIMIT as u32);
         let large = || read(&bodies, Body::from(vec![b'x'; LIMIT]));
-        let held = [large().await.unwrap(), large().await.unwrap()];
+        let held = large().await.unwrap();
         assert_eq!(large().await.err(), Some(Refusal::Overloaded));
         assert!(read(&bodies, Body::from_stream(pieces(ORDINARY))).await.is_ok());
         drop(held);

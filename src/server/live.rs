@@ -18,8 +18,7 @@ pub const AT_ONCE: usize = 32;
 /// One review's share of them.
 const AT_ONCE_FOR_A_REVIEW: usize = 8;
 
-/// The verdict on `review`, reached by `deadline` with whatever could be read by then. A failed read
-/// cannot make the hook that fails open deny, because [`admission::mutate`] never does.
+/// The verdict on `review`, reached by `deadline` with whatever could be read by then.
 pub async fn decide(app: &App, webhook: Webhook, review: &Review<'_>, deadline: Instant) -> Decision {
     let judge = |snapshot: &Snapshot| match webhook {
         Webhook::Validate => admission::validate(review, snapshot),
@@ -71,6 +70,10 @@ pub async fn decide(app: &App, webhook: Webhook, review: &Review<'_>, deadline: 
     if !asked.is_empty() {
         app.metrics.live_reads(complete).inc();
     }
+    // The API server obeys a denial even from the hook that fails open, so one that could not be confirmed is withheld.
+    if !complete && webhook == Webhook::Mutate && !decision.allowed() {
+        return Decision::default();
+    }
     decision
 }
 
@@ -90,5 +93,55 @@ async fn read(app: &App, cluster: &Cluster, key: &Key) -> Result<Option<Object>,
     match cluster.discover(key.kind.group(), key.kind.plural()).await?.into_iter().next() {
         Some(resource) => get(resource).await.map(parse),
         None => Ok(None),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{convert::Infallible, sync::Arc, time::Duration};
+
+    use axum::{body::Body, http::Response};
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::{certs::Identity, server::body::Bodies, telemetry::Metrics, testing, watch::Cache};
+
+    const POLICY: &str = "{apiVersion: flavorguard.dev/v1alpha1, kind: FlavorPolicy, metadata: {name: any}, spec: {}}";
+
+    /// Whether a NodePool with a bad baseline is allowed, while the API server answers every read with `status`, or
+    /// not at all.
+    async fn allowed(webhook: Webhook, status: Option<u16>) -> bool {
+        let api_server = tower::service_fn(move |_| async move {
+            let Some(status) = status else { return std::future::pending().await };
+            Ok::<_, Infallible>(Response::builder().status(status).body(Body::empty()).unwrap())
+        });
+        let metrics = Arc::new(Metrics::new([], []));
+        let app = App {
+            cache: Arc::new(Cache::new(testing::cluster(POLICY), &[])),
+            cluster: Some(Cluster(kube::Client::new(api_server, "default"))),
+            identity: Identity::new(&metrics),
+            metrics,
+            bodies: Bodies::new(0),
+            live_reads: tokio::sync::Semaphore::new(AT_ONCE),
+            stopping: false.into(),
+        };
+        let key = "karpenter.k8s.aws/baseline-instance-family-performance";
+        let requirements: Value = json!([{"key": key, "operator": "In", "values": ["no-such-family"]}]);
+        let body = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
+            "uid": "1", "kind": {"group": "karpenter.sh", "kind": "NodePool"}, "name": "pool", "operation": "CREATE",
+            "object": {"metadata": {"name": "pool"}, "spec": {"template": {"spec": {"requirements": requirements}}}},
+        }});
+        let body = body.to_string();
+        let deadline = Instant::now() + if status.is_some() { Duration::from_secs(60) } else { Duration::ZERO };
+        decide(&app, webhook, &Review::parse(body.as_bytes()).unwrap(), deadline).await.allowed()
+    }
+
+    #[tokio::test]
+    async fn when_a_live_read_fails_or_hangs_only_the_hook_that_fails_closed_denies() {
+        assert!(!allowed(Webhook::Mutate, Some(404)).await);
+        for status in [Some(500), None] {
+            assert!(allowed(Webhook::Mutate, status).await);
+            assert!(!allowed(Webhook::Validate, status).await);
+        }
     }
 }

@@ -1,0 +1,85 @@
+//! Each test here causes a fault on a control plane of its own, and checks what users see meanwhile.
+
+mod audit;
+mod availability;
+mod certificates;
+mod traffic;
+mod watches;
+
+use serde_json::{Value, json};
+
+use crate::harness::{Certificates, ControlPlane, Installation, Kubectl, Replica, crds, eventually, items, stream};
+
+const FAMILY: &str = "karpenter.k8s.aws/instance-family";
+
+/// A control plane with Kueue's CRDs and flavorguard's manifests. No replica runs yet.
+fn installed() -> (ControlPlane, Installation) {
+    let plane = ControlPlane::start();
+    crds::install(&plane.kubectl, &crds::kueue());
+    let installation = Installation::new(&plane, Certificates::Managed);
+    (plane, installation)
+}
+
+/// A queue that offers m5 and then c6i. Its baseline is on the LocalQueue, so a Job's guard depends on the cache.
+fn queue(version: &str, name: &str, baseline: &str) -> Vec<Value> {
+    let object = |kind: &str, metadata: Value, spec: Value| json!({"apiVersion": format!("kueue.x-k8s.io/{version}"), "kind": kind, "metadata": metadata, "spec": spec});
+    let flavor = |family| object("ResourceFlavor", json!({"name": family}), json!({"nodeLabels": {FAMILY: family}}));
+    let quota = |family| {
+        let resources = json!([{"name": "cpu", "nominalQuota": "8"}, {"name": "memory", "nominalQuota": "16Gi"}]);
+        json!({"name": family, "resources": resources})
+    };
+    let group = json!({"coveredResources": ["cpu", "memory"], "flavors": [quota("m5"), quota("c6i")]});
+    let local =
+        json!({"namespace": "default", "name": name, "annotations": {"flavorguard.dev/cpu-baseline": baseline}});
+    vec![
+        flavor("m5"),
+        flavor("c6i"),
+        object("ClusterQueue", json!({"name": name}), json!({"namespaceSelector": {}, "resourceGroups": [group]})),
+        object("LocalQueue", local, json!({"clusterQueue": name})),
+    ]
+}
+
+fn apply(kubectl: &Kubectl, objects: &[Value]) {
+    kubectl.pipe("apply --validate=false", stream(objects)).accepted();
+}
+
+fn job(queue: &str) -> Value {
+    let container = json!({"name": "main", "image": "work", "resources": {"requests": {"cpu": "1"}}});
+    json!({
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": {"namespace": "default", "generateName": "work-", "labels": {"kueue.x-k8s.io/queue-name": queue}},
+        "spec": {"suspend": true, "template": {"spec": {"restartPolicy": "Never", "containers": [container]}}},
+    })
+}
+
+/// Whether every term of a Job's affinity has a list of machines with c6i in it and m5 not.
+fn is_kept_off_m5(job: &Value) -> bool {
+    let affinity = &job["spec"]["template"]["spec"]["affinity"]["nodeAffinity"];
+    let terms = items(&affinity["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"]);
+    let guards = |expression: &Value| {
+        let lists =
+            |family| items(&expression["values"]).iter().any(|v| v.as_str().unwrap().split('.').next() == family);
+        expression["operator"] == "In" && lists(Some("c6i")) && !lists(Some("m5"))
+    };
+    !terms.is_empty() && terms.iter().all(|term| items(&term["matchExpressions"]).iter().any(guards))
+}
+
+fn submit(kubectl: &Kubectl, queue: &str) -> Value {
+    kubectl.pipe("create --validate=false -o json", job(queue)).json()
+}
+
+/// The value of one series, named without the `flavorguard_` prefix.
+fn metric(replica: &Replica, series: &str) -> f64 {
+    let (_, text) = replica.ops("/metrics").unwrap();
+    let value = text.lines().find_map(|line| line.strip_prefix(&format!("flavorguard_{series} ")));
+    value.unwrap_or_else(|| panic!("no {series} in\n{text}")).parse().unwrap()
+}
+
+#[track_caller]
+fn await_metric(replica: &Replica, series: &str, wanted: impl Fn(f64) -> bool) {
+    eventually(series, || {
+        let value = metric(replica, series);
+        if wanted(value) { Ok(()) } else { Err(format!("it is {value}")) }
+    });
+}
