@@ -6,7 +6,7 @@ TOOLS := e2e/tools.sh
 # Stands for an environment with ruff and mypy, for the catalog generator.
 LINTERS := .tools/linters/ready
 
-.PHONY: build demo test lint unit e2e generate certs
+.PHONY: build demo test lint unit e2e fuzz generate certs
 
 build: ## Build target/release/flavorguard
 	cargo build --release --locked
@@ -38,6 +38,9 @@ unit: ## Run the tests that need no cluster
 
 e2e: ## Run the tests on a real API server; ONLY=word selects by name
 	cargo test --locked --test e2e -- $(ONLY)
+
+fuzz: ## Fuzz the parsers for half a minute each
+	fuzz/run
 
 generate: ## Rewrite the generated files
 	UPDATE=1 cargo test --locked --lib generated

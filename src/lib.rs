@@ -9,6 +9,8 @@ mod certs;
 mod cli;
 mod crd;
 mod finding;
+#[cfg(any(test, feature = "internals"))]
+mod fuzz;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;
