@@ -156,6 +156,8 @@ fn a_silent_watch_changes_no_verdict_and_is_noticed() {
     assert!(!is_kept_off_m5(&submit(kubectl, "raised")));
 
     // A queue that is new, and one that is edited, each in one command with its Job.
+    let errors = r#"watch_errors_total{kind="LocalQueue"}"#;
+    let earlier_errors = metric(&replica, errors);
     silent.store(true, Ordering::SeqCst);
     for name in ["new", "raised"] {
         let mut job = job(name);
@@ -166,7 +168,7 @@ fn a_silent_watch_changes_no_verdict_and_is_noticed() {
     assert_eq!(metric(&replica, queues), 1.0);
 
     await_metric(&replica, r#"cache_age_seconds{kind="LocalQueue"}"#, |age| age > 30.0);
-    await_metric(&replica, r#"watch_errors_total{kind="LocalQueue"}"#, |errors| errors >= 1.0);
+    await_metric(&replica, errors, |errors| errors > earlier_errors);
     assert!(is_kept_off_m5(&submit(kubectl, "raised")));
     silent.store(false, Ordering::SeqCst);
     await_metric(&replica, queues, |count| count == 2.0);
