@@ -8,9 +8,9 @@ use anyhow::Context;
 use serde::Serialize;
 
 use super::columns::{self, BOLD, DIM, counted, dollars, gib, grouped, or_dash, score};
-use super::input::say;
 use super::options::CatalogArgs;
 use super::output;
+use super::output::say;
 use crate::catalog::{self, Arch, CREDIT, Catalog, Cloud, Clouds, Family, MachineType};
 use crate::finding::{listed, printable};
 use crate::manifest::Source;

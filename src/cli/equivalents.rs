@@ -7,9 +7,9 @@ use serde_json::json;
 
 use super::catalog::{FamilyView, TypeView};
 use super::columns::{self, DIM, dollars, gib, or_dash, score};
-use super::input::say;
 use super::options::CatalogArgs;
 use super::output;
+use super::output::say;
 use super::sizes::SizeArgs;
 use crate::catalog::{Arch, Baseline, CREDIT, Catalog, Cloud, Clouds, Family, MachineType, Reference};
 use crate::finding::listed;

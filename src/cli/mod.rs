@@ -5,10 +5,14 @@ mod check;
 mod columns;
 mod completions;
 mod equivalents;
+mod explain;
 mod input;
+mod mutate;
 mod options;
 mod output;
 mod plan;
+#[cfg(test)]
+mod reference;
 mod rules;
 mod serve;
 mod sizes;
@@ -37,6 +41,10 @@ struct Cli {
 enum Command {
     /// Give the webhook's verdicts on files or on a live cluster
     Check(check::Args),
+    /// Print workloads and NodePools as the cluster would store them
+    Mutate(mutate::Args),
+    /// Show which flavors a workload or queue uses, and why
+    Explain(explain::Args),
     /// List the rules, or explain one with examples
     Rules(rules::Args),
     /// List the machine families or types that meet a CPU baseline
@@ -62,6 +70,8 @@ pub fn run() -> ExitCode {
     let outcome: anyhow::Result<ExitCode> = match Cli::parse().command {
         Command::Catalog(args) => catalog::run(args),
         Command::Equivalents(args) => equivalents::run(args),
+        Command::Mutate(args) => mutate::run(args),
+        Command::Explain(args) => explain::run(args),
         Command::Check(args) => check::run(args),
         Command::Completions(args) => completions::run(args),
         Command::Plan(args) => plan::run(*args),

@@ -73,7 +73,10 @@ fn an_imported_size_takes_its_familys_score_and_a_new_family_has_none() {
     let show = |name: &str| with_overlay(&format!("catalog show {name} --format json")).json();
 
     let new_size = show("c6i.3xlarge");
-    assert_eq!([&new_size["score"], &new_size["ticks"], &new_size["max_pods"]], [&json!(100.0), &json!(21_000), &json!(29)]);
+    assert_eq!(
+        [&new_size["score"], &new_size["ticks"], &new_size["max_pods"]],
+        [&json!(100.0), &json!(21_000), &json!(29)]
+    );
     assert_eq!(show("c6i.large")["usd_per_hour"], 0.085);
     assert_eq!(show("c99.large")["score"], json!(null));
     let acceptable = with_overlay("equivalents c6i --types --vcpus 6 --format name").stdout;

@@ -14,7 +14,9 @@ const AT_ONCE: &str = "--time-limit 0";
 /// How many pods of each name a JSON plan places on types that start with `prefix`.
 fn placed(plan: &Value, prefix: &str) -> BTreeMap<String, u64> {
     let mut placed = BTreeMap::new();
-    for node in plan["nodes"].as_array().unwrap().iter().filter(|node| node["type"].as_str().unwrap().starts_with(prefix)) {
+    for node in
+        plan["nodes"].as_array().unwrap().iter().filter(|node| node["type"].as_str().unwrap().starts_with(prefix))
+    {
         for (name, each) in node["pods"].as_object().unwrap() {
             *placed.entry(name.clone()).or_default() += each.as_u64().unwrap() * node["count"].as_u64().unwrap();
         }
@@ -38,7 +40,11 @@ fn against_reference(set: &str, flags: &str) -> (Value, BTreeMap<String, f64>) {
 fn cheapest_is_within_a_tenth_of_a_per_cent_of_the_best_known() {
     for set in ["boutique", "openb-cpu", "openb-all"] {
         let (plan, reference) = against_reference(set, "--time-limit 1h");
-        assert!(plan["cost_per_hour"].as_f64().unwrap() <= reference["best_known"] * 1.001, "{set}: {}", plan["cost_per_hour"]);
+        assert!(
+            plan["cost_per_hour"].as_f64().unwrap() <= reference["best_known"] * 1.001,
+            "{set}: {}",
+            plan["cost_per_hour"]
+        );
         assert!(plan["gap"].as_f64().unwrap() < 0.005, "{set}: {}", plan["gap"]);
     }
 }
@@ -70,11 +76,22 @@ fn reservations_daemonsets_and_the_pod_limit_come_off_each_node() {
     let pods = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": {"name": "tiny"}, "spec": {
         "replicas": 57, "template": {"spec": {"containers": [{"resources": {"requests": {"cpu": "1m"}}}]}},
     }});
-    let plan = pipe("plan - --family c6i.large --strategy single-type --format json", format!("{daemon}---\n{pods}")).json();
+    let plan =
+        pipe("plan - --family c6i.large --strategy single-type --format json", format!("{daemon}---\n{pods}")).json();
     let left = ["cpu", "memory"].map(|resource| &plan["rationale"][resource]["left_for_workloads"]);
     assert_eq!(left, ["1730m", "2814Mi"]);
     // A c6i.large takes 29 pods, and the DaemonSet is one of them.
-    assert_eq!(json!(plan["nodes"].as_array().unwrap().iter().map(|node| [&node["count"], &node["pods"]["tiny"]]).collect::<Vec<_>>()), json!([[1, 1], [2, 28]]));
+    assert_eq!(
+        json!(
+            plan["nodes"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|node| [&node["count"], &node["pods"]["tiny"]])
+                .collect::<Vec<_>>()
+        ),
+        json!([[1, 1], [2, 28]])
+    );
 }
 
 #[test]
@@ -84,7 +101,10 @@ fn pods_stay_on_amd64_unless_told_otherwise() {
         let name = plan["nodes"][0]["type"].as_str().unwrap();
         run(&format!("catalog show {name} --format json")).json()["arch"].take()
     };
-    assert_eq!([first_type(""), first_type("--arch amd64,arm64"), first_type("--baseline c7g")], ["amd64", "arm64", "arm64"]);
+    assert_eq!(
+        [first_type(""), first_type("--arch amd64,arm64"), first_type("--baseline c7g")],
+        ["amd64", "arm64", "arm64"]
+    );
 }
 
 #[test]

@@ -9,8 +9,8 @@ use crate::manifest::{Document, Origin};
 use crate::metadata::ParseError;
 use crate::rules;
 use crate::selector::Name;
-use crate::snapshot::{Key, Kind, Object};
-use crate::workload::WorkloadKind;
+use crate::snapshot::{Key, Kind, Object, Snapshot};
+use crate::workload::{Workload, WorkloadKind};
 
 #[derive(Clone, Debug)]
 pub struct Item {
@@ -50,15 +50,13 @@ struct NamesMetadata {
 
 impl Item {
     /// None for a kind that no verdict depends on. `namespace` is for an object that names none.
-    pub(super) fn of_document(document: Document, namespace: Option<&str>) -> Option<Self> {
+    pub(super) fn of_document(document: Document, namespace: &str) -> Option<Self> {
         let Document { api_version, kind, json, origin } = document;
         let kind = Kind::of(&api_version, &kind)
             .or_else(|| WorkloadKind::of(&api_version, &kind).map(Kind::Owner))
             .or_else(|| schema::intended_kind(&api_version, &kind))?;
-        let json = match namespace.filter(|namespace| kind.is_namespaced() && *namespace != "default") {
-            Some(namespace) => in_namespace(&json, namespace).unwrap_or(json),
-            None => json,
-        };
+        let placed = (kind.is_namespaced() && namespace != "default").then(|| in_namespace(&json, namespace));
+        let json = placed.flatten().unwrap_or(json);
         let mut item = Self { origin: Some(origin), ..Self::parse(kind, &json) };
         item.malformed.extend(schema::findings(kind, &item.object, &json));
         Some(item)
@@ -68,10 +66,9 @@ impl Item {
         let names = serde_json::from_str::<Names>(json).unwrap_or_default().metadata;
         let name = names.name.or(names.generate_name).unwrap_or_default();
         let object = Key::new(kind, names.namespace.as_deref(), &name).reference();
-        let content = match (kind, Object::parse(kind, json)) {
-            (_, Err(error)) => Err(error),
-            (Kind::Owner(kind), Ok(_)) => Ok(Content::Workload(kind)),
-            (_, Ok(setting)) => Ok(Content::Setting(setting)),
+        let content = match kind {
+            Kind::Owner(kind) => Workload::parse(kind, json, "", |_, _| None).map(|_| Content::Workload(kind)),
+            _ => Object::parse(kind, json).map(Content::Setting),
         };
         let unreadable = |error: &ParseError| rules::unreadable(object.clone(), error);
         Self {
@@ -83,6 +80,16 @@ impl Item {
         }
     }
 
+    /// Whether it was read from the live cluster.
+    pub fn is_stored(&self) -> bool {
+        self.origin.is_none()
+    }
+
+    /// Empty for a kind that has none.
+    pub fn namespace(&self) -> &str {
+        self.object.namespace.as_deref().unwrap_or_default()
+    }
+
     /// Its kind and its JSON, if it is a workload.
     pub fn workload(&self) -> Option<(&'static WorkloadKind, &str)> {
         match self.content {
@@ -91,14 +98,14 @@ impl Item {
         }
     }
 
-    /// What other objects' verdicts may need of it. For a workload, that is what its children need.
-    pub(super) fn for_snapshot(&self) -> Option<Object> {
-        match &self.content {
-            Content::Setting(object) => Some(object.clone()),
-            _ => {
-                let (kind, json) = self.workload().filter(|(kind, _)| !kind.children.is_empty())?;
-                Object::parse(Kind::Owner(kind), json).ok()
-            }
+    /// Adds what other objects' verdicts may need of it. Of a workload, that is what its children need.
+    pub(super) fn add_to(&self, cluster: &mut Snapshot) {
+        let object = match (&self.content, self.workload()) {
+            (Content::Setting(object), _) => Some(object.clone()),
+            (_, workload) => workload.and_then(|(kind, json)| Object::parse(Kind::Owner(kind), json).ok()),
+        };
+        if let Some(object) = object {
+            cluster.insert(object);
         }
     }
 

@@ -2,23 +2,24 @@
 
 use std::path::Path;
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
-use super::{Item, say};
+use super::Item;
+use crate::cli::output::say;
 use crate::kueue::QUEUE_LABEL;
 use crate::metadata::annotation;
-use crate::snapshot::Kind;
+use crate::snapshot::{Key, Kind};
 use crate::watch::api::{Cluster, Error, Resource};
 use crate::workload::{KINDS, Role, Workload};
 
-/// A live object as kubectl names one: `job/train`, `clusterqueues/batch`, `lq/main`.
+/// An object as kubectl names one: `job/train`, `clusterqueues/batch`, `lq/main`.
 #[derive(Debug)]
 pub struct Named {
-    kind: Kind,
-    name: String,
+    pub kind: Kind,
+    pub name: String,
 }
 
 impl Named {
@@ -117,26 +118,19 @@ impl Live {
         Ok(listed.map_err(|error| self.failure_of(plural, error))?.unwrap_or_default())
     }
 
-    pub fn get(&self, Named { kind, name }: &Named, namespace: &str) -> anyhow::Result<Item> {
-        let namespace = kind.is_namespaced().then_some(namespace);
-        self.find(*kind, namespace, name)?.with_context(|| match namespace {
-            Some(namespace) => {
-                format!("there is no {} {name} in the namespace {namespace}; -n names another", kind.name())
-            }
-            None => format!("there is no {} {name} in the cluster", kind.name()),
-        })
-    }
-
     /// The workload that controls this one, if there is one.
     pub fn owner_of(&self, item: &Item) -> anyhow::Result<Option<Item>> {
         let child = item.workload().and_then(|(kind, json)| Workload::parse(kind, json, "", |_, _| None).ok());
         match child.as_ref().and_then(Workload::controller) {
-            Some((kind, owner)) => self.find(Kind::Owner(kind), item.object.namespace.as_deref(), &owner.name),
+            Some((kind, owner)) => {
+                self.get(&Key::new(Kind::Owner(kind), item.object.namespace.as_deref(), &owner.name))
+            }
             None => Ok(None),
         }
     }
 
-    fn find(&self, kind: Kind, namespace: Option<&str>, name: &str) -> anyhow::Result<Option<Item>> {
+    pub fn get(&self, key: &Key) -> anyhow::Result<Option<Item>> {
+        let (kind, namespace, name) = (key.kind, key.namespace.as_deref(), &key.name);
         let found = self.in_any_version(kind, async |resource| self.cluster.get(resource, namespace, name).await);
         Ok(found.map_err(|error| self.failure(kind, error))?.flatten().map(|json| Item::parse(kind, &json)))
     }

@@ -6,9 +6,10 @@ mod pods;
 mod schema;
 
 use std::collections::HashMap;
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
+
+use anyhow::Context;
 
 pub use item::{Content, Item};
 use live::Live;
@@ -17,9 +18,9 @@ pub use pods::Runner;
 
 use super::COULD_NOT_RUN;
 use super::options::EngineArgs;
-use crate::finding::printable;
+use super::output::say;
 use crate::manifest::{self, Cause, Origin};
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Key, Snapshot};
 
 #[derive(Debug, clap::Args)]
 pub struct InputArgs {
@@ -58,38 +59,34 @@ impl InputArgs {
         self.load_with(&self.paths, &[])
     }
 
-    /// Works on `paths` and on the live objects that are `named`, or on the whole cluster if there are neither.
+    /// Works on the objects that are `named`, else on those in `paths`, else on the whole cluster.
     pub fn load_with(&self, paths: &[PathBuf], named: &[Named]) -> anyhow::Result<Input> {
         let mut input = Input { snapshot: self.engine.snapshot()?, items: vec![], errors: vec![], beneath: None };
-        let mut namespace = self.namespace.clone();
-        if self.cluster {
-            let live = Live::connect(self.kubeconfig.as_deref(), self.context.clone())?;
-            let namespace = namespace.get_or_insert_with(|| live.default_namespace().to_owned());
-            let mut stored = live.settings()?;
-            if paths.is_empty() && named.is_empty() {
-                stored.extend(live.unfinished_workloads(self.namespace.as_deref())?);
-                let elsewhere = |item: &Item| {
-                    self.namespace.is_some() && item.object.namespace.as_ref().is_some_and(|own| own != namespace)
-                };
-                input.items.extend(stored.iter().filter(|item| !elsewhere(item)).cloned());
-            }
-            for named in named {
-                let item = live.get(named, namespace)?;
-                stored.extend(live.owner_of(&item)?);
-                input.items.push(item);
-            }
-            for object in stored.iter().filter_map(Item::for_snapshot) {
-                input.snapshot.insert(object);
+        let connect = || Live::connect(self.kubeconfig.as_deref(), self.context.clone());
+        let live = self.cluster.then(connect).transpose()?;
+        let chosen = self.namespace.as_deref();
+        let namespace = chosen.or(live.as_ref().map(Live::default_namespace)).unwrap_or("default");
+        if let Some(live) = &live {
+            let is_subject = paths.is_empty() && named.is_empty();
+            let workloads = if is_subject { live.unfinished_workloads(chosen)? } else { Vec::new() };
+            for item in live.settings()?.into_iter().chain(workloads) {
+                item.add_to(&mut input.snapshot);
+                let is_elsewhere = chosen.zip(item.object.namespace.as_deref()).is_some_and(|(ours, its)| ours != its);
+                input.items.extend((is_subject && !is_elsewhere).then_some(item));
             }
             input.beneath = Some(input.snapshot.clone());
         }
-        input.read_files(paths, namespace.as_deref());
+        input.read_files(paths, namespace);
+        if !named.is_empty() {
+            let pick = |named| input.pick(named, namespace, live.as_ref());
+            input.items = named.iter().map(pick).collect::<anyhow::Result<_>>()?;
+        }
         Ok(input)
     }
 }
 
 impl Input {
-    fn read_files(&mut self, paths: &[PathBuf], namespace: Option<&str>) {
+    fn read_files(&mut self, paths: &[PathBuf], namespace: &str) {
         let mut templates = Vec::new();
         self.errors = manifest::read(paths, |document| {
             let origin = document.origin.clone();
@@ -97,9 +94,7 @@ impl Input {
             match item.placeholder() {
                 Some(field) => templates.push((origin, field)),
                 None => {
-                    if let Some(object) = item.for_snapshot() {
-                        self.snapshot.insert(object);
-                    }
+                    item.add_to(&mut self.snapshot);
                     self.items.push(item);
                 }
             }
@@ -109,6 +104,21 @@ impl Input {
         self.errors.extend(templates.map(|(file, line)| manifest::Error { file, line, cause: Cause::Template }));
         self.errors.iter().for_each(|error| say("error", error));
         self.note_redefinitions();
+    }
+
+    /// The object of that name in the files, else in the cluster.
+    fn pick(&mut self, Named { kind, name }: &Named, namespace: &str, live: Option<&Live>) -> anyhow::Result<Item> {
+        let key = Key::new(*kind, Some(namespace), name);
+        if let Some(item) = self.items.iter().rfind(|item| item.object == key.reference()) {
+            return Ok(item.clone());
+        }
+        let hint = if kind.is_namespaced() { "; -n names another namespace" } else { "" };
+        let live = live.with_context(|| format!("no file has {key}; --cluster looks in the cluster{hint}"))?;
+        let item = live.get(&key)?.with_context(|| format!("the cluster has no {key}{hint}"))?;
+        if let Some(owner) = live.owner_of(&item)? {
+            owner.add_to(&mut self.snapshot);
+        }
+        Ok(item)
     }
 
     fn note_redefinitions(&self) {
@@ -128,10 +138,4 @@ impl Input {
     pub fn status(&self, refused: bool) -> ExitCode {
         ExitCode::from(if self.errors.is_empty() { refused.into() } else { COULD_NOT_RUN })
     }
-}
-
-/// One line on standard error.
-pub fn say(level: &str, message: impl ToString) {
-    // With standard error closed, there is nowhere left to complain.
-    let _ = writeln!(std::io::stderr(), "{level}: {}", printable(&message.to_string()));
 }

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::live::{Live, is_finished};
-use super::{InputArgs, Item, say};
+use super::{Content, InputArgs, Item};
+use crate::cli::output::say;
 use crate::kueue;
 use crate::manifest::{self, Document, Source};
 use crate::selector::Name;
@@ -43,10 +44,10 @@ impl Runners {
     }
 
     fn add_document(&mut self, document: Document) {
-        let item = Item::of_document(document.clone(), Some(&self.namespace));
-        match item.as_ref().filter(|item| item.workload().is_none()).and_then(Item::for_snapshot) {
-            Some(setting) => drop(self.snapshot.insert(setting)),
-            None => {
+        let item = Item::of_document(document.clone(), &self.namespace);
+        match &item {
+            Some(setting @ Item { content: Content::Setting(_), .. }) => setting.add_to(&mut self.snapshot),
+            _ => {
                 let Document { api_version, kind, json, origin } = document;
                 let known = item.is_some() || LIKE_DEPLOYMENT.iter().any(|(_, name)| *name == kind);
                 if !known && json.contains(r#""containers":["#) {
@@ -67,8 +68,8 @@ impl InputArgs {
         if self.cluster {
             let live = Live::connect(self.kubeconfig.as_deref(), self.context.clone())?;
             runners.namespace = self.namespace.clone().unwrap_or(live.default_namespace().to_owned());
-            for setting in live.settings()?.iter().filter_map(Item::for_snapshot) {
-                runners.snapshot.insert(setting);
+            for setting in live.settings()? {
+                setting.add_to(&mut runners.snapshot);
             }
             let only = self.namespace.as_deref();
             let lists = [

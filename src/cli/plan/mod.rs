@@ -19,7 +19,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use self::supply::{Candidate, SupplyArgs};
 use super::columns::dollars;
-use super::input::{InputArgs, say};
+use super::input::InputArgs;
+use super::output::say;
 use super::{COULD_NOT_RUN, output};
 use crate::catalog::Baseline;
 use crate::finding::listed;

@@ -10,7 +10,7 @@ use super::gpu::Maker;
 use super::{Outcome, Pool};
 use crate::catalog::{ARCH_LABEL, Baseline, Catalog, Clouds, DEFAULT_TOLERANCE, Machine, TYPE_LABEL, is_label_value};
 use crate::cli::columns::{counted, dollars};
-use crate::cli::input::say;
+use crate::cli::output::say;
 use crate::metadata::annotation::{CPU_BASELINE, CPU_TOLERANCE};
 use crate::packing::Resource;
 

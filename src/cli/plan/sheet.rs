@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::{Context, anyhow, bail};
 
 use super::demand::{Demand, amounts};
-use crate::cli::input::say;
+use crate::cli::output::say;
 use crate::finding::{listed, shortened};
 use crate::manifest::Source;
 use crate::packing::{Amounts, MIB, NodeType, Resource};

@@ -1,5 +1,8 @@
 //! `check`: the webhook's verdicts, offline.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::{BTreeSet, HashSet};
 use std::process::ExitCode;
 
@@ -7,7 +10,9 @@ use super::input::{Content, Input, InputArgs, Item};
 use super::output;
 use crate::admission;
 use crate::finding::{Finding, Severity};
+use crate::manifest::Origin;
 use crate::report::{Entry, Format, Report};
+use crate::rules;
 use crate::snapshot::{Kind, Snapshot};
 
 #[derive(clap::Args)]
@@ -24,33 +29,41 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let input = args.input.load()?;
+    let checked = input.items.iter().filter(|item| is_counted(item)).count();
+    let report = Report { entries: Entry::locate(findings(&input)), errors: &input.errors, checked };
+    output::print(|out| report.write(args.format, out))?;
+    Ok(input.status(report.count(Severity::Deny) > 0 || args.deny_warnings && report.count(Severity::Warn) > 0))
+}
+
+fn findings(input: &Input) -> Vec<(Option<&Origin>, Finding)> {
     let mut findings = Vec::new();
     for item in &input.items {
         findings.extend(judge(item, &input.snapshot).into_iter().map(|finding| (item.origin.as_ref(), finding)));
     }
-    findings.extend(effects_on_cluster(&input).into_iter().map(|finding| (None, finding)));
-
-    let checked = input.items.iter().filter(|item| is_counted(item)).count();
-    let report = Report { entries: Entry::locate(findings), errors: &input.errors, checked };
-    output::print(|out| report.write(args.format, out))?;
-    Ok(input.status(report.count(Severity::Deny) > 0 || args.deny_warnings && report.count(Severity::Warn) > 0))
+    findings.extend(effects_on_cluster(input).into_iter().map(|finding| (None, finding)));
+    findings
 }
 
 /// The findings on `item` itself, as if it were created last. What it does to another object of the input is among
 /// that object's own findings, so each is given once.
 pub fn judge(item: &Item, cluster: &Snapshot) -> Vec<Finding> {
-    match &item.content {
+    let unreadable = |error| vec![rules::unreadable(item.object.clone(), &error)];
+    match (&item.content, item.workload()) {
         // The webhook would never see it, and a misspelt field would only set off rules that miss the point.
         _ if !item.malformed.is_empty() => item.malformed.clone(),
-        Content::Setting(object) => admission::own_findings(object, cluster),
-        Content::Workload(_) | Content::Unreadable => Vec::new(),
+        (Content::Setting(object), _) => admission::own_findings(object, cluster),
+        (_, Some((kind, json))) if item.is_stored() => admission::read_workload(kind, json, item.namespace(), cluster)
+            .map_or_else(unreadable, |workload| admission::stored_findings(&workload, cluster)),
+        (_, Some((kind, json))) => admission::submit(kind, json, item.namespace(), cluster)
+            .map_or_else(unreadable, |submitted| submitted.findings),
+        (_, None) => Vec::new(),
     }
 }
 
 /// What applying the files would do to the live objects that they do not replace.
 fn effects_on_cluster(input: &Input) -> Vec<Finding> {
     let Some(beneath) = &input.beneath else { return Vec::new() };
-    let in_files = || input.items.iter().filter(|item| item.origin.is_some());
+    let in_files = || input.items.iter().filter(|item| !item.is_stored());
     let replaced: HashSet<_> = in_files().map(|item| &item.object).collect();
     let mut effects = Vec::new();
     for item in in_files() {

@@ -1,0 +1,105 @@
+//! Holds `check` and the webhook equal. The webhook is sent each object as a review, with all the others in place.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use base64::prelude::*;
+use clap::Parser;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::admission::Review;
+use crate::catalog::Catalog;
+use crate::cli::{Cli, Command};
+use crate::snapshot::{Object, Settings};
+use crate::testing;
+
+fn files(folder: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
+    let files: Vec<_> = entries
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().is_some_and(|end| end == "yaml"))
+        .collect();
+    assert!(!files.is_empty(), "{folder}");
+    files
+}
+
+fn by_check(paths: &[PathBuf]) -> Vec<Finding> {
+    let args = ["flavorguard", "check"].map(PathBuf::from);
+    let Command::Check(args) = Cli::parse_from(args.iter().chain(paths)).command else { unreachable!() };
+    findings(&args.input.load().unwrap()).into_iter().map(|(_, finding)| finding).collect()
+}
+
+fn review(object: &Value) -> Vec<u8> {
+    let group = object["apiVersion"].as_str().unwrap().rsplit_once('/').unwrap_or_default().0;
+    let request = json!({
+        "uid": "1", "operation": "CREATE", "kind": {"group": group, "kind": object["kind"]},
+        "name": object["metadata"]["name"], "namespace": object["metadata"]["namespace"], "object": object,
+    });
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string().into()
+}
+
+/// Both webhooks in turn, as the API server calls them.
+fn create(mut object: Value, cluster: &Snapshot) -> Vec<Finding> {
+    let body = review(&object);
+    let first = Review::parse(&body).unwrap();
+    let response: Value = serde_json::from_slice(&admission::mutate(&first, cluster).to_json(&first)).unwrap();
+    if let Some(patch) = response["response"]["patch"].as_str() {
+        let patch: json_patch::Patch = serde_json::from_slice(&BASE64_STANDARD.decode(patch).unwrap()).unwrap();
+        json_patch::patch(&mut object, &patch).unwrap();
+    }
+    admission::validate(&Review::parse(&review(&object)).unwrap(), cluster).findings
+}
+
+/// What the webhook says of each object itself, and what it says of others on that object's account.
+fn by_webhook(paths: &[PathBuf]) -> (Vec<Finding>, Vec<Finding>) {
+    let documents: Vec<_> =
+        paths.iter().flat_map(|path| testing::documents(&fs::read_to_string(path).unwrap())).collect();
+    let (mut own, mut effects) = (Vec::new(), Vec::new());
+    for last in &documents {
+        let mut cluster = Snapshot::new(Catalog::builtin(), Settings::default());
+        for other in documents.iter().filter(|other| !std::ptr::eq(*other, last)) {
+            if let Some(kind) = Kind::of(&other.api_version, &other.kind) {
+                cluster.insert(Object::parse(kind, &other.json).unwrap());
+            }
+        }
+        let object: Value = serde_json::from_str(&last.json).unwrap();
+        for finding in create(object.clone(), &cluster) {
+            let is_own = finding.object.kind == last.kind && object["metadata"]["name"] == *finding.object.name;
+            if is_own { own.push(finding) } else { effects.push(finding) }
+        }
+    }
+    (own, effects)
+}
+
+#[track_caller]
+fn agreed(paths: &[PathBuf]) -> Vec<Finding> {
+    let (offline, (own, effects)) = (by_check(paths), by_webhook(paths));
+    assert_eq!(offline, own, "{paths:?}");
+    for effect in effects {
+        let covers = |found: &Finding| found.identity() == effect.identity() && found.severity >= effect.severity;
+        assert!(offline.iter().any(covers), "{paths:?}: only the webhook finds {effect:?}");
+    }
+    offline
+}
+
+#[test]
+fn check_and_the_webhook_agree_on_every_misconfiguration() {
+    for path in files("tests/misconfigurations") {
+        let text = fs::read_to_string(&path).unwrap();
+        let expected = text.lines().next().unwrap().strip_prefix("# expect: ").unwrap();
+        let found = agreed(std::slice::from_ref(&path));
+        let found: Vec<_> =
+            found.iter().map(|finding| format!("{} {}", finding.severity.name(), finding.rule)).collect();
+        assert!(found.iter().any(|finding| finding == expected), "{path:?} has only {found:?}");
+    }
+}
+
+#[test]
+fn check_and_the_webhook_agree_on_every_example() {
+    assert_eq!(agreed(&files("examples/good")), []);
+    for path in files("examples/refused") {
+        let found = agreed(std::slice::from_ref(&path));
+        assert!(found.iter().any(|finding| finding.severity == Severity::Deny), "{path:?}");
+    }
+}

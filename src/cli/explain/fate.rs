@@ -1,0 +1,109 @@
+//! What becomes of each flavor, and why, in words.
+
+use std::ops::RangeInclusive;
+
+use crate::catalog::{Catalog, Machines, Standing};
+use crate::finding::listed;
+use crate::placement::{Barrier, Candidate, Choice, Site, Verdict};
+use crate::selector::{Requirement, Term};
+use crate::snapshot::{Behind, Source};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fate {
+    Taken,
+    Narrowed,
+    Skipped,
+    /// Kueue may pick it though it should not, or it stops the whole queue.
+    Trouble(&'static str),
+}
+
+impl Fate {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Taken => "taken",
+            Self::Narrowed => "narrowed",
+            Self::Skipped => "skipped",
+            Self::Trouble(word) => word,
+        }
+    }
+
+    pub fn of(candidate: &Candidate<'_>, site: &Site<'_>, catalog: &Catalog) -> (Self, String) {
+        let machines = candidate.behind.machines.as_ref();
+        let fault = match (candidate.verdict, candidate.barrier) {
+            _ if candidate.flavor.is_none() => {
+                return (
+                    Self::Trouble("missing"),
+                    "there is no such ResourceFlavor, so the queue admits nothing".into(),
+                );
+            }
+            (Verdict::Wanted, None) => return Self::of_wanted(candidate, site, catalog),
+            (Verdict::Wanted, Some(Barrier::Taint(taint))) => format!("the pods do not tolerate its taint {taint}"),
+            (Verdict::Wanted, Some(Barrier::Selector)) => "the pods' own node selector or affinity rules it out".into(),
+            (Verdict::NotAllowed, _) => "it is not among the allowed-flavors".into(),
+            (Verdict::UnknownClass, _) => "none of its machines has a score that meets the baseline".into(),
+            (Verdict::Below, _) => machines
+                .and_then(|machines| site.floor.shortfall(machines, catalog))
+                .unwrap_or_else(|| "its machines are below the baseline".into()),
+        };
+        if candidate.is_reachable(&site.guarded_terms()) {
+            (Self::Trouble("not skipped"), format!("{fault}, but no affinity can make Kueue pass over its labels"))
+        } else {
+            (Self::Skipped, fault)
+        }
+    }
+
+    fn of_wanted(candidate: &Candidate<'_>, site: &Site<'_>, catalog: &Catalog) -> (Self, String) {
+        match (candidate.standing, candidate.behind.machines.as_ref().zip(site.floor.bar.as_ref())) {
+            (None, _) => (Self::Taken, "no baseline applies".into()),
+            (Some(Standing::Acceptable), _) => (Self::Taken, "all of its machines meet the baseline".into()),
+            (_, Some((machines, bar))) => {
+                let mut lost = machines.clone();
+                lost.remove(&bar.accepts);
+                let (kept, lost) = (families(&machines.and(&bar.accepts), catalog), families(&lost, catalog));
+                (Self::Narrowed, format!("pods may run on {kept}, and are kept off {lost}"))
+            }
+            (_, None) => (Self::Narrowed, "pods wait for a node of this flavor that meets the baseline".into()),
+        }
+    }
+}
+
+/// The families of `machines`, fastest first.
+fn families(machines: &Machines, catalog: &Catalog) -> String {
+    let mut families: Vec<_> = machines.families(catalog).collect();
+    families.sort_by(|a, b| b.score.unwrap_or_default().total_cmp(&a.score.unwrap_or_default()));
+    let unlisted = machines.has_unlisted().then_some("machines that the catalog lacks");
+    let names: Vec<_> = families.iter().map(|family| family.name.as_str()).chain(unlisted).collect();
+    if names.is_empty() { "no machine".to_owned() } else { listed(names, "and") }
+}
+
+/// What is behind a flavor, and how we know.
+pub fn machines(behind: &Behind, catalog: &Catalog) -> String {
+    let source = match behind.source {
+        Source::Annotation => "its instance-families annotation",
+        Source::Labels => "its labels",
+        Source::NodePools => "the NodePools that fit it",
+        Source::Nodes => "the Nodes that it has now",
+        Source::Nothing => "",
+    };
+    match &behind.machines {
+        Some(machines) => format!("{}, by {source}", families(machines, catalog)),
+        None => "machines unknown".to_owned(),
+    }
+}
+
+/// The lowest and highest score behind a flavor.
+pub fn scores(behind: &Behind, catalog: &Catalog) -> Option<RangeInclusive<f64>> {
+    let scores = behind.machines.as_ref()?.families(catalog).filter_map(|family| family.score);
+    scores.map(|score| score..=score).reduce(|all, one| all.start().min(*one.start())..=all.end().max(*one.end()))
+}
+
+/// Whether Kueue before v0.17.6 would skip a flavor that a later one may pick. It tests a flavor on every label key of
+/// the resource group, so an `In` on a key that only its siblings have fails it.
+pub fn older_kueue_skips(candidate: &Candidate<'_>, choice: &Choice<'_>, site: &Site<'_>) -> bool {
+    let is_tested = |key: &str| choice.candidates.iter().any(|sibling| sibling.labels().get(key).is_some());
+    let holds = |test: &Requirement| !is_tested(&test.key) || test.matches(candidate.labels());
+    let passes = |term: &Term| term.match_expressions.iter().all(holds);
+    let terms = site.guarded_terms();
+    let selected = site.pod_set.node_selector.requirements().iter().all(holds);
+    candidate.is_reachable(&terms) && !(selected && (terms.is_empty() || terms.iter().any(passes)))
+}

@@ -1,0 +1,225 @@
+//! Lays an explanation out: the route, the baselines, each flavor in order, and how Kueue chooses among them.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::ops::RangeInclusive;
+
+use anstyle::{AnsiColor, Style};
+
+use super::fate::{self, Fate};
+use crate::finding::{ObjectRef, listed, printable};
+use crate::kueue::{ClusterQueue, FlavorQuotas};
+use crate::placement::{Choice, Placement, Route, Site};
+use crate::report::counted;
+use crate::snapshot::{Behind, Floor, Snapshot};
+use crate::workload::Role;
+
+const BAR_CELLS: usize = 20;
+/// The score of a full bar. It is the same everywhere, so that bars compare across queues.
+const BAR_SCALE: f64 = 200.0;
+
+pub struct Page<'a> {
+    pub out: &'a mut dyn Write,
+    pub cluster: &'a Snapshot,
+}
+
+impl Page<'_> {
+    /// `stored` is whether it is in the cluster already, with the affinity that it was given then.
+    pub fn workload(&mut self, placement: &Placement<'_>, stored: bool) -> io::Result<()> {
+        let workload = placement.workload;
+        self.title(&workload.reference())?;
+        self.route(placement)?;
+        if let Role::Parent(_) = workload.kind.role {
+            let children = if workload.kind.name == "CronJob" { "Jobs" } else { "Pods" };
+            self.line(2, format_args!("It is stored unchanged. What follows applies to each of its {children}."))?;
+        }
+        if placement.accelerated {
+            self.line(2, "It asks for an accelerator, so only its own baseline applies.")?;
+        }
+        self.baselines(2, &placement.floor, 0)?;
+        if placement.sites.iter().all(|site| site.floor.bar.is_none()) {
+            self.line(2, "No baseline applies: any CPU will do.")?;
+        }
+        for site in &placement.sites {
+            let pod_set = site.pod_set;
+            let requests = pod_set.requests.iter().map(|(resource, amount)| format!("{resource} {amount}"));
+            let requests = if pod_set.requests.is_empty() { "no requests".to_owned() } else { listed(requests, "and") };
+            writeln!(self.out)?;
+            self.line(
+                2,
+                format_args!("Pod set {}: {} with {requests}", pod_set.name, counted(pod_set.count as usize, "pod")),
+            )?;
+            self.baselines(4, &site.floor, placement.floor.demands.len())?;
+            site.requested().try_for_each(|choice| self.choice(choice, site))?;
+            if placement.route.queue().is_some() && site.requested().next().is_none() {
+                self.line(4, "It asks for nothing that the queue covers, so Kueue gives it no flavor.")?;
+            }
+            self.affinity(site)?;
+        }
+        if stored && !matches!(workload.kind.role, Role::Parent(_)) && !placement.is_met(self.cluster) {
+            self.line(2, "That is what it would get today. The affinity that it has stored falls short of it.")?;
+        }
+        self.close(placement.route.queue())
+    }
+
+    /// `placement` is that of a pod that asks for cpu and memory and nothing else.
+    pub fn queue(&mut self, name: &ObjectRef, placement: &Placement<'_>) -> io::Result<()> {
+        self.title(name)?;
+        if name.namespace.is_some() {
+            self.route(placement)?;
+        }
+        self.baselines(2, &placement.floor, 0)?;
+        if placement.floor.bar.is_none() {
+            self.line(2, "It has no baseline: any CPU will do, unless a namespace or a job sets one.")?;
+        }
+        let (Some(queue), [site]) = (placement.route.queue(), &placement.sites[..]) else { return self.close(None) };
+        writeln!(self.out)?;
+        self.line(2, "For a job with no selector, toleration or accelerator:")?;
+        site.requested().try_for_each(|choice| self.choice(choice, site))?;
+        if site.requested().next().is_none() {
+            self.line(4, "No resource group covers cpu or memory.")?;
+        }
+        self.affinity(site)?;
+        let is_shown = |group| site.requested().any(|choice| std::ptr::eq(choice.group, group));
+        for group in queue.resource_groups.iter().filter(|&group| !is_shown(group)) {
+            writeln!(self.out)?;
+            self.line(2, format_args!("For a job that also asks for {}:", listed(&group.covered_resources, "or")))?;
+            for (index, quotas) in group.flavors.iter().enumerate() {
+                let remote = self.cluster.is_multikueue(queue);
+                let behind = self.cluster.flavor(&quotas.name).map_or(Behind::nothing(), |flavor| flavor.known(remote));
+                self.flavor(index, quotas, name_width(&group.flavors), behind)?;
+            }
+        }
+        self.close(Some(queue))
+    }
+
+    fn route(&mut self, placement: &Placement<'_>) -> io::Result<()> {
+        let local = placement.workload.queue.as_deref().unwrap_or_default();
+        let text = match placement.route {
+            Route::Unqueued => "It names no queue, so Kueue gives it no flavor.".to_owned(),
+            Route::NoLocalQueue(_) => format!("Its LocalQueue {local} was not found, so its flavors are unknown."),
+            Route::NoClusterQueue(name) => {
+                format!("LocalQueue {local} leads to ClusterQueue {name}, which was not found.")
+            }
+            Route::Queued(queue) => format!("LocalQueue {local} leads to ClusterQueue {}.", queue.metadata.name),
+        };
+        self.line(2, text)
+    }
+
+    /// Leaves out the first `shown`, which a pod template inherits.
+    fn baselines(&mut self, indent: usize, floor: &Floor, shown: usize) -> io::Result<()> {
+        for demand in floor.demands.iter().skip(shown) {
+            let baseline = &demand.baseline;
+            let least = baseline
+                .any_of
+                .iter()
+                .map(|one| format!("{} scoring at least {:.1}", one.arch.name(), baseline.least(one.score)));
+            self.line(indent, format_args!("Baseline {baseline}, set by {}: {}.", demand.source, listed(least, "or")))?;
+        }
+        Ok(())
+    }
+
+    fn choice(&mut self, choice: &Choice<'_>, site: &Site<'_>) -> io::Result<()> {
+        self.line(4, format_args!("Flavors for {}, in order:", listed(&choice.group.covered_resources, "and")))?;
+        for (index, candidate) in choice.candidates.iter().enumerate() {
+            self.flavor(index, candidate.quotas, name_width(&choice.group.flavors), candidate.behind)?;
+            let (fate, reason) = Fate::of(candidate, site, self.cluster.catalog());
+            let colour = match fate {
+                Fate::Taken => AnsiColor::Green,
+                Fate::Narrowed => AnsiColor::Cyan,
+                Fate::Skipped => AnsiColor::Yellow,
+                Fate::Trouble(_) => AnsiColor::Red,
+            };
+            let style = colour.on_default().bold();
+            writeln!(self.out, "{:8}{style}{}{style:#}: {}", "", fate.word(), printable(&reason))?;
+            if fate::older_kueue_skips(candidate, choice, site) {
+                self.line(
+                    8,
+                    "Kueue before v0.17.6, and v0.18.0 and v0.18.1, would skip it: it lacks a label key that",
+                )?;
+                self.line(8, "the pods select by and that other flavors of its group have.")?;
+            }
+        }
+        Ok(())
+    }
+
+    fn flavor(&mut self, index: usize, quotas: &FlavorQuotas, width: usize, behind: &Behind) -> io::Result<()> {
+        let catalog = self.cluster.catalog();
+        let (score, machines) = (score_bar(fate::scores(behind, catalog)), fate::machines(behind, catalog));
+        self.line(4, format_args!("{:2}. {:width$}  {score}  {machines}", index + 1, quotas.name.as_str()))
+    }
+
+    fn affinity(&mut self, site: &Site<'_>) -> io::Result<()> {
+        for (index, alternative) in site.alternatives.iter().enumerate() {
+            self.line(4, if index == 0 { "Required node affinity that is added:" } else { "or:" })?;
+            for test in alternative {
+                self.line(8, format_args!("{} {:?} {}", test.key, test.operator, listed(&test.values, "and")))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// How Kueue chooses among the flavors that are left to it.
+    fn close(&mut self, queue: Option<&ClusterQueue>) -> io::Result<()> {
+        writeln!(self.out)?;
+        let Some(queue) = queue else { return Ok(()) };
+        let fungibility = &queue.fungibility;
+        self.line(2, "Kueue picks the first flavor that is not skipped and has quota left for the job.")?;
+        if queue.cohort.is_some() {
+            self.line(
+                2,
+                match fungibility.tries_next_before_borrowing() {
+                    true => "It tries later flavors before it borrows from the cohort (whenCanBorrow: TryNextFlavor).",
+                    false => {
+                        "It borrows from the cohort before it tries a later flavor (whenCanBorrow: MayStopSearch)."
+                    }
+                },
+            )?;
+        }
+        self.line(
+            2,
+            match fungibility.tries_next_before_preempting() {
+                true => "It tries later flavors before it preempts (whenCanPreempt: TryNextFlavor).",
+                false => {
+                    "Where it may preempt, it does so before it tries a later flavor (whenCanPreempt: MayStopSearch)."
+                }
+            },
+        )?;
+        match fungibility.preference.as_deref() {
+            Some("PreemptionOverBorrowing") => {
+                self.line(2, "If no flavor fits outright, it would rather preempt than borrow.")?
+            }
+            Some(_) => self.line(2, "If no flavor fits outright, it would rather borrow than preempt.")?,
+            None => {}
+        }
+        self.line(2, "Fallback follows quota, not cloud capacity: with quota but no machines to be had, a job waits.")?;
+        writeln!(self.out)
+    }
+
+    fn title(&mut self, object: &ObjectRef) -> io::Result<()> {
+        let bold = Style::new().bold();
+        writeln!(self.out, "{bold}{}{bold:#}", printable(&object.to_string()))
+    }
+
+    fn line(&mut self, indent: usize, text: impl Display) -> io::Result<()> {
+        writeln!(self.out, "{:indent$}{}", "", printable(&text.to_string()))
+    }
+}
+
+fn name_width(flavors: &[FlavorQuotas]) -> usize {
+    const WIDEST: usize = 40;
+    flavors.iter().map(|flavor| flavor.name.len()).max().unwrap_or_default().min(WIDEST)
+}
+
+/// Solid up to the slowest machine, and shaded from there to the fastest.
+fn score_bar(scores: Option<RangeInclusive<f64>>) -> String {
+    let cells = |score: f64| ((score / BAR_SCALE * BAR_CELLS as f64).round() as usize).min(BAR_CELLS);
+    let (lowest, highest) = scores.clone().map_or((0.0, 0.0), RangeInclusive::into_inner);
+    let figure = match scores {
+        None => "?".to_owned(),
+        Some(_) if lowest.round() == highest.round() => format!("{lowest:.0}"),
+        Some(_) => format!("{lowest:.0}-{highest:.0}"),
+    };
+    let bar = "█".repeat(cells(lowest)) + &"▒".repeat(cells(highest) - cells(lowest));
+    format!("{bar:·<BAR_CELLS$} {figure:>7}")
+}

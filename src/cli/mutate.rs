@@ -1,0 +1,107 @@
+//! `mutate`: workloads and NodePools as the cluster would store them.
+
+use std::process::ExitCode;
+
+use serde_json::Value;
+
+use super::input::{Content, InputArgs, Item};
+use super::{check, output};
+use crate::admission;
+use crate::finding::{Finding, Severity};
+use crate::report::{self, Entry};
+use crate::snapshot::Snapshot;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let input = args.input.load()?;
+    let (mut documents, mut findings) = (Vec::new(), Vec::new());
+    for item in &input.items {
+        let mut found = check::judge(item, &input.snapshot);
+        match &item.json {
+            Some(_) if found.iter().any(is_denial) => {}
+            Some(json) => documents.push(to_yaml(&stored(item, json, &input.snapshot)?)?),
+            // Queues are `check`'s concern, but one that cannot be read would leave its workloads unguarded unseen.
+            None if item.malformed.is_empty() => found.retain(|one| is_denial(one) && one.rule == "invalid-annotation"),
+            None => {}
+        }
+        findings.extend(found.into_iter().map(|finding| (item.origin.as_ref(), finding)));
+    }
+    if input.errors.is_empty() && input.items.iter().all(|item| item.json.is_none()) {
+        output::say("note", "the input has no workload or NodePool");
+    }
+    let entries = Entry::locate(findings);
+    // The findings are an aside, and must not keep the objects from being printed.
+    let _ = report::write_entries(&entries, &mut anstream::stderr());
+    output::print(|out| out.write_all(documents.join("---\n").as_bytes()))?;
+    Ok(input.status(entries.iter().any(|entry| is_denial(&entry.finding))))
+}
+
+fn is_denial(finding: &Finding) -> bool {
+    finding.severity == Severity::Deny
+}
+
+fn stored(item: &Item, json: &str, cluster: &Snapshot) -> anyhow::Result<Value> {
+    let mutated = match item.content {
+        Content::Workload(kind) => admission::submit(kind, json, item.namespace(), cluster)?.mutated,
+        _ => admission::mutated_node_pool(json, cluster),
+    };
+    Ok(mutated.map_or_else(|| serde_json::from_str(json), Ok)?)
+}
+
+/// In kubectl's layout. Long lines are left whole, so that they can be searched and compared.
+fn to_yaml(object: &Value) -> Result<String, serde_saphyr::SerializeError> {
+    let options = serde_saphyr::ser_options! { compact_list_indent: true, folded_wrap_chars: usize::MAX };
+    serde_saphyr::to_string_with_options(object, options)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn text_that_looks_like_something_else_is_read_back_as_text() {
+        let long = "word ".repeat(100);
+        let texts = [
+            "no",
+            "y",
+            "On",
+            "010",
+            "1e3",
+            "1_000",
+            "0x1F",
+            "0b1",
+            "null",
+            "~",
+            "",
+            " a",
+            "a: b",
+            "#",
+            "<<",
+            "*",
+            "---",
+            "a\n",
+            "a\n\n",
+            " a\nb",
+            "a\r\nb",
+            "a\n---\nb",
+            "\u{1b}[0m",
+            "\u{7f}",
+            "\u{85}",
+            "é",
+            "{{ a }}",
+            &long,
+        ];
+        let keyed: Value = texts.iter().map(|text| (*text, *text)).collect();
+        let object = json!({"kind": "A", "list": &texts[..], "keyed": keyed, "others": [1, 0.5, true, null, {}, []]});
+        let yaml = anstream::adapter::strip_str(&to_yaml(&object).unwrap()).to_string();
+        let read: Value = serde_json::from_str(&crate::testing::documents(&yaml)[0].json).unwrap();
+        assert_eq!(read, object, "{yaml}");
+    }
+}

@@ -1,0 +1,57 @@
+//! `explain`: the page for a workload and for a queue.
+
+use insta::assert_snapshot;
+
+use crate::harness::{pipe, read, run};
+
+const QUEUE: &str = "tests/cli/explain.yaml";
+const JOB: &str = "examples/good/job.yaml";
+
+#[test]
+fn a_job_sees_every_flavor_with_its_fate() {
+    assert_snapshot!(run(&format!("explain job/render {QUEUE} {JOB}")));
+}
+
+#[test]
+fn a_queue_is_explained_by_a_plain_job() {
+    let run = run(&format!("explain cq/batch {QUEUE}"));
+    let (page, _findings) = run.stdout.split_once("warning[").unwrap();
+    assert_snapshot!(page);
+}
+
+#[test]
+fn without_names_everything_that_has_something_to_show_is_explained() {
+    let titles = |args: &str| {
+        let stdout = run(args).stdout;
+        stdout.lines().filter(|line| line.starts_with(char::is_uppercase)).map(str::to_owned).collect::<Vec<_>>()
+    };
+    assert_eq!(titles("explain examples/good"), ["Job default/render", "ClusterQueue batch"]);
+    assert_eq!(titles(&format!("explain {QUEUE}")), ["ClusterQueue batch", "LocalQueue default/batch"]);
+}
+
+#[test]
+fn a_job_s_own_choices_are_given_as_reasons() {
+    let annotations =
+        "  annotations: {flavorguard.dev/allowed-flavors: 'fast,spot', flavorguard.dev/cpu-baseline: c7i}\n";
+    let job = read(JOB).replace("  labels:\n", &format!("{annotations}  labels:\n"));
+    let job = job.replace("restartPolicy: Never", "nodeSelector: {karpenter.sh/capacity-type: on-demand}");
+    let run = pipe(&format!("explain job/render {QUEUE} -"), job);
+    for phrase in
+        ["c7i, set by Job default/render", "skipped: it is not among the allowed-flavors", "own node selector"]
+    {
+        assert!(run.stdout.contains(phrase), "{phrase}: {run}");
+    }
+}
+
+#[test]
+fn a_refused_job_is_explained_and_exits_1() {
+    assert_snapshot!(run("explain examples/refused/no-acceptable-flavor.yaml"));
+}
+
+#[test]
+fn a_name_that_is_not_there_says_where_else_to_look() {
+    assert_snapshot!(run("explain job/absent examples/good"), @r"
+    error: no file has Job default/absent; --cluster looks in the cluster; -n names another namespace
+    [exit status 2]
+    ");
+}

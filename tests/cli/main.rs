@@ -1,0 +1,9 @@
+//! The commands, run as a user runs them. None of these tests needs a cluster.
+
+mod catalog;
+mod check;
+mod explain;
+mod harness;
+mod mutate;
+mod plan;
+mod saved_files;
