@@ -22,6 +22,9 @@ pub use problem::Problem;
 /// The most pods in one plan: over ten times what Kubernetes supports in a cluster.
 pub const MAX_PODS: u64 = 2_000_000;
 
+/// The most shapes of pod in one plan. The time of every strategy grows with their square.
+const MAX_DISTINCT: usize = 50_000;
+
 /// Identical pods.
 #[derive(Clone, Debug)]
 pub struct PodSet {
@@ -80,6 +83,11 @@ pub enum Error {
     /// The input is past [`MAX_PODS`].
     #[error("the input has {0} pods, and a plan takes at most {MAX_PODS}")]
     TooManyPods(u64),
+    /// The input is past [`MAX_DISTINCT`].
+    #[error(
+        "the input has {0} different shapes of pod, and a plan takes at most {MAX_DISTINCT}; round their requests up"
+    )]
+    TooManyShapes(usize),
     /// A strategy's answer failed the final check.
     #[error("the plan failed its final check; this is a bug in flavorguard")]
     Unsound,

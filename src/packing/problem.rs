@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fixedbitset::FixedBitSet;
 
-use super::{Amounts, Error, Group, MAX_PODS, NodeType, Plan, PodSet, Resource};
+use super::{Amounts, Error, Group, MAX_DISTINCT, MAX_PODS, NodeType, Plan, PodSet, Resource};
 
 /// Pods that no strategy needs to tell apart.
 pub(super) struct Shape {
@@ -56,6 +56,9 @@ impl<'a> Problem<'a> {
         let mut equal: BTreeMap<_, Vec<usize>> = BTreeMap::new();
         for (index, set) in sets.iter().enumerate().filter(|(_, set)| set.count > 0) {
             equal.entry((set.request, &set.excluded)).or_default().push(index);
+        }
+        if equal.len() > MAX_DISTINCT {
+            return Err(Error::TooManyShapes(equal.len()));
         }
         let mut selectors: Vec<&FixedBitSet> = equal.keys().map(|(_, excluded)| *excluded).collect();
         selectors.sort_unstable();

@@ -12,12 +12,16 @@ const WORTH_TRYING: f64 = 1.002;
 /// An offer that returns less than this share of the best is not searched to the end.
 const WORTH_KNOWING: f64 = 0.97;
 
+/// A round that is cut short leaves a poor fleet, so it may go on for this many times the work allowed.
+const OVERRUN: u64 = 4;
+
 /// The terms of a few rounds of filling.
 pub struct Greedy<'a> {
     pub problem: &'a Problem<'a>,
     pub offers: &'a [usize],
     pub rounds: usize,
-    pub until: u64,
+    /// No round starts after this much effort.
+    pub work: u64,
     /// Each price is taken to be higher by a random share, up to this, so that other mixes of nodes get a chance.
     pub whim: f64,
 }
@@ -39,15 +43,15 @@ impl Greedy<'_> {
     /// After each round a pod's value moves halfway to its share of what its nodes cost, so that the pods that were
     /// left for wasteful nodes are placed sooner (sequential value correction).
     pub fn run(&self, demand: &Pods, mut values: Vec<f64>, budget: &mut Budget) -> Rounds {
-        let problem = self.problem;
+        let (problem, until, cut_off) = (self.problem, budget.after(self.work), budget.after(OVERRUN * self.work));
         // A pod with no value would never be placed.
         let mean = total(&values, demand) / demand.iter().map(|&(_, count)| count as f64).sum::<f64>();
         values.iter_mut().for_each(|value| *value = value.max(mean / 1000.0).max(1e-12));
 
-        let mut last = self.fill(demand, &values, budget);
+        let mut last = self.fill(demand, &values, cut_off, budget);
         let mut rounds = Rounds { best: last.clone(), known: last.keys().cloned().collect() };
         for _ in 1..self.rounds {
-            if !budget.allows(self.until) {
+            if !budget.allows(until) {
                 break;
             }
             let mut paid = vec![0.0; demand.len()];
@@ -60,7 +64,7 @@ impl Greedy<'_> {
             for ((value, paid), &(_, count)) in values.iter_mut().zip(paid).zip(demand) {
                 *value = value.midpoint(paid / count as f64);
             }
-            last = self.fill(demand, &values, budget);
+            last = self.fill(demand, &values, cut_off, budget);
             rounds.known.extend(last.keys().cloned());
             if problem.cost(&last) < problem.cost(&rounds.best) {
                 rounds.best = last.clone();
@@ -69,7 +73,7 @@ impl Greedy<'_> {
         rounds
     }
 
-    fn fill(&self, demand: &Pods, values: &[f64], budget: &mut Budget) -> Fleet {
+    fn fill(&self, demand: &Pods, values: &[f64], until: u64, budget: &mut Budget) -> Fleet {
         let problem = self.problem;
         let bid = |&offer: &usize| {
             let price = problem.offers[offer].price * (1.0 + self.whim * budget.random.f64());
@@ -79,7 +83,7 @@ impl Greedy<'_> {
         let (mut left, mut fleet) = (demand.clone(), Fleet::new());
         // The last pods are often best served by one node, whatever its return.
         let mut endings: Vec<Fleet> = Vec::new();
-        while budget.allows(self.until) {
+        while budget.allows(until) {
             let rest: Pods = left.iter().copied().filter(|&(_, count)| count > 0).collect();
             if rest.is_empty() {
                 break;

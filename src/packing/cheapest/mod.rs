@@ -55,18 +55,20 @@ struct Standing {
 }
 
 impl Problem<'_> {
-    /// Searches for about `effort` steps, or until `observer` breaks. The plan never costs more than Karpenter's.
+    /// Searches for about `effort` steps, or more for thousands of shapes, unless `observer` breaks first. The plan never
+    /// costs more than Karpenter's.
     pub fn cheapest(&self, effort: u64, observer: Observer) -> Result<Cheapest, Error> {
         let demand = self.demand();
         let offers: Vec<usize> = (0..self.offers.len()).collect();
         let fallback = self.emptiest_first(&demand);
+        let parts = demand.len().div_ceil(MAX_SHAPES);
+        let effort = effort.max(effort / 4 * parts as u64);
         let budget = &mut Budget::new(effort, self.cost(&fallback), observer);
 
         let values = resource_values(self, &demand, &offers, budget);
         let dearest_pod = self.shapes.iter().filter_map(|shape| shape.offers.minimum()).max();
         let bound = total(&values, &demand).max(dearest_pod.map_or(0.0, |offer| self.offers[offer].price));
         let mut standing = Standing { fleet: Fleet::new(), values, bound, goal: 0.0 };
-        let parts = demand.len().div_ceil(MAX_SHAPES);
         for first in 0..parts {
             // Taking every n-th shape gives each part large and small pods alike.
             let part = demand.iter().copied().skip(first).step_by(parts).collect();
@@ -82,7 +84,7 @@ impl Problem<'_> {
 
     fn plan_part(&self, part: Pods, offers: &[usize], work: u64, standing: &mut Standing, budget: &mut Budget) {
         let values = resource_values(self, &part, offers, budget);
-        let greedy = Greedy { problem: self, offers, rounds: 12, until: budget.after(work / 6), whim: 0.0 };
+        let greedy = Greedy { problem: self, offers, rounds: 12, work: work / 6, whim: 0.0 };
         let quick = greedy.run(&part, values, budget);
         if is_dense(&part, &quick.best) {
             return merge(&mut standing.fleet, quick.best);
