@@ -117,6 +117,32 @@ fn varied(shapes: u64) -> (Vec<PodSet>, Vec<NodeType>) {
     )
 }
 
+/// The name, the amounts and the last cell of each row of a file in `tests/data/packing`.
+fn rows(csv: &str, pods: u64) -> impl Iterator<Item = (String, Amounts, f64)> {
+    let amount = |cell: &str, unit: u64| {
+        let mut suffixes = [("m", 1), ("Mi", MIB), ("Gi", GIB), ("", unit)].into_iter();
+        suffixes.find_map(|(suffix, size)| Some(cell.strip_suffix(suffix)?.parse::<u64>().ok()? * size)).unwrap()
+    };
+    csv.lines().skip(1).map(move |line| {
+        let cells: Vec<&str> = line.split(',').collect();
+        let amounts = Amounts::new(amount(cells[1], 1000), amount(cells[2], 1), amount(cells[3], 1), pods);
+        (cells[0].to_owned(), amounts, cells[4].parse().unwrap())
+    })
+}
+
+#[test]
+fn a_fiftieth_of_the_effort_comes_within_a_tenth_of_a_per_cent_on_a_real_trace() {
+    const BEST_KNOWN: f64 = 786.0672;
+    let sets = rows(include_str!("../../tests/data/packing/openb-cpu.csv"), 1);
+    let sets: Vec<_> =
+        sets.map(|(name, request, count)| PodSet { request, ..set(&name, [0; 3], count as u64) }).collect();
+    let types = rows(include_str!("../../tests/data/packing/nodes.csv"), Amounts::NO_POD_LIMIT);
+    let types: Vec<_> = types.map(|(name, room, price)| NodeType { name, room, price }).collect();
+    let best = Problem::new(&sets, &types).unwrap().cheapest(EFFORT / 50, &mut |_| ControlFlow::Continue(())).unwrap();
+    assert_sound(&best.plan, &sets, &types);
+    assert!(best.lower_bound <= BEST_KNOWN && best.plan.cost <= BEST_KNOWN * 1.001, "{}", best.plan.cost);
+}
+
 #[test]
 fn equal_input_gives_an_equal_plan() {
     let (sets, types) = varied(20);

@@ -37,6 +37,7 @@ fn against_reference(set: &str, flags: &str) -> (Value, BTreeMap<String, f64>) {
 }
 
 #[test]
+#[cfg_attr(debug_assertions, ignore = "a full search is slow without optimisation; run with --release")]
 fn cheapest_is_within_a_tenth_of_a_per_cent_of_the_best_known() {
     for set in ["boutique", "openb-cpu", "openb-all"] {
         let (plan, reference) = against_reference(set, "--time-limit 1h");
@@ -109,7 +110,7 @@ fn pods_stay_on_amd64_unless_told_otherwise() {
 
 #[test]
 fn text_gives_nodes_cost_rationale_and_the_other_strategies() {
-    insta::assert_snapshot!("custom_shapes", run("plan tests/data/packing/boutique.csv --custom-shapes --min-nodes 3"));
+    insta::assert_snapshot!("custom_shapes", run("plan tests/data/packing/boutique.csv --custom-shapes --min-nodes 3 --vcpus 2 --memory -3Gi"));
     insta::assert_snapshot!("text", run(&format!("plan {SHOP} --family c6i,r6i,g5")));
 }
 
@@ -124,6 +125,8 @@ fn kueue_output_passes_check_with_no_finding() {
         format!("{cpu} --baseline gcp/c3"),
         format!("{cpu} --cloud azure"),
         format!("{all} {NODES}"),
+        format!("{all} {NODES} --platform karpenter-aws"),
+        format!("{cpu} --platform gke"),
         format!("{all} {NODES} --baseline c6i"),
         "tests/data/packing/boutique.csv --custom-shapes".to_owned(),
     ];
@@ -132,6 +135,16 @@ fn kueue_output_passes_check_with_no_finding() {
         assert!(plan.stdout.contains("flavorguard.dev/cpu-baseline"), "{case}: {plan}");
         assert_eq!(pipe("check - --format json", plan.stdout).json()["findings"], json!([]), "{case}");
     }
+}
+
+#[test]
+fn a_platform_with_a_family_label_gets_a_flavor_for_each_family() {
+    let pods = "name,cpu,memory,replicas\nlarge,7,1Gi,2\nsmall,1500m,1Gi,1\n";
+    let queue = pipe("plan - --family c6i.2xlarge,c6i.large --platform karpenter-aws --format kueue", pods).stdout;
+    assert_eq!(queue.matches("kind: ResourceFlavor").count(), 1);
+    assert!(queue.contains("karpenter.k8s.aws/instance-family: \"c6i\""), "{queue}");
+    // Two nodes of 7910m and one of 1930m.
+    assert!(queue.contains("{name: cpu, nominalQuota: \"17750m\"}"), "{queue}");
 }
 
 #[test]
