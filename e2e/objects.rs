@@ -112,15 +112,22 @@ pub fn workload() -> Sample {
 
 /// It refers to a TrainingRuntime `runtime` that has one job, `node`.
 pub fn train_job() -> Sample {
-    let patch = json!({"manager": "example.com/user", "trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": [{"name": "node"}]}}}});
+    let patch = json!({
+        "manager": "example.com/user",
+        "trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": [{"name": "node"}]}}},
+    });
     let runtime = json!({"apiGroup": "trainer.kubeflow.org", "kind": "TrainingRuntime", "name": "runtime"});
     let spec = json!({"runtimeRef": runtime, "runtimePatches": [patch]});
-    let affinity = "/spec/runtimePatches/0/trainingRuntimeSpec/template/spec/replicatedJobs/0/template/spec/template/spec/affinity";
-    Sample { affinities: vec![affinity.into()], ..Sample::new("trainer.kubeflow.org/v1alpha1", "TrainJob", spec, &[]) }
+    let job = "/spec/runtimePatches/0/trainingRuntimeSpec/template/spec/replicatedJobs/0";
+    let affinity = format!("{job}/template/spec/template/spec/affinity");
+    Sample { affinities: vec![affinity], ..Sample::new("trainer.kubeflow.org/v1alpha1", "TrainJob", spec, &[]) }
 }
 
 fn ray(kind: &str, cluster: &str, more: &[&str]) -> Sample {
-    let groups = json!({"headGroupSpec": {}, "workerGroupSpecs": [{"groupName": "a", "replicas": 1}, {"groupName": "b", "replicas": 1}]});
+    let groups = json!({
+        "headGroupSpec": {},
+        "workerGroupSpecs": [{"groupName": "a", "replicas": 1}, {"groupName": "b", "replicas": 1}],
+    });
     let spec = match cluster.strip_suffix('/') {
         Some(key) => json!({key: groups}),
         None => groups,
@@ -140,7 +147,12 @@ fn kubeflow(version: &str, kind: &str, field: &str, roles: &[&str]) -> Sample {
 
 fn spark_application() -> Sample {
     let role = json!({"cores": 1, "coreRequest": "10m", "memory": "512m"});
-    let spec = json!({"type": "Scala", "mode": "cluster", "driver": role, "executor": merged(&role, &json!({"instances": 1}))});
+    let spec = json!({
+        "type": "Scala",
+        "mode": "cluster",
+        "driver": role,
+        "executor": merged(&role, &json!({"instances": 1})),
+    });
     let pointers = |field| ["driver", "executor"].map(|role| format!("/spec/{role}/{field}")).into();
     let object = Sample::new("sparkoperator.k8s.io/v1beta2", "SparkApplication", spec, &[]).object;
     Sample { object, affinities: pointers("affinity"), annotations: pointers("annotations") }

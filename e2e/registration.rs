@@ -211,7 +211,10 @@ fn kueue_starts_a_job_a_pod_and_a_trainjob_without_us() {
     let waiting = train.with(&train.affinities[0], terms);
     let mut started = waiting.clone();
     let jobs = json!([{"name": "node", "template": {"spec": {"template": {"spec": selector}}}}]);
-    let patch = json!({"manager": "kueue.x-k8s.io/manager", "trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": jobs}}}});
+    let patch = json!({
+        "manager": "kueue.x-k8s.io/manager",
+        "trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": jobs}}},
+    });
     started["spec"]["runtimePatches"].as_array_mut().unwrap().push(patch);
     cases.update("started", &waiting, &started, &NOBODY);
 
@@ -351,7 +354,12 @@ fn a_terminating_queue_is_released_without_us_though_its_quantities_are_respelle
         json!({"resourceGroups": [{"coveredResources": ["memory"], "flavors": flavors}]})
     };
     let metadata = json!({"name": "released", "finalizers": ["kueue.x-k8s.io/resource-in-use"]});
-    let queue = json!({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "ClusterQueue", "metadata": metadata, "spec": groups("1Gi")});
+    let queue = json!({
+        "apiVersion": "kueue.x-k8s.io/v1beta2",
+        "kind": "ClusterQueue",
+        "metadata": metadata,
+        "spec": groups("1Gi"),
+    });
     kubectl.apply(queue).accepted();
     assert_eq!(called(kubectl.run("delete clusterqueue/released --wait=false")), BTreeSet::new());
 

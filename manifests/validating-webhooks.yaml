@@ -464,7 +464,7 @@ webhooks:
     matchConditions:
       - name: unknown-owner
         expression: |-
-          request.kind.kind != 'Workload' || object.?metadata.?ownerReferences.optMap(owners, size(owners) > 0 && !owners.exists(r,
+          request.kind.kind != 'Workload' || object.?metadata.?ownerReferences.optMap(l, size(l) > 0 && !l.exists(r,
             r.?apiVersion.orValue('').find('^.*/') + r.?kind.orValue('') in [
               'batch/Job',
               'Pod',

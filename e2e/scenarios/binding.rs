@@ -198,7 +198,14 @@ fn gke_custom_shapes() {
 fn own_racks_under_a_policys_baseline() {
     let rack = |name: &str| json!({"rack": name, TYPE: format!("$id-{name}.big")});
     let fleet = set_up(&[slow(rack("old")), rack("new")], &[json!({"rack": "old"}), json!({"rack": "new"})], None);
-    let ours = |kind, name: &str, spec| json!({"apiVersion": "flavorguard.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec});
+    let ours = |kind, name: &str, spec| {
+        json!({
+            "apiVersion": "flavorguard.dev/v1alpha1",
+            "kind": kind,
+            "metadata": {"name": name},
+            "spec": spec,
+        })
+    };
     let family = |name, like| ours("MachineFamily", name, json!({"like": like, "types": [format!("{name}.big")]}));
     let policy =
         json!({"clusterQueueSelector": {"matchLabels": {"scenario": "$id"}}, "cpuBaseline": {"anyOf": ["c6i"]}});

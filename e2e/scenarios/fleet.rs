@@ -61,7 +61,8 @@ impl Fleet {
     /// An affinity that draws Pods to the slow nodes, so that a guard which leaks does not pass by luck.
     pub fn lure() -> Value {
         let preference = json!({"matchExpressions": [{"key": SLOW, "operator": "Exists"}]});
-        json!({"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": preference}]}})
+        let preferred = json!([{"weight": 100, "preference": preference}]);
+        json!({"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}})
     }
 
     /// The affinity admits every node that is not slow, and no other.

@@ -10,9 +10,15 @@ use crate::{
 
 fn training_runtime() -> Value {
     let metadata = json!({"labels": {"trainer.kubeflow.org/trainjob-ancestor-step": "trainer"}});
-    let jobs = json!([{"name": "node", "replicas": 1, "template": {"metadata": metadata, "spec": {"template": objects::template()}}}]);
+    let job = json!({"metadata": metadata, "spec": {"template": objects::template()}});
+    let jobs = json!([{"name": "node", "replicas": 1, "template": job}]);
     let spec = json!({"mlPolicy": {"numNodes": 1}, "template": {"spec": {"replicatedJobs": jobs}}});
-    json!({"apiVersion": "trainer.kubeflow.org/v1alpha1", "kind": "TrainingRuntime", "metadata": {"name": "runtime"}, "spec": spec})
+    json!({
+        "apiVersion": "trainer.kubeflow.org/v1alpha1",
+        "kind": "TrainingRuntime",
+        "metadata": {"name": "runtime"},
+        "spec": spec,
+    })
 }
 
 /// With Kueue, this also checks our paths against its adapters: the Workload that it builds must have the affinity.
@@ -79,7 +85,13 @@ fn a_child_of_a_guarded_job_is_not_guarded_a_second_time() {
     let parent = scenario.pipe("create -o json", super::job("parent").object).json();
     scenario.annotate("localqueue/main", "cpu-baseline", "c7a").accepted();
 
-    let owner = json!({"apiVersion": "batch/v1", "kind": "Job", "name": "parent", "uid": parent["metadata"]["uid"], "controller": true});
+    let owner = json!({
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "name": "parent",
+        "uid": parent["metadata"]["uid"],
+        "controller": true,
+    });
     let spec = &parent["spec"]["template"]["spec"];
     let child =
         objects::pod().queued("main").merge(&json!({"metadata": {"ownerReferences": [owner]}, "spec": spec})).object;

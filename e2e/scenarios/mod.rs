@@ -73,7 +73,12 @@ fn with_gpu(mut job: Value) -> Value {
 
 /// The labels of a node that Karpenter made on AWS.
 fn karpenter(family: &str) -> Value {
-    json!({FAMILY: family, TYPE: format!("{family}.4xlarge"), "kubernetes.io/arch": "amd64", "kubernetes.io/os": "linux"})
+    json!({
+        FAMILY: family,
+        TYPE: format!("{family}.4xlarge"),
+        "kubernetes.io/arch": "amd64",
+        "kubernetes.io/os": "linux",
+    })
 }
 
 /// The scheduler's test of a node's labels against a pod's affinity, which may be null.
@@ -126,7 +131,8 @@ impl Scenario {
             if nodes.len() >= count {
                 return Ok(nodes.into_iter().map(str::to_owned).collect());
             }
-            Err(self.run("get workloads.kueue.x-k8s.io,pods -o custom-columns=:.metadata.name,:.status.conditions[*].message").stdout)
+            let reasons = "custom-columns=:.metadata.name,:.status.conditions[*].message";
+            Err(self.run(&format!("get workloads.kueue.x-k8s.io,pods -o {reasons}")).stdout)
         })
     }
 }

@@ -121,7 +121,10 @@ fn an_old_fault_blocks_neither_other_edits_nor_deletion() {
 
     scenario.run("delete clusterqueue/$id --wait=false").accepted();
     scenario.patch(queue, &flavors(&["m5a", "m6i", "c5"])).refused().saying(&["flavor-below-baseline"]);
-    let hold = json!([{"op": "test", "path": "/metadata/finalizers/0", "value": "example.com/hold"}, {"op": "remove", "path": "/metadata/finalizers/0"}]);
+    let hold = json!([
+        {"op": "test", "path": "/metadata/finalizers/0", "value": "example.com/hold"},
+        {"op": "remove", "path": "/metadata/finalizers/0"},
+    ]);
     scenario.patch(queue, &hold).accepted();
     eventually("the queue to go", || match scenario.run("get clusterqueue/$id --ignore-not-found").result()? {
         left if left.is_empty() => Ok(()),

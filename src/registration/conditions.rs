@@ -65,7 +65,7 @@ pub fn node_pool() -> Vec<Condition> {
 pub fn warning() -> Vec<Condition> {
     let known: Vec<_> = KINDS.iter().map(|kind| format!("'{}/{}'", kind.group, kind.name).replace("'/", "'")).collect();
     let expression = format!(
-        "request.kind.kind != 'Workload' || object.?metadata.?ownerReferences.optMap(owners, size(owners) > 0 && !owners.exists(r,
+        "request.kind.kind != 'Workload' || object.?metadata.?ownerReferences.optMap(l, size(l) > 0 && !l.exists(r,
   r.?apiVersion.orValue('').find('^.*/') + r.?kind.orValue('') in [
     {}
   ]

@@ -84,7 +84,12 @@ fn rules(operations: &str, kinds: impl IntoIterator<Item = Kind>) -> String {
 fn document(kind: &str, name: &str, webhooks: impl Iterator<Item = String>) -> String {
     let webhooks: String = webhooks.collect();
     format!(
-        "{HEADER}apiVersion: admissionregistration.k8s.io/v1\nkind: {kind}\nmetadata:\n  name: {name}\nwebhooks:\n{webhooks}"
+        "{HEADER}apiVersion: admissionregistration.k8s.io/v1
+kind: {kind}
+metadata:
+  name: {name}
+webhooks:
+{webhooks}"
     )
 }
 
