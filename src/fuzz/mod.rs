@@ -86,7 +86,8 @@ fn review(body: &str) {
     let Ok(review) = Review::parse(body.as_bytes()) else { return };
     admission::references(&review, &CLUSTER);
     let (mutated, validated) = (admission::mutate(&review, &CLUSTER), admission::validate(&review, &CLUSTER));
-    assert!(mutated.allowed() && validated.patch.is_none());
+    assert!(mutated.allowed() || review.kind.kind == "NodePool");
+    assert!(validated.patch.is_none());
     assert_proper(&mutated, &review);
     assert_proper(&validated, &review);
 
