@@ -7,7 +7,9 @@ mod guides;
 mod jobs;
 mod kinds;
 mod plan;
+mod policies;
 mod queues;
+mod shapes;
 
 use serde_json::{Value, json};
 

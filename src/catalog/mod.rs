@@ -95,6 +95,11 @@ impl Family {
         self.cloud == Cloud::Own || cloud.is_none_or(|cloud| cloud == self.cloud)
     }
 
+    /// The letters that open its name: `c` for c6i, `D` for Dads_v5.
+    pub fn category(&self) -> &str {
+        names::category(self.cloud, &self.name)
+    }
+
     fn slots(&self) -> Range<usize> {
         self.slot..self.slot + 1 + self.types.len()
     }

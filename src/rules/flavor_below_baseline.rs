@@ -2,8 +2,9 @@
 
 use super::lineup::{Listed, Queue};
 use super::{Check, Group, Report, Rule};
-use crate::catalog::{Bar, Catalog, Family, Machines, Standing};
+use crate::catalog::{Catalog, Cloud, Family, Machines, Standing};
 use crate::finding::{Severity, listed};
+use crate::snapshot::Floor;
 
 pub const RULE: Rule = Rule {
     id: "flavor-below-baseline",
@@ -23,19 +24,12 @@ fn check(queue: &Queue<'_>, report: &mut Report<'_>) {
         let certain = behind.certainly_below(bar);
         let machines = if certain { &behind.bound } else { &behind.machines };
         if let Some(machines) = machines.as_ref().filter(|machines| bar.standing(machines) == Standing::Below) {
-            describe(queue, flavor, machines, bar, certain, report);
+            describe(queue, flavor, machines, certain, report);
         }
     }
 }
 
-fn describe(
-    queue: &Queue<'_>,
-    flavor: &Listed<'_>,
-    machines: &Machines,
-    bar: &Bar,
-    certain: bool,
-    report: &mut Report<'_>,
-) {
+fn describe(queue: &Queue<'_>, flavor: &Listed<'_>, machines: &Machines, certain: bool, report: &mut Report<'_>) {
     let (name, catalog) = (flavor.name(), queue.cluster.catalog());
     let why = queue.floor.shortfall(machines, catalog).unwrap_or_default();
     let so_far = if certain { "" } else { ", going by the nodes that it has now" };
@@ -43,7 +37,7 @@ fn describe(
         "flavor {name} is below {}{so_far}: {why}. Jobs must skip it, so its quota sits idle while they wait",
         queue.floor.describe()
     );
-    let help = match machines.families(catalog).next().map(|family| nearest(family, bar, catalog)).as_deref() {
+    let help = match machines.families(catalog).next().map(|family| nearest(family, &queue.floor, catalog)).as_deref() {
         None | Some([]) => format!("remove {name} from this queue, or lower the baseline"),
         Some(families) => format!(
             "replace {name} with a flavor on {}, remove it from this queue, or lower the baseline",
@@ -56,18 +50,19 @@ fn describe(
     }
 }
 
-/// The acceptable families most like `slow`: of its cloud, then its shape and maker, plain ones and older ones first.
-fn nearest<'a>(slow: &Family, bar: &Bar, catalog: &'a Catalog) -> Vec<&'a Family> {
-    let shape = |family: &Family| family.name.bytes().next();
-    let mut families: Vec<_> = catalog
-        .families()
-        .iter()
-        .filter(|family| family.cloud == slow.cloud && bar.accepts.has_family(family))
-        .collect();
-    families.sort_by_key(|family| {
-        let general = matches!(shape(family), Some(b'c' | b'm' | b'n' | b'D'));
-        let score = family.score.unwrap_or_default() as u32;
-        (shape(family) != shape(slow), !general, family.name.len(), family.vendor != slow.vendor, score)
+/// The acceptable families most like `slow`: of its cloud, and then of its category or a general one, plain, by its
+/// maker, and nearest to the baseline.
+fn nearest<'a>(slow: &Family, floor: &Floor, catalog: &'a Catalog) -> Vec<&'a Family> {
+    let references = floor.demands.iter().flat_map(|demand| &demand.baseline.any_of);
+    let aim = references.map(|reference| reference.score).fold(0.0, f64::max);
+    let acceptable = |family: &&Family| floor.bar.as_ref().is_some_and(|bar| bar.accepts.has_family(family));
+    let mut families: Vec<_> =
+        catalog.families().iter().filter(|family| family.cloud == slow.cloud).filter(acceptable).collect();
+    families.sort_by_cached_key(|family| {
+        let category = family.category();
+        let general = matches!((family.cloud, category), (Cloud::Aws, "m") | (_, "c" | "n" | "D"));
+        let distance = (family.score.unwrap_or_default() - aim).abs() as u32;
+        (category != slow.category(), !general, family.name.len(), family.vendor != slow.vendor, distance)
     });
     families.truncate(3);
     families
