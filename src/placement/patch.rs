@@ -36,7 +36,12 @@ pub fn inject(placement: &Placement<'_>) -> Edit {
             &site.alternatives,
             baselines.chain(restricted.then(|| "allowed-flavors".to_owned())),
         );
-        if site.alternatives.is_empty() && !had_record { site.pod_set.terms.clone() } else { site.guarded_terms() }
+        // A restriction that the user's own terms already meet adds nothing, but an empty term beside them must go.
+        if site.alternatives.is_empty() && !had_record && !restricted {
+            site.pod_set.terms.clone()
+        } else {
+            site.guarded_terms()
+        }
     });
     Edit { terms: terms.collect(), applied: applied.into_text() }
 }
@@ -45,6 +50,7 @@ pub fn inject(placement: &Placement<'_>) -> Edit {
 /// waiting job and fail on a running one.
 pub fn restore(old: &Workload, new: &Workload) -> Edit {
     let (stored, incoming) = (Applied::read(&old.annotations), Applied::read(&new.annotations));
+    let restricted = old.all_annotations().any(|annotations| annotations.get(annotation::ALLOWED_FLAVORS).is_some());
     let terms = new.pod_sets.iter().map(|pod_set| {
         let (name, terms) = (&pod_set.name, &pod_set.terms);
         let before = old.pod_sets.iter().find(|before| before.name == *name);
@@ -54,7 +60,7 @@ pub fn restore(old: &Workload, new: &Workload) -> Edit {
         // A manifest from `mutate` has a record of its own, which may list other expressions than the stored one.
         let own = incoming.strip(name, terms.clone());
         let own = if own == was || incoming == stored { own } else { stored.strip(name, own) };
-        if own == was && (!alternatives.is_empty() || incoming != stored) {
+        if own == was && (!alternatives.is_empty() || incoming != stored || restricted) {
             before.terms.clone()
         } else if alternatives.is_empty() || own.len() > MOST_OWN_TERMS || stored.is_in(name, terms) {
             terms.clone()

@@ -110,7 +110,10 @@ fn pods_stay_on_amd64_unless_told_otherwise() {
 
 #[test]
 fn text_gives_nodes_cost_rationale_and_the_other_strategies() {
-    insta::assert_snapshot!("custom_shapes", run("plan tests/data/packing/boutique.csv --custom-shapes --min-nodes 3 --vcpus 2 --memory -3Gi"));
+    insta::assert_snapshot!(
+        "custom_shapes",
+        run("plan tests/data/packing/boutique.csv --custom-shapes --min-nodes 3 --vcpus 2 --memory -3Gi")
+    );
     insta::assert_snapshot!("text", run(&format!("plan {SHOP} --family c6i,r6i,g5")));
 }
 

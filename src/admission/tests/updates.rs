@@ -77,3 +77,13 @@ fn messages() {
         cases.map(|(name, new, old, cluster)| (name, admit(&new, Some(old), cluster).1))
     ));
 }
+
+#[test]
+fn an_empty_term_that_would_undo_allowed_flavors_goes_and_stays_gone() {
+    let flavors = ["a", "b"].map(|name| flavor(name, json!({"pool": name})));
+    let cluster = cluster_of(flavors.into_iter().chain(queues("batch", &["a", "b"], None)));
+    let manifest = annotated(with_terms(job(), json!([term("pool", "In", &["b"]), {}])), ALLOWED, "b");
+    let (stored, findings) = admit(&manifest, None, &cluster);
+    assert_eq!((terms(&stored), findings), (vec![term("pool", "In", &["b"])], vec![]));
+    assert_eq!(admit(&manifest, Some(&stored), &cluster), (stored, vec![]));
+}
