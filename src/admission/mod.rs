@@ -9,8 +9,8 @@ mod workloads;
 
 pub use decision::Decision;
 pub use objects::{judge, own_findings, references as object_references};
-pub use review::{BadReview, Operation, Review};
-pub use workloads::{Submitted, default_queue, read_workload, stored_findings, submit, workload_references};
+pub use review::{Operation, Review};
+pub use workloads::{default_queue, read_workload, stored_findings, submit};
 
 use crate::placement::node_pool;
 use crate::rules;

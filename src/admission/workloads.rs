@@ -127,7 +127,7 @@ pub(super) fn references(kind: &'static WorkloadKind, review: &Review<'_>, clust
 }
 
 /// What the verdict on `workload` rests on, as far as `cluster` shows.
-pub fn workload_references(workload: &Workload, cluster: &Snapshot) -> Vec<Key> {
+fn workload_references(workload: &Workload, cluster: &Snapshot) -> Vec<Key> {
     let key = |kind, name: &str| Key::new(kind, Some(&workload.namespace), name);
     let mut keys: Vec<Key> = ancestors(workload, cluster).map(|(key, _)| key).collect();
     keys.extend(workload.trainer.as_ref().map(|(runtime, _)| runtime_key(runtime, &workload.namespace)));

@@ -133,10 +133,6 @@ impl Baseline {
         self.any_of.iter().filter_map(|reference| reference.cloud).collect()
     }
 
-    pub fn accepts(&self, family: &Family) -> bool {
-        self.any_of.iter().any(|reference| self.shortfall_against(reference, family).is_none())
-    }
-
     pub fn bar(&self, catalog: &Catalog) -> Bar {
         let mut bar = Bar { accepts: Machines::none(catalog), below: Machines::none(catalog) };
         for family in catalog.families() {

@@ -5,7 +5,7 @@ mod quota;
 
 use serde::Deserialize;
 
-pub use queue::{ClusterQueue, Cohort, Fungibility};
+pub use queue::{ClusterQueue, Cohort};
 pub use quota::{FlavorQuotas, ResourceGroup, ResourceQuota, group_path};
 
 use crate::metadata::Metadata;

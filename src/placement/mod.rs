@@ -20,7 +20,7 @@ mod steering;
 mod tests;
 
 pub use candidate::{Barrier, Candidate, Choice, Verdict};
-pub use patch::{Edit, inject, restore};
+pub use patch::{inject, restore};
 
 use crate::catalog::{Clouds, Machines};
 use crate::finding::ObjectRef;

@@ -10,7 +10,7 @@ use crate::catalog::{
 };
 use crate::kueue::ResourceFlavor;
 use crate::metadata::{annotation, items};
-use crate::selector::{Labels, Name};
+use crate::selector::{Labels, Name, Operator, Requirement};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Source {
@@ -197,7 +197,12 @@ impl Surroundings<'_> {
                 (machine, _) => found.insert(machine),
             }
         }
-        pools.iter().for_each(|(_, machines)| found.add(&self.typical(machines.clone(), Clouds::default())));
+        for (pool, machines) in pools {
+            // A family that the pool names is meant, scored or not.
+            let names = |test: &Requirement| test.operator == Operator::In && pins_machine(&test.key);
+            let named = pool.requirements.iter().any(names);
+            found.add(&if named { machines.clone() } else { self.typical(machines.clone(), Clouds::default()) });
+        }
 
         // Pools are the whole story only if no node group could carry the same labels, even one scaled to zero.
         let named_by_pool = |key: &Name| !is_kubernetes_label(key) && Cloud::of_label(key).is_none();

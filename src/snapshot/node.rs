@@ -109,11 +109,6 @@ impl NodeClasses {
         self.0.keys().map(|class| &**class)
     }
 
-    /// Each class with its number of nodes.
-    pub fn counts(&self) -> impl Iterator<Item = (&NodeClass, usize)> {
-        self.0.iter().map(|(class, count)| (&**class, *count))
-    }
-
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -113,6 +113,9 @@ fn node_pools_and_nodes_tell_which_pool_to_skip() {
     assert_eq!(skipped(&batch(&flavors, &slow)), ["old"]);
     assert_eq!(skipped(&batch(&flavors, &pools)), [""; 0], "i4i is of the fourth generation, and has c6i's CPU");
     assert_eq!(denials(&admit(&job(), None, &batch(&flavors[..1], &slow)).1), ["no-acceptable-flavor"]);
+    let unscored =
+        [pool("old", "karpenter.k8s.aws", json!([{"key": FAMILY, "operator": "In", "values": ["m5", "p5en"]}]))];
+    assert_eq!(denials(&admit(&job(), None, &batch(&flavors[..1], &unscored)).1), [""; 0], "unknown is never a denial");
 
     let on_old = |name, size| node(name, json!({"pool": "old", TYPE: size}));
     let mut cluster = batch(&flavors, &[on_old("a", "m5.large"), on_old("b", "c6i.large"), on_old("c", "c6i.large")]);
