@@ -10,7 +10,7 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{
-    Authority, ControlPlane, FLAVORGUARD, KeyPair, Kubectl, Outcome, Process,
+    ControlPlane, FLAVORGUARD, Kubectl, Outcome, Process,
     balancer::{Balancer, Endpoint},
     container::{self, Container},
     crds, documents, eventually, free_port, project, stream, tool,
@@ -30,18 +30,6 @@ pub enum Certificates {
     Managed,
     /// The server is given these two files, and the registrations get this `caBundle`.
     Supplied { cert: PathBuf, key: PathBuf, ca_bundle: String },
-}
-
-impl Certificates {
-    /// A pair from `authority`, written to `tls/` in the control plane's sandbox.
-    pub fn issued_by(authority: &Authority, plane: &ControlPlane) -> Self {
-        let KeyPair { cert, key } = authority.issue(SERVICE_NAME);
-        Self::Supplied {
-            cert: plane.sandbox.write("tls/tls.crt", cert),
-            key: plane.sandbox.write("tls/tls.key", key),
-            ca_bundle: authority.bundle(),
-        }
-    }
 }
 
 pub struct Installation {

@@ -37,7 +37,6 @@ fn against_reference(set: &str, flags: &str) -> (Value, BTreeMap<String, f64>) {
 }
 
 #[test]
-#[cfg_attr(debug_assertions, ignore = "a full search is slow without optimisation; run with --release")]
 fn cheapest_is_within_a_tenth_of_a_per_cent_of_the_best_known() {
     for set in ["boutique", "openb-cpu", "openb-all"] {
         let (plan, reference) = against_reference(set, "--time-limit 1h");
