@@ -36,7 +36,8 @@ impl Container {
 
         let deployment = render("manifests").into_iter().find(|object| object["kind"] == "Deployment").unwrap();
         let spec = &deployment["spec"]["template"]["spec"]["containers"][0];
-        let memory = spec["resources"]["limits"]["memory"].as_str().unwrap();
+        // Docker's units are binary too, and spelled without the i.
+        let memory = spec["resources"]["limits"]["memory"].as_str().unwrap().trim_end_matches('i');
         let args = items(&spec["args"]).iter().map(|arg| match arg.as_str().unwrap() {
             arg if arg.starts_with("--listen=") => format!("--listen={}", endpoint.https),
             arg if arg.starts_with("--ops-listen=") => format!("--ops-listen={}", endpoint.ops),

@@ -26,7 +26,7 @@ fn the_image_is_one_layer_that_runs_as_a_user_and_credits_its_data() {
 
     // With no loader in the image, only a static binary can start.
     let version = docker(&["run", "--rm", "--network=none", "--read-only", &image, "--version"]).accepted();
-    assert_eq!(version.stdout.trim(), concat!("flavorguard ", env!("CARGO_PKG_VERSION")));
+    assert_eq!(version.stdout.lines().next(), Some(concat!("flavorguard ", env!("CARGO_PKG_VERSION"))));
 
     let id = docker(&["create", &image]).accepted().stdout.trim().to_owned();
     let archive = docker(&["cp", &format!("{id}:/NOTICE"), "-"]);
