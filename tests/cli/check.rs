@@ -107,6 +107,9 @@ fn what_the_api_server_would_not_decode_is_refused_with_its_line() {
         edited("  name: batch\n  namespace", "  namespace"),
         beside_selector("cohort: research"),
         beside_selector("flavorFungibility: {whenCanBorrow: Borrow}"),
+        beside_selector("preemption: {borrowWithinCohort: {policy: LowerPriority}}"),
+        beside_selector("fairSharing: {weight: -1}"),
+        edited("  nodeLabels:", "  tolerations: [{operator: Exists, tolerationSeconds: 60}]\n  nodeLabels:"),
     ];
     let refusals = cases.map(|case| {
         let run = pipe("check - --format github", case);
@@ -114,7 +117,14 @@ fn what_the_api_server_would_not_decode_is_refused_with_its_line() {
         run.stdout.lines().filter(|line| line.starts_with("::error")).collect::<Vec<_>>().join("\n")
     });
     assert_snapshot!(refusals.join("\n"));
-    assert_eq!(pipe("check -", beside_selector("fieldOfALaterKueue: true")).status, 0);
+    for fine in [
+        "fieldOfALaterKueue: true",
+        "preemption: {borrowWithinCohort: {policy: LowerPriority}, reclaimWithinCohort: Any}",
+        "preemption: {borrowWithinCohort: {policy: Never}}",
+        "fairSharing: {weight: 0}",
+    ] {
+        assert_eq!(pipe("check -", beside_selector(fine)).status, 0, "{fine}");
+    }
 }
 
 #[test]

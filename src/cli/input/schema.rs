@@ -3,10 +3,12 @@
 //! Kueue gains fields over time, so an unknown one counts only where it is surely a mistake: a slip for a known field,
 //! a known field at the wrong depth or in the wrong API version, or anything within a resource group.
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::finding::{FieldPath, Finding, ObjectRef, closest, listed, printable, shortened};
 use crate::metadata::ParseError;
+use crate::quantity::Quantity;
 use crate::rules;
 use crate::snapshot::Kind;
 
@@ -69,6 +71,7 @@ pub(super) fn findings(kind: Kind, object: &ObjectRef, json: &str) -> Vec<Findin
         walk.report(FieldPath::new("kind"), "there is no such kind".into(), format!("write kind: {}", kind.name()));
     } else if [current, "v1beta1"].contains(&version) {
         walk.visit(&root, "", &FieldPath::default);
+        walk.constraints(&root["spec"]);
     }
     if object.name.is_empty() && walk.findings.is_empty() {
         walk.report(FieldPath::new("metadata.name"), "it has no name".into(), "set metadata.name".into());
@@ -152,6 +155,33 @@ impl Walk<'_> {
         if !word.is_empty() && !words.contains(&word) {
             let problem = format!("`{}` is not a value of {key} in {}", shortened(word, 80), self.version);
             self.report(path(), problem, format!("write {}", listed(words, "or")));
+        }
+    }
+
+    /// What Kueue refuses in fields that no rule reads.
+    fn constraints(&mut self, spec: &Value) {
+        let preemption = &spec["preemption"];
+        let is_on = |policy: &Value| policy.as_str().is_some_and(|policy| policy != "Never");
+        if is_on(&preemption["borrowWithinCohort"]["policy"]) && !is_on(&preemption["reclaimWithinCohort"]) {
+            self.report(
+                FieldPath::new("spec.preemption.borrowWithinCohort.policy"),
+                "the queue would preempt in its cohort to borrow while reclaimWithinCohort is Never".into(),
+                "set reclaimWithinCohort to LowerPriority or Any, or remove borrowWithinCohort".into(),
+            );
+        }
+        let weight = Quantity::deserialize(&spec["fairSharing"]["weight"]).unwrap_or_default();
+        if weight < Quantity::ZERO && matches!(self.kind, Kind::ClusterQueue | Kind::Cohort) {
+            let problem = format!("the fair-sharing weight is negative ({weight})");
+            self.report(FieldPath::new("spec.fairSharing.weight"), problem, "write 0 or more".into());
+        }
+        for (index, toleration) in spec["tolerations"].as_array().into_iter().flatten().enumerate() {
+            if !toleration["tolerationSeconds"].is_null() && toleration["effect"] != "NoExecute" {
+                self.report(
+                    FieldPath::new("spec.tolerations").index(index).key("tolerationSeconds"),
+                    "a toleration has a time limit while its effect is not NoExecute".into(),
+                    "remove tolerationSeconds, or set effect: NoExecute".into(),
+                );
+            }
         }
     }
 
