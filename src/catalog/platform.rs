@@ -171,7 +171,7 @@ impl Capacity {
         ("cloud.google.com/gke-spot", &[("true", Self::Spot)]),
         ("cloud.google.com/gke-preemptible", &[("true", Self::Spot)]),
         ("kubernetes.azure.com/priority", &[("spot", Self::Spot), ("regular", Self::OnDemand)]),
-        ("kubernetes.azure.com/scalesetpriority", &[("spot", Self::Spot)]),
+        ("kubernetes.azure.com/scalesetpriority", &[("spot", Self::Spot), ("regular", Self::OnDemand)]),
     ];
 
     pub fn of_label(key: &str, value: &str) -> Option<Self> {

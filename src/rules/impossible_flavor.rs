@@ -7,7 +7,7 @@ use crate::finding::{FieldPath, Severity, closest, listed};
 use crate::kueue::ResourceGroup;
 use crate::metadata::{annotation, annotation_path};
 use crate::selector::{Name, Operator, Requirement};
-use crate::snapshot::{Device, Flavor, Snapshot, Source};
+use crate::snapshot::{Device, Flavor, Kind, Snapshot, Source, is_karpenter_label};
 
 pub const RULE: Rule = Rule {
     id: "impossible-flavor",
@@ -49,9 +49,11 @@ fn check_labels(flavor: &Flavor, cluster: &Snapshot, report: &mut Report<'_>) {
         machine.is_some_and(|machine| machine.size.is_none())
             && (key.contains("-gpu-") || ["-cpu", "-memory", "-size"].iter().any(|fact| key.ends_with(fact)))
     };
+    let has_karpenter =
+        flavor.labels().keys().any(|key| is_karpenter_label(key)) || cluster.of_kind(Kind::NodePool).next().is_some();
     let mut sound: Vec<Label<'_>> = Vec::new();
     for (key, value) in flavor.labels().iter().take(invalid_object::MOST_ITEMS) {
-        if unknowable(key) || wrong_value(key, value, report) || unlisted(key, value, catalog, report) {
+        if unknowable(key) || wrong_value(key, value, has_karpenter, report) || unlisted(key, value, catalog, report) {
             continue;
         }
         let label = Label::new(key, value, catalog);
@@ -94,11 +96,15 @@ impl<'a> Label<'a> {
 }
 
 /// Reports a value outside a closed set, and says whether it was one.
-fn wrong_value(key: &Name, value: &Name, report: &mut Report<'_>) -> bool {
+fn wrong_value(key: &Name, value: &Name, has_karpenter: bool, report: &mut Report<'_>) -> bool {
     let capacities = Capacity::LABELS.iter().find(|(label, _)| label == key).map(|(_, values)| *values);
     let allowed: Vec<&str> = match key.as_str() {
-        ARCH_LABEL => vec!["amd64", "arm64", "arm", "386", "ppc64le", "s390x", "riscv64", "loong64"],
-        "kubernetes.io/os" => vec!["linux", "windows"],
+        ARCH_LABEL | "beta.kubernetes.io/arch" => {
+            vec!["amd64", "arm64", "arm", "386", "ppc64le", "s390x", "riscv64", "loong64"]
+        }
+        "kubernetes.io/os" | "beta.kubernetes.io/os" => vec!["linux", "windows"],
+        // AKS leaves this label off its regular nodes, and Karpenter does not.
+        "kubernetes.azure.com/scalesetpriority" if !has_karpenter => vec!["spot"],
         _ if key.ends_with("/instance-cpu-manufacturer") => vec!["intel", "amd", "aws", "apple", "nvidia"],
         _ => capacities.into_iter().flatten().map(|(value, _)| *value).collect(),
     };
