@@ -1,8 +1,10 @@
 //! What an affinity means, whoever wrote it. Replicas may write different terms for one workload, and a tenant may
 //! write any, so a stored affinity is never compared with ours.
 
+use std::borrow::Cow;
+
 use super::{Candidate, Site, Verdict};
-use crate::catalog::{Bar, Catalog, Machines};
+use crate::catalog::{Bar, Catalog, Machines, pins_machine};
 use crate::selector::{Labels, Name, Operator, Requirement, Term};
 
 /// The machines that `tests` can admit together. None is any.
@@ -50,10 +52,27 @@ impl<'a> Site<'a> {
     }
 
     /// Whether no machine anywhere is left to it, whatever the flavors.
-    pub fn is_hopeless(&self) -> bool {
+    pub fn is_hopeless(&self, catalog: &Catalog) -> bool {
+        let only_below = |own: &Machines, bar: &Bar| {
+            // A broad selector, such as an architecture, always leaves room for machines of which the catalog knows
+            // nothing. Those count only if the pod names one, or a flavor may vouch for it.
+            let named = || self.own_tests().any(|test| test.operator == Operator::In && pins_machine(&test.key));
+            let all_known_are_below = || {
+                let mut known = own.iter(catalog).filter(|machine| machine.family.arch.is_some());
+                !own.intersects(&bar.accepts) && own.intersects(&bar.below) && known.all(|one| bar.below.contains(one))
+            };
+            own.is_subset(&bar.below)
+                || (all_known_are_below() && !named() && !self.candidates().any(Candidate::vouches))
+        };
         let is_slow =
-            |bar: &Bar| bar.accepts.is_empty() || self.own_reach.as_ref().is_some_and(|own| own.is_subset(&bar.below));
+            |bar: &Bar| bar.accepts.is_empty() || self.own_reach.as_ref().is_some_and(|own| only_below(own, bar));
         self.selects_no_node() || self.floor.bar.as_ref().is_some_and(is_slow)
+    }
+
+    /// Every expression of the user's node selector and terms.
+    pub(super) fn own_tests(&self) -> impl Iterator<Item = Cow<'_, Requirement>> {
+        let selector = self.pod_set.node_selector.requirements().into_iter().map(Cow::Owned);
+        selector.chain(self.own_terms.iter().flat_map(|term| &term.match_expressions).map(Cow::Borrowed))
     }
 
     /// Whether every node that passes `tests` carries all the labels of a flavor that vouches.

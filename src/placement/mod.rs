@@ -15,12 +15,14 @@ mod list;
 mod meaning;
 pub mod node_pool;
 mod patch;
+mod quota;
 mod steering;
 #[cfg(test)]
 mod tests;
 
 pub use candidate::{Barrier, Candidate, Choice, Verdict};
 pub use patch::{inject, restore};
+pub use quota::{Gap, short_of};
 
 use crate::catalog::{Clouds, Machines};
 use crate::finding::ObjectRef;

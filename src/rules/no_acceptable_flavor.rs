@@ -21,7 +21,7 @@ pub const RULE: Rule = Rule {
 fn check(submission: &Submission<'_>, cluster: &Snapshot, report: &mut Report<'_>) {
     let Some(placement) = submission.created() else { return };
     for site in &placement.sites {
-        if site.is_hopeless() {
+        if site.is_hopeless(cluster.catalog()) {
             report_hopeless(placement, site, cluster.catalog(), report);
         } else {
             site.requested().for_each(|choice| check_group(placement, site, choice, cluster.catalog(), report));

@@ -23,11 +23,14 @@ const DECLARE: &str = "ask an admin to declare these machines with a MachineFami
 
 fn check(submission: &Submission<'_>, cluster: &Snapshot, report: &mut Report<'_>) {
     let Some(placement) = submission.created() else { return };
-    for site in placement.sites.iter().filter(|site| !site.is_hopeless()) {
+    for site in placement.sites.iter().filter(|site| !site.is_hopeless(cluster.catalog())) {
         check_own_selectors(placement, site, report);
         for choice in site.requested() {
             for candidate in choice.candidates.iter().filter(|candidate| candidate.barrier.is_none()) {
                 let Some((problem, help)) = problem(site, choice, candidate, cluster) else { continue };
+                if placement.gap(site, candidate, cluster).is_some() {
+                    continue;
+                }
                 let name = candidate.name();
                 let message = format!(
                     "Kueue may give {} the flavor `{name}`, where they would never be scheduled: {problem}",
@@ -65,16 +68,10 @@ fn problem(
     cluster: &Snapshot,
 ) -> Option<(String, String)> {
     let (catalog, machines) = (cluster.catalog(), candidate.behind.machines.as_ref()?);
-    // Kueue moves on from a flavor that has none of what the pod asks for, such as GPUs.
-    let lacks = |quota: &crate::kueue::ResourceQuota| {
-        quota.name.contains('/')
-            && !quota.nominal_quota.is_positive()
-            && site.pod_set.requests.get(&quota.name).is_some()
-    };
     match candidate.verdict {
-        _ if candidate.quotas.resources.iter().any(lacks) => return None,
         Verdict::UnknownClass if candidate.unskippable || !choice.candidates.iter().any(Candidate::is_open) => {
-            let known = machines.families(catalog).map(|family| &family.name).chain(&candidate.behind.other_types);
+            let strange = candidate.behind.other_types.iter().filter(|name| catalog.machine(name).is_none());
+            let known = machines.families(catalog).map(|family| &family.name).chain(strange);
             let names = Some(listed(known, "and")).filter(|names| !names.is_empty()).map(|names| format!(" ({names})"));
             return Some((
                 format!(

@@ -6,7 +6,7 @@ use super::submission::{Submission, pods};
 use super::{Check, Group, Report, Rule};
 use crate::finding::{Severity, closest, listed};
 use crate::kueue::{ClusterQueue, FlavorQuotas, ResourceGroup};
-use crate::placement::{Candidate, Choice, Placement, Route, Site, Verdict};
+use crate::placement::{Candidate, Choice, Gap, Placement, Route, Site, Verdict, short_of};
 use crate::quantity::Quantity;
 use crate::selector::Name;
 use crate::snapshot::Snapshot;
@@ -116,19 +116,12 @@ struct Quota<'a> {
     cluster: &'a Snapshot,
 }
 
-/// What a pod set needs of `resource`, at the fewest pods that Kueue may admit it with.
-fn need(site: &Site<'_>, resource: &str) -> Quantity {
-    let each =
-        if resource == "pods" { Some(Quantity::from_units(1)) } else { site.pod_set.requests.get(resource).copied() };
-    each.unwrap_or_default() * site.pod_set.min_count
-}
-
 /// The flavors that our affinity leaves to Kueue. With none, `no-acceptable-flavor` has spoken.
-fn eligible<'a>(choice: &'a Choice<'a>) -> impl Iterator<Item = &'a FlavorQuotas> + Clone {
+fn eligible<'a>(choice: &'a Choice<'a>) -> impl Iterator<Item = &'a Candidate<'a>> + Clone {
     let usable = |candidate: &&Candidate<'_>| {
         candidate.barrier.is_none() && (candidate.verdict == Verdict::Wanted || candidate.unskippable)
     };
-    choice.candidates.iter().filter(usable).map(|candidate| candidate.quotas)
+    choice.candidates.iter().filter(usable)
 }
 
 impl Quota<'_> {
@@ -139,19 +132,14 @@ impl Quota<'_> {
             .collect();
         let mut each_fits = true;
         for (site, choice) in &choices {
-            let short = |flavor: &FlavorQuotas| {
-                group
-                    .covered_resources
-                    .iter()
-                    .find_map(|resource| Some((resource, self.short(flavor, resource, need(site, resource))?)))
-            };
-            if eligible(choice).any(|flavor| short(flavor).is_none()) {
+            let gap = |candidate| self.placement.gap(site, candidate, self.cluster);
+            if eligible(choice).any(|candidate| gap(candidate).is_none()) {
                 continue;
             }
             each_fits = false;
-            let gaps = eligible(choice).filter_map(|flavor| {
-                let (resource, most) = short(flavor)?;
-                Some(format!("`{}` can give {most} of the {} {resource} needed", flavor.name, need(site, resource)))
+            let gaps = eligible(choice).filter_map(|candidate| {
+                let Gap { resource, need, most } = gap(candidate)?;
+                Some(format!("`{}` can give {most} of the {need} {resource} needed", candidate.name()))
             });
             let narrowed = if eligible(choice).count() < choice.candidates.len() { " that they may use" } else { "" };
             let message = format!(
@@ -171,10 +159,11 @@ impl Quota<'_> {
     /// Pod sets may take different flavors, but together they cannot take more than all of those hold.
     fn check_total(&self, group: &ResourceGroup, choices: &[(&Site<'_>, &Choice<'_>)], report: &mut Report<'_>) {
         let flavors: BTreeMap<&Name, &FlavorQuotas> =
-            choices.iter().flat_map(|(_, choice)| eligible(choice)).map(|flavor| (&flavor.name, flavor)).collect();
+            choices.iter().flat_map(|(_, choice)| eligible(choice)).map(|one| (one.name(), one.quotas)).collect();
         for resource in &group.covered_resources {
-            let total: Quantity = choices.iter().map(|(site, _)| need(site, resource)).sum();
-            let most: Option<Quantity> = flavors.values().map(|flavor| self.short(flavor, resource, total)).sum();
+            let total: Quantity = choices.iter().map(|(site, _)| site.need(resource)).sum();
+            let most: Option<Quantity> =
+                flavors.values().map(|flavor| short_of(total, resource, flavor, self.queue, self.cluster)).sum();
             if let Some(most) = most.filter(|most| *most < total) {
                 let message = format!(
                     "its pods need {total} {resource} together, and ClusterQueue {} can give them {most} with all that it may borrow, so Kueue never admits it",
@@ -183,14 +172,6 @@ impl Quota<'_> {
                 report.at(self.placement.workload.queue_path(), message, HELP).involving([resource.clone()]);
             }
         }
-    }
-
-    /// The most that `flavor` can ever give, if that is less than `need`.
-    fn short(&self, flavor: &FlavorQuotas, resource: &str, need: Quantity) -> Option<Quantity> {
-        let own = flavor.quota(resource).map(|quota| quota.nominal_quota).unwrap_or_default();
-        (need > own)
-            .then(|| self.cluster.most_available(self.queue, &flavor.name, resource))
-            .filter(|most| need > *most)
     }
 }
 

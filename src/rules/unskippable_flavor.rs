@@ -24,7 +24,7 @@ fn check(submission: &Submission<'_>, cluster: &Snapshot, report: &mut Report<'_
         for candidate in choice.candidates.iter().filter(|one| one.unskippable && one.verdict != Verdict::UnknownClass)
         {
             let (name, labels) = (candidate.name(), candidate.labels());
-            if seen.contains(&(name, candidate.verdict)) {
+            if seen.contains(&(name, candidate.verdict)) || placement.gap(site, candidate, cluster).is_some() {
                 continue;
             }
             seen.push((name, candidate.verdict));

@@ -34,7 +34,7 @@ pub struct Behind {
     pub bound: Option<Machines>,
     /// The platform whose family label all of its nodes carry.
     pub family_label: Option<Platform>,
-    /// Instance types on its label or its nodes that the catalog has no row for.
+    /// Instance types on its label or its nodes that the catalog has no row or no score for.
     pub other_types: Vec<Name>,
     /// Where its machines are, as far as is known.
     pub clouds: Clouds,
@@ -165,7 +165,8 @@ impl Surroundings<'_> {
 
         let types = self.nodes.iter().filter_map(|class| class.instance_type.as_ref()).chain(labels.get(TYPE_LABEL));
         let listed = |name: &&Name| {
-            catalog.machine(name).and_then(|machine| machine.size).is_some_and(|size| size.name == **name)
+            let scored = catalog.machine(name).filter(|machine| machine.family.score.is_some());
+            scored.and_then(|machine| machine.size).is_some_and(|size| size.name == **name)
         };
         let mut other_types: Vec<Name> = types.filter(|name| !listed(name)).cloned().collect();
         other_types.sort();

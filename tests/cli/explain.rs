@@ -55,3 +55,24 @@ fn a_name_that_is_not_there_says_where_else_to_look() {
     [exit status 2]
     ");
 }
+
+#[test]
+fn a_flavor_that_can_never_hold_the_job_is_skipped() {
+    let run = pipe(&format!("explain job/render {QUEUE} -"), read(JOB).replace("cpu: 2", "cpu: 65"));
+    assert!(run.stdout.contains("skipped: it can give 64 of the 65 cpu needed"), "{run}");
+    assert!(!run.stdout.contains("taken:"), "{run}");
+}
+
+#[test]
+fn a_slow_flavor_without_labels_is_not_skipped() {
+    let queue = read(QUEUE).replace("{nodeLabels: {pool: mixed}}", "{}").replace("m5,c6i", "m5");
+    let run = pipe(&format!("explain job/render - {JOB}"), queue);
+    assert!(run.stdout.contains("not skipped: m5 scores 72.2"), "{run}");
+}
+
+#[test]
+fn older_kueue_is_named_where_a_flavor_lacks_a_key_that_the_job_selects_by() {
+    let job = read(JOB).replace("restartPolicy: Never", "nodeSelector: {karpenter.sh/capacity-type: spot}");
+    let run = pipe(&format!("explain job/render {QUEUE} -"), job);
+    assert_eq!(run.stdout.matches("Kueue before v0.17.6").count(), 2, "for fast and mixed: {run}");
+}

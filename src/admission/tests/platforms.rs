@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::catalog::Platform;
+use crate::selector::{Labels, Term};
 use crate::snapshot::{Key, Kind, Settings};
 use crate::testing::cluster_with;
 
@@ -171,4 +172,73 @@ fn a_flavor_of_unknown_class_is_skipped_unless_its_nodes_may_be_vouched_for() {
         listed(&mutated(&job(), None, &cluster), "pool", "NotIn")
     };
     assert_eq!((skipped(json!({"pool": "b"})), skipped(json!({"zone": "x"}))), (vec!["a".to_owned()], vec![]));
+}
+
+fn selecting(labels: Value) -> Value {
+    let mut job = job();
+    pod_spec(&mut job)["nodeSelector"] = labels;
+    job
+}
+
+/// Whether the stored affinity lets a pod onto a node with these labels.
+fn runs_on(stored: &Value, labels: &Value) -> bool {
+    let (terms, labels): (Vec<Term>, Labels) =
+        (serde_json::from_value(terms(stored).into()).unwrap(), serde_json::from_value(labels.clone()).unwrap());
+    terms.iter().any(|term| term.match_expressions.iter().all(|test| test.matches(&labels)))
+}
+
+#[test]
+fn a_flavor_vouches_for_machines_that_are_unlisted_or_unscored() {
+    let cases = [
+        (json!({FAMILY: "c99"}), json!({FAMILY: "c99", TYPE: "c99.large"}), false),
+        (json!({FAMILY: "p5en"}), json!({FAMILY: "p5en", TYPE: "p5en.48xlarge"}), false),
+        (json!({TYPE: "p5en.48xlarge"}), json!({TYPE: "p5en.48xlarge"}), false),
+        (json!({"pool": "a"}), json!({"pool": "a", TYPE: "p5en.48xlarge"}), true),
+    ];
+    for (labels, own, running) in cases {
+        let vouching = annotated(flavor("f", labels), "flavorguard.dev/instance-families", "c7i");
+        let nodes = Vec::from_iter(running.then(|| node("n", own.clone())));
+        let (stored, findings) = admit(&job(), None, &batch(&[vouching], &nodes));
+        assert_eq!((runs_on(&stored, &own), findings), (true, vec![]), "{own}");
+        assert!(!runs_on(&stored, &json!({"pool": "a", FAMILY: "m5", TYPE: "m5.large"})), "{own}");
+    }
+}
+
+#[test]
+fn the_list_has_an_acceptable_machine_that_only_the_job_names() {
+    let cluster = batch(&[flavor("f", json!({"pool": "a"}))], &[]);
+    let cases = [
+        (json!({TYPE: "c7i.96xlarge"}), json!({TYPE: "c7i.96xlarge"})),
+        (json!({TYPE: "n2d-custom-4-8192"}), json!({TYPE: "n2d-custom-4-8192"})),
+        (json!({GKE: "c3"}), json!({GKE: "c3", TYPE: "c3-standard-4"})),
+    ];
+    for (selector, labels) in cases {
+        let (stored, findings) = admit(&selecting(selector), None, &cluster);
+        assert_eq!((runs_on(&stored, &labels), findings), (true, vec![]), "{labels}");
+    }
+    let slow = json!({TYPE: "m5.96xlarge"});
+    assert!(!runs_on(&mutated(&selecting(slow.clone()), None, &cluster), &slow));
+}
+
+#[test]
+fn a_custom_shape_that_shares_a_core_is_kept_out() {
+    let labels = |size| json!({GKE: "e2", TYPE: size});
+    let objects = [flavor("e2", json!({GKE: "e2"})), node("n", labels("e2-custom-medium-8192"))];
+    let stored = mutated(&job(), None, &cluster_of(objects.into_iter().chain(queues("batch", &["e2"], Some("e2")))));
+    assert_eq!(
+        ["e2-custom-medium-8192", "e2-custom-4-8192"].map(|size| runs_on(&stored, &labels(size))),
+        [false, true]
+    );
+}
+
+#[test]
+fn a_broad_selector_that_leaves_only_slower_machines_is_refused() {
+    let cluster = batch(&[flavor("spot", json!({CAPACITY: "spot"}))], &[]);
+    let denied = |job: Value| denials(&admit(&job, None, &cluster).1);
+    for selector in [json!({"kubernetes.io/arch": "arm64"}), json!({"karpenter.k8s.aws/instance-category": "t"})] {
+        assert_eq!(denied(selecting(selector.clone())), ["no-acceptable-flavor"], "{selector}");
+    }
+    assert_eq!(denied(selecting(json!({"kubernetes.io/arch": "amd64"}))), [""; 0]);
+    let unknown = with_terms(job(), json!([term(TYPE, "In", &["m5.large", "rack.big"])]));
+    assert_eq!(denied(unknown), [""; 0], "unknown is never a denial");
 }

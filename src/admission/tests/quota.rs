@@ -96,3 +96,19 @@ fn messages() {
     ];
     insta::assert_snapshot!(transcript(cases.map(|(name, job, cluster)| (name, admit(&job, None, &cluster).1))));
 }
+
+#[test]
+fn a_flavor_that_can_never_hold_the_job_is_no_fault() {
+    let rules = |first: Value, gpus: u32, job: &Value| {
+        let [mut queue, local] = queues("batch", &["first", "a100"], None);
+        queue["spec"]["resourceGroups"][0]["flavors"][0]["resources"][2]["nominalQuota"] = gpus.into();
+        let cluster = cluster_of([flavor("first", first), flavor("a100", json!({"gpu": "a100"})), queue, local]);
+        admit(job, None, &cluster).1.iter().map(|finding| finding.rule).collect::<Vec<_>>()
+    };
+    let job = sized("{}", "{containers: [{resources: {limits: {nvidia.com/gpu: 2}}}]}");
+    let pinned = annotated(job.clone(), ALLOWED, "a100");
+    assert_eq!(rules(json!({}), 0, &pinned), [""; 0]);
+    assert_eq!(rules(json!({}), 2, &pinned), ["unskippable-flavor"]);
+    assert_eq!(rules(json!({TYPE: "g5.xlarge"}), 1, &job), [""; 0]);
+    assert_eq!(rules(json!({TYPE: "g5.xlarge"}), 2, &job), ["pod-fits-no-node"]);
+}

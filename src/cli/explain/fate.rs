@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use crate::catalog::{Catalog, Machines, Standing};
 use crate::finding::listed;
-use crate::placement::{Barrier, Candidate, Choice, Site, Verdict};
+use crate::placement::{Barrier, Candidate, Choice, Gap, Site, Verdict};
 use crate::selector::{Requirement, Term};
 use crate::snapshot::{Behind, Source};
 
@@ -27,7 +27,7 @@ impl Fate {
         }
     }
 
-    pub fn of(candidate: &Candidate<'_>, site: &Site<'_>, catalog: &Catalog) -> (Self, String) {
+    pub fn of(candidate: &Candidate<'_>, site: &Site<'_>, gap: Option<Gap<'_>>, catalog: &Catalog) -> (Self, String) {
         let machines = candidate.behind.machines.as_ref();
         let fault = match (candidate.verdict, candidate.barrier) {
             _ if candidate.flavor.is_none() => {
@@ -36,7 +36,15 @@ impl Fate {
                     "there is no such ResourceFlavor, so the queue admits nothing".into(),
                 );
             }
-            (Verdict::Wanted, None) => return Self::of_wanted(candidate, site, catalog),
+            (Verdict::Wanted, None) => match &gap {
+                None => return Self::of_wanted(candidate, site, catalog),
+                Some(Gap { resource, most, .. }) if !most.is_positive() => {
+                    format!("it has no quota for {resource}, and can borrow none")
+                }
+                Some(Gap { resource, need, most }) => {
+                    format!("it can give {most} of the {need} {resource} needed, with all that it may borrow")
+                }
+            },
             (Verdict::Wanted, Some(Barrier::Taint(taint))) => format!("the pods do not tolerate its taint {taint}"),
             (Verdict::Wanted, Some(Barrier::Selector)) => "the pods' own node selector or affinity rules it out".into(),
             (Verdict::NotAllowed, _) => "it is not among the allowed-flavors".into(),
@@ -45,7 +53,7 @@ impl Fate {
                 .and_then(|machines| site.floor.shortfall(machines, catalog))
                 .unwrap_or_else(|| "its machines are below the baseline".into()),
         };
-        if candidate.is_reachable(&site.guarded_terms()) {
+        if gap.is_none() && candidate.is_reachable(&site.guarded_terms()) {
             (Self::Trouble("not skipped"), format!("{fault}, but no affinity can make Kueue pass over its labels"))
         } else {
             (Self::Skipped, fault)

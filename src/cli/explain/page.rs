@@ -50,7 +50,7 @@ impl Page<'_> {
                 format_args!("Pod set {}: {} with {requests}", pod_set.name, counted(pod_set.count as usize, "pod")),
             )?;
             self.baselines(4, &site.floor, placement.floor.demands.len())?;
-            site.requested().try_for_each(|choice| self.choice(choice, site))?;
+            site.requested().try_for_each(|choice| self.choice(choice, site, placement))?;
             if placement.route.queue().is_some() && site.requested().next().is_none() {
                 self.line(4, "It asks for nothing that the queue covers, so Kueue gives it no flavor.")?;
             }
@@ -75,7 +75,7 @@ impl Page<'_> {
         let (Some(queue), [site]) = (placement.route.queue(), &placement.sites[..]) else { return self.close(None) };
         writeln!(self.out)?;
         self.line(2, "For a job with no selector, toleration or accelerator:")?;
-        site.requested().try_for_each(|choice| self.choice(choice, site))?;
+        site.requested().try_for_each(|choice| self.choice(choice, site, placement))?;
         if site.requested().next().is_none() {
             self.line(4, "No resource group covers cpu or memory.")?;
         }
@@ -119,11 +119,12 @@ impl Page<'_> {
         Ok(())
     }
 
-    fn choice(&mut self, choice: &Choice<'_>, site: &Site<'_>) -> io::Result<()> {
+    fn choice(&mut self, choice: &Choice<'_>, site: &Site<'_>, placement: &Placement<'_>) -> io::Result<()> {
         self.line(4, format_args!("Flavors for {}, in order:", listed(&choice.group.covered_resources, "and")))?;
         for (index, candidate) in choice.candidates.iter().enumerate() {
             self.flavor(index, candidate.quotas, name_width(&choice.group.flavors), candidate.behind)?;
-            let (fate, reason) = Fate::of(candidate, site, self.cluster.catalog());
+            let gap = placement.gap(site, candidate, self.cluster);
+            let (fate, reason) = Fate::of(candidate, site, gap, self.cluster.catalog());
             let colour = match fate {
                 Fate::Taken => AnsiColor::Green,
                 Fate::Narrowed => AnsiColor::Cyan,
@@ -132,7 +133,7 @@ impl Page<'_> {
             };
             let style = colour.on_default().bold();
             writeln!(self.out, "{:8}{style}{}{style:#}: {}", "", fate.word(), printable(&reason))?;
-            if fate::older_kueue_skips(candidate, choice, site) {
+            if fate != Fate::Skipped && fate::older_kueue_skips(candidate, choice, site) {
                 self.line(
                     8,
                     "Kueue before v0.17.6, and v0.18.0 and v0.18.1, would skip it: it lacks a label key that",
