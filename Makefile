@@ -6,7 +6,7 @@ TOOLS := e2e/tools.sh
 # Stands for an environment with ruff and mypy, for the catalog generator.
 LINTERS := .tools/linters/ready
 
-.PHONY: build demo test lint unit e2e fuzz generate certs
+.PHONY: build demo bench test lint unit e2e fuzz generate certs
 
 build: ## Build target/release/flavorguard
 	cargo build --release --locked
@@ -41,6 +41,16 @@ e2e: ## Run the tests on a real API server; ONLY=word selects by name
 
 fuzz: ## Fuzz the parsers for half a minute each
 	fuzz/run
+# Both benchmarks ask for the same features, so that they share one build.
+BENCH := cargo bench --locked --features internals --bench
+
+bench: ## Measure CPU, memory and latency; ONLY="reviews planner" selects rows
+ifneq ($(ONLY),planner)
+	$(BENCH) cost -- $(filter-out planner,$(ONLY))
+endif
+ifneq ($(filter planner,$(or $(ONLY),planner)),)
+	$(BENCH) karpenter
+endif
 
 generate: ## Rewrite the generated files
 	UPDATE=1 cargo test --locked --lib generated

@@ -1,0 +1,72 @@
+//! The servers that are measured, each a process of its own.
+
+use std::{env, path::Path, process::Command};
+
+use crate::{
+    client::Endpoint,
+    fixtures::Review,
+    floor,
+    harness::{Authority, FLAVORGUARD, Process, SERVICE_NAME, Sandbox, free_port},
+    meter::{Verdict, peak_mib, uid},
+};
+
+pub struct Server {
+    pub process: Process,
+    pub endpoint: Endpoint,
+}
+
+impl Server {
+    pub fn verdict(&self, review: &Review) -> Verdict {
+        Verdict::of(&self.endpoint.connect().unwrap().call("POST", review.path, &review.body(&uid(0))))
+    }
+
+    pub fn peak_mib(&self) -> f64 {
+        peak_mib(self.process.id()).expect("the server has ended")
+    }
+}
+
+/// A folder with a key pair, for the servers that are started in it.
+pub struct Host {
+    pub sandbox: Sandbox,
+    pub authority: Authority,
+}
+
+impl Host {
+    pub fn new() -> Self {
+        let (sandbox, authority) = (Sandbox::new(), Authority::new("benchmark"));
+        let pair = authority.issue(SERVICE_NAME);
+        sandbox.write("tls.crt", pair.cert);
+        sandbox.write("tls.key", pair.key);
+        Self { sandbox, authority }
+    }
+
+    pub fn floor(&self) -> Server {
+        self.start(Command::new(env::current_exe().unwrap()).arg(floor::MODE))
+    }
+
+    /// flavorguard, serving from this YAML.
+    pub fn serving(&self, cluster: &str, args: &[&str]) -> Server {
+        let file = self.sandbox.write("cluster.yaml", cluster);
+        self.start(serve().args(args).arg("--manifests").arg(file).arg("--listen"))
+    }
+
+    /// flavorguard, watching a cluster. A review waits until it has read it.
+    pub fn watching(&self, kubeconfig: &Path) -> Server {
+        self.start(serve().env("KUBECONFIG", kubeconfig).arg("--listen"))
+    }
+
+    /// `command` takes the address to listen on as its last argument.
+    fn start(&self, command: &mut Command) -> Server {
+        let port = free_port();
+        let mut process = self.sandbox.spawn(&format!("server-{port}"), command.arg(format!("127.0.0.1:{port}")));
+        let endpoint = Endpoint { port, name: SERVICE_NAME, authority: self.authority.pem().into(), token: None };
+        process.until("a server to listen", || endpoint.connect().map_err(|error| error.to_string()));
+        Server { process, endpoint }
+    }
+}
+
+fn serve() -> Command {
+    let mut command = Command::new(FLAVORGUARD);
+    command.args(["serve", "--tls-cert=tls.crt", "--tls-key=tls.key", "--ops-listen=127.0.0.1:0"]);
+    command
+}
