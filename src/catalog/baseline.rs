@@ -133,7 +133,19 @@ impl Baseline {
         self.any_of.iter().filter_map(|reference| reference.cloud).collect()
     }
 
+    /// Nearly every baseline is one family with the defaults, so the catalog keeps the bars of those.
     pub fn bar(&self, catalog: &Catalog) -> Bar {
+        let kept = || {
+            let index = catalog.family_index_at(self.any_of.first()?.itself?.0)?;
+            catalog.bars.get(index).filter(|_| Self::of_family(&catalog.families[index], catalog).as_ref() == Some(self))
+        };
+        match kept() {
+            Some(bar) => bar.get_or_init(|| self.judge_all(catalog)).clone(),
+            None => self.judge_all(catalog),
+        }
+    }
+
+    fn judge_all(&self, catalog: &Catalog) -> Bar {
         let mut bar = Bar { accepts: Machines::none(catalog), below: Machines::none(catalog) };
         for family in catalog.families() {
             match self.nearest_shortfall(family) {

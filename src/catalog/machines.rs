@@ -98,12 +98,17 @@ impl Machines {
 
     /// The families of which it holds any size.
     pub fn families<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = &'a Family> {
-        let mut end = 0;
-        self.0.ones().filter_map(move |slot| {
-            let family = if slot < end { None } else { catalog.at(slot) }?.family;
-            end = family.slots().end;
-            Some(family)
-        })
+        let first_from = |slot| Some(catalog.at(self.next_slot(slot)?)?.family);
+        std::iter::successors(first_from(UNLISTED + 1), move |family| first_from(family.slots().end))
+    }
+
+    /// The first slot that it holds, from `start` on.
+    fn next_slot(&self, start: usize) -> Option<usize> {
+        const BITS: usize = usize::BITS as usize;
+        let (first, rest) = self.0.as_slice().get(start / BITS..)?.split_first()?;
+        let blocks = std::iter::once(first & (usize::MAX << (start % BITS))).chain(rest.iter().copied());
+        let (index, block) = (start / BITS..).zip(blocks).find(|(_, block)| *block != 0)?;
+        Some(index * BITS + block.trailing_zeros() as usize)
     }
 
     /// The listed types of `family` that it holds.

@@ -17,7 +17,7 @@ mod sources;
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use fnv::FnvHashMap;
 use serde::{Deserialize, Serialize};
@@ -155,6 +155,10 @@ pub struct Catalog {
     type_slots: FnvHashMap<Name, usize>,
     shared_core_slots: Vec<usize>,
     slots: usize,
+    /// For each slot but the first, the index of its family.
+    slot_families: Vec<usize>,
+    /// For each family, what it accepts as a baseline with the defaults. Worked out on first use.
+    bars: Vec<OnceLock<Bar>>,
 }
 
 impl Catalog {
@@ -185,16 +189,19 @@ impl Catalog {
         }
 
         let mut catalog = Self {
+            bars: vec![OnceLock::new(); families.len()],
             families: families.into_values().collect(),
             family_index: FnvHashMap::default(),
             type_slots: FnvHashMap::default(),
             shared_core_slots: Vec::new(),
             slots: machines::UNLISTED + 1,
+            slot_families: Vec::new(),
         };
         for (index, family) in catalog.families.iter_mut().enumerate() {
             family.slot = catalog.slots;
             family.types.shrink_to_fit();
             catalog.slots = family.slots().end;
+            catalog.slot_families.extend(family.slots().map(|_| index));
             catalog.family_index.entry(family.name.clone()).or_default().push(index);
             for (slot, size) in family.slotted_types() {
                 catalog.type_slots.insert(size.name.clone(), slot);
@@ -247,8 +254,12 @@ impl Catalog {
         }
     }
 
+    fn family_index_at(&self, slot: usize) -> Option<usize> {
+        self.slot_families.get(slot.checked_sub(1)?).copied()
+    }
+
     fn at(&self, slot: usize) -> Option<Machine<'_>> {
-        let family = self.families.get(self.families.partition_point(|family| family.slot <= slot).checked_sub(1)?)?;
+        let family = self.families.get(self.family_index_at(slot)?)?;
         let size = (slot - family.slot).checked_sub(1).and_then(|index| family.types.get(index));
         Some(Machine { family, size, slot })
     }
