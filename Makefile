@@ -41,6 +41,7 @@ e2e: ## Run the tests on a real API server; ONLY=word selects by name
 
 fuzz: ## Fuzz the parsers for half a minute each
 	fuzz/run
+
 # Both benchmarks ask for the same features, so that they share one build.
 BENCH := cargo bench --locked --features internals --bench
 

@@ -29,6 +29,7 @@ pub struct Connection {
 }
 
 impl Endpoint {
+    #[expect(deprecated, reason = "ring is what the server uses")]
     pub fn connect(&self) -> io::Result<Connection> {
         let socket = TcpStream::connect((Ipv4Addr::LOCALHOST, self.port))?;
         socket.set_nodelay(true)?;
