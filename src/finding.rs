@@ -151,6 +151,9 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// At most `limit` characters of `text`, with an ellipsis where it was cut.
 pub fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.len() <= limit {
+        return text.into();
+    }
     match text.char_indices().nth(limit) {
         Some((end, _)) => format!("{}...", &text[..end]).into(),
         None => text.into(),

@@ -8,6 +8,7 @@ use std::fmt::Write;
 
 use base64::Engine;
 use serde::Serialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::review::{API_VERSION, Review};
@@ -46,7 +47,7 @@ struct Response<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     patch_type: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    patch: Option<String>,
+    patch: Option<Box<RawValue>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -63,24 +64,24 @@ impl Decision {
     }
 
     /// The whole AdmissionReview to send back.
-    pub fn to_json(&self, review: &Review<'_>) -> Vec<u8> {
+    pub fn to_json(&self, review: &Review) -> Vec<u8> {
         let response = Response {
             uid: &review.uid,
             allowed: self.allowed(),
             status: (!self.allowed()).then(|| self.status(review)),
             patch_type: self.patch.as_ref().map(|_| "JSONPatch"),
-            patch: self.patch.as_ref().map(|patch| base64::engine::general_purpose::STANDARD.encode(patch)),
+            patch: self.patch.as_deref().and_then(base64_string),
             warnings: self.warnings(review),
             audit_annotations: self.audit_annotations(),
         };
-        let mut body = Vec::with_capacity(256 + response.patch.as_ref().map_or(0, String::len));
+        let mut body = Vec::with_capacity(256 + response.patch.as_ref().map_or(0, |patch| patch.get().len()));
         // Strings and maps with string keys always serialize.
         let _ =
             serde_json::to_writer(&mut body, &Envelope { api_version: API_VERSION, kind: "AdmissionReview", response });
         body
     }
 
-    fn status(&self, review: &Review<'_>) -> Value {
+    fn status(&self, review: &Review) -> Value {
         let mut message = format!("flavorguard refused {}:", printable(&review.reference().to_string()));
         let mut causes = Vec::new();
         for finding in self.denials().take(MOST_DENIALS) {
@@ -105,7 +106,7 @@ impl Decision {
     }
 
     /// Where Kueue refuses too, its terser denial may be the one shown, so ours is repeated here.
-    fn warnings(&self, review: &Review<'_>) -> Vec<String> {
+    fn warnings(&self, review: &Review) -> Vec<String> {
         let repeated = |finding: &Finding| rules::rule(finding.rule).is_some_and(|rule| rule.fixed);
         let findings: Vec<_> =
             self.findings.iter().filter(|finding| finding.severity == Severity::Warn || repeated(finding)).collect();
@@ -152,8 +153,13 @@ impl Decision {
     }
 }
 
+/// As JSON already: base64 needs no escapes, and looking for them is slow.
+fn base64_string(bytes: &[u8]) -> Option<Box<RawValue>> {
+    RawValue::from_string(format!("\"{}\"", base64::engine::general_purpose::STANDARD.encode(bytes))).ok()
+}
+
 /// The finding's field, after its object if that is not the one under review.
-fn place(finding: &Finding, review: &Review<'_>) -> String {
+fn place(finding: &Finding, review: &Review) -> String {
     let own = finding.object.kind == review.kind.kind && (finding.object.name == review.name || review.name.is_empty());
     let place = if own { finding.field.to_string() } else { format!("{}: {}", finding.object, finding.field) };
     printable(&place).into_owned()

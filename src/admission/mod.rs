@@ -1,6 +1,7 @@
 //! Review in, decision out. The webhook and the offline commands both come through here.
 
 mod decision;
+mod lean;
 mod objects;
 mod review;
 #[cfg(test)]
@@ -17,7 +18,7 @@ use crate::rules;
 use crate::snapshot::{Key, Kind, Object, Snapshot};
 use crate::workload::WorkloadKind;
 
-pub fn validate(review: &Review<'_>, cluster: &Snapshot) -> Decision {
+pub fn validate(review: &Review, cluster: &Snapshot) -> Decision {
     let mut decision = match review.subject() {
         Subject::Workload(kind) => workloads::validate(kind, review, cluster),
         Subject::Object(kind) => validate_object(kind, review, cluster),
@@ -28,7 +29,7 @@ pub fn validate(review: &Review<'_>, cluster: &Snapshot) -> Decision {
 }
 
 /// It leaves a workload's faults to the validator, which confirms the result.
-pub fn mutate(review: &Review<'_>, cluster: &Snapshot) -> Decision {
+pub fn mutate(review: &Review, cluster: &Snapshot) -> Decision {
     match review.subject() {
         Subject::Workload(kind) => workloads::mutate(kind, review, cluster),
         Subject::Object(Kind::NodePool) => mutate_node_pool(review, cluster).unwrap_or_default(),
@@ -43,7 +44,7 @@ pub fn mutated_node_pool(json: &str, cluster: &Snapshot) -> Option<serde_json::V
 }
 
 /// What the verdict on `review` rests on, as far as `cluster` shows. Reading those may lead to more.
-pub fn references(review: &Review<'_>, cluster: &Snapshot) -> Vec<Key> {
+pub fn references(review: &Review, cluster: &Snapshot) -> Vec<Key> {
     let mut keys = match (review.subject(), review.object()) {
         (Subject::Workload(kind), _) => workloads::references(kind, review, cluster),
         (Subject::Object(kind), Some(json)) => {
@@ -63,7 +64,7 @@ enum Subject {
     Other,
 }
 
-impl Review<'_> {
+impl Review {
     fn subject(&self) -> Subject {
         let workload = WorkloadKind::in_group(&self.kind.group, &self.kind.kind).map(Subject::Workload);
         let subject = workload.or_else(|| self.snapshot_kind().map(Subject::Object));
@@ -76,7 +77,7 @@ impl Review<'_> {
     }
 }
 
-fn validate_object(kind: Kind, review: &Review<'_>, cluster: &Snapshot) -> Decision {
+fn validate_object(kind: Kind, review: &Review, cluster: &Snapshot) -> Decision {
     let old = || review.old_object().map(|json| Object::parse(kind, json));
     let findings = match (review.operation, review.object().map(|json| Object::parse(kind, json))) {
         (Operation::Create | Operation::Update, Some(Ok(new))) => {
@@ -104,7 +105,7 @@ fn validate_object(kind: Kind, review: &Review<'_>, cluster: &Snapshot) -> Decis
 
 /// A baseline that cannot be replaced is refused here. Left in place, Karpenter's schema would refuse it as an unknown
 /// label before our validator could say why.
-fn mutate_node_pool(review: &Review<'_>, cluster: &Snapshot) -> Option<Decision> {
+fn mutate_node_pool(review: &Review, cluster: &Snapshot) -> Option<Decision> {
     let parse = |json| match Object::parse(Kind::NodePool, json) {
         Ok(Object::NodePool(pool)) => Some(pool),
         _ => None,

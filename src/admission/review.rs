@@ -1,8 +1,8 @@
 //! The request half of an AdmissionReview, with its objects left as text until their kind is known.
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
+use super::lean::Lean;
 use crate::finding::ObjectRef;
 use crate::metadata::from_json;
 use crate::selector::{Name, or_default};
@@ -25,7 +25,7 @@ pub enum Operation {
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Review<'a> {
+pub struct Review {
     pub uid: Name,
     pub kind: GroupKind,
     pub operation: Operation,
@@ -39,10 +39,8 @@ pub struct Review<'a> {
     pub user_info: User,
     #[serde(default, deserialize_with = "or_default")]
     pub dry_run: bool,
-    #[serde(borrow)]
-    object: Option<&'a RawValue>,
-    #[serde(borrow)]
-    old_object: Option<&'a RawValue>,
+    object: Option<Lean>,
+    old_object: Option<Lean>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -60,22 +58,20 @@ pub struct User {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Envelope<'a> {
+struct Envelope {
     api_version: Name,
     kind: Name,
-    #[serde(borrow)]
-    request: Review<'a>,
+    request: Review,
 }
 
-impl<'a> Review<'a> {
-    pub fn parse(body: &'a [u8]) -> Result<Self, BadReview> {
+impl Review {
+    pub fn parse(body: &[u8]) -> Result<Self, BadReview> {
         let bad = |why: &str| BadReview(crate::finding::printable(why).into_owned());
         let text = str::from_utf8(body).map_err(|error| bad(&error.to_string()))?;
         if !text.trim_start().starts_with('{') {
             return Err(bad("the body is not a JSON object"));
         }
-        let envelope: Envelope<'_> =
-            from_json(text).map_err(|error| bad(error.to_string().trim_start_matches(": ")))?;
+        let envelope: Envelope = from_json(text).map_err(|error| bad(error.to_string().trim_start_matches(": ")))?;
         let review = envelope.request;
         let is_object = |json: Option<&str>| json.is_some_and(|json| json.starts_with('{'));
         match review.operation {
@@ -91,12 +87,12 @@ impl<'a> Review<'a> {
         }
     }
 
-    pub fn object(&self) -> Option<&'a str> {
-        self.object.map(RawValue::get)
+    pub fn object(&self) -> Option<&str> {
+        self.object.as_ref().map(|Lean(json)| json.as_str())
     }
 
-    pub fn old_object(&self) -> Option<&'a str> {
-        self.old_object.map(RawValue::get)
+    pub fn old_object(&self) -> Option<&str> {
+        self.old_object.as_ref().map(|Lean(json)| json.as_str())
     }
 
     pub fn namespace(&self) -> &str {

@@ -81,7 +81,7 @@ pub(super) fn patched(json: &str, patch: &[u8]) -> Option<Value> {
     Some(document)
 }
 
-pub(super) fn mutate(kind: &'static WorkloadKind, review: &Review<'_>, cluster: &Snapshot) -> Decision {
+pub(super) fn mutate(kind: &'static WorkloadKind, review: &Review, cluster: &Snapshot) -> Decision {
     // What cannot be read is the validator's to refuse.
     let Some(Ok(workload)) = reviewed(kind, review, cluster).filter(|_| !matches!(kind.role, Role::Parent(_))) else {
         return Decision::default();
@@ -99,7 +99,7 @@ pub(super) fn mutate(kind: &'static WorkloadKind, review: &Review<'_>, cluster: 
     Decision { patch, doubtful, ..Decision::default() }
 }
 
-pub(super) fn validate(kind: &'static WorkloadKind, review: &Review<'_>, cluster: &Snapshot) -> Decision {
+pub(super) fn validate(kind: &'static WorkloadKind, review: &Review, cluster: &Snapshot) -> Decision {
     let workload = match reviewed(kind, review, cluster) {
         Some(Ok(workload)) => workload,
         Some(Err(error)) if review.operation == Operation::Create || old(kind, review, cluster).is_some() => {
@@ -119,7 +119,7 @@ pub(super) fn validate(kind: &'static WorkloadKind, review: &Review<'_>, cluster
     Decision { findings, patch: None, doubtful: lacks_reference(&workload, cluster) }
 }
 
-pub(super) fn references(kind: &'static WorkloadKind, review: &Review<'_>, cluster: &Snapshot) -> Vec<Key> {
+pub(super) fn references(kind: &'static WorkloadKind, review: &Review, cluster: &Snapshot) -> Vec<Key> {
     reviewed(kind, review, cluster)
         .and_then(Result::ok)
         .map(|workload| workload_references(&workload, cluster))
@@ -140,11 +140,7 @@ fn workload_references(workload: &Workload, cluster: &Snapshot) -> Vec<Key> {
     keys
 }
 
-fn reviewed(
-    kind: &'static WorkloadKind,
-    review: &Review<'_>,
-    cluster: &Snapshot,
-) -> Option<Result<Workload, ParseError>> {
+fn reviewed(kind: &'static WorkloadKind, review: &Review, cluster: &Snapshot) -> Option<Result<Workload, ParseError>> {
     let json = review.object().filter(|_| matches!(review.operation, Operation::Create | Operation::Update))?;
     let mut workload = read_workload(kind, json, review.namespace(), cluster);
     // Kueue's webhook has normally labelled it by now. A Pod that it passed over is one that it does not manage.
@@ -154,7 +150,7 @@ fn reviewed(
     Some(workload)
 }
 
-fn old(kind: &'static WorkloadKind, review: &Review<'_>, cluster: &Snapshot) -> Option<Workload> {
+fn old(kind: &'static WorkloadKind, review: &Review, cluster: &Snapshot) -> Option<Workload> {
     read_workload(
         kind,
         review.old_object().filter(|_| review.operation == Operation::Update)?,
@@ -242,7 +238,7 @@ fn ancestors<'a>(workload: &'a Workload, cluster: &'a Snapshot) -> impl Iterator
 }
 
 /// Anyone can set the label, so it counts only from a user whom the admin has named.
-fn is_managers_copy(workload: &Workload, review: &Review<'_>, cluster: &Snapshot) -> bool {
+fn is_managers_copy(workload: &Workload, review: &Review, cluster: &Snapshot) -> bool {
     workload.labels.get(MULTIKUEUE_ORIGIN_LABEL).is_some()
         && cluster.settings().multikueue_users.iter().any(|user| *user == review.user_info.username)
 }

@@ -137,7 +137,10 @@ impl Baseline {
     pub fn bar(&self, catalog: &Catalog) -> Bar {
         let kept = || {
             let index = catalog.family_index_at(self.any_of.first()?.itself?.0)?;
-            catalog.bars.get(index).filter(|_| Self::of_family(&catalog.families[index], catalog).as_ref() == Some(self))
+            catalog
+                .bars
+                .get(index)
+                .filter(|_| Self::of_family(&catalog.families[index], catalog).as_ref() == Some(self))
         };
         match kept() {
             Some(bar) => bar.get_or_init(|| self.judge_all(catalog)).clone(),

@@ -119,7 +119,12 @@ impl Platform {
     }
 
     pub fn cloud(self) -> Option<Cloud> {
-        Cloud::of_label(self.family_label()?)
+        match self {
+            Self::KarpenterAws | Self::EksAuto => Some(Cloud::Aws),
+            Self::Gke => Some(Cloud::Gcp),
+            Self::KarpenterAzure => Some(Cloud::Azure),
+            Self::Generic => None,
+        }
     }
 
     /// The platform whose nodes alone carry this label.

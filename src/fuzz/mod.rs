@@ -103,7 +103,7 @@ fn review(body: &str) {
     assert_eq!(second.map(String::from_utf8), None, "a second pass changes {again}");
 }
 
-fn assert_proper(decision: &Decision, review: &Review<'_>) {
+fn assert_proper(decision: &Decision, review: &Review) {
     let answer: Value = serde_json::from_slice(&decision.to_json(review)).unwrap();
     let response = &answer["response"];
     assert_eq!(response["uid"], review.uid.as_str());

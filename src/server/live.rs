@@ -19,7 +19,7 @@ pub const AT_ONCE: usize = 32;
 const AT_ONCE_FOR_A_REVIEW: usize = 8;
 
 /// The verdict on `review`, reached by `deadline` with whatever could be read by then.
-pub async fn decide(app: &App, webhook: Webhook, review: &Review<'_>, deadline: Instant) -> Decision {
+pub async fn decide(app: &App, webhook: Webhook, review: &Review, deadline: Instant) -> Decision {
     let judge = |snapshot: &Snapshot| match webhook {
         Webhook::Validate => admission::validate(review, snapshot),
         Webhook::Mutate => admission::mutate(review, snapshot),

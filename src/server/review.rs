@@ -93,7 +93,7 @@ fn time_allowed(query: Option<&str>) -> Duration {
     (certain * 9 / 10).max(Duration::from_millis(500))
 }
 
-fn record(app: &App, webhook: Webhook, review: &Review<'_>, decision: &Decision, took: Duration) {
+fn record(app: &App, webhook: Webhook, review: &Review, decision: &Decision, took: Duration) {
     let verdict = if !decision.allowed() {
         Verdict::Denied
     } else if decision.patch.is_some() {
