@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     client::{Connection, Endpoint},
     fixtures::{self, KUEUE, Review, TERMS, assert_guarded, assert_real_verdicts, cluster_objects},
+    floor::PATCH_FILE,
     harness::{ControlPlane, crds, eventually, kueue::Kueue, render, route},
     meter::{CpuClock, Load, against, costs, median, percentile, ratio, timed},
     servers::{Host, Server},
@@ -191,7 +192,7 @@ impl Change {
 
 /// Each set-up has a namespace of its own, so that they can take turns on one API server.
 pub fn jobs(table: &mut Table) {
-    const NAMESPACES: [&str; 3] = ["none", "floor", "ours"];
+    const NAMESPACES: [&str; 4] = ["none", "floor", "patch", "ours"];
     let (host, cluster) = (Host::new(), Cluster::with_queues(1000));
     let mut installation = render("manifests");
     installation.iter_mut().for_each(|object| route(object, 0, None));
@@ -202,14 +203,19 @@ pub fn jobs(table: &mut Table) {
         let metadata = json!({"namespace": namespace, "name": "batch"});
         json!({"apiVersion": KUEUE, "kind": "LocalQueue", "metadata": metadata, "spec": {"clusterQueue": "batch"}})
     })));
-    let (floor, ours) = (host.floor(), cluster.watched_from(&host));
-    for (namespace, server) in [("floor", &floor), ("ours", &ours)] {
+    let ours = cluster.watched_from(&host);
+    host.sandbox.write(PATCH_FILE, BASE64_STANDARD.encode(json!(ours.verdict(&Review::job()).patch).to_string()));
+    let (floor, patcher) = (host.floor(), host.floor());
+    for (namespace, server) in [("floor", &floor), ("patch", &patcher), ("ours", &ours)] {
         let registrations = of_kind("ValidatingWebhookConfiguration").chain(of_kind("MutatingWebhookConfiguration"));
         cluster.create(registrations.map(|mut registration| {
             route(&mut registration, server.endpoint.port, Some(&host.authority.bundle()));
             registration["metadata"]["name"] = namespace.into();
             for webhook in registration["webhooks"].as_array_mut().unwrap() {
                 webhook["namespaceSelector"] = json!({"matchLabels": {"kubernetes.io/metadata.name": namespace}});
+                if namespace == "patch" && webhook["clientConfig"]["service"]["path"] == "/mutate" {
+                    webhook["clientConfig"]["service"]["path"] = "/patch".into();
+                }
             }
             registration
         }));
@@ -234,21 +240,22 @@ pub fn jobs(table: &mut Table) {
         for (namespace, times) in NAMESPACES.iter().zip(&mut times) {
             let (millis, stored) = create(namespace);
             times.push(millis);
-            if *namespace == "ours" {
+            if ["patch", "ours"].contains(namespace) {
                 assert_guarded(&stored);
             }
         }
     }
     let [cpu, least] = [clock, least].map(|clock| clock.micros() / JOBS as f64);
     assert!(least > 1.0, "the API server did not call the floor");
-    for (name, times) in ["no webhook", "the floor", "flavorguard"].iter().zip(&times) {
+    for (name, times) in ["no webhook", "the floor", "the floor returning our patch", "flavorguard"].iter().zip(&times)
+    {
         let (median, p99) = (median(times), percentile(times, 99));
         table.report(&format!("Creating a Job with {name}"), format!("{median:.2} ms"), format!("p99 {p99:.2} ms"));
     }
     let detail = format!("the server's CPU is {cpu:.0} µs against {least:.0}");
     table.at_most(
         "Creating a Job: our median over the floor's",
-        median(&times[2]) / median(&times[1]),
+        median(&times[3]) / median(&times[1]),
         1.25,
         "x",
         detail,

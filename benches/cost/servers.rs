@@ -1,6 +1,12 @@
 //! The servers that are measured, each a process of its own.
 
-use std::{env, path::Path, process::Command};
+use std::{
+    env,
+    io::{self, Write},
+    net::{Ipv4Addr, SocketAddr, TcpStream},
+    path::Path,
+    process::Command,
+};
 
 use crate::{
     client::Endpoint,
@@ -47,12 +53,18 @@ impl Host {
     /// flavorguard, serving from this YAML.
     pub fn serving(&self, cluster: &str, args: &[&str]) -> Server {
         let file = self.sandbox.write("cluster.yaml", cluster);
-        self.start(serve().args(args).arg("--manifests").arg(file).arg("--listen"))
+        self.start(serve("127.0.0.1:0").args(args).arg("--manifests").arg(file).arg("--listen"))
     }
 
-    /// flavorguard, watching a cluster. A review waits until it has read it.
+    /// flavorguard, once it has read the cluster that it watches.
     pub fn watching(&self, kubeconfig: &Path) -> Server {
-        self.start(serve().env("KUBECONFIG", kubeconfig).arg("--listen"))
+        let ops = SocketAddr::from((Ipv4Addr::LOCALHOST, free_port()));
+        let mut server = self.start(serve(&ops.to_string()).env("KUBECONFIG", kubeconfig).arg("--listen"));
+        server.process.until("flavorguard to be ready", || match readiness(ops) {
+            Ok(response) if response.ends_with("\nok\n") => Ok(()),
+            other => Err(format!("{other:?}")),
+        });
+        server
     }
 
     /// `command` takes the address to listen on as its last argument.
@@ -65,8 +77,14 @@ impl Host {
     }
 }
 
-fn serve() -> Command {
+fn serve(ops: &str) -> Command {
     let mut command = Command::new(FLAVORGUARD);
-    command.args(["serve", "--tls-cert=tls.crt", "--tls-key=tls.key", "--ops-listen=127.0.0.1:0"]);
+    command.args(["serve", "--tls-cert=tls.crt", "--tls-key=tls.key", "--ops-listen", ops]);
     command
+}
+
+fn readiness(ops: SocketAddr) -> io::Result<String> {
+    let mut connection = TcpStream::connect(ops)?;
+    connection.write_all(b"GET /readyz HTTP/1.0\r\n\r\n")?;
+    io::read_to_string(connection)
 }
