@@ -23,7 +23,7 @@ impl MachineType {
             Cloud::Aws if !self.repriced => "on-demand list prices in us-east-1 on 2026-07-20",
             Cloud::Azure if !self.repriced => "on-demand list prices in eastus on 2026-06-18",
             Cloud::Gcp if !self.repriced => "on-demand list prices in us-central1 on 2026-07-30",
-            _ => "prices from a catalog overlay",
+            _ => "those given in a catalog overlay",
         }
     }
 }

@@ -27,6 +27,7 @@ enum Action {
     Show {
         /// A type (c5.12xlarge), a family (c6i), or a qualified name (gcp/c3)
         name: String,
+        /// What to print
         #[arg(long, value_enum, default_value = "text", ignore_case = true)]
         format: Format,
         #[command(flatten)]

@@ -41,6 +41,7 @@ pub struct Args {
     /// Leave out AWS's flex families, which do not promise full speed all day
     #[arg(long)]
     no_flex: bool,
+    /// What to print
     #[arg(long, value_enum, default_value = "table", ignore_case = true)]
     format: Format,
     #[command(flatten)]

@@ -89,18 +89,18 @@ impl<'a> Route<'a> {
     pub fn queue(self) -> Option<&'a ClusterQueue> {
         if let Self::Queued(queue) = self { Some(queue) } else { None }
     }
+
+    fn clouds(self, cluster: &Snapshot) -> Clouds {
+        self.queue().map_or(cluster.clouds(), |queue| cluster.queue_clouds(queue))
+    }
 }
 
 impl<'a> Placement<'a> {
     pub fn decide(workload: &'a Workload, cluster: &'a Snapshot) -> Self {
         let (route, catalog) = (Route::of(workload, cluster), cluster.catalog());
         let remote = route.queue().is_some_and(|queue| cluster.is_multikueue(queue));
-        let clouds = route.queue().map_or(cluster.clouds(), |queue| cluster.queue_clouds(queue));
-        let accelerated = workload.pod_sets.iter().any(|pod_set| {
-            pod_set.claims_devices
-                || pod_set.requests.keys().any(|resource| cluster.settings().is_accelerator(resource))
-        });
-        let mut floor = if accelerated { Floor::default() } else { admins_floor(workload, route, clouds, cluster) };
+        let (clouds, accelerated) = (route.clouds(cluster), is_accelerated(workload, cluster));
+        let mut floor = admins_floor(workload, route, cluster);
         floor.add_annotated(&workload.annotations, || workload.reference(), catalog, clouds);
 
         let applied = Applied::read(&workload.annotations);
@@ -159,9 +159,17 @@ impl<'a> Site<'a> {
     }
 }
 
-/// What the ClusterQueue, its policies, the LocalQueue and the Namespace demand of a queued workload.
-fn admins_floor(workload: &Workload, route: Route<'_>, clouds: Clouds, cluster: &Snapshot) -> Floor {
-    let Some(queue) = &workload.queue else { return Floor::default() };
+fn is_accelerated(workload: &Workload, cluster: &Snapshot) -> bool {
+    workload.pod_sets.iter().any(|pod_set| {
+        pod_set.claims_devices || pod_set.requests.keys().any(|resource| cluster.settings().is_accelerator(resource))
+    })
+}
+
+/// What the ClusterQueue, its policies, the LocalQueue and the Namespace demand of a queued workload with no accelerator.
+pub fn admins_floor(workload: &Workload, route: Route<'_>, cluster: &Snapshot) -> Floor {
+    let Some(queue) = workload.queue.as_ref().filter(|_| !is_accelerated(workload, cluster)) else {
+        return Floor::default();
+    };
     let mut floor = route.queue().map(|queue| cluster.queue_floor(queue)).unwrap_or_default();
     let namespace = workload.namespace.as_str();
     let holders = [
@@ -170,7 +178,9 @@ fn admins_floor(workload: &Workload, route: Route<'_>, clouds: Clouds, cluster: 
     ];
     for (kind, metadata) in holders.into_iter().filter_map(|(kind, metadata)| Some((kind, metadata?))) {
         let source = || Key::new(kind, Some(namespace), &metadata.name).reference();
-        floor.add_annotated(&metadata.annotations, source, cluster.catalog(), clouds);
+        if metadata.annotations.get(annotation::CPU_BASELINE).is_some() {
+            floor.add_annotated(&metadata.annotations, source, cluster.catalog(), route.clouds(cluster));
+        }
     }
     floor
 }

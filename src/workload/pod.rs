@@ -107,6 +107,7 @@ struct Required {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Container {
+    ports: Option<Vec<Port>>,
     #[serde(deserialize_with = "or_default")]
     resources: Resources,
     restart_policy: Option<Name>,
@@ -134,6 +135,18 @@ impl Resources {
     }
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Port {
+    host_port: Option<serde::de::IgnoredAny>,
+}
+
+impl Port {
+    fn is_on_host(&self) -> bool {
+        self.host_port.is_some()
+    }
+}
+
 impl PodSpec {
     pub fn into_pod_set(self, path: FieldPath, name: Name, count: u32) -> PodSet {
         let (requests, limits) = (self.total(Resources::request), self.total(Resources::limit));
@@ -141,6 +154,7 @@ impl PodSpec {
         let other_constraints = [
             ("podAffinity", affinity.is_some_and(|affinity| affinity.pod_affinity.is_some())),
             ("podAntiAffinity", affinity.is_some_and(|affinity| affinity.pod_anti_affinity.is_some())),
+            ("hostPort", self.containers.iter().flat_map(|all| all.ports.iter().flatten()).any(Port::is_on_host)),
             ("topologySpreadConstraints", self.topology_spread_constraints.is_some_and(|all| !all.is_empty())),
         ];
         let (affinity_depth, terms) = match self.affinity.map(|affinity| affinity.node_affinity) {

@@ -157,10 +157,54 @@ fn what_cannot_be_planned_exits_2_with_the_cause() {
         ("", "kind: ConfigMap\n", "the input has no pods"),
         ("--baseline c6i --family m5", "name,cpu,memory\na,1,1Gi\n", "no priced machine type meets the baseline c6i"),
         ("--baseline c6i --custom-shapes", "name,cpu,memory\na,1,1Gi\n", "custom shapes are e2 machines"),
+        ("--baseline c6i --family c6i", "name,cpu,memory,gpu\na,1,1Gi,1\n", "only types that meet the baseline c6i"),
         ("--strategy karpenter --min-nodes 2", "", "applies only to --strategy single-type"),
     ];
     for (flags, input, cause) in cases {
         let run = pipe(&format!("plan - {flags}"), input);
         assert!(run.status == 2 && run.stdout.is_empty() && run.stderr.contains(cause), "{run}");
     }
+}
+
+#[test]
+fn a_queued_workload_is_planned_at_its_namespaces_baseline() {
+    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {
+        "name": "team", "annotations": {"flavorguard.dev/cpu-baseline": "c6i"},
+    }});
+    let job = |name: &str, labels: Value| {
+        let container = json!({"resources": {"requests": {"cpu": "1500m"}}, "ports": [{"hostPort": 80}]});
+        json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name, "namespace": "team", "labels": labels},
+            "spec": {"template": {"spec": {"containers": [container]}}}})
+    };
+    let input = json!([namespace, job("queued", json!({"kueue.x-k8s.io/queue-name": "q"})), job("free", json!({}))]);
+    let plan = pipe("plan - --family m5a.large,m6i.large --format json", input.to_string()).json();
+    assert_eq!(json!([placed(&plan, "m6i."), placed(&plan, "m5a.")]), json!([{"queued": 1}, {"free": 1}]));
+    assert_eq!(plan["not_modelled"], json!(["hostPort (on free and queued)"]));
+}
+
+#[test]
+fn nodes_that_the_catalog_lacks_pass_check_and_are_pointed_out() {
+    let command = "plan tests/data/packing/boutique.csv --nodes - --format kueue --baseline c6i";
+    let plan = pipe(command, "name,cpu,memory,price\nrack-big,16,64Gi,1\n");
+    assert!(plan.stderr.contains("rack-big from --nodes, which meets no baseline"), "{plan}");
+    assert!(plan.stderr.contains("the catalog does not list rack-big"), "{plan}");
+    assert_eq!(pipe("check - --format json", plan.stdout).json()["findings"], json!([]));
+}
+
+#[test]
+fn thousands_separators_are_read_or_refused() {
+    let command = "plan tests/data/packing/boutique.csv --nodes - --format json";
+    for nodes in ["name,cpu,memory,price\nn,8,8Gi,\"1,212.5\"\n", "name;cpu;memory;price\nn;8;8Gi;1.212,5\n"] {
+        assert_eq!(pipe(command, nodes).json()["cost_per_hour"], 1212.5, "{nodes}");
+    }
+    for (row, meant) in [("a;1.500m;1Gi", "looks like 1500m"), ("a;1;1,024Mi", "looks like 1024Mi")] {
+        let run = pipe("plan -", format!("name;cpu;memory\n{row}\n"));
+        assert!(run.status == 2 && run.stderr.contains(meant), "{run}");
+    }
+}
+
+#[test]
+fn a_row_that_is_taken_for_a_comment_is_named() {
+    let run = pipe("plan - --family c6i.large", "name,cpu,memory\n# the shop, mostly\n#1 web,1,1Gi\napi,1,1Gi\n");
+    assert_eq!(run.stderr, "note: <stdin>: the row `#1 web` is left out, as `#` starts a comment\n");
 }

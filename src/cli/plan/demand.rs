@@ -15,6 +15,7 @@ use crate::finding::listed;
 use crate::manifest::Source;
 use crate::metadata::annotation::{ALLOWED_FLAVORS, CPU_BASELINE, CPU_TOLERANCE};
 use crate::packing::Amounts;
+use crate::placement::{Route, admins_floor};
 use crate::quantity::Quantity;
 use crate::selector::{Name, Requirement};
 use crate::snapshot::Snapshot;
@@ -222,7 +223,11 @@ impl Demands {
             unmodelled("matchFields");
         }
 
-        let mut baselines = Vec::new();
+        let floor = admins_floor(workload, Route::of(workload, &self.snapshot), &self.snapshot);
+        for (source, _) in &floor.unreadable {
+            unmodelled(&format!("the baseline of {source}, which cannot be read"));
+        }
+        let mut baselines: Vec<_> = floor.demands.into_iter().map(|demand| demand.baseline).collect();
         for annotations in [&workload.annotations, &pod_set.annotations] {
             annotations.get(ALLOWED_FLAVORS).into_iter().for_each(|_| unmodelled(ALLOWED_FLAVORS));
             if let Some(baseline) = annotations.value(CPU_BASELINE) {

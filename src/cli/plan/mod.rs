@@ -49,6 +49,7 @@ pub struct Args {
     /// Stop searching after this long and use the best plan so far: 30, 500ms or 2m
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = duration)]
     time_limit: Duration,
+    /// What to print
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
     format: Format,
     /// The ClusterQueue's name in --format kueue, and the start of its flavors' names
@@ -172,7 +173,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     let mut demands = demand::load(&args.input)?;
     if demands.pods.is_empty() {
-        bail!("the input has no pods to plan for; give workloads with replicas, a CSV file of pods, or --cluster");
+        bail!(
+            "the input has no pods to plan for; give workloads with replicas, a CSV file with the header \
+             `name,cpu,memory,gpu,replicas`, or --cluster"
+        );
     }
     let mut unmodelled = std::mem::take(&mut demands.unmodelled);
     matching::note_selectors(&demands, &mut unmodelled);
@@ -196,6 +200,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let problem = match Problem::new(&sets, &types) {
         Err(Error::Misfits(misfits)) => {
             misfits.iter().for_each(|misfit| say("error", format_args!("no node fits: {misfit}")));
+            if let Some(baseline) = baseline.filter(|_| !supply.is_final) {
+                say("note", format_args!("only types that meet the baseline {baseline} were tried, for GPU pods too"));
+            }
             return Ok(ExitCode::from(COULD_NOT_RUN));
         }
         problem => problem?,
@@ -223,12 +230,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         unmodelled,
     };
     for Pool { node, .. } in outcome.pools() {
-        if let Some(shortfall) = baseline
-            .as_ref()
-            .zip(node.machine)
-            .and_then(|(baseline, machine)| baseline.shortfall(machine))
-            .filter(|_| supply.is_final)
-        {
+        let shortfall = baseline.as_ref().filter(|_| supply.is_final).and_then(|baseline| match node.machine {
+            Some(machine) => baseline.shortfall(machine),
+            None => Some("meets no baseline until a MachineFamily or --catalog gives it a score".to_owned()),
+        });
+        if let Some(shortfall) = shortfall {
             say("warning", format_args!("the plan uses {} from --nodes, which {shortfall}", node.name));
         }
     }

@@ -16,7 +16,7 @@ use crate::catalog::{
 use crate::cli::columns::{counted, dollars};
 use crate::cli::output::say;
 use crate::finding::listed;
-use crate::metadata::annotation::{CPU_BASELINE, CPU_TOLERANCE};
+use crate::metadata::annotation::{CPU_BASELINE, CPU_TOLERANCE, IGNORE};
 use crate::packing::{Amounts, Resource};
 
 /// Kueue's limit for one resource group.
@@ -87,6 +87,15 @@ impl<'a> Queue<'a> {
         if family_label.is_none() {
             note_small_nodes(&flavors, outcome);
         }
+        let unlisted = flavors.iter().filter(|flavor| flavor.node.machine.is_none());
+        let unlisted: Vec<&str> = unlisted.map(|flavor| flavor.label_value).collect();
+        if !unlisted.is_empty() {
+            let types = listed(unlisted, "or");
+            say(
+                "note",
+                format_args!("the catalog does not list {types}; check that {TYPE_LABEL} says so on the nodes"),
+            );
+        }
         Ok(Self { name, baseline, label: family_label.unwrap_or(TYPE_LABEL), flavors })
     }
 
@@ -103,6 +112,9 @@ impl<'a> Queue<'a> {
         let with_arch = self.flavors.iter().all(|flavor| arch(flavor).is_some());
         for flavor in &self.flavors {
             write_head(out, "ResourceFlavor", &flavor.name)?;
+            if flavor.node.machine.is_none() {
+                writeln!(out, "  annotations:\n    {IGNORE}: \"impossible-flavor: a type of our own, from --nodes\"")?;
+            }
             writeln!(out, "spec:\n  nodeLabels:\n    {}: \"{}\"", self.label, flavor.label_value)?;
             arch(flavor).filter(|_| with_arch).map_or(Ok(()), |arch| writeln!(out, "    {ARCH_LABEL}: {arch}"))?;
         }

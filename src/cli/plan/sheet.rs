@@ -19,7 +19,7 @@ const ALIASES: [(&str, &[&str]); 6] = [
     ("cpu", &["cpus", "vcpu", "vcpus"]),
     ("memory", &["mem"]),
     ("gpu", &["gpus"]),
-    ("replicas", &["count"]),
+    ("replicas", &["count", "replica"]),
     ("price", &["usd_per_hour"]),
 ];
 
@@ -113,7 +113,12 @@ impl<'a> Sheet<'a> {
 
         let rows = records(self.source, self.delimiter).skip(self.header_record + 1).filter(|cells| {
             let repeats_header = cells.iter().map(column_name).eq(self.header.iter().cloned());
-            !(cells.iter().all(str::is_empty) || cells.as_slice().starts_with('#') || repeats_header)
+            let is_comment = cells.as_slice().starts_with('#');
+            if is_comment && cells.iter().skip(1).any(|cell| cell.parse::<Quantity>().is_ok()) {
+                let first = shortened(cells.get(0).unwrap_or_default(), 60);
+                say("note", format_args!("{file}: the row `{first}` is left out, as `#` starts a comment"));
+            }
+            !(cells.iter().all(str::is_empty) || is_comment || repeats_header)
         });
         let read = rows.map(|cells| {
             // The reader's position is where the last row ended, which may be before some blank lines.
@@ -146,9 +151,27 @@ impl Row<'_> {
     /// The cell without spaces, and with a point for a decimal comma.
     fn number(&self, column: &str) -> anyhow::Result<String> {
         let text: String = self.filled(column)?.split_whitespace().collect();
+        let marks: Vec<char> = text.chars().filter(|mark| matches!(mark, ',' | '.')).collect();
+        let thousands = |rest: &str| rest.bytes().take_while(u8::is_ascii_digit).count() == 3;
+        // Where both marks are used, as in 1,212.5 and 1.212,5, the last is the decimal one.
+        if let [grouping, .., decimal] = marks[..]
+            && grouping != decimal
+        {
+            if !text.split(grouping).skip(1).all(thousands) {
+                bail!(self.fault(column, "is not a number"));
+            }
+            return Ok(text.replace(grouping, "").replace(decimal, "."));
+        }
+        // Nobody means thousandths of a millicore or of a mebibyte.
+        if let Some((before, after)) = text.split_once([',', '.'])
+            && thousands(after)
+            && !before.starts_with('0')
+            && matches!(after.get(3..), Some("m" | "Mi" | "M" | "Ki" | "k"))
+        {
+            bail!(self.fault(column, &format!("looks like {before}{after}; write it with no thousands separator")));
+        }
         let Some((before, after)) = text.rsplit_once(',') else { return Ok(text) };
-        let could_group = after.bytes().take_while(u8::is_ascii_digit).count() == 3
-            && !before.trim_start_matches('$').starts_with('0');
+        let could_group = thousands(after) && !before.trim_start_matches('$').starts_with('0');
         // Semicolons separate cells exactly where the comma is the decimal mark.
         if could_group && self.sheet.delimiter != b';' {
             bail!(
