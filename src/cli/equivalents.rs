@@ -19,7 +19,7 @@ const BAR_WIDTH: usize = 12;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A family (c6i), a type (c6i.large), a qualified name (gcp/c3), a score (amd64/95), or a list (c6i,c7g)
+    /// The slowest CPU that will do, such as c6i, c6i.large, gcp/c3, the score amd64/95, or c6i,c7g for either
     baseline: String,
     /// List machine types instead of families
     #[arg(long)]

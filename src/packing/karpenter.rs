@@ -1,7 +1,7 @@
 //! An estimate of what Karpenter would launch.
 //!
-//! Pods are taken by cpu, then memory, descending. Each joins the in-flight node with the fewest pods that some type
-//! can still hold, the oldest on a tie. Each node then takes the cheapest type that holds it.
+//! The largest pod goes first, by cpu and then memory. It is offered to the open nodes, the emptiest and then the
+//! oldest first, and stays where some type would still be big enough. Types are picked last, by price.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

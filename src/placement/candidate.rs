@@ -69,7 +69,7 @@ impl<'a> Candidate<'a> {
     }
 }
 
-/// Kueue tests a flavor as a node with only its labels, leaving out every expression on a key that it lacks.
+/// Kueue's test of a flavor: expressions on keys that the flavor lacks are dropped, and the rest must match.
 fn passes(terms: &[Term], labels: &Labels) -> bool {
     terms.is_empty() || terms.iter().any(|term| !term.match_expressions.iter().any(|test| test.rules_out(labels)))
 }

@@ -1,13 +1,11 @@
-//! Where a workload may run, and the node affinity that keeps both Kueue and the scheduler there.
+//! Where a workload may run, and how to say so in a node affinity.
 //!
 //! ```text
 //! route -> floor -> each flavor's verdict -> list of machines -> exclusions -> user's terms x ours -> patch
 //! ```
 //!
-//! Five invariants hold; where they cannot all, the earlier wins. Sound: no node below the baseline, or of unknown
-//! class, satisfies the pod. Steering: Kueue skips every flavor that is below or not allowed, or we say that it cannot.
-//! Complete: whatever acceptable the user allowed stays allowed. Narrow: only affinity and `applied` change, and a
-//! second pass adds nothing. Stable: an update puts back what was stored, and decides nothing afresh.
+//! docs/workloads.md lists five invariants by priority. The tests call them sound, steering, complete, narrow and
+//! stable.
 
 mod applied;
 mod candidate;

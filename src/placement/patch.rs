@@ -1,4 +1,4 @@
-//! Turning a decision into a JSON Patch on the raw object. A patch that does not apply fails the user's request, so
+//! Turning a decision into a JSON Patch on the raw object. The API server refuses the request over a bad path, so
 //! every path here starts from what the document is known to have.
 
 use json_patch::jsonptr::PointerBuf;

@@ -1,4 +1,4 @@
-//! What makes Kueue skip a flavor: in every term, an expression that one of the flavor's own labels fails.
+//! What makes Kueue skip a flavor: each term must contradict some label that the flavor itself declares.
 //!
 //! `NotIn` on one label does it, and also shuts out every node with that label. Where a wanted machine might carry each
 //! of the flavor's labels, the term is split in one for each, which shuts out only nodes that carry them all.

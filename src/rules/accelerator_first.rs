@@ -9,7 +9,7 @@ pub const RULE: Rule = Rule {
     group: Group::Ordering,
     severity: Severity::Warn,
     fixed: false,
-    summary: "An accelerator flavor precedes a plain one, and will take cpu-only jobs",
+    summary: "Jobs with no accelerator are offered an accelerator flavor first",
     docs: include_str!("accelerator_first.md"),
     checks: &[Check::Queue(check)],
 };

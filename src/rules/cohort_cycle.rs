@@ -1,4 +1,4 @@
-//! A Cohort is its own ancestor.
+//! Following a Cohort's parents leads back to it.
 
 use super::lineup::Queue;
 use super::{Check, Group, Report, Rule};
@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
     group: Group::Quota,
     severity: Severity::Deny,
     fixed: false,
-    summary: "A Cohort is its own ancestor",
+    summary: "Following a Cohort's parents leads back to it",
     docs: include_str!("cohort_cycle.md"),
     checks: &[Check::Cohort(check_cohort), Check::Queue(check_queue)],
 };

@@ -15,7 +15,7 @@ pub const RULE: Rule = Rule {
     group: Group::Coupling,
     severity: Severity::Warn,
     fixed: false,
-    summary: "Cohort members couple a shared flavor differently, or each borrows the other's before using its own",
+    summary: "Queues in a cohort disagree on a flavor's resources, or borrow from each other while their own quota is free",
     docs: include_str!("cohort_mismatch.md"),
     checks: &[Check::Queue(check)],
 };

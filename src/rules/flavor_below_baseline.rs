@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
     group: Group::Ordering,
     severity: Severity::Deny,
     fixed: false,
-    summary: "A flavor that covers cpu and has no accelerator quota is below the queue's CPU baseline",
+    summary: "A queue lists a flavor, other than for accelerators, whose machines fail its CPU baseline",
     docs: include_str!("flavor_below_baseline.md"),
     checks: &[Check::Queue(check)],
 };

@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
     group: Group::Coupling,
     severity: Severity::Deny,
     fixed: false,
-    summary: "A flavor shares no machine with the flavors of another group that covers cpu or memory",
+    summary: "No node can match both a flavor and what another resource group gives for cpu or memory",
     docs: include_str!("flavor_conflict.md"),
     checks: &[Check::Queue(check)],
 };

@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule {
     group: Group::Ordering,
     severity: Severity::Warn,
     fixed: false,
-    summary: "An earlier flavor's labels are empty, equal to or a subset of a later one's",
+    summary: "A flavor also selects every node of one that comes after it",
     docs: include_str!("flavor_overlap.md"),
     checks: &[Check::Queue(check)],
 };

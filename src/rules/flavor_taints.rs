@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
     group: Group::Quota,
     severity: Severity::Warn,
     fixed: false,
-    summary: "A flavor's nodes have a taint that it neither declares nor tolerates",
+    summary: "Nodes are tainted, and their flavor's nodeTaints and tolerations leave that taint out",
     docs: include_str!("flavor_taints.md"),
     checks: &[Check::Flavor(check)],
 };

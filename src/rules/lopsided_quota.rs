@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule {
     group: Group::Coupling,
     severity: Severity::Warn,
     fixed: false,
-    summary: "A flavor has, or may borrow, cpu but not memory, or the reverse",
+    summary: "Only one of cpu and memory can be had from a flavor, even by borrowing",
     docs: include_str!("lopsided_quota.md"),
     checks: &[
         Check::Queue(|queue, report| check(&queue.spec.resource_groups, queue.spec.cohort.is_some(), report)),

@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule {
     group: Group::Ordering,
     severity: Severity::Warn,
     fixed: false,
-    summary: "Fallback crosses CPU architectures, and no label lets a job opt out",
+    summary: "A job may land on either CPU architecture, with no flavor label to choose one by",
     docs: include_str!("mixed_architecture.md"),
     checks: &[Check::Queue(check)],
 };

@@ -1,4 +1,4 @@
-//! The baseline, `allowed-flavors` and the workload's own selectors leave it nowhere to run.
+//! A workload that every flavor is closed to.
 
 use super::submission::{Submission, pods};
 use super::{Check, Group, Report, Rule};
@@ -13,7 +13,7 @@ pub const RULE: Rule = Rule {
     group: Group::Workloads,
     severity: Severity::Deny,
     fixed: false,
-    summary: "The baseline, `allowed-flavors` and the workload's own selectors leave nowhere to run",
+    summary: "No machine is left once baselines, `allowed-flavors` and the pods' selectors are applied",
     docs: include_str!("no_acceptable_flavor.md"),
     checks: &[Check::Workload(check), Check::Object(check_pool)],
 };

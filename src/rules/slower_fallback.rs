@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
     group: Group::Ordering,
     severity: Severity::Warn,
     fixed: false,
-    summary: "No baseline is set, and a later flavor is below the first one's CPU class",
+    summary: "A queue without a baseline falls back to slower CPUs than it starts with",
     docs: include_str!("slower_fallback.md"),
     checks: &[Check::Queue(check)],
 };

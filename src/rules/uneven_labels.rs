@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule {
     group: Group::Ordering,
     severity: Severity::Warn,
     fixed: false,
-    summary: "Label keys differ within a group, so a job that selects by one gets a flavor that it cannot run on",
+    summary: "Only some flavors of a group have a label key, so Kueue ignores a job's selector on the others",
     docs: include_str!("uneven_labels.md"),
     checks: &[Check::Queue(check)],
 };

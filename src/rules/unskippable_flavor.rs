@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
     group: Group::Workloads,
     severity: Severity::Warn,
     fixed: false,
-    summary: "No affinity can make Kueue skip a flavor that it should. Denies under `allowed-flavors`",
+    summary: "An unwanted flavor's labels give an affinity no way to keep Kueue off it. Denies under `allowed-flavors`",
     docs: include_str!("unskippable_flavor.md"),
     checks: &[Check::Workload(check)],
 };

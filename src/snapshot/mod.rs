@@ -1,4 +1,4 @@
-//! An immutable, indexed view of the cluster, with what is behind each flavor worked out when something changes.
+//! The cluster at one moment, indexed for reviews. Each flavor's machines are recomputed on a change, not on a read.
 //!
 //! Its maps are persistent: a clone costs nothing, and a change copies only the path to what changed. So one writer
 //! keeps a snapshot current and publishes clones, and a review sees one of them from start to finish.

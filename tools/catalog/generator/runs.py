@@ -41,7 +41,7 @@ SAME_HOST = timedelta(hours=6)
 
 class Cpu(NamedTuple):
     part: str
-    """The part number, or the microarchitecture on GCP and Arm, where no part is named."""
+    """Names a CPU by its part. GCP and Arm hosts give none, so there the microarchitecture stands in."""
     microarchitecture: str
 
     @property
