@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::catalog::{Arch, Baseline, BaselineError, Catalog, Cloud, Clouds, DEFAULT_TOLERANCE, Family, MachineType};
 use crate::finding::{closest, listed, shortened};
 use crate::metadata::items;
+use crate::selector::is_label_value;
 
 pub const GROUP: &str = "flavorguard.dev";
 
@@ -233,7 +234,15 @@ impl MachineFamilySpec {
                 help: "set `like` to a scored family with the same CPU, or set both `arch` and `score`".to_owned(),
             });
         }
-        let types = self.types.iter().flatten().map(|name| {
+        // These names go into every workload's affinity, where one that no label can hold would get them all refused.
+        let is_usable = |name: &str| !name.is_empty() && is_label_value(name);
+        if !is_usable(&family.name) {
+            return Err(BaselineError {
+                problem: format!("no node can have the family `{}`", shortened(&family.name, 80)),
+                help: "name it with up to 63 letters, digits, `-`, `_` and `.`".to_owned(),
+            });
+        }
+        let types = self.types.iter().flatten().filter(|name| is_usable(name.trim())).map(|name| {
             let listed = catalog.machine(name).and_then(|machine| machine.size).filter(|size| size.name == name);
             let known = listed.cloned().unwrap_or_default();
             MachineType { cloud: family.cloud, name: name.trim().into(), family: family.name.clone(), ..known }

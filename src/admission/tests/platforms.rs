@@ -242,3 +242,17 @@ fn a_broad_selector_that_leaves_only_slower_machines_is_refused() {
     let unknown = with_terms(job(), json!([term(TYPE, "In", &["m5.large", "rack.big"])]));
     assert_eq!(denied(unknown), [""; 0], "unknown is never a denial");
 }
+
+#[test]
+fn a_machine_family_cannot_put_an_invalid_name_on_a_list() {
+    let rack = |spec: Value| json!({"apiVersion": "flavorguard.dev/v1alpha1", "kind": "MachineFamily", "metadata": {"name": "rack"}, "spec": spec});
+    let cases = [
+        (rack(json!({"like": "c6a", "family": "my rack"})), json!({FAMILY: "c6i"})),
+        (rack(json!({"like": "c6a", "types": ["my rack"]})), json!({})),
+    ];
+    for (rack, labels) in cases {
+        assert_eq!(denials(&validated(&rack, None, &cluster_of([]))), ["invalid-annotation"]);
+        let stored = mutated(&job(), None, &batch(&[flavor("f", labels)], &[rack]));
+        assert!(!terms(&stored).is_empty() && !stored.to_string().contains("my rack"), "{stored}");
+    }
+}
