@@ -9,6 +9,7 @@
 mod baseline;
 mod ec2;
 mod labels;
+mod lookup;
 mod machines;
 mod names;
 mod overlay;
@@ -26,7 +27,7 @@ pub use baseline::{Bar, Baseline, BaselineError, DEFAULT_TOLERANCE, Reference, S
 pub use ec2::import;
 pub use labels::{ARCH_LABEL, TYPE_LABEL, pins_machine};
 pub use machines::{Machine, Machines};
-pub use overlay::{Overlay, is_label_value};
+pub use overlay::Overlay;
 pub use platform::{Capacity, Cloud, Clouds, Platform};
 pub use sources::CREDIT;
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Arch, Catalog, Cloud, Family, MachineType};
 use crate::finding::shortened;
 use crate::metadata::{ParseError, from_json};
-use crate::selector::Name;
+use crate::selector::{Name, is_label_value};
 
 const VERSION: u32 = 1;
 
@@ -178,17 +178,9 @@ fn fault(name: &str, problem: impl Into<String>) -> OverlayError {
     OverlayError::Entry { name: shortened(name, 70).into_owned(), problem: problem.into() }
 }
 
-/// Whether a node label could have this value. Names end up in workloads' affinity, where any other is refused.
-pub fn is_label_value(name: &str) -> bool {
-    let word = |c: char| c.is_ascii_alphanumeric();
-    name.len() <= 63
-        && name.starts_with(word)
-        && name.ends_with(word)
-        && name.chars().all(|c| word(c) || "-_.".contains(c))
-}
-
 fn check(name: &str, figures: &[(&str, Option<f64>)]) -> Result<(), OverlayError> {
-    if !is_label_value(name) {
+    // Names end up in workloads' affinity, where any other is refused.
+    if name.is_empty() || !is_label_value(name) {
         return Err(fault(name, "cannot be a node label's value; use up to 63 letters, digits, `-`, `_` and `.`"));
     }
     match figures.iter().find(|(_, figure)| figure.is_some_and(|figure| figure <= 0.0 || figure >= 1e9)) {

@@ -10,21 +10,22 @@ use super::demand::Demands;
 use super::gpu::Maker;
 use super::supply::Candidate;
 use super::{Outcome, Pool};
-use crate::catalog::{
-    ARCH_LABEL, Baseline, Catalog, Clouds, DEFAULT_TOLERANCE, Machine, Platform, TYPE_LABEL, is_label_value,
-};
+use crate::catalog::{ARCH_LABEL, Baseline, Catalog, Clouds, DEFAULT_TOLERANCE, Machine, Platform, TYPE_LABEL};
 use crate::cli::columns::{counted, dollars};
 use crate::cli::output::say;
 use crate::finding::listed;
 use crate::metadata::annotation::{CPU_BASELINE, CPU_TOLERANCE, IGNORE};
 use crate::packing::{Amounts, Resource};
+use crate::selector::is_label_value;
 
 /// Kueue's limit for one resource group.
 const MAX_FLAVORS: usize = 64;
 
 /// A name that leaves room for a type's after it.
 pub fn queue_name(text: &str) -> Result<String, &'static str> {
-    let valid = is_label_value(text) && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    let valid = !text.is_empty()
+        && is_label_value(text)
+        && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
     valid.then(|| text.to_owned()).ok_or("use up to 63 lower-case letters, digits and inner dashes")
 }
 
@@ -166,7 +167,7 @@ fn flavors<'a>(
             has_plain_pods: false,
         };
         let flavor = flavors.entry(name).or_insert(empty);
-        if !is_label_value(label_value) || flavor.label_value != label_value {
+        if label_value.is_empty() || !is_label_value(label_value) || flavor.label_value != label_value {
             bail!("`{label_value}` cannot name a flavor of its own; call each node what its {TYPE_LABEL} label says");
         }
         let room = node.breakdown.room();
