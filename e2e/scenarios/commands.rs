@@ -71,7 +71,9 @@ fn a_stored_job_is_explained_by_name() {
     let page = scenario.flavorguard("explain job/job", &[]).accepted();
     let fates: Vec<_> =
         page.stdout.lines().filter_map(|line| line.trim().split_once(": ")).map(|(fate, _)| fate).collect();
-    assert!(fates.windows(3).any(|three| three == ["skipped", "taken", "taken"]), "{}", page.stdout);
+    // Once Kueue has admitted it, its node selector rules out the third flavor.
+    let third = |fate: &str| fate == "taken" || (fate == "skipped" && page.stdout.contains("node selector"));
+    assert!(fates.windows(3).any(|three| three[..2] == ["skipped", "taken"] && third(three[2])), "{}", page.stdout);
     assert!(page.stdout.contains(&scenario.expand("set by LocalQueue $id/main")), "{}", page.stdout);
     scenario.flavorguard("explain job/absent", &[]).refused().saying(&["the cluster has no Job"]);
 }
