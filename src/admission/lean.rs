@@ -9,6 +9,16 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+/// The capacity to ask for, to hold `size` bytes of a review.
+///
+/// glibc keeps a freed block of up to 32 MiB for the thread that used it, so a burst of large reviews would leave
+/// megabytes with every thread. A larger block goes back to the system, and only the pages written to are ever resident.
+pub fn room_for(size: usize) -> usize {
+    const LARGE: usize = 128 << 10;
+    const NEVER_KEPT: usize = 33 << 20;
+    if size > LARGE { size.max(NEVER_KEPT) } else { size }
+}
+
 /// JSON text.
 #[derive(Debug)]
 pub struct Lean(pub String);
@@ -79,7 +89,11 @@ impl<'de> Visitor<'de> for Copier<'_> {
             self.text.extend([key.get(), ":"]);
             match inner {
                 Some(level) => map.next_value_seed(Copier { level, text: self.text })?,
-                None => self.text.push_str(map.next_value::<&RawValue>()?.get()),
+                None => {
+                    let value = map.next_value::<&RawValue>()?.get();
+                    self.text.reserve(room_for(value.len()));
+                    self.text.push_str(value);
+                }
             }
         }
         self.text.push('}');

@@ -9,6 +9,7 @@ mod tests;
 mod workloads;
 
 pub use decision::Decision;
+pub use lean::room_for;
 pub use objects::{judge, own_findings, references as object_references};
 pub use review::{Operation, Review};
 pub use workloads::{default_queue, read_workload, stored_findings, submit};

@@ -10,7 +10,7 @@ use tokio::{
 };
 
 use super::refused::Refused;
-use crate::telemetry::Refusal;
+use crate::{admission::room_for, telemetry::Refusal};
 
 /// Nearly every real review is smaller than this.
 const ORDINARY: usize = 128 << 10;
@@ -55,7 +55,7 @@ impl Bodies {
             let permits = self.within_limit(size)?;
             if size > ORDINARY {
                 (charge, reserved) = (Some(self.reserve(permits, deadline).await?), true);
-                buffer.reserve_exact(size);
+                buffer.reserve_exact(room_for(size));
             }
         }
         while let Some(frame) = timeout_at(deadline, body.frame()).await.map_err(late)? {
@@ -67,6 +67,7 @@ impl Bodies {
             let size = self.within_limit(buffer.len() + data.len())?;
             if !reserved && size as usize > ORDINARY {
                 (charge, reserved) = (Some(self.reserve(self.limit, deadline).await?), true);
+                buffer.reserve_exact(room_for(self.limit as usize));
                 buffer.reserve_exact(self.limit as usize - buffer.len());
             } else if !reserved {
                 drop(charge.take());
