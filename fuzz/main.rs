@@ -1,4 +1,4 @@
-//! libFuzzer's entry point. `FUZZ_TARGET` names one of the checks in `src/fuzz`.
+//! libFuzzer's entry point. `FUZZ_TARGET` names one of the checks in `src/dev/fuzz`.
 
 #![no_main]
 

@@ -1,4 +1,4 @@
-# Generated from src/registration by `make generate`. docs/registration.md explains it.
+# Generated from src/dev/registration by `make generate`. docs/registration.md explains it.
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:

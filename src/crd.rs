@@ -8,9 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::{Arch, Baseline, BaselineError, Catalog, Cloud, Clouds, DEFAULT_TOLERANCE, Family, MachineType};
-use crate::finding::{closest, listed, shortened};
-use crate::metadata::items;
-use crate::selector::is_label_value;
+use crate::k8s::{is_label_value, items};
+use crate::text::{closest, listed, shortened};
 
 pub const GROUP: &str = "flavorguard.dev";
 
@@ -257,7 +256,7 @@ mod tests {
     use kube::CustomResourceExt;
 
     use super::*;
-    use crate::testing::assert_generated;
+    use crate::dev::testing::assert_generated;
 
     #[test]
     fn the_generated_crds_are_fresh() {

@@ -1,8 +1,8 @@
 //! What the benchmarks and fuzz targets call. It may change in any release.
 
-pub use crate::fuzz::target as fuzz_target;
+pub use crate::dev::fuzz::target as fuzz_target;
 
 /// The planner, for `benches/karpenter.rs`.
 pub mod packing {
-    pub use crate::packing::{Amounts, GIB, MIB, NodeType, PodSet, Problem};
+    pub use crate::plan::packing::{Amounts, GIB, MIB, NodeType, PodSet, Problem};
 }

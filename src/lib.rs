@@ -8,28 +8,24 @@ mod catalog;
 mod certs;
 mod cli;
 mod crd;
-mod finding;
 #[cfg(any(test, feature = "internals"))]
-mod fuzz;
+mod dev;
+mod finding;
+mod input;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;
+mod k8s;
 mod kueue;
 mod manifest;
-mod metadata;
-mod packing;
 mod placement;
-mod quantity;
-#[cfg(test)]
-mod registration;
+mod plan;
 mod report;
 mod rules;
-mod selector;
 mod server;
 mod snapshot;
 mod telemetry;
-#[cfg(test)]
-mod testing;
+mod text;
 mod watch;
 mod workload;
 

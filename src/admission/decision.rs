@@ -12,8 +12,9 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::review::{API_VERSION, Review};
-use crate::finding::{Finding, Severity, printable, shortened};
+use crate::finding::{Finding, Severity};
 use crate::rules;
+use crate::text::{printable, shortened};
 
 /// Past this many characters in all, the API server cuts every warning short.
 const WARNINGS_BUDGET: usize = 4096;

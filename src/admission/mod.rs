@@ -1,17 +1,17 @@
 //! Review in, decision out. The webhook and the offline commands both come through here.
 
 mod decision;
-mod lean;
 mod objects;
 mod review;
+mod stripped_json;
 #[cfg(test)]
 mod tests;
 mod workloads;
 
 pub use decision::Decision;
-pub use lean::room_for;
 pub use objects::{judge, own_findings, references as object_references};
 pub use review::{Operation, Review};
+pub use stripped_json::room_for;
 pub use workloads::{default_queue, read_workload, stored_findings, submit};
 
 use crate::placement::node_pool;

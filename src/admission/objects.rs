@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::finding::{Finding, Severity};
+use crate::k8s::Name;
 use crate::kueue::{ClusterQueue, ResourceGroup};
 use crate::rules;
-use crate::selector::Name;
 use crate::snapshot::{Key, Kind, Object, Snapshot};
 
 /// What is wrong with `object` itself, with everything in `cluster` in place.

@@ -2,10 +2,9 @@
 
 use serde::Deserialize;
 
-use super::lean::Lean;
+use super::stripped_json::Lean;
 use crate::finding::ObjectRef;
-use crate::metadata::from_json;
-use crate::selector::{Name, or_default};
+use crate::k8s::{Name, from_json, or_default};
 
 pub(super) const API_VERSION: &str = "admission.k8s.io/v1";
 
@@ -66,7 +65,7 @@ struct Envelope {
 
 impl Review {
     pub fn parse(body: &[u8]) -> Result<Self, BadReview> {
-        let bad = |why: &str| BadReview(crate::finding::printable(why).into_owned());
+        let bad = |why: &str| BadReview(crate::text::printable(why).into_owned());
         let text = str::from_utf8(body).map_err(|error| bad(&error.to_string()))?;
         if !text.trim_start().starts_with('{') {
             return Err(bad("the body is not a JSON object"));

@@ -1,23 +1,20 @@
 //! Keeps judging what is already stored, and reports it in gauges, in the log and in each FlavorPolicy's status.
 
-mod ledger;
+mod finding_index;
 mod status;
 #[cfg(test)]
 mod tests;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout_at};
 
-use self::{
-    ledger::{Change, Ledger},
-    status::Statuses,
-};
-use crate::{
-    snapshot::Snapshot,
-    telemetry::Metrics,
-    watch::{Cache, Cluster},
-};
+use self::finding_index::{Change, Ledger};
+use self::status::Statuses;
+use crate::snapshot::Snapshot;
+use crate::telemetry::Metrics;
+use crate::watch::{Cache, Cluster};
 
 /// Objects that are applied together are judged together, and not in the broken states between.
 const SETTLE: Duration = Duration::from_secs(1);

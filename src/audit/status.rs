@@ -3,22 +3,19 @@
 //! A replica writes when its own result changes, and never in answer to another's write. So replicas that agree make no
 //! second change, since the API server drops a patch that alters nothing, and those that disagree cannot start a fight.
 
-use std::{collections::HashMap, time::Duration};
+use std::collections::HashMap;
+use std::time::Duration;
 
-use kube::{
-    Api,
-    api::{Patch, PatchParams},
-};
+use kube::Api;
+use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
-use super::ledger::Ledger;
-use crate::{
-    crd::{FlavorPolicy, FlavorPolicyStatus},
-    selector::Name,
-    snapshot::{Key, Kind},
-    telemetry::logs::LastFailure,
-    watch::{Cluster, api},
-};
+use super::finding_index::Ledger;
+use crate::crd::{FlavorPolicy, FlavorPolicyStatus};
+use crate::k8s::Name;
+use crate::snapshot::{Key, Kind};
+use crate::telemetry::logs::LastFailure;
+use crate::watch::{Cluster, api};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 

@@ -1,9 +1,12 @@
 use std::collections::{BTreeSet, HashSet};
 
-use proptest::{prelude::*, test_runner::RngSeed};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
-use super::ledger::{Change, Ledger};
-use crate::{admission, snapshot::Snapshot, testing};
+use super::finding_index::{Change, Ledger};
+use crate::admission;
+use crate::dev::testing;
+use crate::snapshot::Snapshot;
 
 const KUEUE: &str = "apiVersion: kueue.x-k8s.io/v1beta2";
 

@@ -3,9 +3,8 @@
 use std::fmt;
 
 use super::{Arch, Catalog, Cloud, Clouds, Family, Machine, Machines};
-use crate::finding::{listed, shortened};
-use crate::metadata::items;
-use crate::selector::Name;
+use crate::k8s::{Name, items};
+use crate::text::{listed, shortened};
 
 /// In percent. It reproduces EC2's own answer for c6i, as does any value from 12 to 20.
 pub const DEFAULT_TOLERANCE: f64 = 15.0;

@@ -6,8 +6,7 @@ use serde::Deserialize;
 
 use super::overlay::{FamilyEntry, Overlay, OverlayError, TypeEntry};
 use super::{Arch, Catalog, Cloud, MachineType};
-use crate::metadata::from_json;
-use crate::selector::Name;
+use crate::k8s::{Name, from_json};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ImportError {

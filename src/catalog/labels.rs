@@ -1,7 +1,7 @@
 //! Which machines a node requirement selects.
 
 use super::{Catalog, Cloud, Family, MachineType, Machines, names};
-use crate::selector::{Name, Operator, Requirement};
+use crate::k8s::{Name, Operator, Requirement};
 
 pub const TYPE_LABEL: &str = "node.kubernetes.io/instance-type";
 pub const ARCH_LABEL: &str = "kubernetes.io/arch";

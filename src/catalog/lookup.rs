@@ -2,7 +2,7 @@
 
 use super::baseline::{BaselineError, error};
 use super::{Catalog, Cloud, Clouds, Family, Machine};
-use crate::finding::{closest, listed, shortened};
+use crate::text::{closest, listed, shortened};
 
 impl Catalog {
     /// The family or type that a person means by `c6i`, `C6i.large` or `gcp/c3`.

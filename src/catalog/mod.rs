@@ -8,6 +8,7 @@
 
 mod baseline;
 mod ec2;
+mod gpu;
 mod labels;
 mod lookup;
 mod machines;
@@ -25,13 +26,14 @@ use serde::{Deserialize, Serialize};
 
 pub use baseline::{Bar, Baseline, BaselineError, DEFAULT_TOLERANCE, Reference, Standing, parse_tolerance};
 pub use ec2::import;
+pub use gpu::Maker;
 pub use labels::{ARCH_LABEL, TYPE_LABEL, pins_machine};
 pub use machines::{Machine, Machines};
 pub use overlay::Overlay;
 pub use platform::{Capacity, Cloud, Clouds, Platform};
 pub use sources::CREDIT;
 
-use crate::selector::Name;
+use crate::k8s::Name;
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, schemars::JsonSchema, clap::ValueEnum,

@@ -1,7 +1,7 @@
 //! How each cloud builds a type's name, for the sizes that no table lists.
 
 use super::Cloud;
-use crate::selector::Name;
+use crate::k8s::Name;
 
 /// The cloud and family that a type's name follows: `c6i.96xlarge`, `n2-custom-4-8192`, `Standard_D4ads_v5`.
 pub fn family_of_type(name: &str) -> Option<(Cloud, Name)> {

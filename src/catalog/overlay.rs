@@ -6,9 +6,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Arch, Catalog, Cloud, Family, MachineType};
-use crate::finding::shortened;
-use crate::metadata::{ParseError, from_json};
-use crate::selector::{Name, is_label_value};
+use crate::k8s::{Name, ParseError, from_json, is_label_value};
+use crate::text::shortened;
 
 const VERSION: u32 = 1;
 

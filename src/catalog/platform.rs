@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::selector::Labels;
+use crate::k8s::Labels;
 
 #[derive(
     Clone,

@@ -16,7 +16,8 @@ use rcgen::{
     KeyUsagePurpose,
 };
 
-use super::pem::{self, Certificate, Pair};
+use super::pem;
+use super::pem::{Certificate, Pair};
 
 const FORMAT: &[u8] = b"1";
 const CA_LIFE: SignedDuration = SignedDuration::from_hours(5 * 365 * 24);

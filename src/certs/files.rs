@@ -3,22 +3,17 @@
 //! The files are read again by path on a timer. A Secret volume changes by swapping a symlink above them, which a
 //! watch on the files themselves would miss.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
-use rustls::{
-    RootCertStore, ServerConfig,
-    server::{WebPkiClientVerifier, danger::ClientCertVerifier},
-};
+use rustls::server::WebPkiClientVerifier;
+use rustls::server::danger::ClientCertVerifier;
+use rustls::{RootCertStore, ServerConfig};
 
-use super::{
-    Error, Identity,
-    pem::{self, Certificate, Pair},
-};
+use super::pem::{Certificate, Pair};
+use super::{Error, Identity, pem};
 use crate::telemetry::logs::LastFailure;
 
 const POLL: Duration = Duration::from_secs(2);

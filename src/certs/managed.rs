@@ -3,24 +3,19 @@
 //! Every replica runs the same loop, with no leader. Each write names the resource version that it read, so of several
 //! replicas that act together one wins, and the others take its result on their next round.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use base64::prelude::*;
 use jiff::Timestamp;
-use k8s_openapi::api::{
-    admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
-    core::v1::Secret,
-};
-use kube::{
-    Api, Client,
-    api::{ApiResource, DynamicObject, ObjectMeta, Patch, PatchParams, PostParams},
-};
+use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::{ApiResource, DynamicObject, ObjectMeta, Patch, PatchParams, PostParams};
+use kube::{Api, Client};
 use serde_json::{Value, json};
 
-use super::{Error, Identity, authority::Store};
+use super::authority::Store;
+use super::{Error, Identity};
 use crate::telemetry::logs::LastFailure;
 
 const SECRET: &str = "flavorguard-tls";

@@ -7,15 +7,15 @@ mod pem;
 #[cfg(test)]
 mod tests;
 
-use std::{path::PathBuf, sync::Arc};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use arc_swap::ArcSwapOption;
 use jiff::Timestamp;
-use rustls::{
-    ServerConfig,
-    server::{ClientHello, ResolvesServerCert, danger::ClientCertVerifier},
-    sign::CertifiedKey,
-};
+use rustls::ServerConfig;
+use rustls::server::danger::ClientCertVerifier;
+use rustls::server::{ClientHello, ResolvesServerCert};
+use rustls::sign::CertifiedKey;
 
 use self::pem::Pair;
 pub use self::{

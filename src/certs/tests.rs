@@ -1,14 +1,17 @@
-use std::{fs, sync::Arc, time::Duration};
+use std::fs;
+use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::ByteString;
-use rustls::{
-    RootCertStore,
-    client::{WebPkiServerVerifier, danger::ServerCertVerifier},
-    pki_types::UnixTime,
-};
+use rustls::RootCertStore;
+use rustls::client::WebPkiServerVerifier;
+use rustls::client::danger::ServerCertVerifier;
+use rustls::pki_types::UnixTime;
 
-use super::{Identity, SuppliedPair, authority::Store, pem::Certificate};
+use super::authority::Store;
+use super::pem::Certificate;
+use super::{Identity, SuppliedPair};
 use crate::telemetry::{Metrics, causes};
 
 const SERVICE: &str = "flavorguard.flavorguard-system.svc";

@@ -6,13 +6,13 @@ use std::process::ExitCode;
 use serde_json::json;
 
 use super::catalog::{FamilyView, TypeView};
-use super::columns::{self, DIM, dollars, gib, or_dash, score};
+use super::columns::{DIM, dollars, gib, or_dash, score};
 use super::options::CatalogArgs;
-use super::output;
 use super::output::say;
 use super::sizes::SizeArgs;
+use super::{columns, output};
 use crate::catalog::{Arch, Baseline, CREDIT, Catalog, Cloud, Clouds, Family, MachineType, Reference};
-use crate::finding::listed;
+use crate::text::listed;
 
 /// The cells of a bar up to the baseline's own score.
 const BAR_WIDTH: usize = 12;

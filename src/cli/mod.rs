@@ -2,20 +2,17 @@
 
 mod catalog;
 mod check;
-mod columns;
+pub mod columns;
 mod completions;
 mod equivalents;
 mod explain;
-mod input;
 mod mutate;
-mod options;
-mod output;
-mod plan;
-#[cfg(test)]
-mod reference;
+pub mod options;
+pub mod output;
+pub mod plan;
 mod rules;
 mod serve;
-mod sizes;
+pub mod sizes;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
@@ -24,15 +21,15 @@ use std::sync::LazyLock;
 use clap::Parser;
 
 use crate::catalog::CREDIT;
-use crate::finding::printable;
+use crate::text::printable;
 
 /// The command could not do its work. 1 is kept for "the cluster would refuse it".
-const COULD_NOT_RUN: u8 = 2;
+pub const COULD_NOT_RUN: u8 = 2;
 
 /// Keeps Kueue's flavors in order, and its jobs on CPUs that are fast enough
 #[derive(Parser)]
 #[command(name = "flavorguard", version, long_version = long_version(), max_term_width = 120)]
-struct Cli {
+pub struct Cli {
     #[command(subcommand)]
     command: Command,
 }

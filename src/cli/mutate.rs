@@ -4,10 +4,10 @@ use std::process::ExitCode;
 
 use serde_json::Value;
 
-use super::input::{Content, InputArgs, Item};
 use super::{check, output};
 use crate::admission;
 use crate::finding::{Finding, Severity};
+use crate::input::{Content, InputArgs, Item};
 use crate::report::{self, Entry};
 use crate::snapshot::Snapshot;
 
@@ -101,7 +101,7 @@ mod tests {
         let keyed: Value = texts.iter().map(|text| (*text, *text)).collect();
         let object = json!({"kind": "A", "list": &texts[..], "keyed": keyed, "others": [1, 0.5, true, null, {}, []]});
         let yaml = anstream::adapter::strip_str(&to_yaml(&object).unwrap()).to_string();
-        let read: Value = serde_json::from_str(&crate::testing::documents(&yaml)[0].json).unwrap();
+        let read: Value = serde_json::from_str(&crate::dev::testing::documents(&yaml)[0].json).unwrap();
         assert_eq!(read, object, "{yaml}");
     }
 }

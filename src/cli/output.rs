@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, ErrorKind, Write};
 
-use crate::finding::printable;
+use crate::text::printable;
 
 /// Styles are kept on a terminal only, and `NO_COLOR` and `CLICOLOR_FORCE` are honoured. A reader that stops early,
 /// such as `head`, is no error, and leaves the verdict as it is.

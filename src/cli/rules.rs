@@ -7,8 +7,8 @@ use anyhow::anyhow;
 
 use super::columns::{BOLD, table};
 use super::output;
-use crate::finding::{closest, shortened};
 use crate::rules::{RULES, Rule, rule};
+use crate::text::{closest, shortened};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -68,7 +68,7 @@ mod tests {
     use std::fmt::Write;
 
     use super::*;
-    use crate::testing::assert_generated;
+    use crate::dev::testing::assert_generated;
 
     const INTRODUCTION: &str = "\
 <!-- Generated from src/rules by `UPDATE=1 cargo test generated`. -->

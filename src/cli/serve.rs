@@ -1,24 +1,20 @@
 //! `serve`: the admission webhook.
 
-use std::{
-    net::{IpAddr, SocketAddr},
-    path::PathBuf,
-    process::ExitCode,
-    time::Duration,
-};
+use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::anyhow;
 use rustls::pki_types::DnsName;
 
 use super::options::EngineArgs;
-use crate::{
-    certs::SuppliedPair,
-    manifest,
-    quantity::Quantity,
-    server::{self, Config},
-    snapshot::{Kind, Object, Snapshot},
-    telemetry::logs::{self, LogLevel},
-};
+use crate::certs::SuppliedPair;
+use crate::k8s::Quantity;
+use crate::manifest;
+use crate::server::{self, Config};
+use crate::snapshot::{Kind, Object, Snapshot};
+use crate::telemetry::logs::{self, LogLevel};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use crate::catalog::MachineType;
-use crate::quantity::Quantity;
+use crate::k8s::Quantity;
 
 #[derive(Debug, clap::Args)]
 pub struct SizeArgs {

@@ -8,8 +8,7 @@ use serde::Deserialize;
 pub use queue::{ClusterQueue, Cohort};
 pub use quota::{FlavorQuotas, ResourceGroup, ResourceQuota, group_path};
 
-use crate::metadata::Metadata;
-use crate::selector::{Labels, Name, Taint, Toleration, or_default};
+use crate::k8s::{Labels, Metadata, Name, Taint, Toleration, or_default};
 
 pub const GROUP: &str = "kueue.x-k8s.io";
 pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";

@@ -3,10 +3,7 @@
 use serde::Deserialize;
 
 use super::{FlavorQuotas, Resource, ResourceGroup, ResourceQuota};
-use crate::finding::FieldPath;
-use crate::metadata::Metadata;
-use crate::quantity::Quantity;
-use crate::selector::{Name, Selector, or_default};
+use crate::k8s::{FieldPath, Metadata, Name, Quantity, Selector, or_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(from = "Resource<QueueSpec>")]

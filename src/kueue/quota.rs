@@ -2,9 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::finding::FieldPath;
-use crate::quantity::Quantity;
-use crate::selector::{Name, or_default};
+use crate::k8s::{FieldPath, Name, Quantity, or_default};
 
 /// The path of the resource group at `index`.
 pub fn group_path(index: usize) -> FieldPath {

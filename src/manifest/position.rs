@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::node::{Node, Value};
 use super::{Origin, Source, yaml};
-use crate::finding::{FieldPath, Segment};
+use crate::k8s::{FieldPath, Segment};
 
 /// JSON may hold a whole cluster on one line. A line longer than this is not quoted.
 const MAX_QUOTED_BYTES: usize = 2000;

@@ -3,7 +3,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::finding::FieldPath;
+use crate::k8s::FieldPath;
 
 fn documents(bytes: &[u8]) -> Result<Vec<Document>, Error> {
     let mut documents = Vec::new();

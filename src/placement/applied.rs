@@ -15,8 +15,7 @@ use std::hash::Hasher;
 use serde::{Deserialize, Serialize};
 
 use super::Alternative;
-use crate::metadata::annotation;
-use crate::selector::{Labels, Name, Requirement, Term};
+use crate::k8s::{Labels, Name, Requirement, Term, annotation};
 
 const VERSION: u32 = 1;
 /// Lists up to this many bytes are recorded as they are.

@@ -1,9 +1,8 @@
 //! Each flavor that Kueue might give a pod set: whether we want it to, and whether it would.
 
 use crate::catalog::{Bar, Standing};
+use crate::k8s::{Labels, Name, Taint, Term, items};
 use crate::kueue::{ClusterQueue, FlavorQuotas, ResourceGroup};
-use crate::metadata::items;
-use crate::selector::{Labels, Name, Taint, Term};
 use crate::snapshot::{Behind, Flavor, Snapshot};
 use crate::workload::PodSet;
 

@@ -7,14 +7,14 @@
 //! docs/workloads.md lists five invariants by priority. The tests call them sound, steering, complete, narrow and
 //! stable.
 
+mod affinity_check;
+mod allowlist;
 mod applied;
 mod candidate;
-mod list;
-mod meaning;
+mod exclusions;
 pub mod node_pool;
 mod patch;
 mod quota;
-mod steering;
 #[cfg(test)]
 mod tests;
 
@@ -24,9 +24,8 @@ pub use quota::{Gap, short_of};
 
 use crate::catalog::{Clouds, Machines};
 use crate::finding::ObjectRef;
+use crate::k8s::{Name, Requirement, Term, annotation};
 use crate::kueue::ClusterQueue;
-use crate::metadata::annotation;
-use crate::selector::{Name, Requirement, Term};
 use crate::snapshot::{Behind, Floor, Key, Kind, Snapshot};
 use crate::workload::{PodSet, Workload};
 use applied::Applied;
@@ -113,15 +112,15 @@ impl<'a> Placement<'a> {
                 candidate::Judge { pod_set, terms: &own_terms, bar: floor.bar.as_ref(), allowed, remote, cluster };
             let mut site = Site {
                 pod_set,
-                own_reach: meaning::own_reach(&own_terms, &pod_set.node_selector, catalog),
+                own_reach: affinity_check::own_reach(&own_terms, &pod_set.node_selector, catalog),
                 choices: route.queue().map(|queue| judge.choices(queue)).unwrap_or_default(),
                 anywhere: cluster.anywhere().known(remote),
                 alternatives: Vec::new(),
                 own_terms,
                 floor,
             };
-            let bases = list::bases(&site, catalog);
-            site.alternatives = steering::steer(&mut site, bases, catalog);
+            let bases = allowlist::bases(&site, catalog);
+            site.alternatives = exclusions::steer(&mut site, bases, catalog);
             site
         };
         let mut sites: Vec<Site<'a>> = workload.pod_sets.iter().map(site).collect();

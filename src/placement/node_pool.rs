@@ -6,9 +6,7 @@
 use super::applied::{Applied, mark};
 use super::patch::Patch;
 use crate::catalog::{Catalog, Family, Machines, Platform};
-use crate::finding::FieldPath;
-use crate::metadata::annotation;
-use crate::selector::{Name, Operator, Requirement};
+use crate::k8s::{FieldPath, Name, Operator, Requirement, annotation};
 use crate::snapshot::NodePool;
 
 /// The path of a pool's requirement.

@@ -7,9 +7,7 @@ use serde_json::json;
 
 use super::applied::{Applied, combine};
 use super::{MOST_OWN_TERMS, Placement, Verdict};
-use crate::finding::{FieldPath, Segment};
-use crate::metadata::annotation;
-use crate::selector::{Name, Term};
+use crate::k8s::{FieldPath, Name, Segment, Term, annotation};
 use crate::workload::{AFFINITY_KEYS, PodSet, Workload};
 
 /// The terms that each pod set should have, and the `applied` annotation to go with them.

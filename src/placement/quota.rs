@@ -1,9 +1,8 @@
 //! Whether a flavor has the quota for a pod set. Kueue passes over one that can never have it.
 
 use super::{Candidate, Placement, Site};
+use crate::k8s::{Name, Quantity};
 use crate::kueue::{ClusterQueue, FlavorQuotas};
-use crate::quantity::Quantity;
-use crate::selector::Name;
 use crate::snapshot::Snapshot;
 
 /// A resource of which a flavor can never give a pod set enough, however idle the cluster.

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::{Entry, Report, level, standalone};
-use crate::finding::printable;
+use crate::text::printable;
 
 pub(super) fn write(report: &Report<'_>, out: &mut dyn Write) -> io::Result<()> {
     for error in report.errors {

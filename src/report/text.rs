@@ -7,8 +7,9 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 use anstyle::Style;
 
 use super::{Entry, Report};
-use crate::finding::{Severity, printable};
+use crate::finding::Severity;
 use crate::manifest::Position;
+use crate::text::printable;
 
 pub(super) fn write(report: &Report<'_>, out: &mut dyn Write) -> io::Result<()> {
     write_entries(&report.entries, out)?;

@@ -1,88 +1,53 @@
 //! The rules: one a file, with its manual beside it, all listed in [`RULES`].
 
-mod label_index;
-mod lineup;
-mod merged;
-mod report;
-mod submission;
+mod any;
+mod coupling;
+mod engine;
+mod ordering;
+mod quota;
 #[cfg(test)]
 mod tests;
-mod verdict;
+mod workloads;
 
-pub use report::Report;
-pub use submission::{Stage, Submission, workload_findings};
-pub use verdict::{deletion_findings, object_findings, unreadable};
+pub use engine::report::Report;
+pub use engine::run::{deletion_findings, object_findings, unreadable};
+pub use engine::workload::{Stage, Submission, workload_findings};
 
 use crate::finding::Severity;
 use crate::kueue::{Cohort, LocalQueue};
 use crate::snapshot::{Flavor, Object, Snapshot};
 
 pub static RULES: &[&Rule] = &[
-    // Coupling
-    &flavor_coupling::RULE,
-    &flavor_conflict::RULE,
-    &split_resources::RULE,
-    &lopsided_quota::RULE,
-    &cohort_mismatch::RULE,
-    &retired_api::RULE,
-    // Ordering
-    &flavor_below_baseline::RULE,
-    &misordered_flavors::RULE,
-    &slower_fallback::RULE,
-    &flavor_overlap::RULE,
-    &uneven_labels::RULE,
-    &accelerator_first::RULE,
-    &mixed_architecture::RULE,
-    // Quota and references
-    &quota_shape::RULE,
-    &quota_unit::RULE,
-    &impossible_flavor::RULE,
-    &cohort_cycle::RULE,
-    &idle_cohort::RULE,
-    &missing_reference::RULE,
-    &uncovered_resource::RULE,
-    &admits_nothing::RULE,
-    &flavor_taints::RULE,
-    // Workloads
-    &no_acceptable_flavor::RULE,
-    &unskippable_flavor::RULE,
-    &unguarded_workload::RULE,
-    &unadmittable_workload::RULE,
-    &pod_fits_no_node::RULE,
-    // Any object
-    &invalid_annotation::RULE,
-    &invalid_object::RULE,
+    &coupling::flavor_coupling::RULE,
+    &coupling::flavor_conflict::RULE,
+    &coupling::split_resources::RULE,
+    &coupling::lopsided_quota::RULE,
+    &coupling::cohort_mismatch::RULE,
+    &coupling::retired_api::RULE,
+    &ordering::flavor_below_baseline::RULE,
+    &ordering::misordered_flavors::RULE,
+    &ordering::slower_fallback::RULE,
+    &ordering::flavor_overlap::RULE,
+    &ordering::uneven_labels::RULE,
+    &ordering::accelerator_first::RULE,
+    &ordering::mixed_architecture::RULE,
+    &quota::quota_shape::RULE,
+    &quota::quota_unit::RULE,
+    &quota::impossible_flavor::RULE,
+    &quota::cohort_cycle::RULE,
+    &quota::idle_cohort::RULE,
+    &quota::missing_reference::RULE,
+    &quota::uncovered_resource::RULE,
+    &quota::admits_nothing::RULE,
+    &quota::flavor_taints::RULE,
+    &workloads::no_acceptable_flavor::RULE,
+    &workloads::unskippable_flavor::RULE,
+    &workloads::unguarded_workload::RULE,
+    &workloads::unadmittable_workload::RULE,
+    &workloads::pod_fits_no_node::RULE,
+    &any::invalid_annotation::RULE,
+    &any::invalid_object::RULE,
 ];
-
-mod accelerator_first;
-mod admits_nothing;
-mod cohort_cycle;
-mod cohort_mismatch;
-mod flavor_below_baseline;
-mod flavor_conflict;
-mod flavor_coupling;
-mod flavor_overlap;
-mod flavor_taints;
-mod idle_cohort;
-mod impossible_flavor;
-mod invalid_annotation;
-mod invalid_object;
-mod lopsided_quota;
-mod misordered_flavors;
-mod missing_reference;
-mod mixed_architecture;
-mod no_acceptable_flavor;
-mod pod_fits_no_node;
-mod quota_shape;
-mod quota_unit;
-mod retired_api;
-mod slower_fallback;
-mod split_resources;
-mod unadmittable_workload;
-mod uncovered_resource;
-mod uneven_labels;
-mod unguarded_workload;
-mod unskippable_flavor;
 
 pub struct Rule {
     pub id: &'static str,
@@ -124,7 +89,7 @@ impl Group {
 /// The snapshot holds a flavor or Cohort that is being judged. It may lack any other object that is, or hold an older
 /// version of it: queues are reviewed too often to copy a snapshot for each.
 pub enum Check {
-    Queue(fn(&lineup::Queue<'_>, &mut Report<'_>)),
+    Queue(fn(&engine::queue::Queue<'_>, &mut Report<'_>)),
     Flavor(fn(&Flavor, &Snapshot, &mut Report<'_>)),
     Cohort(fn(&Cohort, &Snapshot, &mut Report<'_>)),
     LocalQueue(fn(&LocalQueue, &Snapshot, &mut Report<'_>)),

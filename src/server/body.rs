@@ -4,13 +4,12 @@
 
 use axum::body::{Body, Bytes, HttpBody};
 use http_body_util::BodyExt;
-use tokio::{
-    sync::{Semaphore, SemaphorePermit},
-    time::{Duration, Instant, timeout, timeout_at},
-};
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::{Duration, Instant, timeout, timeout_at};
 
 use super::refused::Refused;
-use crate::{admission::room_for, telemetry::Refusal};
+use crate::admission::room_for;
+use crate::telemetry::Refusal;
 
 /// Nearly every real review is smaller than this.
 const ORDINARY: usize = 128 << 10;

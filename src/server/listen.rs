@@ -1,17 +1,13 @@
 //! The two listeners, with the deadlines and buffer sizes that bound what a connection can hold.
 
-use std::{
-    io,
-    net::{SocketAddr, TcpListener},
-    time::Duration,
-};
+use std::io;
+use std::net::{SocketAddr, TcpListener};
+use std::time::Duration;
 
 use axum::Router;
-use axum_server::{
-    Handle, Server,
-    accept::NoDelayAcceptor,
-    tls_rustls::{RustlsAcceptor, RustlsConfig},
-};
+use axum_server::accept::NoDelayAcceptor;
+use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
+use axum_server::{Handle, Server};
 
 /// For the TLS handshake, and again for the headers of the first request.
 const OPENING_DEADLINE: Duration = Duration::from_secs(10);

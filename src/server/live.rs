@@ -6,12 +6,10 @@ use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, timeout_at};
 
 use super::App;
-use crate::{
-    admission::{self, Decision, Review},
-    snapshot::{Key, Kind, Object, Snapshot},
-    telemetry::{Webhook, causes},
-    watch::{Cluster, Resource, api},
-};
+use crate::admission::{self, Decision, Review};
+use crate::snapshot::{Key, Kind, Object, Snapshot};
+use crate::telemetry::{Webhook, causes};
+use crate::watch::{Cluster, Resource, api};
 
 /// Live reads in flight over all reviews, so that a flood of denials is not passed on to the API server.
 pub const AT_ONCE: usize = 32;
@@ -98,13 +96,20 @@ async fn read(app: &App, cluster: &Cluster, key: &Key) -> Result<Option<Object>,
 
 #[cfg(test)]
 mod tests {
-    use std::{convert::Infallible, sync::Arc, time::Duration};
+    use std::convert::Infallible;
+    use std::sync::Arc;
+    use std::time::Duration;
 
-    use axum::{body::Body, http::Response};
+    use axum::body::Body;
+    use axum::http::Response;
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::{certs::Identity, server::body::Bodies, telemetry::Metrics, testing, watch::Cache};
+    use crate::certs::Identity;
+    use crate::dev::testing;
+    use crate::server::body::Bodies;
+    use crate::telemetry::Metrics;
+    use crate::watch::Cache;
 
     const POLICY: &str = "{apiVersion: flavorguard.dev/v1alpha1, kind: FlavorPolicy, metadata: {name: any}, spec: {}}";
 

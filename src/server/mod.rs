@@ -7,33 +7,26 @@ mod ops;
 mod refused;
 mod review;
 
-use std::{
-    io,
-    net::{SocketAddr, TcpListener},
-    path::PathBuf,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Duration,
-};
+use std::io;
+use std::net::{SocketAddr, TcpListener};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
-use axum_server::{Handle, tls_rustls::RustlsConfig};
-use tokio::{
-    runtime,
-    signal::unix::{SignalKind, signal},
-    task::JoinSet,
-};
+use axum_server::Handle;
+use axum_server::tls_rustls::RustlsConfig;
+use tokio::runtime;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
 
 use self::body::Bodies;
-use crate::{
-    audit,
-    certs::{self, ClientCa, Identity, Managed, SuppliedPair},
-    rules::RULES,
-    snapshot::{Kind, Snapshot},
-    telemetry::Metrics,
-    watch::{Cache, Cluster, Follower},
-};
+use crate::audit;
+use crate::certs::{self, ClientCa, Identity, Managed, SuppliedPair};
+use crate::rules::RULES;
+use crate::snapshot::{Kind, Snapshot};
+use crate::telemetry::Metrics;
+use crate::watch::{Cache, Cluster, Follower};
 
 /// Longer than any review can take, and with the default delay inside a Pod's 30 seconds of grace.
 const DRAIN: Duration = Duration::from_secs(20);

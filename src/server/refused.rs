@@ -1,9 +1,7 @@
 //! The HTTP errors of the review routes. The API server treats each as a failed call, under `failurePolicy`.
 
-use axum::{
-    http::StatusCode,
-    response::{IntoResponse, Response},
-};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
 
 use crate::telemetry::Refusal;
 

@@ -1,28 +1,24 @@
 //! `POST /validate` and `POST /mutate`: from a request to a decision, and the counting and logging around it.
 
-use std::{
-    collections::BTreeSet,
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
 
-use axum::{
-    Router,
-    body::Body,
-    extract::{Request, State},
-    http::{HeaderValue, Version, header},
-    response::{IntoResponse, Response},
-    routing::post,
-};
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::{HeaderValue, Version, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
 use tokio::time::{Instant, timeout_at};
 
-use super::{App, body, live, refused::Refused};
-use crate::{
-    admission::{Decision, Review},
-    finding::shortened,
-    snapshot::{Key, Kind},
-    telemetry::{Refusal, Verdict, Webhook},
-};
+use super::refused::Refused;
+use super::{App, body, live};
+use crate::admission::{Decision, Review};
+use crate::snapshot::{Key, Kind};
+use crate::telemetry::{Refusal, Verdict, Webhook};
+use crate::text::shortened;
 
 const BODY_DEADLINE: Duration = Duration::from_secs(10);
 

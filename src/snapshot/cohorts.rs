@@ -7,8 +7,8 @@ use imbl::{OrdMap, OrdSet};
 
 use super::Snapshot;
 use super::sharing::{Tree, edit, toggle};
+use crate::k8s::Name;
 use crate::kueue::{ClusterQueue, Cohort};
-use crate::selector::Name;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Members {
@@ -158,8 +158,8 @@ mod tests {
     use proptest::test_runner::RngSeed;
     use serde_json::json;
 
+    use crate::dev::testing::cluster;
     use crate::snapshot::{Kind, Object};
-    use crate::testing::cluster;
 
     fn object(is_queue: bool, name: u8, above: Option<u8>, flavors: &[(u8, u8)]) -> Object {
         let flavors = flavors.iter().map(

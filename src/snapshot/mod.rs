@@ -3,9 +3,9 @@
 //! Its maps are persistent: a clone costs nothing, and a change copies only the path to what changed. So one writer
 //! keeps a snapshot current and publishes clones, and a review sees one of them from start to finish.
 
-mod behind;
+mod baseline;
 mod cohorts;
-mod floor;
+mod flavor_machines;
 mod node;
 mod node_pool;
 mod object;
@@ -18,8 +18,8 @@ use std::sync::Arc;
 
 use imbl::OrdMap;
 
-pub use behind::{Behind, Source, annotated_machines};
-pub use floor::Floor;
+pub use baseline::Floor;
+pub use flavor_machines::{Behind, Source, annotated_machines};
 pub use node::NodeClasses;
 pub use node_pool::{BASELINE_REQUIREMENT, NodePool, is_karpenter_label};
 pub use object::{Key, Kind, Namespace, Object, Policy};
@@ -28,10 +28,10 @@ pub use settings::Settings;
 pub use sharing::{Coupling, Tree, borrowed_before_own};
 
 use crate::catalog::{Capacity, Catalog, Clouds, Platform};
+use crate::k8s::{Labels, Name};
 use crate::kueue::{AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor};
-use crate::selector::{Labels, Name};
-use behind::{Surroundings, Traces};
 use cohorts::CohortIndex;
+use flavor_machines::{Surroundings, Traces};
 use node::Node;
 
 /// A ResourceFlavor and what we know of its machines.

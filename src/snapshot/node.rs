@@ -5,9 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use crate::catalog::{Cloud, Clouds, Platform, TYPE_LABEL};
-use crate::metadata::Metadata;
-use crate::quantity::Quantity;
-use crate::selector::{Name, Taint, or_default};
+use crate::k8s::{Metadata, Name, Quantity, Taint, or_default};
 
 /// Taints that come and go with a node's health or life, and say nothing of what its pool is for.
 const PASSING_TAINTS: [&str; 9] = [

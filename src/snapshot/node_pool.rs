@@ -3,9 +3,8 @@
 use serde::Deserialize;
 
 use crate::catalog::{Baseline, BaselineError, Capacity, Catalog, Cloud, Machines, Platform};
+use crate::k8s::{Labels, Metadata, Name, Operator, ParseError, Requirement, annotation, from_json, or_default};
 use crate::kueue::Resource;
-use crate::metadata::{Metadata, ParseError, annotation, from_json};
-use crate::selector::{Labels, Name, Operator, Requirement, or_default};
 
 /// Karpenter has no such label, and its CRD refuses the key: it is ours to replace before the pool is stored.
 pub const BASELINE_REQUIREMENT: &str = "karpenter.k8s.aws/baseline-instance-family-performance";

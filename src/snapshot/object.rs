@@ -9,9 +9,8 @@ use super::node::Node;
 use super::node_pool::NodePool;
 use crate::crd::{self, FlavorPolicySpec, MachineFamilySpec};
 use crate::finding::ObjectRef;
+use crate::k8s::{Metadata, Name, ParseError, Selector, from_json};
 use crate::kueue::{self, AdmissionCheck, ClusterQueue, Cohort, LocalQueue, Resource, ResourceFlavor};
-use crate::metadata::{Metadata, ParseError, from_json};
-use crate::selector::{Name, Selector};
 use crate::workload::{Owner, Runtime, WorkloadKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

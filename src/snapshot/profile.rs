@@ -2,8 +2,8 @@
 
 use super::{Floor, Key, Kind, Source};
 use crate::catalog::{Arch, Baseline, Catalog, Cloud, Family, Machines};
+use crate::k8s::Name;
 use crate::kueue::ResourceFlavor;
-use crate::selector::Name;
 
 /// A kind of accelerator that only some of a cloud's families have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::Snapshot;
+use crate::k8s::{Name, Quantity};
 use crate::kueue::{ClusterQueue, ResourceGroup, ResourceQuota};
-use crate::quantity::Quantity;
-use crate::selector::Name;
 
 impl Snapshot {
     /// What Kueue could admit to `queue` in one flavor and resource if nothing else were running.

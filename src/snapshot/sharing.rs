@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
 
+use crate::k8s::Name;
 use crate::kueue::{ClusterQueue, Cohort, FlavorQuotas, ResourceGroup};
-use crate::selector::Name;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tree {

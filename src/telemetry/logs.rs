@@ -1,7 +1,8 @@
 //! Log output: one JSON object a line, on standard error.
 
 use tracing::Level;
-use tracing_subscriber::{filter::Targets, prelude::*};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 /// How much is logged.
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]

@@ -5,10 +5,8 @@ use std::time::Duration;
 use base64::prelude::*;
 use futures_util::{AsyncBufReadExt, Stream, TryStreamExt};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
-use kube::{
-    api::{GetParams, ListParams, WatchParams},
-    core::Request,
-};
+use kube::api::{GetParams, ListParams, WatchParams};
+use kube::core::Request;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 

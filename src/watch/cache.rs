@@ -1,22 +1,18 @@
 //! The snapshot that reviews read, and what is known about how far to trust it.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Instant,
-};
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use arc_swap::ArcSwap;
 use tokio::sync::{Notify, SetOnce};
 
-use super::{Resource, follow::Stored, written::Written};
-use crate::{
-    snapshot::{Key, Kind, Object, Snapshot},
-    telemetry::Metrics,
-};
+use super::Resource;
+use super::expectations::Written;
+use super::reflector::Stored;
+use crate::snapshot::{Key, Kind, Object, Snapshot};
+use crate::telemetry::Metrics;
 
 /// The followers' side. No review takes its lock, so none waits while a change is worked in.
 struct Draft {

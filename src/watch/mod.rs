@@ -8,11 +8,11 @@
 
 pub mod api;
 mod cache;
-mod follow;
-mod written;
+mod expectations;
+mod reflector;
 
 pub use self::{
     api::{Cluster, Resource},
     cache::Cache,
-    follow::Follower,
+    reflector::Follower,
 };

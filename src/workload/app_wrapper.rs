@@ -3,8 +3,7 @@
 use super::json::Json;
 use super::pod::PodSet;
 use super::{Hidden, Pods, WorkloadKind, templates};
-use crate::finding::FieldPath;
-use crate::metadata::ParseError;
+use crate::k8s::{FieldPath, ParseError};
 
 pub fn pod_sets(root: &Json<'_>, hidden: &mut Vec<Hidden>) -> Result<Vec<PodSet>, ParseError> {
     let mut pod_sets = Vec::new();

@@ -8,9 +8,7 @@ use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::finding::FieldPath;
-use crate::metadata::{ParseError, from_json};
-use crate::selector::Name;
+use crate::k8s::{FieldPath, Name, ParseError, from_json};
 
 /// In any one list or map that we take apart. Three bytes of `{},` cost a hundred in memory, and the mutating webhook is
 /// called before the API server has checked anything.

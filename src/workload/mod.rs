@@ -13,10 +13,9 @@ pub use kinds::{KINDS, Pods, Role, Slot, WorkloadKind};
 pub use pod::{AFFINITY_KEYS, Amounts, PodSet};
 pub use train_job::{Patches, Runtime, RuntimeRef};
 
-use crate::finding::{FieldPath, ObjectRef};
+use crate::finding::ObjectRef;
+use crate::k8s::{FieldPath, Labels, Metadata, Name, ParseError, or_default, read_annotations};
 use crate::kueue::QUEUE_LABEL;
-use crate::metadata::{Metadata, ParseError, read_annotations};
-use crate::selector::{Labels, Name, or_default};
 use json::Json;
 
 /// Kueue itself takes far fewer, so only work with no queue can get near this.
@@ -252,8 +251,8 @@ fn templates(root: &Json<'_>, slots: &[Slot], path: &FieldPath) -> Result<Vec<Po
                 continue;
             };
             let name = match path.segments().last() {
-                Some(crate::finding::Segment::Key(key)) if slot.each.ends_with('*') => key.clone(),
-                Some(crate::finding::Segment::Index(index)) if slot.each.ends_with(']') => {
+                Some(crate::k8s::Segment::Key(key)) if slot.each.ends_with('*') => key.clone(),
+                Some(crate::k8s::Segment::Index(index)) if slot.each.ends_with(']') => {
                     holder.text(slot.name).unwrap_or_else(|| smol_str::format_smolstr!("{index}"))
                 }
                 _ => slot.name.into(),

@@ -3,10 +3,7 @@
 use serde::Deserialize;
 
 use super::json::{Json, bounded};
-use crate::finding::FieldPath;
-use crate::metadata::{Metadata, ParseError};
-use crate::quantity::Quantity;
-use crate::selector::{Labels, Map, Name, Term, Toleration, or_default};
+use crate::k8s::{FieldPath, Labels, Map, Metadata, Name, ParseError, Quantity, Term, Toleration, or_default};
 
 /// The keys from a pod spec down to its required node affinity's terms.
 pub const AFFINITY_KEYS: [&str; 4] =

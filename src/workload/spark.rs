@@ -4,10 +4,7 @@ use serde::Deserialize;
 
 use super::json::Json;
 use super::pod::{PodSet, PodSpec};
-use crate::finding::FieldPath;
-use crate::metadata::{ParseError, our_annotations};
-use crate::quantity::Quantity;
-use crate::selector::{Labels, Name};
+use crate::k8s::{FieldPath, Labels, Name, ParseError, Quantity, our_annotations};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -9,9 +9,7 @@ use super::json::Json;
 use super::kinds::replicated_job;
 use super::pod::{AFFINITY_KEYS, PodSet, PodSpec, Resources};
 use super::{Hidden, Metadata};
-use crate::finding::FieldPath;
-use crate::metadata::ParseError;
-use crate::selector::{Name, Term};
+use crate::k8s::{FieldPath, Name, ParseError, Term};
 
 const MANAGER: &str = "flavorguard.dev/affinity";
 const PATCHED_JOBS: &str = "trainingRuntimeSpec.template.spec.replicatedJobs.[]";

@@ -10,9 +10,9 @@ mod updates;
 
 use serde_json::{Value, json};
 
+use crate::dev::testing::{cluster_of, mutated, validated, value};
 use crate::finding::{Finding, Severity};
 use crate::snapshot::Snapshot;
-use crate::testing::{cluster_of, mutated, validated, value};
 
 const FAMILY: &str = "karpenter.k8s.aws/instance-family";
 const TYPE: &str = "node.kubernetes.io/instance-type";

@@ -2,8 +2,8 @@
 
 use super::*;
 use crate::admission::{Review, mutate};
+use crate::dev::testing::review_body;
 use crate::snapshot::BASELINE_REQUIREMENT;
-use crate::testing::review_body;
 
 fn pool(baseline: &str, categories: &[&str]) -> Value {
     let requirements = json!([

@@ -2,9 +2,9 @@
 
 use super::*;
 use crate::catalog::Platform;
-use crate::selector::{Labels, Term};
+use crate::dev::testing::cluster_with;
+use crate::k8s::{Labels, Term};
 use crate::snapshot::{Key, Kind, Settings};
-use crate::testing::cluster_with;
 
 const CAPACITY: &str = "karpenter.sh/capacity-type";
 const GKE: &str = "cloud.google.com/machine-family";

@@ -2,8 +2,8 @@
 
 use super::*;
 use crate::admission::{Review, mutate, references, validate};
+use crate::dev::testing::{cluster_with, review_body};
 use crate::snapshot::{Kind, Object, Settings};
-use crate::testing::{cluster_with, review_body};
 use crate::workload::WorkloadKind;
 
 fn is_guarded(job: &Value) -> bool {

@@ -6,14 +6,13 @@ mod tests;
 use std::collections::{BTreeSet, HashSet};
 use std::process::ExitCode;
 
-use super::input::{Content, Input, InputArgs, Item};
 use super::output;
-use crate::admission;
 use crate::finding::{Finding, Severity};
+use crate::input::{Content, Input, InputArgs, Item};
 use crate::manifest::Origin;
 use crate::report::{Entry, Format, Report};
-use crate::rules;
 use crate::snapshot::{Kind, Snapshot};
+use crate::{admission, rules};
 
 #[derive(clap::Args)]
 pub struct Args {

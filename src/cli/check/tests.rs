@@ -11,8 +11,8 @@ use super::*;
 use crate::admission::Review;
 use crate::catalog::Catalog;
 use crate::cli::{Cli, Command};
+use crate::dev::testing;
 use crate::snapshot::{Object, Settings};
-use crate::testing;
 
 fn files(folder: &str) -> Vec<PathBuf> {
     let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();

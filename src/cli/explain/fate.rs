@@ -3,10 +3,10 @@
 use std::ops::RangeInclusive;
 
 use crate::catalog::{Catalog, Machines, Standing};
-use crate::finding::listed;
+use crate::k8s::{Requirement, Term};
 use crate::placement::{Barrier, Candidate, Choice, Gap, Site, Verdict};
-use crate::selector::{Requirement, Term};
 use crate::snapshot::{Behind, Source};
+use crate::text::listed;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fate {

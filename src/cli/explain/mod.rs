@@ -10,12 +10,12 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use serde_json::json;
 
-use super::input::{Content, InputArgs, Item, Named};
 use super::{check, output};
 use crate::admission;
 use crate::finding::Severity;
+use crate::input::{Content, InputArgs, Item, Named};
+use crate::k8s::annotation;
 use crate::kueue::{LocalQueue, QUEUE_LABEL};
-use crate::metadata::annotation;
 use crate::placement::Placement;
 use crate::report::{self, Entry};
 use crate::snapshot::{Kind, Object, Snapshot};

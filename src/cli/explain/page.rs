@@ -6,12 +6,14 @@ use std::ops::RangeInclusive;
 
 use anstyle::{AnsiColor, Style};
 
-use super::fate::{self, Fate};
-use crate::finding::{ObjectRef, listed, printable};
+use super::fate;
+use super::fate::Fate;
+use crate::finding::ObjectRef;
 use crate::kueue::{ClusterQueue, FlavorQuotas};
 use crate::placement::{Choice, Placement, Route, Site};
 use crate::report::counted;
 use crate::snapshot::{Behind, Floor, Snapshot};
+use crate::text::{listed, printable};
 use crate::workload::Role;
 
 const BAR_CELLS: usize = 20;

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::Outcome;
 use crate::cli::columns;
-use crate::packing::Resource;
+use crate::plan::packing::Resource;
 
 /// Sums of prices carry floating-point dust. No price has this many decimals.
 fn rounded(dollars: f64) -> f64 {

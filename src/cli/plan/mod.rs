@@ -1,12 +1,6 @@
 //! `flavorguard plan`: from pods to the nodes that hold them, and the quota to match.
 
-mod demand;
-mod gpu;
 mod json;
-mod matching;
-mod quota;
-mod sheet;
-mod supply;
 mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,14 +11,15 @@ use std::time::{Duration, Instant};
 use anyhow::{anyhow, bail};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use self::supply::{Candidate, SupplyArgs};
 use super::columns::dollars;
-use super::input::InputArgs;
 use super::output::say;
 use super::{COULD_NOT_RUN, output};
 use crate::catalog::Baseline;
-use crate::finding::listed;
-use crate::packing::{Amounts, Cheapest, EFFORT, Error, MAX_PODS, Plan, PodSet, Problem, Progress};
+use crate::input::InputArgs;
+use crate::plan::packing::{Amounts, Cheapest, EFFORT, Error, MAX_PODS, Plan, PodSet, Problem, Progress};
+use crate::plan::supply::{Candidate, SupplyArgs};
+use crate::plan::{demand, matching, queue};
+use crate::text::listed;
 
 /// A search that ends sooner shows no progress bar.
 const QUIET: Duration = Duration::from_millis(400);
@@ -53,14 +48,14 @@ pub struct Args {
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
     format: Format,
     /// The ClusterQueue's name in --format kueue, and the start of its flavors' names
-    #[arg(long, value_name = "NAME", default_value = "planned", value_parser = quota::queue_name)]
+    #[arg(long, value_name = "NAME", default_value = "planned", value_parser = queue::queue_name)]
     queue_name: String,
     #[command(flatten)]
     supply: SupplyArgs,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
-enum Strategy {
+pub enum Strategy {
     /// Any mix of types
     Cheapest,
     /// One type, on which the largest limit fits too
@@ -70,7 +65,7 @@ enum Strategy {
 }
 
 impl Strategy {
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Cheapest => "cheapest",
             Self::SingleType => "single-type",
@@ -97,28 +92,28 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 }
 
 /// Everything that the formats show.
-struct Outcome<'a> {
-    strategy: Strategy,
-    plan: &'a Plan,
+pub struct Outcome<'a> {
+    pub strategy: Strategy,
+    pub plan: &'a Plan,
     /// Every strategy's plan. Only `single-type` may have none.
-    plans: &'a [(Strategy, Result<Plan, Error>)],
-    lower_bound: f64,
-    timed_out: bool,
-    sets: &'a [PodSet],
-    candidates: &'a [Candidate<'a>],
-    unmodelled: Vec<String>,
+    pub plans: &'a [(Strategy, Result<Plan, Error>)],
+    pub lower_bound: f64,
+    pub timed_out: bool,
+    pub sets: &'a [PodSet],
+    pub candidates: &'a [Candidate<'a>],
+    pub unmodelled: Vec<String>,
 }
 
 /// The plan's nodes of one type.
-struct Pool<'a> {
-    node: &'a Candidate<'a>,
-    count: u64,
-    requests: Amounts,
-    room: Amounts,
+pub struct Pool<'a> {
+    pub node: &'a Candidate<'a>,
+    pub count: u64,
+    pub requests: Amounts,
+    pub room: Amounts,
 }
 
 impl Outcome<'_> {
-    fn pools(&self) -> Vec<Pool<'_>> {
+    pub fn pools(&self) -> Vec<Pool<'_>> {
         let mut pools = BTreeMap::new();
         for group in &self.plan.groups {
             let node = &self.candidates[group.node_type];
@@ -136,16 +131,16 @@ impl Outcome<'_> {
     }
 
     /// How far the cost is above the lower bound, as a share of the bound.
-    fn gap(&self) -> f64 {
+    pub fn gap(&self) -> f64 {
         (self.plan.cost / self.lower_bound - 1.0).max(0.0)
     }
 
-    fn prices(&self) -> String {
+    pub fn prices(&self) -> String {
         listed(self.pools().iter().map(|pool| pool.node.price_source).collect::<BTreeSet<_>>(), "and")
     }
 
     /// Why a single type has the size that it has, line by line.
-    fn rationale(&self) -> Option<[(&'static str, Amounts); 8]> {
+    pub fn rationale(&self) -> Option<[(&'static str, Amounts); 8]> {
         let pool = self.pools().pop().filter(|_| self.strategy == Strategy::SingleType)?;
         let limits = self.sets.iter().map(|set| set.limit.zip(set.request, u64::max));
         let node = pool.node.breakdown;
@@ -242,7 +237,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Format::Text => output::print(|out| text::write(out, &outcome))?,
         Format::Json => output::print(|out| json::write(out, &outcome))?,
         Format::Kueue => {
-            let queue = quota::Queue::new(&args.queue_name, &outcome, baseline, &demands)?;
+            let queue = queue::Queue::new(&args.queue_name, &outcome, baseline, &demands)?;
             output::print(|out| queue.write(out, &outcome))?;
         }
     }

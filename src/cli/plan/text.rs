@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use super::{Outcome, Strategy};
 use crate::cli::columns::{self, BOLD, DIM, counted, dollars, grouped};
-use crate::finding::printable;
-use crate::packing::{Amounts, MIB, Resource};
+use crate::plan::packing::{Amounts, MIB, Resource};
+use crate::text::printable;
 
 const HOURS_A_MONTH: f64 = 730.0;
 const BAR_WIDTH: usize = 10;

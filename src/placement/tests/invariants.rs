@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::model::{TERMS, carries, kueue_picks, schedules};
 use super::world::{BASELINES, Flavor, Node, TYPE, World, world};
+use crate::dev::testing::{mutated, validated};
 use crate::finding::Finding;
 use crate::snapshot::Snapshot;
-use crate::testing::{mutated, validated};
 
 struct Case {
     world: World,

@@ -5,8 +5,8 @@ use proptest::sample::{Index, select, subsequence};
 use serde_json::{Value, json};
 
 use super::model::{Labels, carries};
+use crate::dev::testing;
 use crate::snapshot::Snapshot;
-use crate::testing;
 
 pub const TYPE: &str = "node.kubernetes.io/instance-type";
 pub const FAMILY: &str = "karpenter.k8s.aws/instance-family";

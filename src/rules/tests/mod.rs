@@ -13,10 +13,10 @@ use std::path::{Path, PathBuf};
 
 use super::{RULES, unreadable};
 use crate::admission::{own_findings, submit};
+use crate::dev::testing::{cluster, documents};
 use crate::finding::{Finding, Severity};
 use crate::manifest::Document;
 use crate::snapshot::{Key, Kind, Object};
-use crate::testing::{cluster, documents};
 use crate::workload::WorkloadKind;
 
 /// The findings on each of `judged`, as if it were created last, with the rest and `beside` in place.

@@ -3,9 +3,9 @@ use serde_json::json;
 use super::setup::{Setup, families, flavor};
 use super::{render, verdicts};
 use crate::admission::judge;
+use crate::dev::testing::{cluster, objects};
 use crate::finding::Finding;
 use crate::rules::deletion_findings;
-use crate::testing::{cluster, objects};
 
 /// The findings on applying the one object of `change` to a cluster that holds `stored`.
 fn apply(stored: &Setup, change: Setup) -> Vec<Finding> {

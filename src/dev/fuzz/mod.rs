@@ -1,0 +1,124 @@
+//! What must hold for any input to the parsers. `fuzz/run` searches for inputs that break it, and a test replays those
+//! in `fuzz/corpus`.
+
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+use crate::admission::{self, Decision, Review};
+use crate::catalog::{Baseline, Catalog, Clouds};
+use crate::k8s::{Quantity, annotation};
+use crate::manifest::{self, Source};
+use crate::snapshot::{Kind, Object, Settings, Snapshot};
+
+type Target = fn(&str);
+
+const TARGETS: [(&str, Target); 4] =
+    [("quantity", quantity), ("baseline", baseline), ("annotation", annotated), ("review", review)];
+
+static CLUSTER: LazyLock<Snapshot> = LazyLock::new(|| {
+    let mut cluster = Snapshot::new(Catalog::builtin(), Settings::default());
+    let source = Source::decode("cluster.yaml".into(), include_bytes!("cluster.yaml")).unwrap();
+    manifest::parse(source, |document| {
+        let kind = Kind::of(&document.api_version, &document.kind).unwrap();
+        cluster.insert(Object::parse(kind, &document.json).unwrap());
+    })
+    .unwrap();
+    cluster
+});
+
+/// The check of that name. It panics on an input that shows a fault.
+pub fn target(name: &str) -> Option<Target> {
+    TARGETS.iter().find(|(known, _)| *known == name).map(|(_, target)| *target)
+}
+
+fn quantity(text: &str) {
+    if let Ok(amount) = text.parse::<Quantity>() {
+        assert_eq!(amount.to_string().parse::<Quantity>().ok(), Some(amount), "printed as {amount}");
+        assert_eq!(amount.units() > 0, amount.milli() > 0);
+    }
+}
+
+/// A baseline, then optionally `|` and a tolerance.
+fn baseline(text: &str) {
+    let (text, tolerance) = text.split_once('|').map_or((text, None), |(text, tolerance)| (text, Some(tolerance)));
+    match Baseline::parse(text, tolerance, CLUSTER.catalog(), Clouds::default()) {
+        Ok(baseline) => drop(baseline.bar(CLUSTER.catalog())),
+        Err(error) => assert!(!error.problem.is_empty() && !error.help.is_empty()),
+    }
+}
+
+/// A key without its prefix, `=`, and a value, which is put on each kind of object that reads annotations.
+fn annotated(text: &str) {
+    let (key, value) = text.split_once('=').unwrap_or((text, ""));
+    let queue = json!({"clusterQueue": "batch"});
+    let job = json!({"template": {"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": 1}}}]}}});
+    let quota = |flavor| json!({"name": flavor, "resources": [{"name": "cpu", "nominalQuota": 1}]});
+    let groups = json!({"resourceGroups": [{"coveredResources": ["cpu"], "flavors": [quota("slow"), quota("pool")]}]});
+    for (group, kind, spec) in [
+        ("batch", "Job", &job),
+        ("kueue.x-k8s.io", "ClusterQueue", &groups),
+        ("kueue.x-k8s.io", "LocalQueue", &queue),
+        ("kueue.x-k8s.io", "ResourceFlavor", &json!({})),
+    ] {
+        let object = |annotations: Value| {
+            let labels = json!({"kueue.x-k8s.io/queue-name": "default"});
+            json!({"metadata": {"name": "any", "labels": labels, "annotations": annotations}, "spec": spec})
+        };
+        let marked = object(json!({format!("{}{key}", annotation::PREFIX): value}));
+        for (operation, new, old) in [("CREATE", &marked, &Value::Null), ("UPDATE", &object(json!({})), &marked)] {
+            let request = json!({
+                "uid": "1", "kind": {"group": group, "kind": kind}, "namespace": "default", "name": "any",
+                "operation": operation, "object": new, "oldObject": old,
+            });
+            review(
+                &json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
+                    .to_string(),
+            );
+        }
+    }
+}
+
+fn review(body: &str) {
+    let Ok(review) = Review::parse(body.as_bytes()) else { return };
+    admission::references(&review, &CLUSTER);
+    let (mutated, validated) = (admission::mutate(&review, &CLUSTER), admission::validate(&review, &CLUSTER));
+    assert!(mutated.allowed() || review.kind.kind == "NodePool");
+    assert!(validated.patch.is_none());
+    assert_proper(&mutated, &review);
+    assert_proper(&validated, &review);
+
+    // The API server encodes what it has decoded, so it never sends repeated keys, or a list where a map belongs.
+    let (Some(patch), Ok(mut whole)) = (mutated.patch, serde_json::from_str::<Value>(body)) else { return };
+    if serde_json::to_string(&whole).unwrap() != body.trim() || !whole["request"].is_object() {
+        return;
+    }
+    let patch: json_patch::Patch = serde_json::from_slice(&patch).unwrap();
+    json_patch::patch(&mut whole["request"]["object"], &patch).expect("a patch that does not apply fails the request");
+    let again = whole.to_string();
+    let second = admission::mutate(&Review::parse(again.as_bytes()).unwrap(), &CLUSTER).patch;
+    assert_eq!(second.map(String::from_utf8), None, "a second pass changes {again}");
+}
+
+fn assert_proper(decision: &Decision, review: &Review) {
+    let answer: Value = serde_json::from_slice(&decision.to_json(review)).unwrap();
+    let response = &answer["response"];
+    assert_eq!(response["uid"], review.uid.as_str());
+    for warning in response["warnings"].as_array().into_iter().flatten() {
+        assert!(!warning.as_str().unwrap().contains(char::is_control), "the API server would drop {warning}");
+    }
+    let message = response["status"]["message"].as_str().unwrap_or_default();
+    assert!(!message.contains(|c: char| c.is_control() && c != '\n'), "{message:?}");
+}
+
+#[test]
+fn every_seed_and_every_past_find_passes() {
+    for (name, _) in TARGETS {
+        let folder = format!("{}/fuzz/corpus/{name}", env!("CARGO_MANIFEST_DIR"));
+        for file in std::fs::read_dir(folder).unwrap() {
+            let path = file.unwrap().path();
+            println!("{}", path.display());
+            target(name).unwrap()(&String::from_utf8_lossy(&std::fs::read(path).unwrap()));
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! The two webhook configurations, as YAML.
+
+use super::conditions::Condition;
+use super::{HEADER, by_group, conditions};
+use crate::snapshot::Kind;
+use crate::workload::{KINDS, Role, WorkloadKind};
+
+/// Namespaces whose objects never reach the server, so that the cluster, Kueue and flavorguard can always recover.
+const EXEMPT_NAMESPACES: &str = "kube-system, kueue-system, flavorguard-system";
+
+struct Webhook {
+    name: &'static str,
+    rules: String,
+    conditions: Vec<Condition>,
+    fails_closed: bool,
+}
+
+pub fn validating() -> String {
+    use Kind::{ClusterQueue, Cohort, FlavorPolicy, LocalQueue, MachineFamily, ResourceFlavor};
+    let configuration = Webhook {
+        name: "queues",
+        rules: rules("CREATE, UPDATE", [ClusterQueue, ResourceFlavor, Cohort, LocalQueue, FlavorPolicy, MachineFamily]),
+        conditions: conditions::configuration(),
+        fails_closed: true,
+    };
+    let namespaces = Webhook {
+        name: "namespaces",
+        rules: rules("CREATE, UPDATE", [Kind::Namespace]),
+        conditions: conditions::namespace(),
+        fails_closed: true,
+    };
+    let warnings = Webhook {
+        name: "warnings",
+        rules: rules("CREATE", KINDS.iter().filter(|kind| kind.role == Role::Workload).map(Kind::Owner))
+            + &rules("DELETE", [ResourceFlavor]),
+        conditions: conditions::warning(),
+        fails_closed: false,
+    };
+    let webhooks = [configuration, workloads(KINDS.iter(), true), namespaces, node_pools(true), warnings];
+    document(
+        "ValidatingWebhookConfiguration",
+        "flavorguard",
+        webhooks.iter().map(|webhook| webhook.render("validate", "")),
+    )
+}
+
+/// Mutation fails open, because the validator confirms its result. Mutators run in the order of their configurations'
+/// names, and ours must follow Kueue's to see the label of a default LocalQueue.
+pub fn mutating() -> String {
+    let changed = KINDS.iter().filter(|kind| !matches!(kind.role, Role::Parent(_)));
+    let webhooks = [workloads(changed, false), node_pools(false)];
+    let rendered = webhooks.iter().map(|webhook| webhook.render("mutate", "    reinvocationPolicy: IfNeeded\n"));
+    document("MutatingWebhookConfiguration", "zz-flavorguard", rendered)
+}
+
+fn workloads(kinds: impl Iterator<Item = &'static WorkloadKind> + Clone, fails_closed: bool) -> Webhook {
+    Webhook {
+        name: "workloads",
+        rules: rules("CREATE, UPDATE", kinds.clone().map(Kind::Owner)),
+        conditions: kinds.map(super::workloads::condition).collect(),
+        fails_closed,
+    }
+}
+
+fn node_pools(fails_closed: bool) -> Webhook {
+    let rules = rules("CREATE, UPDATE", [Kind::NodePool]);
+    Webhook { name: "nodepools", rules, conditions: conditions::node_pool(), fails_closed }
+}
+
+/// Every version is taken as it was sent. Naming one would have the API server convert the others through Kueue's
+/// webhook, and fail while that is down.
+fn rules(operations: &str, kinds: impl IntoIterator<Item = Kind>) -> String {
+    let rule = |(group, plurals): (&str, String)| {
+        format!(
+            "      - operations: [{operations}]
+        apiGroups: [\"{group}\"]
+        apiVersions: [\"*\"]
+        resources: [{plurals}]\n"
+        )
+    };
+    by_group(kinds).map(rule).collect()
+}
+
+fn document(kind: &str, name: &str, webhooks: impl Iterator<Item = String>) -> String {
+    let webhooks: String = webhooks.collect();
+    format!(
+        "{HEADER}apiVersion: admissionregistration.k8s.io/v1
+kind: {kind}
+metadata:
+  name: {name}
+webhooks:
+{webhooks}"
+    )
+}
+
+impl Webhook {
+    fn render(&self, route: &str, more: &str) -> String {
+        let Self { name, rules, .. } = self;
+        let failure_policy = if self.fails_closed { "Fail" } else { "Ignore" };
+        let condition = |Condition { name, expression }: &Condition| {
+            format!(
+                "      - name: {name}\n        expression: |-\n          {}\n",
+                expression.replace('\n', "\n          ")
+            )
+        };
+        let conditions: String = self.conditions.iter().map(condition).collect();
+        format!(
+            "  - name: {name}.flavorguard.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: {failure_policy}
+    timeoutSeconds: 5
+{more}    clientConfig:
+      service:
+        namespace: flavorguard-system
+        name: flavorguard
+        path: /{route}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [{EXEMPT_NAMESPACES}]
+    rules:
+{rules}    matchConditions:
+{conditions}"
+        )
+    }
+}

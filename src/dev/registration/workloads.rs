@@ -1,0 +1,93 @@
+//! The match condition of each workload kind, from where it keeps its pods.
+
+use super::cel;
+use super::cel::{IS_CREATE, either, field};
+use super::conditions::{ANNOTATIONS, Condition};
+use crate::k8s::annotation::{ALLOWED_FLAVORS, APPLIED, CPU_BASELINE, CPU_TOLERANCE};
+use crate::kueue::QUEUE_LABEL;
+use crate::workload::{Pods, Role, WorkloadKind};
+
+const REQUIRED: &str = "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution";
+/// An owner that an update adds excuses nothing.
+const HAD_NO_OWNER: &str =
+    "[object, oldObject].exists(o, o != null && size(o.?metadata.?ownerReferences.orValue([])) == 0)";
+const SPARK_PODS: [&str; 2] = ["spec.driver", "spec.executor"];
+const PATCHED_JOBS: &str = "trainingRuntimeSpec.template.spec.replicatedJobs[]";
+
+/// All of a webhook's conditions must hold, so each kind's is true of every other kind.
+pub fn condition(kind: &WorkloadKind) -> Condition {
+    // Kueue v0.14 also takes the queue from an annotation.
+    let labelled = ["labels", "annotations"].map(|map| format!("o.?metadata.?{map}[?'{QUEUE_LABEL}']"));
+    let test = match kind.role {
+        Role::Parent(_) => {
+            either(annotation_paths(kind).iter().map(|path| cel::ours_differ("object", "oldObject", path)))
+        }
+        Role::Queued => guarded(kind, &labelled),
+        Role::Workload => format!("{HAD_NO_OWNER} && {}", guarded(kind, &[field("o", "spec.queueName")])),
+    };
+    Condition::new(kind.name, format!("request.kind.kind != '{}' || {test}", kind.name))
+}
+
+/// It is or was queued or annotated, and it is new or something that decides its placement has changed. `queues` are
+/// the places in an object `o` that can name its queue.
+fn guarded(kind: &WorkloadKind, queues: &[String]) -> String {
+    let paths = annotation_paths(kind);
+    let queued = queues.iter().map(|queue| format!("{queue}.orValue('') != ''"));
+    let concerns = either(queued.chain(paths.iter().map(|path| cel::any("o", path, &cel::has_ours))));
+
+    let keys = [CPU_BASELINE, CPU_TOLERANCE, ALLOWED_FLAVORS, APPLIED].join("', '");
+    let mut changes = vec![IS_CREATE.to_owned(), cel::changes("", &|_| format!("[{}]", queues.join(", ")))];
+    changes.extend(paths.iter().map(|path| cel::changes(path, &|map| format!("['{keys}'].map(key, {map}[?key])"))));
+    changes.extend(affinity_changes(kind));
+    format!("[object, oldObject].exists(o, {concerns}) && {}", either(changes))
+}
+
+fn template_paths(kind: &WorkloadKind) -> Vec<String> {
+    let Pods::Templates(slots) = kind.pods else { return Vec::new() };
+    slots.iter().map(|slot| format!("{}.{}", slot.each, slot.template)).collect()
+}
+
+/// Each map in which our annotations are read. Those inside an AppWrapper's components are left for the components'
+/// own reviews, since CEL cannot follow a path that the object itself supplies.
+fn annotation_paths(kind: &WorkloadKind) -> Vec<String> {
+    let mut holders = vec![String::new()];
+    if let Role::Parent(child) = kind.role {
+        holders.push(child.to_owned());
+    }
+    holders.extend(template_paths(kind));
+    let mut paths: Vec<_> =
+        holders.iter().map(|holder| format!("{holder}.{ANNOTATIONS}").trim_start_matches('.').to_owned()).collect();
+    if matches!(kind.pods, Pods::Spark) {
+        paths.extend(SPARK_PODS.map(|pod| format!("{pod}.annotations")));
+    }
+    // A Pod is its own template, and a Deployment's template is its child.
+    paths.dedup();
+    paths
+}
+
+fn affinity_changes(kind: &WorkloadKind) -> Vec<String> {
+    let whole = |path: String| cel::changes(&path, &str::to_owned);
+    match kind.pods {
+        Pods::Templates(_) => {
+            template_paths(kind).iter().map(|path| whole(format!("{path}.spec.{REQUIRED}"))).collect()
+        }
+        Pods::Spark => SPARK_PODS.map(|pod| whole(format!("{pod}.{REQUIRED}"))).into(),
+        Pods::AppWrapper => vec![whole("spec.components[].template".to_owned())],
+        Pods::TrainJob => vec![
+            overrides_change(
+                "spec.runtimePatches",
+                &format!("{PATCHED_JOBS}.name"),
+                &format!("{PATCHED_JOBS}.template.spec.template.spec.{REQUIRED}"),
+            ),
+            overrides_change("spec.podTemplateOverrides", "targetJobs[].name", &format!("spec.{REQUIRED}")),
+        ],
+    }
+}
+
+/// Compares only the entries that have an affinity: Kueue starts and stops a TrainJob by rewriting one that has none.
+fn overrides_change(list: &str, targets: &str, required: &str) -> String {
+    let has_affinity = cel::any("p", required, &|required| format!("{required}.hasValue()"));
+    let [targets, required] = [targets, required].map(|path| cel::views("p", path, &str::to_owned));
+    let summaries = format!("s.map(p, {has_affinity}, [dyn({targets}), dyn({required})])");
+    cel::changes(list, &|entries| format!("{entries}.optMap(s, type(s) == list ? {summaries} : []).orValue([])"))
+}

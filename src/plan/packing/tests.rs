@@ -1,0 +1,205 @@
+//! The strategies against brute force, against each other, and against known costs.
+
+use std::ops::ControlFlow;
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::*;
+
+/// Enough for the small inputs here, and quick without optimisation.
+const TEST_EFFORT: u64 = 2_000_000;
+
+fn set(name: &str, [cpu, gib, gpus]: [u64; 3], count: u64) -> PodSet {
+    let request = Amounts::new(cpu, gib * GIB, gpus, 1);
+    PodSet { name: name.to_owned(), request, limit: Amounts::default(), count, excluded: FixedBitSet::new() }
+}
+
+fn node(name: &str, [cpu, gib, gpus]: [u64; 3], price: f64) -> NodeType {
+    NodeType { name: name.to_owned(), room: Amounts::new(cpu, gib * GIB, gpus, Amounts::NO_POD_LIMIT), price }
+}
+
+fn cheapest(problem: &Problem) -> Cheapest {
+    problem.cheapest(TEST_EFFORT, &mut |_| ControlFlow::Continue(())).unwrap()
+}
+
+/// Random pods and nodes. The first node type is dear and holds any pod, so that there is always a plan.
+fn inputs(sets: usize, replicas: u64) -> impl Strategy<Value = (Vec<PodSet>, Vec<NodeType>)> {
+    let pods = (0..4000_u64, 0..8_u64, prop_oneof![3 => Just(0), 1 => 1..3_u64], 0..=replicas, 0..12_usize);
+    let nodes = (1000..12_000_u64, 1..24_u64, 0..4_u64, prop_oneof![Just(u64::MAX), 1..6_u64], 1..300_u32);
+    (prop::collection::vec(pods, 0..=sets), prop::collection::vec(nodes, 0..6)).prop_map(|(pods, nodes)| {
+        let sets = pods.into_iter().map(|(cpu, gib, gpus, count, banned)| PodSet {
+            excluded: (1..6).contains(&banned).then_some(banned).into_iter().collect(),
+            // Rounding makes some sets equal, so that they are merged and named apart again.
+            ..set("pod", [cpu / 500 * 500, gib / 2 * 2, gpus], count)
+        });
+        let types = nodes.into_iter().map(|(cpu, gib, gpus, pods, cents)| NodeType {
+            room: Amounts::new(cpu, gib * GIB, gpus, pods),
+            ..node("node", [0; 3], f64::from(cents) / 100.0)
+        });
+        (sets.collect(), [node("large", [9000, 17, 2], 3.5)].into_iter().chain(types).collect())
+    })
+}
+
+/// Checks a plan pod by pod, without the planner's own arithmetic.
+fn assert_sound(plan: &Plan, sets: &[PodSet], types: &[NodeType]) {
+    let (mut placed, mut cost) = (vec![0; sets.len()], 0.0);
+    for group in &plan.groups {
+        for _ in 0..group.count {
+            let mut free = types[group.node_type].room.0.map(i128::from);
+            for &(set, each) in &group.pods {
+                assert!(!sets[set].excluded.contains(group.node_type));
+                (0..4).for_each(|resource| free[resource] -= i128::from(sets[set].request.0[resource] * each));
+                placed[set] += each;
+            }
+            assert!(free.iter().all(|free| *free >= 0), "overfilled: {group:?}");
+            cost += types[group.node_type].price;
+        }
+    }
+    assert_eq!(placed, sets.iter().map(|set| set.count).collect::<Vec<_>>());
+    assert!((cost - plan.cost).abs() < 1e-6);
+}
+
+/// The lowest cost over every way to split the pods among nodes.
+fn optimum(sets: &[PodSet], types: &[NodeType]) -> f64 {
+    let pods: Vec<&PodSet> = sets.iter().flat_map(|set| std::iter::repeat_n(set, set.count as usize)).collect();
+    let one_node = |subset: usize| {
+        let on_it = || pods.iter().enumerate().filter(|(pod, _)| subset >> pod & 1 == 1).map(|(_, pod)| pod);
+        let fits = |(index, node): &(usize, &NodeType)| {
+            node.room.holds(on_it().map(|pod| pod.request).sum()) && on_it().all(|pod| !pod.excluded.contains(*index))
+        };
+        types.iter().enumerate().filter(fits).map(|(_, node)| node.price).fold(f64::INFINITY, f64::min)
+    };
+    let mut best = vec![0.0];
+    for all in 1..1_usize << pods.len() {
+        let splits = (1..all).filter(|part| part & all == *part).map(|part| best[part] + best[all ^ part]);
+        best.push(splits.fold(one_node(all), f64::min));
+    }
+    best[best.len() - 1]
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 96, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn every_pod_is_placed_once_and_no_node_is_overfilled((sets, types) in inputs(10, 30), min_nodes in 1..4_u64) {
+        let problem = Problem::new(&sets, &types).unwrap();
+        let (best, single, karpenter) = (cheapest(&problem), problem.single_type(min_nodes).unwrap(), problem.karpenter().unwrap());
+        for plan in [&best.plan, &single, &karpenter] {
+            assert_sound(plan, &sets, &types);
+            prop_assert!(best.lower_bound <= plan.cost);
+        }
+        prop_assert!(best.plan.cost <= karpenter.cost + 1e-9);
+        prop_assert!(single.nodes() >= min_nodes);
+        prop_assert!(single.groups.iter().all(|group| group.node_type == single.groups[0].node_type));
+    }
+
+    #[test]
+    fn bound_and_cost_bracket_the_optimum((sets, types) in inputs(4, 2)) {
+        let best = cheapest(&Problem::new(&sets, &types).unwrap());
+        let optimum = optimum(&sets, &types);
+        prop_assert!(best.lower_bound <= optimum, "{} > {optimum}", best.lower_bound);
+        prop_assert!((best.plan.cost - optimum).abs() < 1e-9, "{} is not {optimum}", best.plan.cost);
+    }
+
+    #[test]
+    fn the_heap_gives_the_plan_that_sorting_gives((sets, types) in inputs(10, 30)) {
+        let problem = Problem::new(&sets, &types).unwrap();
+        prop_assert_eq!(problem.karpenter().unwrap(), problem.karpenter_by_sorting().unwrap());
+    }
+}
+
+fn varied(shapes: u64) -> (Vec<PodSet>, Vec<NodeType>) {
+    let sets = (0..shapes).map(|n| set("pod", [300 + n * 7919 % 6000, 1 + n % 13, 0], 1 + n % 5)).collect();
+    (
+        sets,
+        vec![node("c", [15_890, 27, 0], 0.612), node("m", [31_850, 115, 0], 1.3824), node("r", [7910, 58, 0], 0.4536)],
+    )
+}
+
+/// The name, the amounts and the last cell of each row of a file in `tests/data/packing`.
+fn rows(csv: &str, pods: u64) -> impl Iterator<Item = (String, Amounts, f64)> {
+    let amount = |cell: &str, unit: u64| {
+        let mut suffixes = [("m", 1), ("Mi", MIB), ("Gi", GIB), ("", unit)].into_iter();
+        suffixes.find_map(|(suffix, size)| Some(cell.strip_suffix(suffix)?.parse::<u64>().ok()? * size)).unwrap()
+    };
+    csv.lines().skip(1).map(move |line| {
+        let cells: Vec<&str> = line.split(',').collect();
+        let amounts = Amounts::new(amount(cells[1], 1000), amount(cells[2], 1), amount(cells[3], 1), pods);
+        (cells[0].to_owned(), amounts, cells[4].parse().unwrap())
+    })
+}
+
+#[test]
+fn a_fiftieth_of_the_effort_comes_within_a_tenth_of_a_per_cent_on_a_real_trace() {
+    const BEST_KNOWN: f64 = 786.0672;
+    let sets = rows(include_str!("../../../tests/data/packing/openb-cpu.csv"), 1);
+    let sets: Vec<_> =
+        sets.map(|(name, request, count)| PodSet { request, ..set(&name, [0; 3], count as u64) }).collect();
+    let types = rows(include_str!("../../../tests/data/packing/nodes.csv"), Amounts::NO_POD_LIMIT);
+    let types: Vec<_> = types.map(|(name, room, price)| NodeType { name, room, price }).collect();
+    let best = Problem::new(&sets, &types).unwrap().cheapest(EFFORT / 50, &mut |_| ControlFlow::Continue(())).unwrap();
+    assert_sound(&best.plan, &sets, &types);
+    assert!(best.lower_bound <= BEST_KNOWN && best.plan.cost <= BEST_KNOWN * 1.001, "{}", best.plan.cost);
+}
+
+#[test]
+fn equal_input_gives_an_equal_plan() {
+    let (sets, types) = varied(20);
+    let problem = Problem::new(&sets, &types).unwrap();
+    assert_eq!(cheapest(&problem).plan, cheapest(&problem).plan);
+}
+
+#[test]
+fn a_search_that_is_stopped_at_any_point_still_places_every_pod() {
+    for (shapes, reports) in [(40, 0), (40, 1), (40, 4), (1100, 2)] {
+        let (sets, types) = varied(shapes);
+        let mut left = 0..reports;
+        let mut observer = |_| left.next().map_or(ControlFlow::Break(()), |_| ControlFlow::Continue(()));
+        let best = Problem::new(&sets, &types).unwrap().cheapest(EFFORT, &mut observer).unwrap();
+        assert!(best.interrupted && best.lower_bound > 0.0 && best.lower_bound <= best.plan.cost);
+        assert_sound(&best.plan, &sets, &types);
+    }
+}
+
+#[test]
+fn a_pod_that_fits_nowhere_is_named_with_the_resource() {
+    let types = [node("wide", [64_000, 128, 0], 2.0), node("gpu", [8000, 32, 1], 1.0)];
+    let picky = PodSet { excluded: [0, 1].into_iter().collect(), ..set("picky", [1, 1, 0], 1) };
+    let sets = [set("fine", [1000, 1, 0], 1), set("tall", [1000, 200, 0], 1), set("trainer", [16_000, 1, 1], 1), picky];
+    let expected = "`trainer` needs 16 cpu, but the most on any node that meets its 1 gpu is 8 (gpu); \
+        `tall` needs 200Gi memory, but the most on any node is 128Gi (wide); \
+        `picky` has a node selector or affinity that no candidate node meets";
+    assert_eq!(Problem::new(&sets, &types).err().unwrap().to_string(), expected);
+}
+
+#[test]
+fn a_single_type_must_hold_the_largest_limit() {
+    let types = [node("small", [2000, 4, 0], 1.0), node("large", [8000, 16, 0], 5.0)];
+    let plan = |limit_gib| {
+        let sets = [PodSet { limit: Amounts::new(0, limit_gib * GIB, 0, 0), ..set("web", [1000, 1, 0], 4) }];
+        Problem::new(&sets, &types).unwrap().single_type(1).map(|plan| plan.cost).map_err(|error| error.to_string())
+    };
+    assert_eq!((plan(4), plan(5)), (Ok(2.0), Ok(5.0)));
+    assert!(plan(17).unwrap_err().ends_with("memory limit (17Gi) of `web`"));
+}
+
+#[test]
+fn custom_shapes_span_what_gke_sells() {
+    let terms = custom::Terms {
+        usd_per_vcpu_hour: 0.03,
+        usd_per_gib_hour: 0.004,
+        kernel_share: 0.05,
+        system: Amounts::new(1000, 900 * MIB, 0, 0),
+        reservations: allocatable::Reservations::Gke,
+        max_pods: None,
+    };
+    let shapes: Vec<_> = custom::shapes(terms).collect();
+    let names: Vec<&str> = shapes.iter().map(|(name, ..)| name.as_str()).collect();
+    assert_eq!(names[..2], ["e2-custom-2-1024", "e2-custom-2-1280"]);
+    assert_eq!(names[60..62], ["e2-custom-2-16384", "e2-custom-4-2048"]);
+    assert_eq!(names.last(), Some(&"e2-custom-32-131072"));
+    let (_, breakdown, price) = shapes.iter().find(|(name, ..)| name == "e2-custom-4-8192").unwrap();
+    assert_eq!(breakdown.room(), Amounts::new(2920, (8192 - 410 - 1844 - 100 - 900) * MIB, 0, 110));
+    assert!((price - 0.152).abs() < 1e-12);
+}

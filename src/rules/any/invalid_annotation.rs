@@ -1,0 +1,194 @@
+//! Our annotations on any object, and the values in a FlavorPolicy or a MachineFamily.
+
+mod resources;
+mod workloads;
+
+use crate::catalog::{Baseline, BaselineError, Catalog, Clouds, parse_tolerance};
+use crate::crd::FlavorOrder;
+use crate::finding::Severity;
+use crate::k8s::{FieldPath, Labels, annotation, ignore_lines, is_object_name, items};
+use crate::rules::{Check, Group, RULES, Report, Rule, rule};
+use crate::snapshot::{Object, Snapshot, annotated_machines};
+use crate::text::{closest, listed, shortened};
+
+pub const RULE: Rule = Rule {
+    id: "invalid-annotation",
+    group: Group::Any,
+    severity: Severity::Deny,
+    fixed: false,
+    summary: "A flavorguard annotation, FlavorPolicy or MachineFamily holds a value that cannot be used",
+    docs: include_str!("invalid_annotation.md"),
+    checks: &[Check::Object(check_object), Check::Workload(workloads::check_workload)],
+};
+
+/// What a set of annotations is on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Place {
+    ClusterQueue,
+    LocalQueue,
+    Namespace,
+    ResourceFlavor,
+    Cohort,
+    /// Its pod templates too.
+    Workload,
+    /// Somewhere that none of our annotations is read.
+    Elsewhere,
+}
+
+const WITH_BASELINES: &[Place] = &[Place::ClusterQueue, Place::LocalQueue, Place::Namespace, Place::Workload];
+
+/// Each key, and where it is read.
+const KEYS: [(&str, &[Place]); 7] = [
+    (annotation::CPU_BASELINE, WITH_BASELINES),
+    (annotation::CPU_TOLERANCE, WITH_BASELINES),
+    (annotation::ALLOWED_FLAVORS, &[Place::Workload]),
+    (annotation::INSTANCE_FAMILIES, &[Place::ResourceFlavor]),
+    (annotation::FLAVOR_ORDER, &[Place::ClusterQueue]),
+    (annotation::IGNORE, &[Place::ClusterQueue, Place::ResourceFlavor, Place::Cohort]),
+    (annotation::APPLIED, &[Place::Workload]),
+];
+
+fn check_object(object: &Object, cluster: &Snapshot, report: &mut Report<'_>) {
+    match object {
+        Object::FlavorPolicy(policy) => resources::check_policy(&policy.spec, cluster, report),
+        Object::NodePool(pool) => return workloads::check_pool(pool, cluster, report),
+        Object::MachineFamily(family) => resources::check_family(family, cluster, report),
+        _ => {}
+    }
+    let annotations = &object.metadata().annotations;
+    if annotations.is_empty() {
+        return;
+    }
+    let (place, queue) = match object {
+        Object::ClusterQueue(queue) => (Place::ClusterQueue, Some(&**queue)),
+        Object::LocalQueue(local) => (Place::LocalQueue, cluster.queue(&local.spec.cluster_queue)),
+        Object::Namespace(_) => (Place::Namespace, None),
+        Object::ResourceFlavor(_) => (Place::ResourceFlavor, None),
+        Object::Cohort(_) => (Place::Cohort, None),
+        Object::Runtime(..) | Object::Owner(..) => return,
+        _ => (Place::Elsewhere, None),
+    };
+    let clouds = queue.map_or(cluster.clouds(), |queue| cluster.queue_clouds(queue));
+    let path = FieldPath::new("metadata.annotations");
+    check_annotations(annotations, place, &path, cluster.catalog(), clouds, report);
+
+    if let Object::ResourceFlavor(flavor) = object {
+        let clouds = cluster.flavor(&flavor.metadata.name).map_or(clouds, |flavor| flavor.behind.clouds);
+        if let Some(Err(error)) = annotated_machines(flavor, cluster.catalog(), clouds) {
+            let key = annotation::INSTANCE_FAMILIES;
+            let value = annotations.value(key).unwrap_or_default();
+            refuse(path.key(key), value, error, "jobs with a baseline cannot rely on this flavor", report);
+        }
+    }
+}
+
+/// Checks the annotations found at `path`. `clouds` settles a name that two clouds use.
+pub fn check_annotations(
+    annotations: &Labels,
+    place: Place,
+    path: &FieldPath,
+    catalog: &Catalog,
+    clouds: Clouds,
+    report: &mut Report<'_>,
+) {
+    const UNGUARDED: &str = "jobs could run on any CPU";
+    for (key, value) in annotations.iter().filter(|(key, _)| key.starts_with(annotation::PREFIX)) {
+        let field = || path.clone().key(key);
+        match KEYS.iter().find(|(known, _)| known == key) {
+            Some((_, places)) if places.contains(&place) => {}
+            known => {
+                unread(key, known.map(|(_, places)| *places), field(), report);
+                continue;
+            }
+        }
+        let faults = match key.as_str() {
+            annotation::CPU_BASELINE => Baseline::parse(value, None, catalog, clouds).err().zip(Some(UNGUARDED)),
+            annotation::CPU_TOLERANCE => parse_tolerance(value).err().zip(Some(UNGUARDED)),
+            annotation::FLAVOR_ORDER => FlavorOrder::parse(value).err().zip(Some("jobs take the flavors as listed")),
+            annotation::ALLOWED_FLAVORS => flavor_list(value).err().zip(Some("it cannot keep the job to its flavors")),
+            annotation::IGNORE => {
+                for (id, reason) in ignore_lines(value) {
+                    if let Err(error) = exception(id, reason) {
+                        refuse(field(), id, error, "this line makes no exception", report);
+                    }
+                }
+                None
+            }
+            _ => None,
+        };
+        if let Some((error, harm)) = faults {
+            refuse(field(), value, error, harm, report);
+        } else if key == annotation::CPU_TOLERANCE && annotations.get(annotation::CPU_BASELINE).is_none() {
+            let message =
+                "a tolerance applies only to the baseline beside it, and there is none, so it has no effect on jobs";
+            let help = format!("add {} here, or remove the tolerance", annotation::CPU_BASELINE);
+            report.at(field(), message, help).about(key).warn_only();
+        }
+    }
+}
+
+/// One bad value in place of another is a new fault, so the value is part of the finding's identity.
+fn refuse(field: FieldPath, value: &str, error: BaselineError, harm: &str, report: &mut Report<'_>) {
+    let identity = format!("{field}={value}");
+    report.at(field, format!("{}, so {harm}", error.problem), error.help).about(&identity);
+}
+
+/// A key that we do not have, or that belongs on `places` instead.
+fn unread(key: &str, places: Option<&[Place]>, field: FieldPath, report: &mut Report<'_>) {
+    let short = |key| str::strip_prefix(key, annotation::PREFIX).unwrap_or(key);
+    let (problem, help) = match places {
+        Some(places) => {
+            let places = places.iter().map(|place| match place {
+                Place::Workload => "workload".to_owned(),
+                kind => format!("{kind:?}"),
+            });
+            (format!("{key} is not read here"), format!("move it to a {}, or remove it", listed(places, "or")))
+        }
+        None => {
+            let known = || KEYS.iter().map(|(key, _)| short(key)).filter(|key| *key != "applied");
+            let near = closest(short(key), known()).or_else(|| known().find(|known| known.ends_with(short(key))));
+            let help = match near {
+                Some(near) => format!("did you mean {}{near}?", annotation::PREFIX),
+                None => format!("remove it, or use {}", listed(known(), "or")),
+            };
+            (format!("{} is not one of flavorguard's annotations", shortened(key, 80)), help)
+        }
+    };
+    report.at(field, format!("{problem}, so it has no effect on jobs"), help).about(key).warn_only();
+}
+
+fn flavor_list(value: &str) -> Result<(), BaselineError> {
+    let problem = match items(value).find(|name| !is_object_name(&name.to_ascii_lowercase())) {
+        Some(name) => format!("`{}` cannot be the name of a flavor", shortened(name, 60)),
+        None if items(value).next().is_none() => "no flavor is named".to_owned(),
+        None => return Ok(()),
+    };
+    Err(BaselineError { problem, help: "list ResourceFlavors by name, with commas between: spot,on-demand".to_owned() })
+}
+
+fn exception(id: &str, reason: &str) -> Result<(), BaselineError> {
+    let rule = adjustable(&id.to_ascii_lowercase())?;
+    if reason.is_empty() {
+        let help = format!("write one rule a line, as `{}: why it does not apply here`", rule.id);
+        return Err(BaselineError { problem: format!("no reason is given for ignoring {}", rule.id), help });
+    }
+    Ok(())
+}
+
+/// The rule of this id, if a policy or `ignore` may change its severity.
+fn adjustable(id: &str) -> Result<&'static Rule, BaselineError> {
+    let (problem, help) = match rule(id) {
+        Some(rule) if !rule.fixed => return Ok(rule),
+        Some(_) => {
+            (format!("the cluster refuses what {id} finds whatever is set here"), "remove this entry".to_owned())
+        }
+        None => (
+            format!("`{}` is not a rule", shortened(id, 60)),
+            match closest(id, RULES.iter().map(|rule| rule.id)) {
+                Some(near) => format!("did you mean {near}?"),
+                None => "name one rule by its id; `flavorguard rules` lists them".to_owned(),
+            },
+        ),
+    };
+    Err(BaselineError { problem, help })
+}

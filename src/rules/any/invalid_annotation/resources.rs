@@ -1,0 +1,129 @@
+//! What a schema cannot check in a FlavorPolicy or a MachineFamily, and what `check` must check without one.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+
+use super::{adjustable, refuse};
+use crate::catalog::{Baseline, BaselineError, Clouds, parse_tolerance};
+use crate::crd::{CpuBaseline, FlavorOrder, FlavorPolicySpec, MachineFamilySpec, RuleSetting};
+use crate::k8s::{FieldPath, is_label_key, is_label_value};
+use crate::kueue::Resource;
+use crate::rules::{Report, rule};
+use crate::snapshot::Snapshot;
+use crate::text::shortened;
+
+fn error(problem: impl Into<String>, help: &str) -> BaselineError {
+    BaselineError { problem: problem.into(), help: help.to_owned() }
+}
+
+pub fn check_policy(spec: &FlavorPolicySpec, cluster: &Snapshot, report: &mut Report<'_>) {
+    if let Some(selector) = &spec.cluster_queue_selector {
+        check_selector(selector, report);
+    }
+    if let Some(baseline) = &spec.cpu_baseline {
+        check_baseline(baseline, cluster, report);
+    }
+    if let Some(orders) = &spec.flavor_order
+        && let Err(error) = FlavorOrder::validate(orders)
+    {
+        let field = FieldPath::new("spec.flavorOrder");
+        refuse(field, &format!("{orders:?}"), error, "jobs take the flavors as listed", report);
+    }
+    for (index, set) in spec.coupled_resources.iter().flatten().enumerate() {
+        let problem = match set.iter().find(|name| !is_label_key(name)) {
+            Some(name) => format!("`{}` cannot be the name of a resource", shortened(name, 60)),
+            None if set.iter().all(|name| Some(name) == set.first()) => {
+                "the set has fewer than two resources".to_owned()
+            }
+            None => continue,
+        };
+        let field = FieldPath::new("spec.coupledResources").index(index);
+        let error = error(problem, "write each set as a list of its own: [[cpu, memory]]");
+        refuse(field, &set.join(","), error, "it couples nothing in any queue", report);
+    }
+    for (id, setting) in spec.rules.iter().flatten() {
+        let restates = *setting == RuleSetting::Deny && rule(id).is_some();
+        if let Some(error) = adjustable(id).err().filter(|_| !restates) {
+            refuse(FieldPath::new("spec.rules").key(id), "", error, "this entry changes no verdict", report);
+        }
+    }
+}
+
+fn check_baseline(baseline: &CpuBaseline, cluster: &Snapshot, report: &mut Report<'_>) {
+    const HARM: &str = "the jobs of the selected queues could run on any CPU";
+    let field = |name| FieldPath::new("spec.cpuBaseline").key(name);
+    let names = baseline.any_of.join(",");
+    if let Err(error) = Baseline::parse(&names, None, cluster.catalog(), cluster.clouds()) {
+        refuse(field("anyOf"), &names, error, HARM, report);
+    }
+    let tolerance = baseline.tolerance_percent.map(|percent| format!("{percent}%"));
+    if let Some(tolerance) = tolerance.filter(|tolerance| parse_tolerance(tolerance).is_err()) {
+        let error = error(format!("{} is not a tolerance", shortened(&tolerance, 40)), "write a number from 0 to 50");
+        refuse(field("tolerancePercent"), &tolerance, error, HARM, report);
+    }
+}
+
+fn check_selector(selector: &LabelSelector, report: &mut Report<'_>) {
+    const HARM: &str = "the policy would miss the queues that it is meant for, and their jobs";
+    const LABEL_HELP: &str = "use a label as it stands on the ClusterQueues, such as tier: batch";
+    let path = |name| FieldPath::new("spec.clusterQueueSelector").key(name);
+    for (key, value) in selector.match_labels.iter().flatten() {
+        if !is_label_key(key) || !is_label_value(value) {
+            let error = error(format!("`{}` cannot be a label", shortened(&format!("{key}: {value}"), 80)), LABEL_HELP);
+            refuse(path("matchLabels").key(key), value, error, HARM, report);
+        }
+    }
+    for (index, expression) in selector.match_expressions.iter().flatten().enumerate() {
+        let (operator, values) = (expression.operator.as_str(), expression.values.as_deref().unwrap_or_default());
+        let error = match operator {
+            _ if !is_label_key(&expression.key) || !values.iter().all(|value| is_label_value(value)) => {
+                error("no label can have this key and these values", LABEL_HELP)
+            }
+            "In" | "NotIn" if values.is_empty() => {
+                error(format!("{operator} has no values"), "list at least one value")
+            }
+            "Exists" | "DoesNotExist" if !values.is_empty() => {
+                error(format!("{operator} takes no values"), "remove the values, or use In or NotIn")
+            }
+            "In" | "NotIn" | "Exists" | "DoesNotExist" => continue,
+            _ => error(
+                format!("`{}` is not an operator", shortened(operator, 40)),
+                "use In, NotIn, Exists or DoesNotExist",
+            ),
+        };
+        refuse(path("matchExpressions").index(index), &format!("{expression:?}"), error, HARM, report);
+    }
+}
+
+pub fn check_family(family: &Resource<MachineFamilySpec>, cluster: &Snapshot, report: &mut Report<'_>) {
+    const HARM: &str = "jobs with a baseline cannot be placed on these machines by it";
+    let (spec, catalog) = (&family.spec, cluster.base_catalog());
+    let field = |name| FieldPath::new("spec").key(name);
+    let mut faults = Vec::new();
+    for (name, score) in [("score", spec.score), ("scorePerVcpu", spec.score_per_vcpu)] {
+        if let Some(score) = score.filter(|score| !(1.0..=10_000.0).contains(score)) {
+            faults.push((
+                field(name),
+                error(format!("{score} is not a score"), "write a number from 1 to 10000, where c6i is 100"),
+            ));
+        }
+    }
+    for (index, name) in spec.types.iter().flatten().enumerate() {
+        if name.trim().is_empty() || !is_label_value(name.trim()) {
+            let problem = format!("no node can have the instance type `{}`", shortened(name, 80));
+            let help = "list each value of node.kubernetes.io/instance-type as an item of its own";
+            faults.push((field("types").index(index), error(problem, help)));
+        }
+    }
+    match spec.like.as_ref().map(|like| catalog.lookup(like.trim(), Clouds::default())) {
+        Some(Err(error)) => faults.push((field("like"), error)),
+        _ if faults.is_empty() => {
+            faults.extend(
+                spec.resolve(&family.metadata.name, catalog).err().map(|error| (FieldPath::new("spec"), error)),
+            );
+        }
+        _ => {}
+    }
+    for (field, error) in faults {
+        refuse(field, &error.problem.clone(), error, HARM, report);
+    }
+}

@@ -1,0 +1,58 @@
+//! A flavor has, or may borrow, cpu without the memory to go with it, or the reverse.
+
+use crate::finding::Severity;
+use crate::kueue::{ResourceGroup, ResourceQuota};
+use crate::rules::engine::queue::{self, flavor_path};
+use crate::rules::{Check, Group, Report, Rule};
+
+pub const RULE: Rule = Rule {
+    id: "lopsided-quota",
+    group: Group::Coupling,
+    severity: Severity::Warn,
+    fixed: false,
+    summary: "Only one of cpu and memory can be had from a flavor, even by borrowing",
+    docs: include_str!("lopsided_quota.md"),
+    checks: &[
+        Check::Queue(|queue, report| check(&queue.spec.resource_groups, queue.spec.cohort.is_some(), report)),
+        Check::Cohort(|cohort, _, report| check(&cohort.resource_groups, cohort.parent.is_some(), report)),
+    ],
+};
+
+fn check(groups: &[ResourceGroup], in_cohort: bool, report: &mut Report<'_>) {
+    for (group, position, flavor) in queue::flavors(groups) {
+        let find = |resource: &str| flavor.resources.iter().enumerate().find(|(_, quota)| quota.name == resource);
+        let Some((cpu, memory)) = find("cpu").zip(find("memory")) else { continue };
+        let mut pairs = [(cpu, memory), (memory, cpu)].into_iter();
+        let fault =
+            pairs.find_map(|((_, rich), (index, poor))| Some((index, fault(&flavor.name, rich, poor, in_cohort)?)));
+        if let Some((index, (field, message, help))) = fault {
+            let path = flavor_path(group, position).key("resources").index(index).key(field);
+            report.at(path, message, help).involving([flavor.name.clone()]);
+        }
+    }
+}
+
+/// The field of `poor` to change, what is wrong, and the fix.
+fn fault(
+    flavor: &str,
+    rich: &ResourceQuota,
+    poor: &ResourceQuota,
+    in_cohort: bool,
+) -> Option<(&'static str, String, String)> {
+    let (has, lacks) = (&rich.name, &poor.name);
+    if rich.nominal_quota.is_positive() && !poor.nominal_quota.is_positive() {
+        let unless = if poor.may_borrow(in_cohort) { " unless it can borrow some" } else { "" };
+        let message = format!(
+            "flavor {flavor} has {} {has} and no {lacks}, so a job that requests both skips it without notice{unless}",
+            rich.nominal_quota
+        );
+        Some(("nominalQuota", message, format!("give {flavor} the {lacks} that goes with its {has}, or set both to 0")))
+    } else if rich.may_borrow(in_cohort) && !poor.may_borrow(in_cohort) {
+        let message = format!(
+            "flavor {flavor} may borrow {has} but not {lacks}, so once its own {lacks} is used, jobs wait beside idle quota in the cohort"
+        );
+        Some(("borrowingLimit", message, format!("let it borrow {lacks} too, or set the borrowingLimit of {has} to 0")))
+    } else {
+        None
+    }
+}

@@ -1,0 +1,56 @@
+//! Resource groups as Kueue would take them: those that share a flavor made into one, and written as YAML.
+
+use indexmap::{IndexMap, IndexSet};
+
+use crate::k8s::Name;
+use crate::kueue::{ResourceGroup, ResourceQuota};
+
+/// Past this many quotas an example would bury the findings around it.
+const MOST_QUOTAS: usize = 96;
+
+/// For each group, the first of the groups to which shared flavors tie it, which may be itself.
+pub fn leaders(groups: &[ResourceGroup]) -> Vec<usize> {
+    fn top(leaders: &[usize], mut index: usize) -> usize {
+        while leaders[index] != index {
+            index = leaders[index];
+        }
+        index
+    }
+    let mut leaders: Vec<usize> = (0..groups.len()).collect();
+    let mut homes = fnv::FnvHashMap::default();
+    for (index, _, flavor) in crate::rules::engine::queue::flavors(groups) {
+        let (a, b) = (top(&leaders, *homes.entry(&flavor.name).or_insert(index)), top(&leaders, index));
+        leaders[a.max(b)] = a.min(b);
+    }
+    (0..groups.len()).map(|index| top(&leaders, index)).collect()
+}
+
+/// One list item of `resourceGroups` that holds all of `groups`. Limits are kept only `in_cohort`, as Kueue demands.
+pub fn yaml<'a>(groups: impl Iterator<Item = &'a ResourceGroup>, in_cohort: bool) -> Vec<String> {
+    let mut resources: IndexSet<&str> = IndexSet::new();
+    let mut flavors: IndexMap<&Name, Vec<&ResourceQuota>> = IndexMap::new();
+    for group in groups {
+        resources.extend(group.covered_resources.iter().map(Name::as_str));
+        group.flavors.iter().for_each(|flavor| flavors.entry(&flavor.name).or_default().extend(&flavor.resources));
+    }
+    let shown = MOST_QUOTAS / resources.len().max(1);
+    let covered = Vec::from_iter(resources.iter().copied()).join(", ");
+    let mut lines = vec![format!("- coveredResources: [{covered}]"), "  flavors:".to_owned()];
+    for (name, quotas) in flavors.iter().take(shown) {
+        // Unquoted, a name such as 4090 would be read as a number.
+        let quote = if name.parse::<f64>().is_ok() { "\"" } else { "" };
+        lines.extend([format!("  - name: {quote}{name}{quote}"), "    resources:".to_owned()]);
+        lines.extend(resources.iter().map(|resource| match quotas.iter().find(|quota| quota.name == *resource) {
+            Some(quota) => {
+                let amounts = quota.amounts().filter(|(field, _)| in_cohort || *field == "nominalQuota");
+                let amounts: String = amounts.map(|(field, amount)| format!(", {field}: {amount}")).collect();
+                format!("    - {{name: {resource}{amounts}}}")
+            }
+            None => format!("    - {{name: {resource}, nominalQuota: 0}}  # choose an amount"),
+        }));
+    }
+    if flavors.len() > shown {
+        lines.push(format!("  # and {} more flavors in the same way", flavors.len() - shown));
+    }
+    lines
+}

@@ -1,0 +1,80 @@
+//! Which of a group's flavors carry each label, so that no rule has to compare every pair of them.
+
+use crate::k8s::{Labels, Name};
+use crate::rules::engine::queue::Listed;
+
+/// Some of a group's flavors: bit `n` stands for the flavor at index `n` of the slice that was indexed.
+pub type Set = u64;
+
+pub struct LabelIndex<'a> {
+    /// By key.
+    keys: Vec<Key<'a>>,
+}
+
+struct Key<'a> {
+    name: &'a Name,
+    carriers: Set,
+    /// By value.
+    values: Vec<(&'a Name, Set)>,
+}
+
+impl<'a> LabelIndex<'a> {
+    pub fn new(flavors: &[Listed<'a>]) -> Self {
+        let mut keys: Vec<Key<'a>> = Vec::new();
+        for (bit, listed) in bits().zip(flavors) {
+            for (name, value) in listed.flavor.labels().iter() {
+                let at = keys.binary_search_by(|key| key.name.cmp(name)).unwrap_or_else(|at| {
+                    keys.insert(at, Key { name, carriers: 0, values: Vec::new() });
+                    at
+                });
+                let key = &mut keys[at];
+                key.carriers |= bit;
+                match key.values.binary_search_by(|(known, _)| (*known).cmp(value)) {
+                    Ok(at) => key.values[at].1 |= bit,
+                    Err(at) => key.values.insert(at, (value, bit)),
+                }
+            }
+        }
+        Self { keys }
+    }
+
+    /// Those that carry the key, and those that give it this value.
+    fn find(&self, key: &Name, value: &Name) -> (Set, Set) {
+        let Ok(at) = self.keys.binary_search_by(|known| known.name.cmp(key)) else { return (0, 0) };
+        let Key { carriers, values, .. } = &self.keys[at];
+        (*carriers, values.binary_search_by(|(known, _)| (*known).cmp(value)).map_or(0, |at| values[at].1))
+    }
+
+    /// Those that carry every one of `labels`.
+    pub fn supersets(&self, labels: &Labels) -> Set {
+        labels.iter().fold(Set::MAX, |set, (key, value)| set & self.find(key, value).1)
+    }
+
+    /// Those that give one of these keys another value.
+    pub fn contradicting(&self, labels: &Labels) -> Set {
+        let found = labels.iter().map(|(key, value)| self.find(key, value));
+        found.fold(0, |set, (carriers, agreeing)| set | (carriers & !agreeing))
+    }
+
+    /// Each key with those that carry it.
+    pub fn keys(&self) -> impl Iterator<Item = (&'a Name, Set)> {
+        self.keys.iter().map(|key| (key.name, key.carriers))
+    }
+}
+
+/// The set of the first flavor alone, then of the second, and so on.
+pub fn bits() -> impl Iterator<Item = Set> {
+    (0..Set::BITS).map(|index| 1 << index)
+}
+
+pub fn set_of<'a>(flavors: &[Listed<'a>], keep: impl Fn(&Listed<'a>) -> bool) -> Set {
+    bits().zip(flavors).filter(|(_, listed)| keep(listed)).fold(0, |set, (bit, _)| set | bit)
+}
+
+pub fn members<'f, 'a>(mut set: Set, flavors: &'f [Listed<'a>]) -> impl Iterator<Item = (Set, &'f Listed<'a>)> {
+    std::iter::from_fn(move || {
+        let index = (set != 0).then(|| set.trailing_zeros())?;
+        set &= set - 1;
+        Some((1 << index, flavors.get(index as usize)?))
+    })
+}

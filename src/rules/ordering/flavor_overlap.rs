@@ -1,0 +1,94 @@
+//! An earlier flavor selects all the nodes of a later one.
+
+use crate::finding::Severity;
+use crate::rules::engine::label_index::{bits, members, set_of};
+use crate::rules::engine::queue::{Listed, Queue, names};
+use crate::rules::{Check, Group, Report, Rule};
+use crate::text::listed;
+
+pub const RULE: Rule = Rule {
+    id: "flavor-overlap",
+    group: Group::Ordering,
+    severity: Severity::Warn,
+    fixed: false,
+    summary: "A flavor also selects every node of one that comes after it",
+    docs: include_str!("flavor_overlap.md"),
+    checks: &[Check::Queue(check)],
+};
+
+fn check(queue: &Queue<'_>, report: &mut Report<'_>) {
+    for lineup in queue.lineups.iter().filter(|lineup| lineup.flavors.len() > 1) {
+        let flavors = &lineup.flavors;
+        // Each flavor is reported once, under the first that covers it.
+        let mut later = set_of(flavors, |flavor| flavor.usable);
+        for (bit, early) in bits().zip(flavors) {
+            if later & bit == 0 {
+                continue;
+            }
+            later &= !bit;
+            let within = members(later & lineup.labels().supersets(early.flavor.labels()), flavors);
+            let (taken, covered): (Vec<u64>, Vec<&Listed<'_>>) =
+                within.filter(|(_, late)| !set_apart(early, late, queue)).unzip();
+            later &= !taken.into_iter().sum::<u64>();
+            let (excepted, rest): (Vec<_>, Vec<_>) =
+                covered.into_iter().partition(|late| late.flavor.resource.metadata.ignores(RULE.id));
+            [rest, excepted]
+                .iter()
+                .filter(|covered| !covered.is_empty())
+                .for_each(|covered| describe(early, covered, report));
+        }
+    }
+}
+
+/// Whether something other than labels sends different jobs to the two, or their pods to different nodes.
+fn set_apart(early: &Listed<'_>, late: &Listed<'_>, queue: &Queue<'_>) -> bool {
+    let (a, b) = (&early.flavor.resource.spec, &late.flavor.resource.spec);
+    let only_later = || {
+        late.quotas.resources.iter().zip(&early.quotas.resources).any(|(theirs, ours)| {
+            let special = theirs.name != "cpu" && theirs.name != "memory";
+            special && theirs.nominal_quota.is_positive() && !ours.nominal_quota.is_positive()
+        })
+    };
+    let checked_apart = || {
+        let mut checks = queue.spec.admission_checks.iter();
+        checks.any(|check| check.on_flavors.contains(early.name()) != check.on_flavors.contains(late.name()))
+    };
+    // A flavor that is listed twice is `quota-shape`'s to report.
+    early.name() == late.name()
+        || !same_items(&a.node_taints, &b.node_taints)
+        || !same_items(&a.tolerations, &b.tolerations)
+        || a.topology_name != b.topology_name
+        || (late.accelerated && !early.accelerated)
+        || only_later()
+        || checked_apart()
+}
+
+fn same_items<T: PartialEq>(a: &[T], b: &[T]) -> bool {
+    a.iter().all(|item| b.contains(item)) && b.iter().all(|item| a.contains(item))
+}
+
+fn describe(early: &Listed<'_>, covered: &[&Listed<'_>], report: &mut Report<'_>) {
+    let (name, others) = (early.name(), listed(names(covered), "and"));
+    let labels = early.flavor.labels();
+    let (problem, help) = if covered.iter().all(|late| late.flavor.labels() == labels) {
+        let labels = if labels.is_empty() { "no labels, like" } else { "the same labels as" };
+        (
+            format!("has {labels} {others}"),
+            "merge them into one flavor, or give each a label that only its own nodes carry".to_owned(),
+        )
+    } else if labels.is_empty() {
+        (
+            format!("has no labels, so it takes even the jobs that select {others}"),
+            format!("give {name} a label that only its own nodes carry, or list it last"),
+        )
+    } else {
+        (
+            format!("also selects all the nodes of {others}"),
+            format!("add a label to {name} that tells its nodes from theirs"),
+        )
+    };
+    let message = format!(
+        "flavor {name} {problem}. Jobs admitted to either land on the same nodes, so neither quota limits what runs there"
+    );
+    report.at(early.path(), message, help).involving(names(covered)).involving([name.clone()]);
+}

@@ -1,0 +1,205 @@
+//! A resource group breaks the order that its queue or a policy has chosen.
+//!
+//! "Within 5% is a tie" is not transitive, so comparing pairs could leave a group with no order that passes. Flavors
+//! are put into tiers instead, and later orders apply within a tier: the order that a finding gives always passes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::catalog::Capacity;
+use crate::crd::FlavorOrder;
+use crate::finding::Severity;
+use crate::k8s::{FieldPath, Name, annotation, annotation_path};
+use crate::rules::engine::queue::{Lineup, Listed, Queue};
+use crate::rules::{Check, Group, Report, Rule};
+use crate::text::listed;
+
+pub const RULE: Rule = Rule {
+    id: "misordered-flavors",
+    group: Group::Ordering,
+    severity: Severity::Deny,
+    fixed: false,
+    summary: "A resource group breaks the order that its queue or a policy has chosen",
+    docs: include_str!("misordered_flavors.md"),
+    checks: &[Check::Queue(check)],
+};
+
+/// Figures no further apart than this are a tie.
+const TIE: f64 = 1.05;
+
+/// An order, and the policy that chose it or None for the queue itself.
+type Choice<'a> = (Vec<FlavorOrder>, Option<&'a Name>);
+
+fn check(queue: &Queue<'_>, report: &mut Report<'_>) {
+    let policies = queue.cluster.policies_for(queue.spec);
+    let chosen = policies.filter_map(|policy| Some((policy.spec.flavor_order.clone()?, Some(&policy.metadata.name))));
+    let own = queue.spec.metadata.annotation(annotation::FLAVOR_ORDER).and_then(|text| FlavorOrder::parse(text).ok());
+    let choices: Vec<Choice<'_>> =
+        chosen.chain(own.map(|own| (own, None))).filter(|(all, _)| !all.is_empty()).collect();
+    if choices.is_empty() {
+        return;
+    }
+    let Some(orders) = choices.iter().try_fold(Vec::new(), |all, (next, _)| combine(&all, next)) else {
+        return conflict(&choices, report);
+    };
+    for lineup in &queue.lineups {
+        for flavors in lineup.rounds(&RULE) {
+            // What Nodes suggest is worth a warning, but only when nothing certain is wrong.
+            let _ =
+                [true, false].into_iter().any(|certain| judge(lineup, &flavors, &orders, &choices, certain, report));
+        }
+    }
+}
+
+/// The order that keeps both, if there always is one.
+fn combine(a: &[FlavorOrder], b: &[FlavorOrder]) -> Option<Vec<FlavorOrder>> {
+    let (short, long) = if a.len() <= b.len() { (a, b) } else { (b, a) };
+    match (short, long) {
+        _ if long.starts_with(short) => Some(long.to_vec()),
+        // Prices are compared within a capacity type, so they leave the order of capacity types free.
+        ([first], [FlavorOrder::CheapestFirst])
+        | ([FlavorOrder::CheapestFirst], [first] | [first, FlavorOrder::CheapestFirst])
+            if first.is_by_capacity() =>
+        {
+            Some(vec![*first, FlavorOrder::CheapestFirst])
+        }
+        _ => None,
+    }
+}
+
+fn chooser(policy: Option<&Name>) -> String {
+    policy.map_or("this queue's annotation".to_owned(), |name| format!("FlavorPolicy {name}"))
+}
+
+fn conflict(choices: &[Choice<'_>], report: &mut Report<'_>) {
+    let asks = choices.iter().map(|(orders, policy)| {
+        format!("{} asks for {}", chooser(*policy), Vec::from_iter(orders.iter().map(|order| order.name())).join(","))
+    });
+    let own = choices.iter().any(|(_, policy)| policy.is_none());
+    let field = if own { annotation_path(annotation::FLAVOR_ORDER) } else { FieldPath::new("spec.resourceGroups") };
+    let message =
+        format!("{}. These conflict, so none is enforced and jobs take the flavors as listed", listed(asks, "and"));
+    report.at(field, message, "choose one order for this queue, and set it in one place").about("conflict").warn_only();
+}
+
+/// Reports the group if it is out of order, and says whether it was.
+fn judge(
+    lineup: &Lineup<'_>,
+    flavors: &[Listed<'_>],
+    orders: &[FlavorOrder],
+    choices: &[Choice<'_>],
+    certain: bool,
+    report: &mut Report<'_>,
+) -> bool {
+    let mut sorter = Sorter { certain, faults: Vec::new(), involved: BTreeSet::new() };
+    let mut sorted: Vec<&Listed<'_>> = flavors.iter().filter(|flavor| flavor.usable).collect();
+    let places: Vec<usize> = sorted.iter().map(|flavor| flavor.position).collect();
+    sorter.arrange(&mut sorted, orders);
+    let Some(&(order, early, late)) = sorter.faults.first() else { return false };
+
+    let mut right: Vec<&str> = lineup.group.flavors.iter().map(|flavor| flavor.name.as_str()).collect();
+    places.into_iter().zip(sorted).for_each(|(place, flavor)| right[place] = flavor.name());
+    let policy = choices.iter().find(|(orders, _)| orders.contains(&order)).and_then(|(_, policy)| *policy);
+    let so_far = if certain { "" } else { ", going by the nodes that they have now" };
+    let message = format!(
+        "flavor {} ({}) comes before {} ({}){so_far}, and {} asks for {}. Kueue takes the first flavor that fits, so jobs run on {0} while {2} is idle",
+        early.name(),
+        figure(order, early),
+        late.name(),
+        figure(order, late),
+        chooser(policy),
+        order.name(),
+    );
+    let draft = report.at(early.path(), message, format!("list the flavors in this order: {}", right.join(", ")));
+    draft.involving(sorter.involved.into_iter().cloned());
+    for order in BTreeSet::from_iter(sorter.faults.iter().map(|(order, ..)| *order)) {
+        draft.about(order.name());
+    }
+    if !certain {
+        draft.warn_only();
+    }
+    true
+}
+
+fn figure(order: FlavorOrder, flavor: &Listed<'_>) -> String {
+    let profile = &flavor.behind.profile;
+    match (order, &profile.slowest, profile.price) {
+        (FlavorOrder::FastestFirst, Some((family, score)), _) => format!("{family} scores {score:.1}"),
+        (FlavorOrder::CheapestFirst, _, Some(price)) => format!("${price:.4} a vCPU-hour at list price"),
+        _ if flavor.flavor.capacity == Some(Capacity::Spot) => "spot".to_owned(),
+        _ => "on-demand".to_owned(),
+    }
+}
+
+struct Sorter<'f, 'a> {
+    /// Leave out what is known only from Nodes.
+    certain: bool,
+    /// A flavor, and a later one that should come before it.
+    faults: Vec<(FlavorOrder, &'f Listed<'a>, &'f Listed<'a>)>,
+    /// Every flavor on either side of a fault.
+    involved: BTreeSet<&'a Name>,
+}
+
+impl<'f, 'a> Sorter<'f, 'a> {
+    /// Lower goes first. None is not compared.
+    fn cost(&self, order: FlavorOrder, flavor: &Listed<'_>) -> Option<f64> {
+        let known = !self.certain || flavor.behind.bound == flavor.behind.machines;
+        let profile = Some(&flavor.behind.profile).filter(|_| known);
+        match (order, flavor.flavor.capacity) {
+            (FlavorOrder::CheapestFirst, _) => profile?.price,
+            // A CPU's score says nothing of the accelerator beside it.
+            (FlavorOrder::FastestFirst, _) => Some(1.0 / profile.filter(|_| !flavor.accelerated)?.slowest.as_ref()?.1),
+            // Reserved machines are paid for already, and may go anywhere.
+            (_, None | Some(Capacity::Reserved)) => None,
+            (_, Some(capacity)) => {
+                Some(if (capacity == Capacity::Spot) == (order == FlavorOrder::SpotFirst) { 1.0 } else { 2.0 })
+            }
+        }
+    }
+
+    /// Sorts flavors that can be compared among the places that they hold, and notes what was out of order.
+    fn arrange(&mut self, flavors: &mut [&'f Listed<'a>], orders: &[FlavorOrder]) {
+        let Some((&order, rest)) = orders.split_first().filter(|_| flavors.len() > 1) else { return };
+        let mut lanes: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+        for (place, flavor) in flavors.iter().enumerate() {
+            let capacity = flavor.flavor.capacity.filter(|_| order != FlavorOrder::FastestFirst);
+            let known = self.cost(order, flavor).is_some();
+            let capacity = capacity.filter(|_| !(known && order.is_by_capacity()));
+            lanes.entry((flavor.accelerated, known, capacity)).or_default().push(place);
+        }
+        for places in lanes.into_values() {
+            let lane = places.iter().map(|place| (self.cost(order, flavors[*place]).unwrap_or(1.0), flavors[*place]));
+            let mut lane: Vec<_> = lane.collect();
+            self.note_faults(order, &lane);
+            lane.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let mut sorted: Vec<&Listed<'_>> = Vec::with_capacity(lane.len());
+            while let Some((best, _)) = lane.get(sorted.len()) {
+                let start = sorted.len();
+                sorted.extend(
+                    lane[start..].iter().take_while(|(cost, _)| *cost <= best * TIE).map(|(_, flavor)| *flavor),
+                );
+                sorted[start..].sort_by_key(|flavor| flavor.position);
+                self.arrange(&mut sorted[start..], rest);
+            }
+            places.into_iter().zip(sorted).for_each(|(place, flavor)| flavors[place] = flavor);
+        }
+    }
+
+    fn note_faults(&mut self, order: FlavorOrder, lane: &[(f64, &'f Listed<'a>)]) {
+        let mut worst: Option<(f64, &Listed<'_>)> = None;
+        for &(cost, flavor) in lane {
+            match worst {
+                Some((most, early)) if most > cost * TIE => {
+                    self.faults.push((order, early, flavor));
+                    self.involved.insert(flavor.name());
+                }
+                Some((most, _)) if most >= cost => {}
+                _ => worst = Some((cost, flavor)),
+            }
+        }
+        let mut best_later = f64::INFINITY;
+        for &(cost, flavor) in lane.iter().rev() {
+            self.involved.extend((cost > best_later * TIE).then(|| flavor.name()));
+            best_later = best_later.min(cost);
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! Jobs fall back to another architecture, and have no label by which to refuse it.
+
+use crate::catalog::ARCH_LABEL;
+use crate::finding::Severity;
+use crate::rules::engine::queue::{Queue, names, subject};
+use crate::rules::{Check, Group, Report, Rule};
+
+pub const RULE: Rule = Rule {
+    id: "mixed-architecture",
+    group: Group::Ordering,
+    severity: Severity::Warn,
+    fixed: false,
+    summary: "A job may land on either CPU architecture, with no flavor label to choose one by",
+    docs: include_str!("mixed_architecture.md"),
+    checks: &[Check::Queue(check)],
+};
+
+fn check(queue: &Queue<'_>, report: &mut Report<'_>) {
+    for flavors in queue.lineups.iter().flat_map(|lineup| lineup.rounds(&RULE)) {
+        let mut known = flavors
+            .iter()
+            .filter(|flavor| flavor.open)
+            .filter_map(|flavor| Some((flavor, flavor.behind.profile.arch?)));
+        let Some((first, usual)) = known.next() else { continue };
+        let unlabelled =
+            known.filter(|(flavor, arch)| *arch != usual && flavor.flavor.labels().get(ARCH_LABEL).is_none());
+        let (others, architectures): (Vec<_>, Vec<_>) = unlabelled.unzip();
+        let Some((other, arch)) = others.first().zip(architectures.first()) else { continue };
+        let message = format!(
+            "{} {arch} with no {ARCH_LABEL} label, and {} is {usual}. A job spills to {arch}, where its image may not start, and one that selects {usual} is admitted there too and stays Pending",
+            subject(&others, ["is", "are"]),
+            first.name()
+        );
+        let help = format!(
+            "add {ARCH_LABEL} to the nodeLabels of every flavor of this group, or give each architecture its own queue"
+        );
+        report.at(other.path(), message, help).involving(names(&others));
+    }
+}

@@ -1,0 +1,56 @@
+//! Flavors of one group that are told apart by different label keys.
+
+use crate::finding::Severity;
+use crate::rules::engine::label_index::{Set, members, set_of};
+use crate::rules::engine::queue::{Lineup, Queue, names, subject};
+use crate::rules::{Check, Group, Report, Rule};
+
+pub const RULE: Rule = Rule {
+    id: "uneven-labels",
+    group: Group::Ordering,
+    severity: Severity::Warn,
+    fixed: false,
+    summary: "Only some flavors of a group have a label key, so Kueue ignores a job's selector on the others",
+    docs: include_str!("uneven_labels.md"),
+    checks: &[Check::Queue(check)],
+};
+
+fn check(queue: &Queue<'_>, report: &mut Report<'_>) {
+    for lineup in queue.lineups.iter().filter(|lineup| lineup.flavors.len() > 1) {
+        // Accelerator flavors have labels of their own, and a job that selects by those asks for an accelerator too.
+        for accelerated in [false, true] {
+            let peers = set_of(&lineup.flavors, |flavor| flavor.open && flavor.accelerated == accelerated);
+            judge(lineup, peers, report);
+        }
+    }
+}
+
+fn judge(lineup: &Lineup<'_>, peers: Set, report: &mut Report<'_>) {
+    let (flavors, index) = (&lineup.flavors, lineup.labels());
+    let uneven = || index.keys().filter(|(_, carriers)| carriers & peers != 0 && peers & !carriers != 0);
+    if uneven().next().is_none() {
+        return;
+    }
+    // A flavor that is only broader than one with the key still has nodes on which the job can run.
+    let gaps = members(peers, flavors).filter_map(|(bit, flavor)| {
+        let narrower = index.supersets(flavor.flavor.labels());
+        let (key, carriers) = uneven().find(|(_, carriers)| carriers & (bit | narrower) == 0)?;
+        Some((flavor, key, members(carriers & peers, flavors).next()?.1))
+    });
+    let (excepted, rest): (Vec<_>, Vec<_>) =
+        gaps.partition(|(flavor, ..)| flavor.flavor.resource.metadata.ignores(RULE.id));
+    for gaps in [rest, excepted] {
+        let Some(&(first, key, carrier)) = gaps.first() else { continue };
+        let lacking: Vec<_> = gaps.iter().map(|(flavor, ..)| *flavor).collect();
+        let without: Vec<_> =
+            lacking.iter().copied().filter(|flavor| flavor.flavor.labels().get(key).is_none()).collect();
+        let message = format!(
+            "{} no {key} label, and {} has. Kueue ignores a selector on a key that a flavor lacks, so a job that selects by it can be admitted to {} and stay Pending while it holds quota",
+            subject(&without, ["has", "have"]),
+            carrier.name(),
+            first.name(),
+        );
+        let help = format!("give every flavor of this group the same label keys, starting with {key}");
+        report.at(first.path(), message, help).involving(names(&lacking));
+    }
+}

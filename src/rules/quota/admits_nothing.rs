@@ -1,0 +1,54 @@
+//! A queue that says it is Active and can admit no job.
+
+use crate::finding::Severity;
+use crate::k8s::FieldPath;
+use crate::kueue::{ClusterQueue, LocalQueue};
+use crate::rules::engine::queue::{self, Queue};
+use crate::rules::{Check, Group, Report, Rule};
+use crate::snapshot::Snapshot;
+
+pub const RULE: Rule = Rule {
+    id: "admits-nothing",
+    group: Group::Quota,
+    severity: Severity::Warn,
+    fixed: false,
+    summary: "A queue has no resource groups, no quota, or no namespaceSelector",
+    docs: include_str!("admits_nothing.md"),
+    checks: &[Check::Queue(check_queue), Check::LocalQueue(check_local_queue)],
+};
+
+const HARM: &str = "The queue says that it is Active, and its jobs wait for ever";
+
+/// A member with quota and no namespace is how a pool was shared before there were Cohort objects.
+fn only_lends(queue: &ClusterQueue) -> bool {
+    queue.namespace_selector.is_none() && queue.cohort.is_some() && queue.flavors().any(|flavor| flavor.has_own())
+}
+
+fn check_queue(Queue { spec: queue, .. }: &Queue<'_>, report: &mut Report<'_>) {
+    let groups = || FieldPath::new("spec.resourceGroups");
+    if queue.resource_groups.is_empty() && queue.first_form.is_empty() {
+        let help = "add a resource group that covers cpu and memory, with a flavor and its quotas";
+        report.at(groups(), format!("there is no resource group, so there is no quota. {HARM}"), help).about("quota");
+    }
+    let mut quotas = queue::quotas(&queue.resource_groups).peekable();
+    if quotas.peek().is_some() && !quotas.any(|placed| placed.quota.is_obtainable(queue.cohort.is_some())) {
+        let help = "give it quota, or let it borrow in a cohort; to pause a queue, set stopPolicy to Hold";
+        report.at(groups(), format!("every quota is 0, and none can be borrowed. {HARM}"), help).about("quota");
+    }
+    if queue.namespace_selector.is_none() && !only_lends(queue) {
+        let message = format!("namespaceSelector is absent, which selects no namespace. {HARM}");
+        let help = "write `namespaceSelector: {}` for every namespace, or select some by their labels";
+        report.at(FieldPath::new("spec.namespaceSelector"), message, help).about("selector");
+    }
+}
+
+fn check_local_queue(local: &LocalQueue, cluster: &Snapshot, report: &mut Report<'_>) {
+    let name = &local.spec.cluster_queue;
+    if cluster.queue(name).is_some_and(only_lends) {
+        let message = format!(
+            "ClusterQueue {name} has no namespaceSelector, so it only lends its quota, and jobs sent here wait for ever"
+        );
+        let help = format!("give {name} a namespaceSelector (`{{}}` is every namespace), or name another ClusterQueue");
+        report.at(FieldPath::new("spec.clusterQueue"), message, help);
+    }
+}

@@ -1,0 +1,58 @@
+//! Following a Cohort's parents leads back to it.
+
+use crate::finding::Severity;
+use crate::k8s::{FieldPath, Name};
+use crate::kueue::Cohort;
+use crate::rules::engine::queue::Queue;
+use crate::rules::{Check, Group, Report, Rule};
+use crate::snapshot::Snapshot;
+
+pub const RULE: Rule = Rule {
+    id: "cohort-cycle",
+    group: Group::Quota,
+    severity: Severity::Deny,
+    fixed: false,
+    summary: "Following a Cohort's parents leads back to it",
+    docs: include_str!("cohort_cycle.md"),
+    checks: &[Check::Cohort(check_cohort), Check::Queue(check_queue)],
+};
+
+const HARM: &str = "Kueue admits no job in or beneath a cycle, though the queues say that they are Active";
+
+/// The cycle that the ancestors of `cohort` run into, from where they enter it.
+fn cycle<'a>(cohort: &'a Name, cluster: &'a Snapshot) -> Option<Vec<&'a Name>> {
+    let mut chain = cluster.root(cohort).is_none().then(|| cluster.ancestry(cohort))?;
+    let entry = cluster.cohort(chain.last()?)?.parent.as_ref()?;
+    Some(chain.split_off(chain.iter().position(|name| *name == entry)?))
+}
+
+fn drawn(cycle: &[&Name]) -> String {
+    const SHOWN: usize = 8;
+    let names = cycle.iter().take(SHOWN).map(|name| name.as_str()).chain((cycle.len() > SHOWN).then_some("..."));
+    Vec::from_iter(names.chain(cycle.first().map(|name| name.as_str()))).join(" -> ")
+}
+
+fn check_cohort(cohort: &Cohort, cluster: &Snapshot, report: &mut Report<'_>) {
+    let name = &cohort.metadata.name;
+    let Some((cycle, parent)) = cycle(name, cluster).zip(cohort.parent.as_ref()) else { return };
+    if cycle.first() != Some(&name) {
+        return beneath(&cycle, cohort.parent_field, report);
+    }
+    let message = format!("Cohort {name} is its own ancestor: {}. {HARM}", drawn(&cycle));
+    let help = format!("remove {} from the Cohort that is meant to be the root", cohort.parent_field);
+    report.at(FieldPath::new(cohort.parent_field), message, help).involving([parent.clone()]);
+}
+
+fn check_queue(queue: &Queue<'_>, report: &mut Report<'_>) {
+    if let Some(cycle) = queue.spec.cohort.as_ref().and_then(|cohort| cycle(cohort, queue.cluster)) {
+        beneath(&cycle, queue.spec.cohort_field, report);
+    }
+}
+
+/// The fault is not this object's, so it is not refused.
+fn beneath(cycle: &[&Name], field: &str, report: &mut Report<'_>) {
+    let message = format!("the Cohorts above this form a cycle: {}. {HARM}", drawn(cycle));
+    report
+        .at(FieldPath::new(field), message, "remove the parent of the Cohort that is meant to be the root")
+        .warn_only();
+}

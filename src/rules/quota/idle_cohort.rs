@@ -1,0 +1,136 @@
+//! A cohort through which nothing is shared.
+
+use std::collections::BTreeMap;
+
+use crate::finding::Severity;
+use crate::k8s::{FieldPath, Name, Quantity};
+use crate::kueue::Cohort;
+use crate::rules::engine::queue::{self, PlacedQuota, Queue, flavor_path};
+use crate::rules::quota::missing_reference::suggestion;
+use crate::rules::{Check, Group, Report, Rule};
+use crate::snapshot::{Snapshot, Tree};
+use crate::text::listed;
+
+pub const RULE: Rule = Rule {
+    id: "idle-cohort",
+    group: Group::Quota,
+    severity: Severity::Warn,
+    fixed: false,
+    summary: "A cohort that is misspelled, or whose quota or members can share nothing",
+    docs: include_str!("idle_cohort.md"),
+    checks: &[Check::Queue(check_queue), Check::Cohort(check_cohort)],
+};
+
+fn check_queue(Queue { spec: queue, cluster, tree, .. }: &Queue<'_>, report: &mut Report<'_>) {
+    let (Some(cohort), name) = (&queue.cohort, &queue.metadata.name) else { return };
+    let shared =
+        |flavor: &Name| tree.and_then(|tree| tree.flavors.get(flavor)).is_some_and(|all| all.has_other_than(name));
+    if queue.resource_groups.is_empty() || queue.flavors().any(|flavor| shared(&flavor.name)) {
+        return;
+    }
+    let field = FieldPath::new(queue.cohort_field);
+    let theirs: Vec<&Name> =
+        tree.iter().flat_map(|tree| tree.flavors.keys()).filter(|flavor| shared(flavor)).take(3).collect();
+    if let Some(flavor) = theirs.first() {
+        let message = format!(
+            "nothing else in cohort {cohort} has any flavor of this queue. Quota is shared only within a flavor, so its jobs wait beside idle quota in {}",
+            listed(&theirs, "and")
+        );
+        let help = format!("list {flavor} here too, with a nominalQuota of 0 to only borrow it, or leave the cohort");
+        report.at(field, message, help).involving([cohort.clone()]).about("no flavor in common");
+    } else if is_unknown(cohort, name, cluster) {
+        let has_own = queue.flavors().any(|flavor| flavor.has_own());
+        lonely(cohort, field, has_own, cluster, report);
+    }
+}
+
+/// Whether nothing but `member` has heard of `cohort`.
+fn is_unknown(cohort: &Name, member: &Name, cluster: &Snapshot) -> bool {
+    let mut members = cluster.members(cohort).into_iter().flat_map(|all| all.queues.keys().chain(&all.children));
+    cluster.cohort(cohort).is_none() && members.all(|other| other == member)
+}
+
+/// Someone has to be the first in a cohort, so that alone is worth no warning.
+fn lonely(cohort: &Name, field: FieldPath, self_sufficient: bool, cluster: &Snapshot, report: &mut Report<'_>) {
+    let known = cluster.cohorts().map(|cohort| &cohort.metadata.name).chain(cluster.named_cohorts());
+    let near = suggestion(cohort, known.map(Name::as_str)).filter(|near| is_slip(cohort, near));
+    let help = match near {
+        Some(near) => format!("did you mean {near}?"),
+        None if self_sufficient => return,
+        None => "check the name, or add a Cohort or a queue with quota to lend".to_owned(),
+    };
+    let message = format!(
+        "nothing else names cohort {cohort}, so there is no quota to borrow and jobs that need some wait for ever"
+    );
+    report.at(field, message, help).involving([cohort.clone()]).about("alone");
+}
+
+/// `team-a` and `team-b`, or `pool1` and `pool2`, are close on purpose.
+fn is_slip(typed: &str, known: &str) -> bool {
+    let stem = |name: &str| -> Vec<String> {
+        let words = name.split(['-', '.']).map(|word| word.replace(|c: char| c.is_ascii_digit(), ""));
+        words.filter(|word| word.len() > 3).collect()
+    };
+    stem(typed) != stem(known) && strsim::osa_distance(typed, known) <= 2
+}
+
+fn check_cohort(cohort: &Cohort, cluster: &Snapshot, report: &mut Report<'_>) {
+    let name = &cohort.metadata.name;
+    if let Some(parent) = cohort.parent.as_ref().filter(|parent| is_unknown(parent, name, cluster)) {
+        lonely(parent, FieldPath::new(cohort.parent_field), true, cluster, report);
+    }
+    // A Cohort usually comes before its queues.
+    let has_queues = |tree: &&Tree| tree.flavors.values().any(|sharing| !sharing.queues.is_empty());
+    if let Some(tree) = cluster.tree(name).filter(has_queues) {
+        unreachable_quota(cohort, tree, report);
+        doubled_quota(cohort, cluster, report);
+    }
+}
+
+fn unreachable_quota(cohort: &Cohort, tree: &Tree, report: &mut Report<'_>) {
+    for (group, position, flavor) in queue::flavors(&cohort.resource_groups) {
+        let couplings = || tree.flavors.get(&flavor.name).into_iter().flat_map(|sharing| sharing.queues.keys());
+        let held = flavor.resources.iter().filter(|quota| quota.nominal_quota.is_positive()).map(|quota| &quota.name);
+        let idle: Vec<_> = held.filter(|resource| !couplings().any(|all| all.together.contains(resource))).collect();
+        if !idle.is_empty() {
+            let (name, idle) = (&flavor.name, listed(idle, "and"));
+            let message = format!(
+                "no queue in this cohort lists {idle} in flavor {name}, so that quota stays idle while jobs wait"
+            );
+            let help = format!("list {name} with {idle} in the queues that may borrow it, with a nominalQuota of 0");
+            report
+                .at(flavor_path(group, position).key("name"), message, help)
+                .involving([name.clone()])
+                .about("unlisted");
+        }
+    }
+}
+
+/// A Cohort's quota is on top of its members', though it reads like their total.
+fn doubled_quota(cohort: &Cohort, cluster: &Snapshot, report: &mut Report<'_>) {
+    let held = || queue::quotas(&cohort.resource_groups).filter(|placed| placed.quota.nominal_quota.is_positive());
+    let mut sums: BTreeMap<_, _> = held().map(|placed| ((placed.flavor, &placed.quota.name), Quantity::ZERO)).collect();
+    if sums.is_empty() {
+        return;
+    }
+    for queue in cluster.queues_under(&cohort.metadata.name) {
+        for PlacedQuota { flavor, quota, .. } in queue::quotas(&queue.resource_groups) {
+            sums.entry((flavor, &quota.name)).and_modify(|sum| *sum = *sum + quota.nominal_quota);
+        }
+    }
+    for (group, position, flavor) in queue::flavors(&cohort.resource_groups) {
+        let mut held = flavor.resources.iter().filter(|quota| quota.nominal_quota.is_positive());
+        let Some(first) = held.clone().next() else { continue };
+        if held.all(|quota| sums.get(&(&flavor.name, &quota.name)) == Some(&quota.nominal_quota)) {
+            let message = format!(
+                "the quota of flavor {} equals the sum of the members' ({} {}). A Cohort's quota adds to theirs and does not cap it, so jobs are admitted for twice that",
+                flavor.name, first.nominal_quota, first.name
+            );
+            let help = "keep here only the quota that no member owns, or remove it";
+            report
+                .at(flavor_path(group, position).key("resources"), message, help)
+                .involving([flavor.name.clone()])
+                .about("sum");
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! A flavor that no node can match, or with quota for a device that its machines cannot have.
+
+use crate::catalog::{ARCH_LABEL, Capacity, Catalog, Cloud, Machines, Platform, TYPE_LABEL, pins_machine};
+use crate::finding::Severity;
+use crate::k8s::{FieldPath, Name, Operator, Requirement, annotation, annotation_path};
+use crate::kueue::ResourceGroup;
+use crate::rules::any::invalid_object;
+use crate::rules::engine::queue::{self, PlacedQuota};
+use crate::rules::{Check, Group, Report, Rule};
+use crate::snapshot::{Device, Flavor, Kind, Snapshot, Source, is_karpenter_label};
+use crate::text::{closest, listed};
+
+pub const RULE: Rule = Rule {
+    id: "impossible-flavor",
+    group: Group::Quota,
+    severity: Severity::Deny,
+    fixed: false,
+    summary: "Labels that no node can carry, or accelerator quota on machines that cannot have one",
+    docs: include_str!("impossible_flavor.md"),
+    checks: &[
+        Check::Flavor(check_labels),
+        Check::Queue(|queue, report| check_quotas(&queue.spec.resource_groups, queue.cluster, report)),
+        Check::Cohort(|cohort, cluster, report| check_quotas(&cohort.resource_groups, cluster, report)),
+    ],
+};
+
+const HARM: &str = "Kueue admits jobs to this flavor all the same, and they stay Pending while they hold quota";
+/// Labels that only a node with a GPU carries.
+const GPU_LABELS: [&str; 4] = [
+    "cloud.google.com/gke-accelerator",
+    "k8s.amazonaws.com/accelerator",
+    "nvidia.com/gpu.product",
+    "nvidia.com/gpu.count",
+];
+
+fn label_path(key: &str) -> FieldPath {
+    FieldPath::new("spec.nodeLabels").key(key)
+}
+
+fn check_labels(flavor: &Flavor, cluster: &Snapshot, report: &mut Report<'_>) {
+    let catalog = cluster.catalog();
+    check_annotation(flavor, catalog, report);
+    // A node that carries the labels outweighs all that we know of them.
+    if !flavor.nodes.is_empty() {
+        return;
+    }
+    // Of a size that is not listed, only its family is known.
+    let machine = flavor.labels().value(TYPE_LABEL).and_then(|name| catalog.machine(name));
+    let unknowable = |key: &str| {
+        machine.is_some_and(|machine| machine.size.is_none())
+            && (key.contains("-gpu-") || ["-cpu", "-memory", "-size"].iter().any(|fact| key.ends_with(fact)))
+    };
+    let has_karpenter =
+        flavor.labels().keys().any(|key| is_karpenter_label(key)) || cluster.of_kind(Kind::NodePool).next().is_some();
+    let mut sound: Vec<Label<'_>> = Vec::new();
+    for (key, value) in flavor.labels().iter().take(invalid_object::MOST_ITEMS) {
+        if unknowable(key) || wrong_value(key, value, has_karpenter, report) || unlisted(key, value, catalog, report) {
+            continue;
+        }
+        let label = Label::new(key, value, catalog);
+        if let Some(other) = sound.iter().find(|other| label.contradicts(other)) {
+            let message = format!("no machine is both {}={} and {key}={value}. {HARM}", other.key, other.value);
+            report
+                .at(label_path(key), message, "correct one of the two labels, or remove it")
+                .about(key)
+                .about(other.key);
+        } else if GPU_LABELS.contains(&key.as_str()) && flavor.declared.profile.lacks.len() == Device::ALL.len() {
+            let message =
+                format!("{key} is a label of accelerator nodes, and {} has none. {HARM}", families(flavor, catalog));
+            report
+                .at(label_path(key), message, "name a family that has this accelerator, or remove this label")
+                .about(key);
+        } else {
+            sound.push(label);
+        }
+    }
+}
+
+struct Label<'a> {
+    key: &'a Name,
+    value: &'a Name,
+    machines: Option<Machines>,
+}
+
+impl<'a> Label<'a> {
+    fn new(key: &'a Name, value: &'a Name, catalog: &Catalog) -> Self {
+        let machines = catalog.selected_by(&[Requirement::new(key.clone(), Operator::In, [value.clone()])], false);
+        // What the catalog does not know can contradict nothing.
+        Self { key, value, machines: machines.filter(|machines| machines.families(catalog).next().is_some()) }
+    }
+
+    fn contradicts(&self, other: &Self) -> bool {
+        let spot = |label: &Self| Capacity::of_label(label.key, label.value).map(|kind| kind == Capacity::Spot);
+        spot(self).zip(spot(other)).is_some_and(|(a, b)| a != b)
+            || self.machines.as_ref().zip(other.machines.as_ref()).is_some_and(|(a, b)| !a.intersects(b))
+    }
+}
+
+/// Reports a value outside a closed set, and says whether it was one.
+fn wrong_value(key: &Name, value: &Name, has_karpenter: bool, report: &mut Report<'_>) -> bool {
+    let capacities = Capacity::LABELS.iter().find(|(label, _)| label == key).map(|(_, values)| *values);
+    let allowed: Vec<&str> = match key.as_str() {
+        ARCH_LABEL | "beta.kubernetes.io/arch" => {
+            vec!["amd64", "arm64", "arm", "386", "ppc64le", "s390x", "riscv64", "loong64"]
+        }
+        "kubernetes.io/os" | "beta.kubernetes.io/os" => vec!["linux", "windows"],
+        // AKS leaves this label off its regular nodes, and Karpenter does not.
+        "kubernetes.azure.com/scalesetpriority" if !has_karpenter => vec!["spot"],
+        _ if key.ends_with("/instance-cpu-manufacturer") => vec!["intel", "amd", "aws", "apple", "nvidia"],
+        _ => capacities.into_iter().flatten().map(|(value, _)| *value).collect(),
+    };
+    if allowed.is_empty() || allowed.contains(&value.as_str()) {
+        return false;
+    }
+    // Another platform's word for the same thing is as likely a slip as a typing error.
+    let mut words = Capacity::LABELS.iter().flat_map(|(_, values)| *values);
+    let kind = words.find(|(word, _)| *word != "true" && word.eq_ignore_ascii_case(value)).map(|(_, kind)| *kind);
+    let meant = match value.to_ascii_lowercase().as_str() {
+        "x86_64" | "x86-64" | "x64" | "x86" => Some("amd64"),
+        "aarch64" => Some("arm64"),
+        _ => capacities.into_iter().flatten().find(|(_, ours)| Some(*ours) == kind).map(|(word, _)| *word),
+    };
+    let meant = meant.filter(|word| allowed.contains(word)).or_else(|| closest(value, allowed.iter().copied()));
+    let help = match (meant, &allowed[..]) {
+        (Some(word), _) => format!("write {word}"),
+        (None, [only]) => {
+            format!("write {only}, or select the other nodes by another label: they do not carry this one")
+        }
+        (None, _) => format!("write {}", listed(&allowed, "or")),
+    };
+    let draft = report.at(label_path(key), format!("no node has {key}={value}. {HARM}"), help).about(key).about(value);
+    // These two sets have grown before.
+    if meant.is_none() && (key.ends_with("/gke-provisioning") || key.ends_with("/instance-cpu-manufacturer")) {
+        draft.warn_only();
+    }
+    true
+}
+
+/// Warns of a family or type that the catalog lacks, and says whether it was one.
+fn unlisted(key: &Name, value: &Name, catalog: &Catalog, report: &mut Report<'_>) -> bool {
+    if !pins_machine(key) {
+        return false;
+    }
+    let platform = Platform::of_label(key).filter(|platform| platform.family_label() == Some(key));
+    let (what, near) = match (platform.and_then(Platform::cloud), catalog.machine(value)) {
+        (Some(cloud), _) if catalog.family(cloud, value).is_some() => return false,
+        (Some(cloud), _) => {
+            let families =
+                catalog.families().iter().filter(|family| family.cloud == cloud || family.cloud == Cloud::Own);
+            ("family", closest(value, families.map(|family| family.name.as_str())))
+        }
+        // Sizes come faster than the catalog does, and GKE's custom shapes are in no list.
+        (None, Some(_)) => return false,
+        (None, None) => ("type", closest(value, catalog.types().map(|(_, size)| size.name.as_str()))),
+    };
+    let declare = "if it is new or your own, declare it with a MachineFamily";
+    let help = near.map_or(format!("check the name against a node's {key} label; {declare}"), |near| {
+        format!("did you mean {near}? Or, {declare}")
+    });
+    let message = format!("{value} is not a machine {what} in the catalog. If no node can have it, {HARM}");
+    report.at(label_path(key), message, help).about(key).about(value).warn_only();
+    true
+}
+
+fn check_annotation(flavor: &Flavor, catalog: &Catalog, report: &mut Report<'_>) {
+    let Some(annotated) = flavor.declared.machines.as_ref().filter(|_| flavor.declared.source == Source::Annotation)
+    else {
+        return;
+    };
+    let labelled = catalog.selected_by(&flavor.labels().requirements(), false);
+    if labelled.is_some_and(|labelled| labelled.families(catalog).next().is_some() && !labelled.intersects(annotated)) {
+        let message = format!(
+            "the labels ({}) select no machine that this annotation names, so jobs would be judged by one CPU and run on another",
+            flavor.labels()
+        );
+        let help =
+            format!("correct the annotation, or remove it where a label such as {TYPE_LABEL} names the machines");
+        report.at(annotation_path(annotation::INSTANCE_FAMILIES), message, help).about("annotation").warn_only();
+    }
+}
+
+fn families(flavor: &Flavor, catalog: &Catalog) -> String {
+    let possible = flavor.declared.profile.possible.iter();
+    listed(possible.flat_map(|machines| machines.families(catalog)).map(|family| &family.name), "or")
+}
+
+fn check_quotas(groups: &[ResourceGroup], cluster: &Snapshot, report: &mut Report<'_>) {
+    for placed @ PlacedQuota { flavor: name, quota, .. } in queue::quotas(groups) {
+        let device = cluster.settings().device(&quota.name).filter(|_| quota.nominal_quota.is_positive());
+        let Some((device, flavor)) = device.and_then(|device| Some((device, cluster.flavor(name)?))) else { continue };
+        if flavor.declared.profile.lacks.contains(&device) {
+            let message = format!(
+                "flavor {name} has quota for {}, and {} machines have no {}. {HARM}",
+                quota.name,
+                families(flavor, cluster.catalog()),
+                device.plural()
+            );
+            let help = format!("set this quota to 0, and give it to a flavor whose machines have {}", device.plural());
+            report.at(placed.path("nominalQuota"), message, help).involving([name.clone()]).about(&quota.name);
+        }
+    }
+}

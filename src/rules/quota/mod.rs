@@ -1,0 +1,11 @@
+//! Rules on quota, cohorts and references between objects.
+
+pub mod admits_nothing;
+pub mod cohort_cycle;
+pub mod flavor_taints;
+pub mod idle_cohort;
+pub mod impossible_flavor;
+pub mod missing_reference;
+pub mod quota_shape;
+pub mod quota_unit;
+pub mod uncovered_resource;

@@ -1,0 +1,171 @@
+//! What Kueue's schema and validator refuse in resource groups, beyond `flavor-coupling`. As of Kueue v0.19.
+
+use crate::finding::Severity;
+use crate::k8s::{FieldPath, Name, Quantity, is_label_key, is_object_name};
+use crate::kueue::{ResourceGroup, group_path};
+use crate::rules::engine::queue::{self, MOST_FLAVORS, MOST_GROUPS, PlacedQuota, Queue, flavor_path};
+use crate::rules::engine::report::Draft;
+use crate::rules::{Check, Group, Report, Rule};
+use crate::text::{closest, listed, shortened};
+
+pub const RULE: Rule = Rule {
+    id: "quota-shape",
+    group: Group::Quota,
+    severity: Severity::Deny,
+    fixed: true,
+    summary: "Resource groups that Kueue refuses for their shape or size",
+    docs: include_str!("quota_shape.md"),
+    checks: &[
+        Check::Queue(check_queue),
+        Check::Cohort(|cohort, _, report| {
+            let above = (cohort.parent.is_some(), cohort.parent_field);
+            check_groups(&cohort.resource_groups, above, report);
+        }),
+    ],
+};
+
+const MOST_RESOURCES: usize = 64;
+/// These two bind a ClusterQueue and not a Cohort. The first holds for its flavors and for its resources.
+const MOST_IN_ALL: usize = 256;
+const MOST_QUOTAS: usize = 512;
+
+fn refuse<'r>(report: &'r mut Report<'_>, field: FieldPath, problem: &str, help: &str) -> &'r mut Draft {
+    let kind = field.to_string().replace(|c: char| c.is_ascii_digit(), "");
+    report.at(field, format!("{problem}, so Kueue refuses this object and no job can use it"), help).about(&kind)
+}
+
+fn at_most(count: usize, most: usize, what: &str, field: impl FnOnce() -> FieldPath, report: &mut Report<'_>) {
+    if count > most {
+        let help = format!("keep to {most}, by merging or removing some or by moving them to another queue");
+        refuse(report, field(), &format!("there are {count} {what}, and the limit is {most}"), &help).about(what);
+    }
+}
+
+fn check_queue(Queue { spec: queue, .. }: &Queue<'_>, report: &mut Report<'_>) {
+    let groups = &queue.resource_groups;
+    check_groups(groups, (queue.cohort.is_some(), queue.cohort_field), report);
+    let all = || FieldPath::new("spec.resourceGroups");
+    at_most(queue.flavors().count(), MOST_IN_ALL, "flavors in all", all, report);
+    at_most(
+        groups.iter().map(|group| group.covered_resources.len()).sum(),
+        MOST_IN_ALL,
+        "resources in all",
+        all,
+        report,
+    );
+    for (index, group) in groups.iter().enumerate() {
+        let quotas = group.flavors.iter().map(|flavor| flavor.resources.len()).sum();
+        at_most(quotas, MOST_QUOTAS, "quotas (flavors times resources) in this group", || group_path(index), report);
+    }
+    for placed @ PlacedQuota { flavor, quota, .. } in queue::quotas(groups) {
+        if let Some(limit) = quota.lending_limit.filter(|limit| *limit > quota.nominal_quota) {
+            let problem =
+                format!("flavor {flavor} would lend {limit} {} and has only {}", quota.name, quota.nominal_quota);
+            let help = format!("lower lendingLimit to {} or less, or remove it to lend all", quota.nominal_quota);
+            refuse(report, placed.path("lendingLimit"), &problem, &help).involving([flavor.clone()]).about(&quota.name);
+        }
+    }
+    for check in queue.admission_checks.iter().filter(|check| !check.on_flavors.is_empty()) {
+        let flavors: fnv::FnvHashSet<_> = queue.flavors().map(|flavor| &flavor.name).collect();
+        let Some((index, name)) = check.on_flavors.iter().enumerate().find(|(_, name)| !flavors.contains(name)) else {
+            continue;
+        };
+        let help = match closest(name, queue.flavors().map(|flavor| flavor.name.as_str())) {
+            Some(near) => format!("did you mean {near}?"),
+            None => "name only flavors of this queue, or remove onFlavors to check them all".to_owned(),
+        };
+        let problem = format!("admission check {} is on flavor {name}, which this queue does not list", check.name);
+        refuse(report, check.path.clone().key("onFlavors").index(index), &problem, &help).about(name);
+    }
+}
+
+/// `above` is whether it has a cohort or parent, and the field that would name one.
+fn check_groups(groups: &[ResourceGroup], above: (bool, &str), report: &mut Report<'_>) {
+    at_most(groups.len(), MOST_GROUPS, "resource groups", || FieldPath::new("spec.resourceGroups"), report);
+    for (index, group) in groups.iter().enumerate() {
+        check_resources(index, group, report);
+        check_flavors(index, group, report);
+    }
+    let mut limits_reported = false;
+    for placed @ PlacedQuota { flavor, quota, .. } in queue::quotas(groups) {
+        for (field, amount) in quota.amounts() {
+            if amount < Quantity::ZERO {
+                let problem = format!("the {field} of {} in flavor {flavor} is negative ({amount})", quota.name);
+                refuse(report, placed.path(field), &problem, "write 0 or more")
+                    .involving([flavor.clone()])
+                    .about(&quota.name);
+            } else if !above.0 && field != "nominalQuota" && !std::mem::replace(&mut limits_reported, true) {
+                let problem = format!("flavor {flavor} has a {field}, and there is no cohort to share quota with");
+                let help = format!("set {}, or remove every borrowingLimit and lendingLimit", above.1);
+                refuse(report, placed.path(field), &problem, &help).about("no cohort");
+            }
+        }
+    }
+}
+
+fn check_resources(index: usize, group: &ResourceGroup, report: &mut Report<'_>) {
+    let (covered, field) = (&group.covered_resources, || group_path(index).key("coveredResources"));
+    if covered.is_empty() {
+        refuse(report, field(), "this group covers no resource", "list its resources, such as [cpu, memory]");
+    }
+    at_most(covered.len(), MOST_RESOURCES, "resources in this group", field, report);
+    for (position, name) in covered.iter().enumerate().filter(|(_, name)| !is_label_key(name)) {
+        let problem = format!("`{}` cannot be the name of a resource", shortened(name, 80));
+        let help = "write each name as an item of its own, as pods request it: cpu, memory, nvidia.com/gpu";
+        refuse(report, field().index(position), &problem, help).about(name);
+    }
+    for (position, name) in repeats(covered.iter()) {
+        refuse(report, field().index(position), &format!("{name} is covered twice"), "list it once").about(name);
+    }
+}
+
+fn check_flavors(index: usize, group: &ResourceGroup, report: &mut Report<'_>) {
+    let all = || group_path(index).key("flavors");
+    if group.flavors.is_empty() {
+        refuse(
+            report,
+            all(),
+            "this group has no flavor",
+            "list at least one flavor with its quotas, or remove the group",
+        );
+    }
+    at_most(group.flavors.len(), MOST_FLAVORS, "flavors in this group", all, report);
+    for (position, name) in repeats(group.flavors.iter().map(|flavor| &flavor.name)) {
+        let (problem, help) = (format!("flavor {name} is listed twice"), "list it once, with the sum of its quotas");
+        refuse(report, flavor_path(index, position).key("name"), &problem, help).involving([name.clone()]);
+    }
+    for (position, flavor) in group.flavors.iter().enumerate() {
+        let (name, field) = (&flavor.name, |key| flavor_path(index, position).key(key));
+        if !is_object_name(name) {
+            let problem = format!("`{}` cannot be the name of a flavor", shortened(name, 80));
+            refuse(
+                report,
+                field("name"),
+                &problem,
+                "use the name of a ResourceFlavor: lower-case letters, digits, - and .",
+            )
+            .about(name);
+        }
+        let (covered, given) = (&group.covered_resources, || flavor.resources.iter().map(|quota| &quota.name));
+        if covered.is_empty() || given().eq(covered) {
+            continue;
+        }
+        let missing = covered.iter().take(MOST_RESOURCES).find(|resource| flavor.quota(resource).is_none());
+        let problem = match (missing, given().take(MOST_RESOURCES).find(|resource| !group.covers(resource))) {
+            (Some(missing), None) => format!("flavor {name} has no quota for {missing}, which its group covers"),
+            (Some(missing), Some(extra)) => {
+                format!("flavor {name} has quota for {extra}, where its group covers {missing}")
+            }
+            (None, Some(extra)) => format!("flavor {name} has quota for {extra}, which its group does not cover"),
+            (None, None) => format!("the quotas of flavor {name} do not follow coveredResources"),
+        };
+        let help = format!("give it one quota each for {}, in that order; 0 means none", listed(covered, "and"));
+        refuse(report, field("resources"), &problem, &help).involving([name.clone()]);
+    }
+}
+
+/// Each name that an earlier item has too, with its position.
+fn repeats<'a>(names: impl Iterator<Item = &'a Name>) -> impl Iterator<Item = (usize, &'a Name)> {
+    let mut seen = fnv::FnvHashSet::with_capacity_and_hasher(names.size_hint().0, Default::default());
+    names.enumerate().filter(move |(_, name)| !seen.insert(*name))
+}

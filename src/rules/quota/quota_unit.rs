@@ -1,0 +1,77 @@
+//! An amount whose unit cannot be what was meant.
+
+use crate::finding::Severity;
+use crate::k8s::Quantity;
+use crate::kueue::ResourceGroup;
+use crate::rules::engine::queue::{self, PlacedQuota};
+use crate::rules::{Check, Group, Report, Rule};
+use crate::snapshot::Snapshot;
+
+pub const RULE: Rule = Rule {
+    id: "quota-unit",
+    group: Group::Quota,
+    severity: Severity::Deny,
+    fixed: false,
+    summary: "Memory or storage under 1 MiB, cpu in a unit of bytes, or a fraction of an accelerator",
+    docs: include_str!("quota_unit.md"),
+    checks: &[
+        Check::Queue(|queue, report| check(&queue.spec.resource_groups, queue.cluster, report)),
+        Check::Cohort(|cohort, cluster, report| check(&cohort.resource_groups, cluster, report)),
+    ],
+};
+
+fn check(groups: &[ResourceGroup], cluster: &Snapshot, report: &mut Report<'_>) {
+    for placed @ PlacedQuota { flavor, quota, .. } in queue::quotas(groups) {
+        let resource = quota.name.as_str();
+        for (field, amount) in quota.amounts().filter(|(_, amount)| amount.is_positive()) {
+            let (problem, help) = if resource == "cpu" && amount.has_binary_suffix() {
+                let harm = "in effect no limit: jobs are admitted that no cluster can run";
+                (
+                    format!("{amount}, which is {} cores and {harm}", amount.units()),
+                    "write a number of cores, such as 32".to_owned(),
+                )
+            } else if is_in_bytes(resource) && amount < Quantity::from_mib(1) {
+                let harm = if field == "nominalQuota" { "fits" } else { "fits within that limit" };
+                (
+                    format!("{}, so no job that requests {resource} {harm}", bytes(amount)),
+                    format!("give the unit: {}", meant(amount)),
+                )
+            } else if resource.contains('/') && !amount.is_whole() && cluster.settings().is_accelerator(resource) {
+                let whole = amount.units();
+                let problem = format!(
+                    "{amount}, and devices come whole: Kueue rounds it up, and admits jobs that ask for {whole}"
+                );
+                (problem, format!("write {whole}, or another whole number"))
+            } else {
+                continue;
+            };
+            let message = format!("the {field} of {resource} in flavor {flavor} is {problem}");
+            report
+                .at(placed.path(field), message, help)
+                .involving([flavor.clone()])
+                .about(&format!("{resource} {field}"));
+        }
+    }
+}
+
+fn is_in_bytes(resource: &str) -> bool {
+    matches!(resource, "memory" | "ephemeral-storage" | "storage") || resource.starts_with("hugepages-")
+}
+
+fn bytes(amount: Quantity) -> String {
+    match amount.units() {
+        _ if !amount.is_whole() => format!("{amount}, where m means thousandths of a byte"),
+        1 => "1 byte".to_owned(),
+        bytes => format!("{bytes} bytes"),
+    }
+}
+
+/// By value, because Kueue has turned `64000m` into `64` before the webhook sees it.
+fn meant(amount: Quantity) -> String {
+    match amount.units() {
+        _ if !amount.is_whole() => format!("{}Mi", amount.milli()),
+        units if amount.has_binary_suffix() && units % 1024 == 0 => format!("{0}Mi or {0}Gi", units / 1024),
+        units @ ..=2048 => format!("{units}Gi"),
+        units => format!("{units}Mi"),
+    }
+}

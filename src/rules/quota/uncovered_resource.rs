@@ -1,0 +1,69 @@
+//! A resource that nearly every job requests is not covered, or is misspelled.
+
+use crate::finding::Severity;
+use crate::kueue::group_path;
+use crate::rules::engine::queue::Queue;
+use crate::rules::{Check, Group, Report, Rule};
+
+pub const RULE: Rule = Rule {
+    id: "uncovered-resource",
+    group: Group::Quota,
+    severity: Severity::Warn,
+    fixed: false,
+    summary: "cpu is covered without memory, or a resource's name is a near miss",
+    docs: include_str!("uncovered_resource.md"),
+    checks: &[Check::Queue(check)],
+};
+
+/// Well-known resources, each with the names by which it is wrongly called.
+const KNOWN: [(&str, &[&str]); 7] = [
+    ("cpu", &["vcpu", "vcpus", "cores"]),
+    ("memory", &["mem", "ram"]),
+    ("pods", &[]),
+    ("ephemeral-storage", &["storage", "disk"]),
+    ("nvidia.com/gpu", &["gpu", "gpus", "nvidia/gpu"]),
+    ("amd.com/gpu", &[]),
+    ("google.com/tpu", &["tpu", "tpus", "cloud.google.com/tpu"]),
+];
+
+/// The well-known resource that `name` looks like without being it.
+fn meant(name: &str) -> Option<&'static str> {
+    if KNOWN.iter().any(|(known, _)| *known == name) {
+        return None;
+    }
+    let lower = name.to_ascii_lowercase();
+    // A ResourceQuota's keys have these in front.
+    let bare = lower.strip_prefix("requests.").or(lower.strip_prefix("limits.")).unwrap_or(&lower);
+    // `nvidia.com/vgpu` and `nvidia.com/pgpu` are resources in their own right, and so is `npu`.
+    let is_sibling =
+        |known: &str| bare.ends_with("pu") && !bare.ends_with(known.rfind('/').map_or(known, |at| &known[at..]));
+    let near = |known: &str| known.len().abs_diff(bare.len()) <= 1 && strsim::osa_distance(bare, known) <= 1;
+    let by_alias = KNOWN.iter().find(|(_, aliases)| aliases.contains(&bare));
+    by_alias.or_else(|| KNOWN.iter().find(|(known, _)| near(known) && !is_sibling(known))).map(|(known, _)| *known)
+}
+
+fn check(queue: &Queue<'_>, report: &mut Report<'_>) {
+    let groups = &queue.spec.resource_groups;
+    let home = |resource: &str| groups.iter().position(|group| group.covers(resource));
+    let mut misspelled = Vec::new();
+    for lineup in &queue.lineups {
+        for (position, name) in lineup.group.covered_resources.iter().enumerate() {
+            let Some(meant) = meant(name).filter(|meant| home(meant).is_none()) else { continue };
+            let message =
+                format!("{name} is covered and {meant} is not, so a job that requests {meant} is never admitted");
+            let field = group_path(lineup.index).key("coveredResources").index(position);
+            report.at(field, message, format!("write {meant}, here and in each flavor's resources")).about(meant);
+            misspelled.push(meant);
+        }
+    }
+    for (has, lacks) in [("cpu", "memory"), ("memory", "cpu")] {
+        if let Some(index) = home(has).filter(|_| home(lacks).is_none() && !misspelled.contains(&lacks)) {
+            let message =
+                format!("{has} is covered and {lacks} is not, so a job that requests {lacks} is never admitted");
+            let help = format!(
+                "add {lacks} here with a quota in each flavor, unless Kueue's configuration leaves it out (resources.excludeResourcePrefixes)"
+            );
+            report.at(group_path(index).key("coveredResources"), message, help).about(lacks);
+        }
+    }
+}

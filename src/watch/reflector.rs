@@ -1,0 +1,233 @@
+//! Keeps one kind current in the cache: find its version, list it, watch it, and start again when any of that fails.
+//!
+//! kube's `watcher` is not used because it reconnects out of sight, and a review has to know when the cache is behind.
+
+use std::collections::HashSet;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::TryStreamExt;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::api::Error;
+use super::{Cache, Cluster, Resource};
+use crate::k8s::Name;
+use crate::snapshot::{Key, Kind, Object};
+use crate::telemetry::Metrics;
+use crate::telemetry::logs::LastFailure;
+
+/// Each watch is asked to end after this long, so one that is still open after [`GRACE`] more is dead.
+const WATCH_LENGTH: Duration = Duration::from_secs(30);
+const GRACE: Duration = Duration::from_secs(10);
+/// How often to look for a CRD that is not installed.
+const ABSENT_POLL: Duration = Duration::from_secs(5);
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const LAST_RETRY: Duration = Duration::from_secs(8);
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    r#type: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+/// What every stored object has, however malformed the rest is.
+#[derive(Deserialize)]
+pub(super) struct Stored {
+    pub metadata: StoredMetadata,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct StoredMetadata {
+    name: Name,
+    namespace: Option<Name>,
+    pub resource_version: Name,
+}
+
+/// The task that follows one kind.
+pub struct Follower {
+    kind: Kind,
+    cluster: Cluster,
+    cache: Arc<Cache>,
+    /// The version being followed, and the resource version that a watch can resume from.
+    resource: Option<Resource>,
+    position: Option<Name>,
+    keys: HashSet<Key>,
+    malformed: HashSet<Key>,
+    failure: LastFailure,
+    retry: Duration,
+}
+
+impl Follower {
+    pub fn new(kind: Kind, cluster: Cluster, cache: Arc<Cache>) -> Self {
+        Self {
+            kind,
+            cluster,
+            cache,
+            resource: None,
+            position: None,
+            keys: HashSet::new(),
+            malformed: HashSet::new(),
+            failure: LastFailure::default(),
+            retry: FIRST_RETRY,
+        }
+    }
+
+    pub async fn run(mut self, metrics: Arc<Metrics>) {
+        loop {
+            let outcome = self.follow().await;
+            self.cache.mark_stale(self.kind);
+            if let Err(error) = outcome {
+                // An answer such as "410 Gone" rules out resuming; a broken connection does not.
+                if error.status().is_some() {
+                    self.position = None;
+                }
+                metrics.watch_errors(self.kind.name()).inc();
+                if let Some(error) = self.failure.news(&error) {
+                    tracing::warn!(kind = self.kind.name(), error, "watch failed; retrying");
+                }
+            }
+            sleep(self.retry).await;
+            self.retry = (self.retry * 2).min(LAST_RETRY);
+        }
+    }
+
+    /// Returns when the API server ends a watch early, as it does when it stops or a CRD changes.
+    async fn follow(&mut self) -> Result<(), Error> {
+        let resource = loop {
+            match self.catch_up().await? {
+                Some(resource) => break resource,
+                None => {
+                    self.heard();
+                    sleep(ABSENT_POLL).await;
+                }
+            }
+        };
+        loop {
+            let started = Instant::now();
+            timeout_at(started + WATCH_LENGTH + GRACE, self.watch(&resource)).await??;
+            if started.elapsed() < WATCH_LENGTH - Duration::from_secs(1) {
+                return Ok(());
+            }
+            self.retry = FIRST_RETRY;
+        }
+    }
+
+    /// Chooses a version, and lists it unless the last watch can be resumed. `None` means that the kind is not served.
+    async fn catch_up(&mut self) -> Result<Option<Resource>, Error> {
+        let mut served = self.cluster.discover(self.kind.group(), self.kind.plural()).await?;
+        if self.position.is_some() && served.first() == self.resource.as_ref() {
+            return Ok(self.resource.clone());
+        }
+        // A starting API server can leave a CRD out of discovery, and to believe it would drop every baseline.
+        if served.is_empty() {
+            served.extend(self.resource.clone());
+        }
+        self.position = None;
+        let mut failure = None;
+        for resource in served {
+            match self.list(&resource).await {
+                Ok(()) => {
+                    self.use_resource(Some(resource));
+                    return Ok(self.resource.clone());
+                }
+                Err(error) if error.is_not_found() => {}
+                Err(error) => failure = failure.or(Some(error)),
+            }
+        }
+        failure.map_or(Ok(()), Err)?;
+        self.keep_only(&HashSet::new());
+        self.use_resource(None);
+        Ok(None)
+    }
+
+    fn use_resource(&mut self, resource: Option<Resource>) {
+        if resource != self.resource {
+            match &resource {
+                Some(Resource { api_version, .. }) => tracing::info!(kind = self.kind.name(), api_version, "watching"),
+                None => tracing::info!(kind = self.kind.name(), "no longer installed"),
+            }
+            self.cache.set_resource(self.kind, resource.clone());
+            self.resource = resource;
+        }
+    }
+
+    async fn list(&mut self, resource: &Resource) -> Result<(), Error> {
+        let mut listed = HashSet::new();
+        let cluster = self.cluster.clone();
+        let each = |json: &str| {
+            if let Ok(Stored { metadata }) = serde_json::from_str(json) {
+                listed.insert(self.key(&metadata));
+                self.store(&metadata, json);
+            }
+        };
+        self.position = Some(cluster.list(resource, None, each).await?.into());
+        self.keep_only(&listed);
+        Ok(())
+    }
+
+    async fn watch(&mut self, resource: &Resource) -> Result<(), Error> {
+        let from = self.position.clone().unwrap_or_default();
+        let mut lines = pin!(self.cluster.watch(resource, &from, WATCH_LENGTH).await?);
+        self.heard();
+        while let Some(line) = lines.try_next().await? {
+            let event: Event<'_> = serde_json::from_str(&line)?;
+            let json = event.object.get();
+            if event.r#type == "ERROR" {
+                return Err(kube::Error::Api(serde_json::from_str(json)?).into());
+            }
+            let Stored { metadata } = serde_json::from_str(json)?;
+            match event.r#type {
+                "ADDED" | "MODIFIED" => self.store(&metadata, json),
+                "DELETED" => self.remove(&self.key(&metadata), &metadata.resource_version),
+                _bookmark => {}
+            }
+            self.position = Some(metadata.resource_version);
+            self.heard();
+        }
+        Ok(())
+    }
+
+    fn key(&self, metadata: &StoredMetadata) -> Key {
+        Key::new(self.kind, metadata.namespace.as_deref(), &metadata.name)
+    }
+
+    /// An object that cannot be read counts as absent. Skipping it would leave an earlier version in force.
+    fn store(&mut self, metadata: &StoredMetadata, json: &str) {
+        let key = self.key(metadata);
+        let object = Object::parse(self.kind, json);
+        match &object {
+            Ok(_) => drop(self.malformed.remove(&key)),
+            Err(error) if self.malformed.insert(key.clone()) => {
+                let (kind, namespace, name) = (self.kind.name(), key.namespace.as_deref(), key.name.as_str());
+                tracing::warn!(kind, namespace, name, %error, "ignoring an object that cannot be read");
+            }
+            Err(_) => {}
+        }
+        self.cache.apply(&key, object.ok(), &metadata.resource_version);
+        self.keys.insert(key);
+    }
+
+    fn remove(&mut self, key: &Key, resource_version: &str) {
+        self.keys.remove(key);
+        self.malformed.remove(key);
+        self.cache.apply(key, None, resource_version);
+    }
+
+    fn keep_only(&mut self, listed: &HashSet<Key>) {
+        for key in &(&self.keys - listed) {
+            self.remove(key, "");
+        }
+    }
+
+    fn heard(&mut self) {
+        self.cache.mark_current(self.kind, self.keys.len(), self.malformed.len());
+        if self.failure.clear() {
+            tracing::info!(kind = self.kind.name(), "watch recovered");
+        }
+    }
+}
