@@ -7,7 +7,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::{Arch, Baseline, BaselineError, Catalog, Cloud, Clouds, DEFAULT_TOLERANCE, Family, MachineType};
+use crate::catalog::{Arch, Baseline, Catalog, Cloud, Clouds, DEFAULT_TOLERANCE, Family, InvalidValue, MachineType};
 use crate::k8s::{is_label_value, items};
 use crate::text::{closest, listed, shortened};
 
@@ -62,7 +62,7 @@ pub struct CpuBaseline {
 }
 
 impl CpuBaseline {
-    pub fn resolve(&self, catalog: &Catalog, clouds: Clouds) -> Result<Baseline, BaselineError> {
+    pub fn resolve(&self, catalog: &Catalog, clouds: Clouds) -> Result<Baseline, InvalidValue> {
         let tolerance = format!("{}%", self.tolerance_percent.unwrap_or(DEFAULT_TOLERANCE));
         let baseline = Baseline::parse(&self.any_of.join(","), Some(&tolerance), catalog, clouds)?;
         Ok(Baseline { allow_flex: self.allow_flex.unwrap_or(true), ..baseline })
@@ -130,10 +130,10 @@ impl FlavorOrder {
     }
 
     /// Reads the `flavor-order` annotation.
-    pub fn parse(text: &str) -> Result<Vec<Self>, BaselineError> {
+    pub fn parse(text: &str) -> Result<Vec<Self>, InvalidValue> {
         let names = Self::ALL.map(Self::name);
         let orders = items(text).map(|word| {
-            Self::ALL.into_iter().find(|order| order.name().eq_ignore_ascii_case(word)).ok_or_else(|| BaselineError {
+            Self::ALL.into_iter().find(|order| order.name().eq_ignore_ascii_case(word)).ok_or_else(|| InvalidValue {
                 problem: format!("`{}` is not an order", shortened(word, 40)),
                 help: match closest(word, names) {
                     Some(near) => format!("did you mean {near}?"),
@@ -147,7 +147,7 @@ impl FlavorOrder {
         Self::validate(&orders).map(|()| orders)
     }
 
-    pub fn validate(orders: &[Self]) -> Result<(), BaselineError> {
+    pub fn validate(orders: &[Self]) -> Result<(), InvalidValue> {
         let (problem, help) = match orders {
             [] => ("no order is named", format!("write one or more of {}", listed(Self::ALL.map(Self::name), "and"))),
             _ if orders.contains(&Self::SpotFirst) && orders.contains(&Self::OnDemandFirst) => {
@@ -155,7 +155,7 @@ impl FlavorOrder {
             }
             _ => return Ok(()),
         };
-        Err(BaselineError { problem: problem.to_owned(), help })
+        Err(InvalidValue { problem: problem.to_owned(), help })
     }
 }
 
@@ -203,13 +203,13 @@ pub struct MachineFamilySpec {
 
 impl MachineFamilySpec {
     /// The catalog rows that it stands for. `catalog` holds what it may be like or correct.
-    pub fn resolve(&self, name: &str, catalog: &Catalog) -> Result<(Family, Vec<MachineType>), BaselineError> {
+    pub fn resolve(&self, name: &str, catalog: &Catalog) -> Result<(Family, Vec<MachineType>), InvalidValue> {
         let name = self.family.as_deref().unwrap_or(name).trim();
         let (qualifier, bare) = name.split_once('/').unwrap_or(("", name));
         let corrected = match catalog.lookup(name, Clouds::default()) {
             Ok(machine) => Some(machine.family).filter(|family| family.name.eq_ignore_ascii_case(bare)),
             Err(ambiguous) if qualifier.is_empty() && catalog.families_named(name).count() > 1 => {
-                return Err(BaselineError { help: format!("{} in spec.family", ambiguous.help), ..ambiguous });
+                return Err(InvalidValue { help: format!("{} in spec.family", ambiguous.help), ..ambiguous });
             }
             Err(_) => None,
         };
@@ -228,7 +228,7 @@ impl MachineFamilySpec {
             ..model
         };
         if family.arch.is_none() || !family.score.is_some_and(|score| score > 0.0) {
-            return Err(BaselineError {
+            return Err(InvalidValue {
                 problem: format!("{} would have no architecture or no score", family.name),
                 help: "set `like` to a scored family with the same CPU, or set both `arch` and `score`".to_owned(),
             });
@@ -236,7 +236,7 @@ impl MachineFamilySpec {
         // These names go into every workload's affinity, where one that no label can hold would get them all refused.
         let is_usable = |name: &str| !name.is_empty() && is_label_value(name);
         if !is_usable(&family.name) {
-            return Err(BaselineError {
+            return Err(InvalidValue {
                 problem: format!("no node can have the family `{}`", shortened(&family.name, 80)),
                 help: "name it with up to 63 letters, digits, `-`, `_` and `.`".to_owned(),
             });

@@ -19,7 +19,7 @@ use crate::text::{printable, shortened};
 /// Past this many characters in all, the API server cuts every warning short.
 const WARNINGS_BUDGET: usize = 4096;
 /// More would scroll the first ones away; `check` lists them all.
-const MOST_DENIALS: usize = 50;
+const MAX_DENIALS: usize = 50;
 
 #[derive(Debug, Default)]
 pub struct Decision {
@@ -27,7 +27,7 @@ pub struct Decision {
     /// A JSON Patch, as JSON.
     pub patch: Option<Vec<u8>>,
     /// It denies, or something that it rests on is missing. Confirm it against the live cluster, if there is one.
-    pub doubtful: bool,
+    pub needs_live_read: bool,
 }
 
 #[derive(Serialize)]
@@ -85,7 +85,7 @@ impl Decision {
     fn status(&self, review: &Review) -> Value {
         let mut message = format!("flavorguard refused {}:", printable(&review.reference().to_string()));
         let mut causes = Vec::new();
-        for finding in self.denials().take(MOST_DENIALS) {
+        for finding in self.denials().take(MAX_DENIALS) {
             let field = place(finding, review);
             let text = format!(
                 "{} [flavorguard {}]\n  Fix: {}",
@@ -96,7 +96,7 @@ impl Decision {
             let _ = write!(message, "\n* {field}: {text}");
             causes.push(json!({"reason": "FieldValueInvalid", "field": field, "message": text}));
         }
-        if let more @ 1.. = self.denials().count().saturating_sub(MOST_DENIALS) {
+        if let more @ 1.. = self.denials().count().saturating_sub(MAX_DENIALS) {
             let text = format!("{more} more findings; `flavorguard check` lists them all");
             let _ = write!(message, "\n* {text}");
             causes.push(json!({"reason": "FieldValueInvalid", "field": "spec", "message": text}));

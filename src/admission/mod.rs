@@ -3,7 +3,7 @@
 mod decision;
 mod objects;
 mod review;
-mod stripped_json;
+pub mod stripped_json;
 #[cfg(test)]
 mod tests;
 mod workloads;
@@ -11,7 +11,6 @@ mod workloads;
 pub use decision::Decision;
 pub use objects::{judge, own_findings, references as object_references};
 pub use review::{Operation, Review};
-pub use stripped_json::room_for;
 pub use workloads::{default_queue, read_workload, stored_findings, submit};
 
 use crate::placement::node_pool;
@@ -25,7 +24,7 @@ pub fn validate(review: &Review, cluster: &Snapshot) -> Decision {
         Subject::Object(kind) => validate_object(kind, review, cluster),
         Subject::Other => Decision::default(),
     };
-    decision.doubtful |= !decision.allowed();
+    decision.needs_live_read |= !decision.allowed();
     decision
 }
 
@@ -83,7 +82,7 @@ fn validate_object(kind: Kind, review: &Review, cluster: &Snapshot) -> Decision 
     let findings = match (review.operation, review.object().map(|json| Object::parse(kind, json))) {
         (Operation::Create | Operation::Update, Some(Ok(new))) => {
             let findings = judge(&new, old().and_then(Result::ok).as_ref(), cluster);
-            return Decision { findings, patch: None, doubtful: objects::lacks_reference(&new, cluster) };
+            return Decision { findings, patch: None, needs_live_read: objects::lacks_reference(&new, cluster) };
         }
         // One that was stored unreadable must still be able to lose its finalizer.
         (Operation::Create | Operation::Update, Some(Err(error))) if old() != Some(Err(error.clone())) => {
@@ -115,5 +114,5 @@ fn mutate_node_pool(review: &Review, cluster: &Snapshot) -> Option<Decision> {
     let patch = node_pool::patch(&pool, old.as_deref(), cluster.catalog());
     let stuck = patch.is_none() && pool.baseline(cluster.catalog()).is_some();
     let findings = if stuck { own_findings(&Object::NodePool(pool), cluster) } else { Vec::new() };
-    Some(Decision { findings, patch, doubtful: stuck })
+    Some(Decision { findings, patch, needs_live_read: stuck })
 }

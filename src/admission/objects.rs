@@ -23,15 +23,15 @@ pub fn judge(new: &Object, old: Option<&Object>, cluster: &Snapshot) -> Vec<Find
     }
     let mut findings = own_findings(new, cluster);
     if let Some(old) = old.filter(|_| findings.iter().any(|finding| finding.severity == Severity::Deny)) {
-        excuse(&mut findings, &own_findings(old, cluster));
+        ratchet(&mut findings, &own_findings(old, cluster));
     }
-    findings.extend(effects(new, old, cluster));
+    findings.extend(dependent_findings(new, old, cluster));
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     findings
 }
 
 /// Turns into warnings the denials that `before` had too.
-pub(super) fn excuse(findings: &mut [Finding], before: &[Finding]) {
+pub(super) fn ratchet(findings: &mut [Finding], before: &[Finding]) {
     let known = Known::new(before);
     for finding in findings.iter_mut().filter(|finding| known.covers(finding)) {
         finding.severity = Severity::Warn;
@@ -61,7 +61,7 @@ impl<'a> Known<'a> {
 }
 
 /// What the change introduces in other objects.
-fn effects(new: &Object, old: Option<&Object>, cluster: &Snapshot) -> Vec<Finding> {
+fn dependent_findings(new: &Object, old: Option<&Object>, cluster: &Snapshot) -> Vec<Finding> {
     // An admin must always be able to add a flavor and to change the rules.
     let may_deny = match new {
         Object::ResourceFlavor(_) => old.is_some(),
@@ -76,8 +76,8 @@ fn effects(new: &Object, old: Option<&Object>, cluster: &Snapshot) -> Vec<Findin
     };
 
     let mut introduced = Vec::new();
-    let mut keys = touched(new, old.is_some(), &before);
-    keys.extend(touched(new, old.is_some(), &after));
+    let mut keys = dependents(new, old.is_some(), &before);
+    keys.extend(dependents(new, old.is_some(), &after));
     for other in keys.iter().filter_map(|key| after.get(key)) {
         let mut findings = rules::object_findings(other, &after);
         if !findings.is_empty() {
@@ -94,7 +94,7 @@ fn effects(new: &Object, old: Option<&Object>, cluster: &Snapshot) -> Vec<Findin
 }
 
 /// The objects whose findings `changed` can alter.
-fn touched(changed: &Object, is_update: bool, cluster: &Snapshot) -> BTreeSet<Key> {
+fn dependents(changed: &Object, is_update: bool, cluster: &Snapshot) -> BTreeSet<Key> {
     let name = &changed.metadata().name;
     let key = |queue: &ClusterQueue| Key::new(Kind::ClusterQueue, None, &queue.metadata.name);
     match changed {
@@ -129,8 +129,8 @@ pub fn references(object: &Object, cluster: &Snapshot) -> Vec<Key> {
         Object::LocalQueue(queue) => vec![key(Kind::ClusterQueue, &queue.spec.cluster_queue)],
         Object::ResourceFlavor(flavor) => {
             // A flavor's edit is judged by the queues that list it, beside their other flavors.
-            const MOST_QUEUES: usize = 8;
-            let queues = cluster.queues_listing(&flavor.metadata.name).take(MOST_QUEUES);
+            const MAX_QUEUES: usize = 8;
+            let queues = cluster.queues_listing(&flavor.metadata.name).take(MAX_QUEUES);
             let keys = queues.flat_map(|queue| {
                 [vec![key(Kind::ClusterQueue, &queue.metadata.name)], queue_references(queue, cluster)].concat()
             });

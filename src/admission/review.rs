@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::stripped_json::Lean;
+use super::stripped_json::StrippedJson;
 use crate::finding::ObjectRef;
 use crate::k8s::{Name, from_json, or_default};
 
@@ -38,8 +38,8 @@ pub struct Review {
     pub user_info: User,
     #[serde(default, deserialize_with = "or_default")]
     pub dry_run: bool,
-    object: Option<Lean>,
-    old_object: Option<Lean>,
+    object: Option<StrippedJson>,
+    old_object: Option<StrippedJson>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -87,11 +87,11 @@ impl Review {
     }
 
     pub fn object(&self) -> Option<&str> {
-        self.object.as_ref().map(|Lean(json)| json.as_str())
+        self.object.as_ref().map(|StrippedJson(json)| json.as_str())
     }
 
     pub fn old_object(&self) -> Option<&str> {
-        self.old_object.as_ref().map(|Lean(json)| json.as_str())
+        self.old_object.as_ref().map(|StrippedJson(json)| json.as_str())
     }
 
     pub fn namespace(&self) -> &str {

@@ -21,9 +21,9 @@ pub fn room_for(size: usize) -> usize {
 
 /// JSON text.
 #[derive(Debug)]
-pub struct Lean(pub String);
+pub struct StrippedJson(pub String);
 
-impl<'de> Deserialize<'de> for Lean {
+impl<'de> Deserialize<'de> for StrippedJson {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut text = String::with_capacity(1024);
         Copier { level: Level::Object, text: &mut text }.deserialize(deserializer)?;
@@ -140,7 +140,7 @@ mod tests {
     use super::*;
 
     fn lean(json: &str) -> String {
-        serde_json::from_str::<Lean>(json).unwrap().0
+        serde_json::from_str::<StrippedJson>(json).unwrap().0
     }
 
     #[test]

@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use super::objects::{excuse, queue_lacks_reference, queue_references};
+use super::objects::{queue_lacks_reference, queue_references, ratchet};
 use super::{Decision, Operation, Review};
 use crate::finding::{Finding, Severity};
 use crate::k8s::ParseError;
 use crate::kueue::{DEFAULT_LOCAL_QUEUE, MULTIKUEUE_ORIGIN_LABEL};
-use crate::placement::{self, Placement, Route};
-use crate::rules::{self, Stage, Submission};
+use crate::placement::{self, Placement, QueueLookup};
+use crate::rules::{self, Stage, WorkloadContext};
 use crate::snapshot::{Key, Kind, Object, Snapshot};
 use crate::workload::{Owner, OwnerRef, PodSet, Role, RuntimeRef, Workload, WorkloadKind};
 
@@ -89,14 +89,14 @@ pub(super) fn mutate(kind: &'static WorkloadKind, review: &Review, cluster: &Sna
     if review.operation == Operation::Update {
         let patch =
             old(kind, review, cluster).and_then(|old| placement::restore(&old, &workload).patch(&workload, true));
-        return Decision { patch, doubtful: lacks_runtime(&workload, cluster), ..Decision::default() };
+        return Decision { patch, needs_live_read: lacks_runtime(&workload, cluster), ..Decision::default() };
     }
     let placement = Placement::decide(&workload, cluster);
     let left_alone = is_managers_copy(&workload, review, cluster) || is_left_alone(&placement, cluster);
     let patch = if left_alone { None } else { placement::inject(&placement).patch(&workload, true) };
     // A child is patched only once we know that its owner is not queued.
-    let doubtful = lacks_reference(&workload, cluster) || (patch.is_some() && workload.controller().is_some());
-    Decision { patch, doubtful, ..Decision::default() }
+    let needs_live_read = lacks_reference(&workload, cluster) || (patch.is_some() && workload.controller().is_some());
+    Decision { patch, needs_live_read, ..Decision::default() }
 }
 
 pub(super) fn validate(kind: &'static WorkloadKind, review: &Review, cluster: &Snapshot) -> Decision {
@@ -116,7 +116,7 @@ pub(super) fn validate(kind: &'static WorkloadKind, review: &Review, cluster: &S
     if is_managers_copy(&workload, review, cluster) {
         findings.iter_mut().for_each(|finding| finding.severity = Severity::Warn);
     }
-    Decision { findings, patch: None, doubtful: lacks_reference(&workload, cluster) }
+    Decision { findings, patch: None, needs_live_read: lacks_reference(&workload, cluster) }
 }
 
 pub(super) fn references(kind: &'static WorkloadKind, review: &Review, cluster: &Snapshot) -> Vec<Key> {
@@ -136,7 +136,9 @@ fn workload_references(workload: &Workload, cluster: &Snapshot) -> Vec<Key> {
         let local = cluster.local_queue(&workload.namespace, name);
         keys.extend(local.map(|local| key(Kind::ClusterQueue, &local.spec.cluster_queue)));
     }
-    keys.extend(Route::of(workload, cluster).queue().into_iter().flat_map(|queue| queue_references(queue, cluster)));
+    keys.extend(
+        QueueLookup::of(workload, cluster).queue().into_iter().flat_map(|queue| queue_references(queue, cluster)),
+    );
     keys
 }
 
@@ -161,14 +163,14 @@ fn old(kind: &'static WorkloadKind, review: &Review, cluster: &Snapshot) -> Opti
 }
 
 fn findings(workload: &Workload, stage: Stage<'_>, cluster: &Snapshot) -> Vec<Finding> {
-    rules::workload_findings(&Submission { placement: &Placement::decide(workload, cluster), stage }, cluster)
+    rules::workload_findings(&WorkloadContext { placement: &Placement::decide(workload, cluster), stage }, cluster)
 }
 
 fn creation_findings(workload: &Workload, cluster: &Snapshot) -> Vec<Finding> {
     let is_known = |owner: &OwnerRef| WorkloadKind::of(&owner.api_version, &owner.kind).is_some();
     match workload.kind.role {
         Role::Workload if workload.owners.iter().any(is_known) => Vec::new(),
-        Role::Workload if !workload.owners.is_empty() => findings(workload, Stage::Foreign, cluster),
+        Role::Workload if !workload.owners.is_empty() => findings(workload, Stage::UnknownOwner, cluster),
         _ if has_queued_owner(workload, cluster) => Vec::new(),
         _ => findings(workload, Stage::Create, cluster),
     }
@@ -184,9 +186,9 @@ fn update_findings(old: &Workload, new: &Workload, cluster: &Snapshot) -> Vec<Fi
     let stage = if matches!(new.kind.role, Role::Parent(_)) { Stage::Parent } else { Stage::Update(&before) };
     let mut found = findings(new, stage, cluster);
     if found.iter().any(|finding| finding.severity == Severity::Deny) {
-        excuse(
+        ratchet(
             &mut found,
-            &rules::workload_findings(&Submission { placement: &before, stage: Stage::Parent }, cluster),
+            &rules::workload_findings(&WorkloadContext { placement: &before, stage: Stage::Parent }, cluster),
         );
     }
     found
@@ -196,7 +198,7 @@ fn update_findings(old: &Workload, new: &Workload, cluster: &Snapshot) -> Vec<Fi
 fn differs(old: &Workload, new: &Workload) -> bool {
     let guarded = |set: &PodSet| (set.name.clone(), set.terms.clone());
     old.queue != new.queue
-        || old.misplaced != new.misplaced
+        || old.parent_annotations != new.parent_annotations
         || !old.all_annotations().eq(new.all_annotations())
         || !old.pod_sets.iter().map(guarded).eq(new.pod_sets.iter().map(guarded))
 }
@@ -223,7 +225,7 @@ fn ancestors<'a>(workload: &'a Workload, cluster: &'a Snapshot) -> impl Iterator
     // From a LeaderWorkerSet's worker up to an AppWrapper around it.
     const DEEPEST: usize = 5;
     let find = |kind, reference: &OwnerRef| {
-        let key = Key::new(Kind::Owner(kind), Some(&workload.namespace), &reference.name);
+        let key = Key::new(Kind::Workload(kind), Some(&workload.namespace), &reference.name);
         match cluster.get(&key) {
             Some(Object::Owner(_, owner)) if owner.uid == reference.uid => (key, Some(&**owner)),
             _ => (key, None),
@@ -260,10 +262,10 @@ fn lacks_runtime(workload: &Workload, cluster: &Snapshot) -> bool {
 
 fn lacks_reference(workload: &Workload, cluster: &Snapshot) -> bool {
     lacks_runtime(workload, cluster)
-        || match Route::of(workload, cluster) {
-            Route::Unqueued => false,
-            Route::NoLocalQueue(_) | Route::NoClusterQueue(_) => true,
-            Route::Queued(queue) => {
+        || match QueueLookup::of(workload, cluster) {
+            QueueLookup::Unqueued => false,
+            QueueLookup::NoLocalQueue(_) | QueueLookup::NoClusterQueue(_) => true,
+            QueueLookup::Queued(queue) => {
                 cluster.namespace(&workload.namespace).is_none() || queue_lacks_reference(queue, cluster)
             }
         }

@@ -12,8 +12,8 @@ use crate::snapshot::{Key, Kind, Object, Snapshot};
 use crate::text::shortened;
 
 /// With these, a status stays far below what the API server will store, at any cluster size.
-const MOST_QUEUES: usize = 200;
-const MOST_FINDINGS: usize = 200;
+const MAX_QUEUES: usize = 200;
+const MAX_FINDINGS: usize = 200;
 const LONGEST_MESSAGE: usize = 500;
 
 pub enum Change<'a> {
@@ -30,7 +30,7 @@ struct Selection {
     warnings: usize,
 }
 
-pub struct Ledger {
+pub struct FindingIndex {
     /// The cluster as it was last judged.
     cluster: Snapshot,
     findings: HashMap<Key, Vec<Finding>>,
@@ -39,7 +39,7 @@ pub struct Ledger {
     selections: HashMap<Name, Selection>,
 }
 
-impl Ledger {
+impl FindingIndex {
     /// Nothing is judged until the first [`Self::sweep`].
     pub fn new(cluster: Snapshot) -> Self {
         Self { cluster, findings: HashMap::new(), referrers: HashMap::new(), selections: HashMap::new() }
@@ -82,7 +82,7 @@ impl Ledger {
         let mut sources: HashSet<Key> = changed.iter().filter(|key| key.kind != Kind::Node).cloned().collect();
         if changed.iter().any(|key| matches!(key.kind, Kind::Node | Kind::NodePool | Kind::ResourceFlavor)) {
             let moved = next.flavors().filter(|flavor| {
-                self.cluster.flavor(flavor.name()).is_none_or(|was| !Arc::ptr_eq(&was.behind, &flavor.behind))
+                self.cluster.flavor(flavor.name()).is_none_or(|was| !Arc::ptr_eq(&was.machines, &flavor.machines))
             });
             sources.extend(moved.map(|flavor| Key::new(Kind::ResourceFlavor, None, flavor.name())));
         }
@@ -150,8 +150,8 @@ impl Ledger {
     }
 
     fn status(&self, selection: &Selection) -> FlavorPolicyStatus {
-        let mut room = MOST_FINDINGS;
-        let queues = selection.queues.iter().take(MOST_QUEUES).map(|(_, name)| {
+        let mut room = MAX_FINDINGS;
+        let queues = selection.queues.iter().take(MAX_QUEUES).map(|(_, name)| {
             let findings = self.findings.get(&Key::new(Kind::ClusterQueue, None, name)).into_iter().flatten();
             let findings: Vec<_> = findings.take(room).map(summary).collect();
             room -= findings.len();

@@ -10,11 +10,11 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout_at};
 
-use self::finding_index::{Change, Ledger};
+use self::finding_index::{Change, FindingIndex};
 use self::status::Statuses;
 use crate::snapshot::Snapshot;
 use crate::telemetry::Metrics;
-use crate::watch::{Cache, Cluster};
+use crate::watch::{ApiClient, Cache};
 
 /// Objects that are applied together are judged together, and not in the broken states between.
 const SETTLE: Duration = Duration::from_secs(1);
@@ -24,13 +24,13 @@ const RETRY: Duration = Duration::from_secs(5);
 
 /// Audits a snapshot that will never change.
 pub fn once(snapshot: &Snapshot, metrics: &Metrics) {
-    Ledger::new(snapshot.clone()).sweep(snapshot.clone(), &mut |change| report(&change, metrics));
+    FindingIndex::new(snapshot.clone()).sweep(snapshot.clone(), &mut |change| report(&change, metrics));
 }
 
 /// Audits the cache for ever.
-pub async fn run(cache: Arc<Cache>, cluster: Cluster, metrics: Arc<Metrics>) {
+pub async fn run(cache: Arc<Cache>, cluster: ApiClient, metrics: Arc<Metrics>) {
     cache.synced().await;
-    let mut ledger = Ledger::new(cache.take_changes().0);
+    let mut index = FindingIndex::new(cache.take_changes().0);
     let mut statuses = Statuses::new(cluster);
     let mut next_sweep = Instant::now();
     loop {
@@ -39,15 +39,15 @@ pub async fn run(cache: Arc<Cache>, cluster: Cluster, metrics: Arc<Metrics>) {
         // The watches share this thread, and move to another meanwhile.
         tokio::task::block_in_place(|| {
             if Instant::now() >= next_sweep {
-                ledger.sweep(snapshot, &mut report);
+                index.sweep(snapshot, &mut report);
                 statuses.forget_all();
                 next_sweep = Instant::now() + SWEEP;
             } else {
-                ledger.update(snapshot, &changed, &mut report);
+                index.update(snapshot, &changed, &mut report);
                 changed.iter().for_each(|key| statuses.forget(key));
             }
         });
-        let wake = if statuses.write(&ledger).await { next_sweep } else { Instant::now() + RETRY };
+        let wake = if statuses.write(&index).await { next_sweep } else { Instant::now() + RETRY };
         let _due = timeout_at(wake, cache.changed()).await;
         sleep(SETTLE).await;
     }

@@ -10,14 +10,14 @@ use kube::Api;
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
-use super::finding_index::Ledger;
+use super::finding_index::FindingIndex;
 use crate::crd::{FlavorPolicy, FlavorPolicyStatus};
 use crate::k8s::Name;
 use crate::snapshot::{Key, Kind};
 use crate::telemetry::logs::LastFailure;
-use crate::watch::{Cluster, api};
+use crate::watch::{ApiClient, api};
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Statuses {
     policies: Api<FlavorPolicy>,
@@ -26,7 +26,7 @@ pub struct Statuses {
 }
 
 impl Statuses {
-    pub fn new(Cluster(client): Cluster) -> Self {
+    pub fn new(ApiClient(client): ApiClient) -> Self {
         Self { policies: Api::all(client), written: HashMap::new(), failure: LastFailure::default() }
     }
 
@@ -42,8 +42,8 @@ impl Statuses {
     }
 
     /// Writes the statuses that have changed, and returns whether all of them were stored.
-    pub async fn write(&mut self, ledger: &Ledger) -> bool {
-        let due = ledger.statuses().filter(|(name, status)| self.written.get(*name) != Some(status));
+    pub async fn write(&mut self, index: &FindingIndex) -> bool {
+        let due = index.statuses().filter(|(name, status)| self.written.get(*name) != Some(status));
         let mut complete = true;
         for (name, status) in due.collect::<Vec<_>>() {
             match self.patch(name, &status).await {
@@ -65,7 +65,7 @@ impl Statuses {
     async fn patch(&self, name: &str, status: &FlavorPolicyStatus) -> Result<(), api::Error> {
         let params = PatchParams { field_manager: Some("flavorguard".into()), ..PatchParams::default() };
         let patch = Patch::Merge(json!({"status": status}));
-        tokio::time::timeout(PATIENCE, self.policies.patch_status(name, &params, &patch)).await??;
+        tokio::time::timeout(TIMEOUT, self.policies.patch_status(name, &params, &patch)).await??;
         Ok(())
     }
 }

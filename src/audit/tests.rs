@@ -3,7 +3,7 @@ use std::collections::{BTreeSet, HashSet};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::finding_index::{Change, Ledger};
+use super::finding_index::{Change, FindingIndex};
 use crate::admission;
 use crate::dev::testing;
 use crate::snapshot::Snapshot;
@@ -59,10 +59,10 @@ fn object() -> impl Strategy<Value = String> {
     ]
 }
 
-fn swept(cluster: &Snapshot) -> Ledger {
-    let mut ledger = Ledger::new(cluster.clone());
-    ledger.sweep(cluster.clone(), &mut |_| {});
-    ledger
+fn swept(cluster: &Snapshot) -> FindingIndex {
+    let mut index = FindingIndex::new(cluster.clone());
+    index.sweep(cluster.clone(), &mut |_| {});
+    index
 }
 
 proptest! {
@@ -75,7 +75,7 @@ proptest! {
         batches in prop::collection::vec(prop::collection::vec((object(), prop::bool::weighted(0.85)), 1..3), 1..25),
     ) {
         let mut cluster = testing::cluster("");
-        let mut ledger = swept(&cluster);
+        let mut index = swept(&cluster);
         let mut reported = Vec::new();
         let label = |f: &crate::finding::Finding| format!("{:?} {:?}", f.identity(), f.severity);
         for batch in batches {
@@ -85,7 +85,7 @@ proptest! {
                 changed.insert(object.key());
                 if present { cluster.insert(object) } else { cluster.remove(&object.key()) };
             }
-            ledger.update(cluster.clone(), &changed, &mut |change| match change {
+            index.update(cluster.clone(), &changed, &mut |change| match change {
                 Change::Appeared(finding) => reported.push(label(finding)),
                 Change::Cleared(finding) => {
                     reported.remove(reported.iter().position(|standing| *standing == label(finding)).unwrap());
@@ -96,11 +96,11 @@ proptest! {
             expected.sort();
             reported.sort();
             prop_assert_eq!(&reported, &expected);
-            let counts = |ledger: &Ledger| -> Vec<_> {
+            let counts = |index: &FindingIndex| -> Vec<_> {
                 let names = |queues: Vec<crate::crd::QueueStatus>| Vec::from_iter(queues.into_iter().map(|q| q.name));
-                ledger.statuses().map(|(_, s)| (s.selected_queues, s.denials, s.warnings, names(s.queues))).collect()
+                index.statuses().map(|(_, s)| (s.selected_queues, s.denials, s.warnings, names(s.queues))).collect()
             };
-            prop_assert_eq!(counts(&ledger), counts(&swept(&cluster)));
+            prop_assert_eq!(counts(&index), counts(&swept(&cluster)));
         }
     }
 }

@@ -15,18 +15,18 @@ const MAX_NAMES: usize = 16;
 /// A baseline or family name that cannot be used.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{problem}; {help}")]
-pub struct BaselineError {
+pub struct InvalidValue {
     pub problem: String,
     pub help: String,
 }
 
-pub(super) fn error(problem: impl Into<String>, help: impl Into<String>) -> BaselineError {
-    BaselineError { problem: problem.into(), help: help.into() }
+pub(super) fn error(problem: impl Into<String>, help: impl Into<String>) -> InvalidValue {
+    InvalidValue { problem: problem.into(), help: help.into() }
 }
 
 /// One alternative of a baseline: a family, or a bare score.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Reference {
+pub struct BaselineTerm {
     /// `c6i`, `gcp/c3` or `amd64/95`.
     pub name: Name,
     pub cloud: Option<Cloud>,
@@ -42,7 +42,7 @@ pub struct Reference {
 /// The least CPU that will do. Meeting any one reference is enough.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Baseline {
-    pub any_of: Vec<Reference>,
+    pub any_of: Vec<BaselineTerm>,
     /// In percent.
     pub tolerance: f64,
     pub allow_flex: bool,
@@ -50,14 +50,14 @@ pub struct Baseline {
 
 /// The machines that meet one or more baselines, and those that fail one. The rest are of unknown class.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Bar {
+pub struct MachineFilter {
     pub accepts: Machines,
     pub below: Machines,
 }
 
-/// How a set of machines stands against a [`Bar`].
+/// How a set of machines stands against a [`MachineFilter`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum BaselineMatch {
     Acceptable,
     Mixed,
     Below,
@@ -65,32 +65,27 @@ pub enum Standing {
     Unknown,
 }
 
-impl Bar {
+impl MachineFilter {
     /// Makes `other` a condition too.
-    pub fn raise(&mut self, other: &Self) {
+    pub fn intersect(&mut self, other: &Self) {
         self.accepts.retain(&other.accepts);
         self.below.add(&other.below);
     }
 
-    pub fn standing(&self, machines: &Machines) -> Standing {
+    pub fn baseline_match(&self, machines: &Machines) -> BaselineMatch {
         if machines.intersects(&self.accepts) {
-            if machines.is_subset(&self.accepts) { Standing::Acceptable } else { Standing::Mixed }
+            if machines.is_subset(&self.accepts) { BaselineMatch::Acceptable } else { BaselineMatch::Mixed }
         } else if !machines.is_empty() && machines.is_subset(&self.below) {
-            Standing::Below
+            BaselineMatch::Below
         } else {
-            Standing::Unknown
+            BaselineMatch::Unknown
         }
     }
 }
 
 impl Baseline {
     /// Reads the two annotations. `clouds` settles a name that two clouds use.
-    pub fn parse(
-        text: &str,
-        tolerance: Option<&str>,
-        catalog: &Catalog,
-        clouds: Clouds,
-    ) -> Result<Self, BaselineError> {
+    pub fn parse(text: &str, tolerance: Option<&str>, catalog: &Catalog, clouds: Clouds) -> Result<Self, InvalidValue> {
         let tolerance = tolerance.map_or(Ok(DEFAULT_TOLERANCE), parse_tolerance)?;
         let names = text.split(',').map(|name| name.split('/').map(str::trim).collect::<Vec<_>>().join("/"));
         let names: Vec<String> = names.take(4 * MAX_NAMES).collect();
@@ -102,7 +97,7 @@ impl Baseline {
                     "name only the slowest family that will do, for each architecture",
                 ));
             }
-            any_of.push(Reference::parse(name, catalog, clouds)?);
+            any_of.push(BaselineTerm::parse(name, catalog, clouds)?);
         }
         if any_of.is_empty() {
             return Err(error("the baseline is empty", "name the slowest family that will do, such as c6i"));
@@ -112,13 +107,13 @@ impl Baseline {
 
     /// The class of `family`, at the default tolerance. None if it has no score.
     pub fn of_family(family: &Family, catalog: &Catalog) -> Option<Self> {
-        let reference = Reference::of(Machine { family, size: None, slot: family.slot }, catalog)?;
-        Some(Self { any_of: vec![reference], tolerance: DEFAULT_TOLERANCE, allow_flex: true })
+        let term = BaselineTerm::of(Machine { family, size: None, slot: family.slot }, catalog)?;
+        Some(Self { any_of: vec![term], tolerance: DEFAULT_TOLERANCE, allow_flex: true })
     }
 
     /// The same scores asked of each of `arches` instead. With none, it is unchanged.
     pub fn across(&self, arches: &[Arch]) -> Self {
-        let moved = |&arch| self.any_of.iter().map(move |reference| Reference { arch, ..reference.clone() });
+        let moved = |&arch| self.any_of.iter().map(move |term| BaselineTerm { arch, ..term.clone() });
         let any_of = if arches.is_empty() { self.any_of.clone() } else { arches.iter().flat_map(moved).collect() };
         Self { any_of, ..*self }
     }
@@ -129,59 +124,58 @@ impl Baseline {
     }
 
     pub fn clouds(&self) -> Clouds {
-        self.any_of.iter().filter_map(|reference| reference.cloud).collect()
+        self.any_of.iter().filter_map(|term| term.cloud).collect()
     }
 
     /// Nearly every baseline is one family with the defaults, so the catalog keeps the bars of those.
-    pub fn bar(&self, catalog: &Catalog) -> Bar {
+    pub fn filter(&self, catalog: &Catalog) -> MachineFilter {
         let kept = || {
             let index = catalog.family_index_at(self.any_of.first()?.itself?.0)?;
             catalog
-                .bars
+                .filters
                 .get(index)
                 .filter(|_| Self::of_family(&catalog.families[index], catalog).as_ref() == Some(self))
         };
         match kept() {
-            Some(bar) => bar.get_or_init(|| self.judge_all(catalog)).clone(),
-            None => self.judge_all(catalog),
+            Some(filter) => filter.get_or_init(|| self.build_filter(catalog)).clone(),
+            None => self.build_filter(catalog),
         }
     }
 
-    fn judge_all(&self, catalog: &Catalog) -> Bar {
-        let mut bar = Bar { accepts: Machines::none(catalog), below: Machines::none(catalog) };
+    fn build_filter(&self, catalog: &Catalog) -> MachineFilter {
+        let mut filter = MachineFilter { accepts: Machines::none(catalog), below: Machines::none(catalog) };
         for family in catalog.families() {
             match self.nearest_shortfall(family) {
-                None => bar.accepts.insert_family(family),
+                None => filter.accepts.insert_family(family),
                 Some((_, Shortfall::Unscored)) => {}
-                Some(_) => bar.below.insert_family(family),
+                Some(_) => filter.below.insert_family(family),
             }
         }
         for slot in &catalog.shared_core_slots {
-            if !self.any_of.iter().any(|reference| reference.itself.is_some_and(|(_, named)| named == *slot)) {
-                bar.accepts.0.remove(*slot);
-                bar.below.0.insert(*slot);
+            if !self.any_of.iter().any(|term| term.itself.is_some_and(|(_, named)| named == *slot)) {
+                filter.accepts.0.remove(*slot);
+                filter.below.0.insert(*slot);
             }
         }
-        bar
+        filter
     }
 
     /// Why `machine` does not meet this baseline, as words to follow its name, or None if it does.
     pub fn shortfall(&self, machine: Machine<'_>) -> Option<String> {
         let family = machine.family;
-        let Some((reference, shortfall)) = self.nearest_shortfall(family) else {
-            let named =
-                self.any_of.iter().any(|reference| reference.itself.is_some_and(|(_, slot)| slot == machine.slot));
+        let Some((term, shortfall)) = self.nearest_shortfall(family) else {
+            let named = self.any_of.iter().any(|term| term.itself.is_some_and(|(_, slot)| slot == machine.slot));
             let shared = machine.size.is_some_and(|size| size.is_shared_core()) && !named;
             return shared.then(|| "shares its core with other machines".to_owned());
         };
-        let (name, score) = (&reference.name, family.score.unwrap_or_default());
+        let (name, score) = (&term.name, family.score.unwrap_or_default());
         let against =
             |theirs: f64| format!("against {name}'s {theirs:.1} ({:.1} is the least that passes)", self.least(theirs));
         Some(match shortfall {
-            Shortfall::Arch => format!("is {}, and {name} is {}", family.arch.map_or("", Arch::name), reference.arch),
+            Shortfall::Arch => format!("is {}, and {name} is {}", family.arch.map_or("", Arch::name), term.arch),
             Shortfall::Burstable => "is burstable, so it cannot keep up any speed".to_owned(),
             Shortfall::Flex => "is a flex family, which the policy does not allow".to_owned(),
-            Shortfall::Score => format!("scores {score:.1} {}", against(reference.score)),
+            Shortfall::Score => format!("scores {score:.1} {}", against(term.score)),
             Shortfall::Busy(ours, theirs) => format!("scores {ours:.1} for each busy vCPU {}", against(theirs)),
             Shortfall::Threads => format!("puts two vCPUs on a core, and {name} gives each its own"),
             Shortfall::Unscored => "has no score in the catalog".to_owned(),
@@ -189,36 +183,35 @@ impl Baseline {
     }
 
     /// How `family` misses the reference that it comes closest to meeting.
-    fn nearest_shortfall(&self, family: &Family) -> Option<(&Reference, Shortfall)> {
+    fn nearest_shortfall(&self, family: &Family) -> Option<(&BaselineTerm, Shortfall)> {
         let mut nearest = None;
-        for reference in &self.any_of {
-            let shortfall = self.shortfall_against(reference, family)?;
+        for term in &self.any_of {
+            let shortfall = self.shortfall_against(term, family)?;
             if matches!(nearest, None | Some((_, Shortfall::Arch))) {
-                nearest = Some((reference, shortfall));
+                nearest = Some((term, shortfall));
             }
         }
         nearest
     }
 
-    fn shortfall_against(&self, reference: &Reference, family: &Family) -> Option<Shortfall> {
+    fn shortfall_against(&self, term: &BaselineTerm, family: &Family) -> Option<Shortfall> {
         // Scores have one decimal, so this only absorbs the rounding of the product.
         let short = |ours: f64, theirs: f64| ours + 1e-9 < self.least(theirs);
-        if reference.itself.is_some_and(|(slot, _)| slot == family.slot) {
+        if term.itself.is_some_and(|(slot, _)| slot == family.slot) {
             return None;
-        } else if family.arch.is_some_and(|arch| arch != reference.arch) {
+        } else if family.arch.is_some_and(|arch| arch != term.arch) {
             return Some(Shortfall::Arch);
         } else if family.burstable {
             return Some(Shortfall::Burstable);
         } else if !self.allow_flex && family.is_flex() {
             return Some(Shortfall::Flex);
         }
-        match (family.score.filter(|_| family.arch.is_some()), family.score_per_vcpu.zip(reference.score_per_vcpu)) {
+        match (family.score.filter(|_| family.arch.is_some()), family.score_per_vcpu.zip(term.score_per_vcpu)) {
             (None, _) => Some(Shortfall::Unscored),
-            (Some(score), _) if short(score, reference.score) => Some(Shortfall::Score),
+            (Some(score), _) if short(score, term.score) => Some(Shortfall::Score),
             (_, Some((ours, theirs))) => short(ours, theirs).then_some(Shortfall::Busy(ours, theirs)),
             (_, None) => {
-                let crowded =
-                    reference.threads_per_core.is_some_and(|most| family.threads_per_core.unwrap_or(2) > most);
+                let crowded = term.threads_per_core.is_some_and(|most| family.threads_per_core.unwrap_or(2) > most);
                 crowded.then_some(Shortfall::Threads)
             }
         }
@@ -238,13 +231,13 @@ enum Shortfall {
 
 impl fmt::Display for Baseline {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&listed(self.any_of.iter().map(|reference| &reference.name), "or"))?;
+        f.write_str(&listed(self.any_of.iter().map(|term| &term.name), "or"))?;
         if self.tolerance == DEFAULT_TOLERANCE { Ok(()) } else { write!(f, " within {}%", self.tolerance) }
     }
 }
 
-impl Reference {
-    fn parse(text: &str, catalog: &Catalog, clouds: Clouds) -> Result<Self, BaselineError> {
+impl BaselineTerm {
+    fn parse(text: &str, catalog: &Catalog, clouds: Clouds) -> Result<Self, InvalidValue> {
         let (arch, score) = text.split_once('/').unwrap_or_default();
         if let Ok(arch) = <Arch as clap::ValueEnum>::from_str(arch, true) {
             let Some(score) = score.parse::<f64>().ok().filter(|score| (1.0..=10_000.0).contains(score)) else {
@@ -285,7 +278,7 @@ impl Reference {
 }
 
 /// Reads `15%` or `15`, as a percentage.
-pub fn parse_tolerance(text: &str) -> Result<f64, BaselineError> {
+pub fn parse_tolerance(text: &str) -> Result<f64, InvalidValue> {
     let number = text.trim().strip_suffix('%');
     let shown = shortened(text.trim(), 40);
     match number.unwrap_or(text).trim().parse::<f64>() {
@@ -302,20 +295,20 @@ pub fn parse_tolerance(text: &str) -> Result<f64, BaselineError> {
 mod tests {
     use super::*;
 
-    fn parse(text: &str, tolerance: Option<&str>) -> Result<Baseline, BaselineError> {
+    fn parse(text: &str, tolerance: Option<&str>) -> Result<Baseline, InvalidValue> {
         Baseline::parse(text, tolerance, &Catalog::builtin(), Clouds::default())
     }
 
-    fn standing(baseline: &str, tolerance: Option<&str>, machine: &str) -> Standing {
+    fn baseline_match(baseline: &str, tolerance: Option<&str>, machine: &str) -> BaselineMatch {
         let catalog = Catalog::builtin();
         let mut machines = Machines::none(&catalog);
         machines.insert(catalog.lookup(machine, Clouds::default()).ok());
-        parse(baseline, tolerance).unwrap().bar(&catalog).standing(&machines)
+        parse(baseline, tolerance).unwrap().filter(&catalog).baseline_match(&machines)
     }
 
     #[test]
     fn machines_stand_where_the_model_puts_them() {
-        use Standing::*;
+        use BaselineMatch::*;
         let cases = [
             ("within the tolerance", "c6i", None, "c5a", Acceptable),
             ("outside a strict tolerance", "c6i", Some("0%"), "c5a", Below),
@@ -336,7 +329,7 @@ mod tests {
             ("unlisted", "c6i", None, "c99", Unknown),
         ];
         for (case, baseline, tolerance, machine, expected) in cases {
-            assert_eq!(standing(baseline, tolerance, machine), expected, "{case}");
+            assert_eq!(baseline_match(baseline, tolerance, machine), expected, "{case}");
         }
     }
 

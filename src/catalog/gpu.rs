@@ -3,12 +3,12 @@
 use super::{Family, MachineType};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Maker {
+pub enum GpuVendor {
     Nvidia,
     Amd,
 }
 
-impl Maker {
+impl GpuVendor {
     pub fn resource(self) -> &'static str {
         match self {
             Self::Nvidia => "nvidia.com/gpu",
@@ -17,7 +17,7 @@ impl Maker {
     }
 
     pub fn of_resource(name: &str) -> Option<Self> {
-        [Self::Nvidia, Self::Amd].into_iter().find(|maker| maker.resource() == name)
+        [Self::Nvidia, Self::Amd].into_iter().find(|vendor| vendor.resource() == name)
     }
 
     /// None if it has no GPU. Some families' devices are listed as GPUs and are not: dl1's Gaudi and NP's FPGAs.

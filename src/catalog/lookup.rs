@@ -1,12 +1,12 @@
 //! Finding the machine that a person means by a name, and suggesting one when there is none.
 
-use super::baseline::{BaselineError, error};
+use super::baseline::{InvalidValue, error};
 use super::{Catalog, Cloud, Clouds, Family, Machine};
 use crate::text::{closest, listed, shortened};
 
 impl Catalog {
     /// The family or type that a person means by `c6i`, `C6i.large` or `gcp/c3`.
-    pub fn lookup(&self, text: &str, clouds: Clouds) -> Result<Machine<'_>, BaselineError> {
+    pub fn lookup(&self, text: &str, clouds: Clouds) -> Result<Machine<'_>, InvalidValue> {
         let shown = shortened(text, 60);
         let (cloud, name) = match text.split_once('/') {
             None => (None, text),

@@ -24,9 +24,11 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use fnv::FnvHashMap;
 use serde::{Deserialize, Serialize};
 
-pub use baseline::{Bar, Baseline, BaselineError, DEFAULT_TOLERANCE, Reference, Standing, parse_tolerance};
+pub use baseline::{
+    Baseline, BaselineMatch, BaselineTerm, DEFAULT_TOLERANCE, InvalidValue, MachineFilter, parse_tolerance,
+};
 pub use ec2::import;
-pub use gpu::Maker;
+pub use gpu::GpuVendor;
 pub use labels::{ARCH_LABEL, TYPE_LABEL, pins_machine};
 pub use machines::{Machine, Machines};
 pub use overlay::Overlay;
@@ -161,7 +163,7 @@ pub struct Catalog {
     /// For each slot but the first, the index of its family.
     slot_families: Vec<usize>,
     /// For each family, what it accepts as a baseline with the defaults. Worked out on first use.
-    bars: Vec<OnceLock<Bar>>,
+    filters: Vec<OnceLock<MachineFilter>>,
 }
 
 impl Catalog {
@@ -192,7 +194,7 @@ impl Catalog {
         }
 
         let mut catalog = Self {
-            bars: vec![OnceLock::new(); families.len()],
+            filters: vec![OnceLock::new(); families.len()],
             families: families.into_values().collect(),
             family_index: FnvHashMap::default(),
             type_slots: FnvHashMap::default(),

@@ -11,7 +11,7 @@ use super::options::CatalogArgs;
 use super::output::say;
 use super::sizes::SizeArgs;
 use super::{columns, output};
-use crate::catalog::{Arch, Baseline, CREDIT, Catalog, Cloud, Clouds, Family, MachineType, Reference};
+use crate::catalog::{Arch, Baseline, BaselineTerm, CREDIT, Catalog, Cloud, Clouds, Family, MachineType};
 use crate::text::listed;
 
 /// The cells of a bar up to the baseline's own score.
@@ -93,7 +93,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 impl Args {
     fn matches<'a>(&self, catalog: &'a Catalog, baseline: &Baseline, clouds: Clouds) -> Vec<Match<'a>> {
-        let accepts = baseline.across(&self.arch).bar(catalog).accepts;
+        let accepts = baseline.across(&self.arch).filter(catalog).accepts;
         let wanted = |size: &&MachineType| {
             (self.metal || !size.is_metal())
                 && self.sizes.admits(size)
@@ -114,7 +114,7 @@ impl Args {
 }
 
 fn to_json(baseline: &Baseline, matches: &[Match], types: bool) -> serde_json::Value {
-    let references = baseline.any_of.iter().map(|Reference { name, arch, score, score_per_vcpu, .. }| {
+    let references = baseline.any_of.iter().map(|BaselineTerm { name, arch, score, score_per_vcpu, .. }| {
         json!({"name": name, "arch": arch, "score": score, "score_per_vcpu": score_per_vcpu})
     });
     let mut all = json!({"baseline": references.collect::<Vec<_>>(), "tolerance_percent": baseline.tolerance});
@@ -136,7 +136,7 @@ fn write_table(
     name: impl Fn(&Family) -> String,
 ) -> io::Result<()> {
     let tolerance = baseline.tolerance;
-    for Reference { name, arch, score, score_per_vcpu, .. } in &baseline.any_of {
+    for BaselineTerm { name, arch, score, score_per_vcpu, .. } in &baseline.any_of {
         let (busy, least_busy) = score_per_vcpu.map_or_else(Default::default, |busy| {
             (format!(" and {busy:.1} for each busy vCPU"), format!(" and {:.1}", baseline.least(busy)))
         });

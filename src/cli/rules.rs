@@ -32,7 +32,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn groups() -> impl Iterator<Item = &'static [&'static Rule]> {
-    RULES.chunk_by(|a, b| a.group == b.group)
+    RULES.chunk_by(|a, b| a.family == b.family)
 }
 
 fn default(rule: &Rule) -> String {
@@ -41,7 +41,7 @@ fn default(rule: &Rule) -> String {
 
 fn list(out: &mut dyn Write) -> io::Result<()> {
     let rows = groups().flat_map(|rules| {
-        let heading = vec![rules[0].group.title().to_owned()];
+        let heading = vec![rules[0].family.title().to_owned()];
         let rows = rules.iter().map(|rule| vec![format!("  {}", rule.id), default(rule), rule.summary.to_owned()]);
         std::iter::once(heading).chain(rows)
     });
@@ -85,7 +85,7 @@ page in a terminal.
         let mut page = INTRODUCTION.to_owned() + "\n| Rule | Default | Finds |\n|---|---|---|\n";
         let mut manuals = String::new();
         for rules in groups() {
-            writeln!(page, "| **{}** | | |", rules[0].group.title()).unwrap();
+            writeln!(page, "| **{}** | | |", rules[0].family.title()).unwrap();
             for rule in rules {
                 writeln!(page, "| [`{0}`](#{0}) | {1} | {2} |", rule.id, default(rule), rule.summary).unwrap();
                 let docs = rule.docs.replace("\n## ", "\n### ");

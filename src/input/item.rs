@@ -26,7 +26,7 @@ pub struct Item {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Content {
     /// A queue, a flavor, or anything else that verdicts rest on.
-    Setting(Object),
+    Config(Object),
     Workload(&'static WorkloadKind),
     /// The reason is in [`Item::malformed`].
     Unreadable,
@@ -52,7 +52,7 @@ impl Item {
     pub(super) fn of_document(document: Document, namespace: &str) -> Option<Self> {
         let Document { api_version, kind, json, origin } = document;
         let kind = Kind::of(&api_version, &kind)
-            .or_else(|| WorkloadKind::of(&api_version, &kind).map(Kind::Owner))
+            .or_else(|| WorkloadKind::of(&api_version, &kind).map(Kind::Workload))
             .or_else(|| schema::intended_kind(&api_version, &kind))?;
         let placed = (kind.is_namespaced() && namespace != "default").then(|| in_namespace(&json, namespace));
         let json = placed.flatten().unwrap_or(json);
@@ -66,14 +66,14 @@ impl Item {
         let name = names.name.or(names.generate_name).unwrap_or_default();
         let object = Key::new(kind, names.namespace.as_deref(), &name).reference();
         let content = match kind {
-            Kind::Owner(kind) => Workload::parse(kind, json, "", |_, _| None).map(|_| Content::Workload(kind)),
-            _ => Object::parse(kind, json).map(Content::Setting),
+            Kind::Workload(kind) => Workload::parse(kind, json, "", |_, _| None).map(|_| Content::Workload(kind)),
+            _ => Object::parse(kind, json).map(Content::Config),
         };
         let unreadable = |error: &ParseError| rules::unreadable(object.clone(), error);
         Self {
             malformed: content.as_ref().err().map(unreadable).into_iter().collect(),
             content: content.unwrap_or(Content::Unreadable),
-            json: matches!(kind, Kind::Owner(_) | Kind::NodePool).then(|| json.to_owned()),
+            json: matches!(kind, Kind::Workload(_) | Kind::NodePool).then(|| json.to_owned()),
             origin: None,
             object,
         }
@@ -100,8 +100,8 @@ impl Item {
     /// Adds what other objects' verdicts may need of it. Of a workload, that is what its children need.
     pub(super) fn add_to(&self, cluster: &mut Snapshot) {
         let object = match (&self.content, self.workload()) {
-            (Content::Setting(object), _) => Some(object.clone()),
-            (_, workload) => workload.and_then(|(kind, json)| Object::parse(Kind::Owner(kind), json).ok()),
+            (Content::Config(object), _) => Some(object.clone()),
+            (_, workload) => workload.and_then(|(kind, json)| Object::parse(Kind::Workload(kind), json).ok()),
         };
         if let Some(object) = object {
             cluster.insert(object);

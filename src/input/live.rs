@@ -12,7 +12,7 @@ use crate::cli::output::say;
 use crate::k8s::annotation;
 use crate::kueue::QUEUE_LABEL;
 use crate::snapshot::{Key, Kind};
-use crate::watch::api::{Cluster, Error, Resource};
+use crate::watch::api::{ApiClient, Error, Resource};
 use crate::workload::{KINDS, Role, Workload};
 
 /// An object as kubectl names one: `job/train`, `clusterqueues/batch`, `lq/main`.
@@ -38,14 +38,14 @@ impl Named {
         // `kubectl get -o name` prints `job.batch/train`.
         let typed = typed.split('.').next()?.to_lowercase();
         let typed = SHORT.iter().find(|(short, _)| *short == typed).map_or(typed.as_str(), |(_, long)| long);
-        let mut kinds = [Kind::ClusterQueue, Kind::LocalQueue].into_iter().chain(KINDS.iter().map(Kind::Owner));
+        let mut kinds = [Kind::ClusterQueue, Kind::LocalQueue].into_iter().chain(KINDS.iter().map(Kind::Workload));
         let kind = kinds.find(|kind| kind.name().eq_ignore_ascii_case(typed) || kind.plural() == typed)?;
         Some(Self { kind, name: name.to_owned() })
     }
 }
 
 pub(super) struct Live {
-    cluster: Cluster,
+    cluster: ApiClient,
     url: String,
     runtime: Runtime,
 }
@@ -60,7 +60,7 @@ impl Live {
                 None if options.context.is_some() => Config::from_kubeconfig(&options).await?,
                 None => Config::infer().await?,
             };
-            anyhow::Ok((config.cluster_url.to_string(), Cluster(config.try_into()?)))
+            anyhow::Ok((config.cluster_url.to_string(), ApiClient(config.try_into()?)))
         });
         // Each of kube's errors already spells out its causes.
         let (url, cluster) = connected.map_err(|error| anyhow!("--cluster needs a working kubeconfig: {error}"))?;
@@ -96,8 +96,8 @@ impl Live {
         for kind in KINDS {
             let may_be_ours = |json: &str| json.contains(QUEUE_LABEL) || json.contains(annotation::PREFIX);
             let wanted = |json: &str| (kind.role == Role::Workload || may_be_ours(json)) && !is_finished(json);
-            let listed = self.list(Kind::Owner(kind), namespace, wanted);
-            items.extend(listed.map_err(|error| self.failure(Kind::Owner(kind), error))?.into_iter().flatten());
+            let listed = self.list(Kind::Workload(kind), namespace, wanted);
+            items.extend(listed.map_err(|error| self.failure(Kind::Workload(kind), error))?.into_iter().flatten());
         }
         Ok(items)
     }
@@ -123,7 +123,7 @@ impl Live {
         let child = item.workload().and_then(|(kind, json)| Workload::parse(kind, json, "", |_, _| None).ok());
         match child.as_ref().and_then(Workload::controller) {
             Some((kind, owner)) => {
-                self.get(&Key::new(Kind::Owner(kind), item.object.namespace.as_deref(), &owner.name))
+                self.get(&Key::new(Kind::Workload(kind), item.object.namespace.as_deref(), &owner.name))
             }
             None => Ok(None),
         }

@@ -14,7 +14,7 @@ use anyhow::Context;
 pub use item::{Content, Item};
 use live::Live;
 pub use live::Named;
-pub use pods::Runner;
+pub use pods::PodSource;
 
 use crate::cli::COULD_NOT_RUN;
 use crate::cli::options::EngineArgs;
@@ -51,7 +51,7 @@ pub struct Input {
     /// The files that could not be read. They have been reported on standard error.
     pub errors: Vec<manifest::Error>,
     /// The live cluster before the files were laid over it.
-    pub beneath: Option<Snapshot>,
+    pub live_snapshot: Option<Snapshot>,
 }
 
 impl InputArgs {
@@ -61,7 +61,7 @@ impl InputArgs {
 
     /// Works on the objects that are `named`, else on those in `paths`, else on the whole cluster.
     pub fn load_with(&self, paths: &[PathBuf], named: &[Named]) -> anyhow::Result<Input> {
-        let mut input = Input { snapshot: self.engine.snapshot()?, items: vec![], errors: vec![], beneath: None };
+        let mut input = Input { snapshot: self.engine.snapshot()?, items: vec![], errors: vec![], live_snapshot: None };
         let connect = || Live::connect(self.kubeconfig.as_deref(), self.context.clone());
         let live = self.cluster.then(connect).transpose()?;
         let chosen = self.namespace.as_deref();
@@ -74,7 +74,7 @@ impl InputArgs {
                 let is_elsewhere = chosen.zip(item.object.namespace.as_deref()).is_some_and(|(ours, its)| ours != its);
                 input.items.extend((is_subject && !is_elsewhere).then_some(item));
             }
-            input.beneath = Some(input.snapshot.clone());
+            input.live_snapshot = Some(input.snapshot.clone());
         }
         input.read_files(paths, namespace);
         if !named.is_empty() {
@@ -123,7 +123,7 @@ impl Input {
 
     fn note_redefinitions(&self) {
         let mut latest: HashMap<_, (&Item, &Origin)> = HashMap::new();
-        for item in self.items.iter().filter(|item| matches!(item.content, Content::Setting(_))) {
+        for item in self.items.iter().filter(|item| matches!(item.content, Content::Config(_))) {
             if let Some(origin) = &item.origin
                 && let Some((earlier, at)) = latest.insert(&item.object, (item, origin))
                 && earlier.content != item.content

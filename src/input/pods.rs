@@ -16,7 +16,7 @@ const LIKE_DEPLOYMENT: [(&str, &str); 3] =
     [("apps/v1", "DaemonSet"), ("apps/v1", "ReplicaSet"), ("v1", "ReplicationController")];
 
 /// An unfinished object that has pods, or is one.
-pub struct Runner {
+pub struct PodSource {
     pub kind: Name,
     /// The kind whose layout it has.
     pub layout: &'static WorkloadKind,
@@ -25,20 +25,20 @@ pub struct Runner {
     pub origin: Option<String>,
 }
 
-pub struct Runners {
+pub struct PodSources {
     pub snapshot: Snapshot,
     /// The cluster's first, then the files' in the order read.
-    pub all: Vec<Runner>,
+    pub all: Vec<PodSource>,
     /// For objects that name none.
     pub namespace: String,
 }
 
-impl Runners {
+impl PodSources {
     fn add(&mut self, api_version: &str, kind: &str, json: String, origin: Option<String>) {
         let like_deployment =
             || WorkloadKind::of("apps/v1", "Deployment").filter(|_| LIKE_DEPLOYMENT.contains(&(api_version, kind)));
         match WorkloadKind::of(api_version, kind).or_else(like_deployment) {
-            Some(layout) if !is_finished(&json) => self.all.push(Runner { kind: kind.into(), layout, json, origin }),
+            Some(layout) if !is_finished(&json) => self.all.push(PodSource { kind: kind.into(), layout, json, origin }),
             _ => {}
         }
     }
@@ -46,7 +46,7 @@ impl Runners {
     fn add_document(&mut self, document: Document) {
         let item = Item::of_document(document.clone(), &self.namespace);
         match &item {
-            Some(setting @ Item { content: Content::Setting(_), .. }) => setting.add_to(&mut self.snapshot),
+            Some(setting @ Item { content: Content::Config(_), .. }) => setting.add_to(&mut self.snapshot),
             _ => {
                 let Document { api_version, kind, json, origin } = document;
                 let known = item.is_some() || LIKE_DEPLOYMENT.iter().any(|(_, name)| *name == kind);
@@ -62,14 +62,14 @@ impl Runners {
 impl InputArgs {
     /// Reads `paths` and `texts` over the live cluster, if that is asked for. There, the Pods stand for whatever made
     /// them, and Kueue's Workloads for what is still waiting.
-    pub fn load_runners(&self, paths: &[PathBuf], texts: Vec<Source>) -> anyhow::Result<Runners> {
+    pub fn load_pod_sources(&self, paths: &[PathBuf], texts: Vec<Source>) -> anyhow::Result<PodSources> {
         let namespace = self.namespace.clone().unwrap_or("default".to_owned());
-        let mut runners = Runners { snapshot: self.engine.snapshot()?, all: Vec::new(), namespace };
+        let mut sources = PodSources { snapshot: self.engine.snapshot()?, all: Vec::new(), namespace };
         if self.cluster {
             let live = Live::connect(self.kubeconfig.as_deref(), self.context.clone())?;
-            runners.namespace = self.namespace.clone().unwrap_or(live.default_namespace().to_owned());
+            sources.namespace = self.namespace.clone().unwrap_or(live.default_namespace().to_owned());
             for setting in live.settings()? {
-                setting.add_to(&mut runners.snapshot);
+                setting.add_to(&mut sources.snapshot);
             }
             let only = self.namespace.as_deref();
             let lists = [
@@ -79,16 +79,16 @@ impl InputArgs {
             ];
             for (group, plural, kind, namespace) in lists {
                 for (api_version, json) in live.list_any(group, plural, namespace)? {
-                    runners.add(&api_version, kind, json, None);
+                    sources.add(&api_version, kind, json, None);
                 }
             }
         }
-        let mut errors = manifest::read(paths, |document| runners.add_document(document));
+        let mut errors = manifest::read(paths, |document| sources.add_document(document));
         errors.extend(
-            texts.into_iter().filter_map(|text| manifest::parse(text, |document| runners.add_document(document)).err()),
+            texts.into_iter().filter_map(|text| manifest::parse(text, |document| sources.add_document(document)).err()),
         );
         // A plan for some of the pods would look like a plan for all of them.
-        let Some(last) = errors.pop() else { return Ok(runners) };
+        let Some(last) = errors.pop() else { return Ok(sources) };
         errors.iter().for_each(|error| say("error", error));
         Err(anyhow::anyhow!("{last}"))
     }

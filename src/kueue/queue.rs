@@ -17,7 +17,7 @@ pub struct ClusterQueue {
     pub namespace_selector: Option<Selector>,
     pub resource_groups: Vec<ResourceGroup>,
     /// v1alpha1's `spec.resources`, each entry as a group of one resource. Empty in every later version.
-    pub first_form: Vec<ResourceGroup>,
+    pub v1alpha1_resources: Vec<ResourceGroup>,
     pub admission_checks: Vec<CheckReference>,
     pub fungibility: Fungibility,
 }
@@ -67,7 +67,7 @@ struct QueueSpec {
     cohort_name: Option<Name>,
     namespace_selector: Option<Selector>,
     resource_groups: Option<Vec<ResourceGroup>>,
-    resources: Option<Vec<FirstFormResource>>,
+    resources: Option<Vec<V1alpha1Resource>>,
     admission_checks: Option<Vec<Name>>,
     admission_checks_strategy: Option<ChecksStrategy>,
     flavor_fungibility: Option<Fungibility>,
@@ -88,29 +88,29 @@ struct CheckRule {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct FirstFormResource {
+struct V1alpha1Resource {
     name: Name,
-    flavors: Option<Vec<FirstFormFlavor>>,
+    flavors: Option<Vec<V1alpha1Flavor>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct FirstFormFlavor {
+struct V1alpha1Flavor {
     name: Name,
     #[serde(deserialize_with = "or_default")]
-    quota: FirstFormQuota,
+    quota: V1alpha1Quota,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct FirstFormQuota {
+struct V1alpha1Quota {
     min: Quantity,
     max: Option<Quantity>,
 }
 
-impl From<FirstFormResource> for ResourceGroup {
-    fn from(resource: FirstFormResource) -> Self {
-        let flavors = resource.flavors.into_iter().flatten().map(|FirstFormFlavor { name, quota }| {
+impl From<V1alpha1Resource> for ResourceGroup {
+    fn from(resource: V1alpha1Resource) -> Self {
+        let flavors = resource.flavors.into_iter().flatten().map(|V1alpha1Flavor { name, quota }| {
             let quota = ResourceQuota {
                 name: resource.name.clone(),
                 nominal_quota: quota.min,
@@ -142,7 +142,7 @@ impl From<Resource<QueueSpec>> for ClusterQueue {
             cohort: spec.cohort_name.or(spec.cohort).filter(|name| !name.is_empty()),
             namespace_selector: spec.namespace_selector,
             resource_groups: spec.resource_groups.unwrap_or_default(),
-            first_form: spec.resources.into_iter().flatten().map(Into::into).collect(),
+            v1alpha1_resources: spec.resources.into_iter().flatten().map(Into::into).collect(),
             admission_checks: plain.chain(ruled).collect(),
             fungibility: spec.flavor_fungibility.unwrap_or_default(),
         }

@@ -21,7 +21,7 @@ const VERSION: u32 = 1;
 /// Lists up to this many bytes are recorded as they are.
 const LONGEST_PLAIN_LIST: usize = 48;
 /// Above anything that we write, and a bound on the work that a forged record can cause.
-const MOST_ALTERNATIVES: usize = 512;
+const MAX_ALTERNATIVES: usize = 512;
 
 #[derive(Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
@@ -49,8 +49,9 @@ impl Applied {
         if alternatives.is_empty() {
             return;
         }
-        let indexes =
-            |alternative: &Alternative| alternative.iter().map(|test| position(&mut self.added, mark(test))).collect();
+        let indexes = |alternative: &Alternative| {
+            alternative.iter().map(|requirement| position(&mut self.added, fingerprint(requirement))).collect()
+        };
         let alternatives = alternatives.iter().map(indexes).collect();
         self.pods.insert(pod_set.clone(), alternatives);
         for reason in why {
@@ -93,14 +94,14 @@ impl Applied {
 
     /// Takes out of `term` the alternative that stands last in it. Ours follow the user's, who may have written the same.
     fn take(&self, pod_set: &str, term: &mut Term) -> Option<Alternative> {
-        let alternatives = self.pods.get(pod_set)?.iter().take(MOST_ALTERNATIVES);
-        let marks: Vec<String> = term.match_expressions.iter().map(mark).collect();
+        let alternatives = self.pods.get(pod_set)?.iter().take(MAX_ALTERNATIVES);
+        let fingerprints: Vec<String> = term.match_expressions.iter().map(fingerprint).collect();
         let find = |alternative: &Vec<usize>| {
-            let mut end = marks.len();
+            let mut end = fingerprints.len();
             let mut places = Vec::new();
             for index in alternative.iter().rev() {
                 let wanted = self.added.get(*index)?;
-                end = marks[..end].iter().rposition(|mark| mark == wanted)?;
+                end = fingerprints[..end].iter().rposition(|fingerprint| fingerprint == wanted)?;
                 places.push(end);
             }
             Some(places)
@@ -129,19 +130,19 @@ pub fn combine(own: &[Term], alternatives: &[Alternative]) -> Vec<Term> {
 }
 
 /// How `added` names a requirement.
-pub fn mark(test: &Requirement) -> String {
-    let mut mark = format!("{} {:?}", test.key, test.operator);
-    if test.values.iter().map(|value| value.len() + 1).sum::<usize>() > LONGEST_PLAIN_LIST {
+pub fn fingerprint(requirement: &Requirement) -> String {
+    let mut fingerprint = format!("{} {:?}", requirement.key, requirement.operator);
+    if requirement.values.iter().map(|value| value.len() + 1).sum::<usize>() > LONGEST_PLAIN_LIST {
         let mut hasher = fnv::FnvHasher::default();
-        for value in &test.values {
+        for value in &requirement.values {
             hasher.write(value.as_bytes());
             hasher.write(b",");
         }
-        let _ = write!(mark, " #{:08x}", hasher.finish() as u32);
-    } else if !test.values.is_empty() {
-        let _ = write!(mark, " {}", test.values.join(","));
+        let _ = write!(fingerprint, " #{:08x}", hasher.finish() as u32);
+    } else if !requirement.values.is_empty() {
+        let _ = write!(fingerprint, " {}", requirement.values.join(","));
     }
-    mark
+    fingerprint
 }
 
 /// Where `item` is in `items`, after adding it if it was not.

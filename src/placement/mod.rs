@@ -18,27 +18,27 @@ mod quota;
 #[cfg(test)]
 mod tests;
 
-pub use candidate::{Barrier, Candidate, Choice, Verdict};
+pub use candidate::{Acceptability, Barrier, Candidate, GroupCandidates};
 pub use patch::{inject, restore};
-pub use quota::{Gap, short_of};
+pub use quota::{QuotaShortfall, short_of};
 
 use crate::catalog::{Clouds, Machines};
 use crate::finding::ObjectRef;
 use crate::k8s::{Name, Requirement, Term, annotation};
 use crate::kueue::ClusterQueue;
-use crate::snapshot::{Behind, Floor, Key, Kind, Snapshot};
+use crate::snapshot::{EffectiveBaseline, FlavorMachines, Key, Kind, Snapshot};
 use crate::workload::{PodSet, Workload};
 use applied::Applied;
 
 /// The most of the user's terms, over all pod sets, that we add to. Each gets a list of up to 30 KB, and the API server
 /// stores 1.5 MB.
-pub const MOST_OWN_TERMS: usize = 256;
+pub const MAX_OWN_TERMS: usize = 256;
 
 /// Requirements that we add together to one of the user's terms. A term is repeated for each alternative.
 pub type Alternative = Vec<Requirement>;
 
 #[derive(Clone, Copy, Debug)]
-pub enum Route<'a> {
+pub enum QueueLookup<'a> {
     Unqueued,
     NoLocalQueue(&'a Name),
     NoClusterQueue(&'a Name),
@@ -48,35 +48,35 @@ pub enum Route<'a> {
 #[derive(Debug)]
 pub struct Placement<'a> {
     pub workload: &'a Workload,
-    pub route: Route<'a>,
+    pub queue_lookup: QueueLookup<'a>,
     /// It asks for an accelerator, so only its own baselines apply.
     pub accelerated: bool,
     /// What applies to the whole workload; a template may add to it.
-    pub floor: Floor,
+    pub baseline: EffectiveBaseline,
     pub clouds: Clouds,
-    /// It has more than [`MOST_OWN_TERMS`], and gets nothing.
+    /// It has more than [`MAX_OWN_TERMS`], and gets nothing.
     pub oversized: bool,
-    pub sites: Vec<Site<'a>>,
+    pub pod_sets: Vec<PodSetPlacement<'a>>,
 }
 
 /// The decision for one pod set.
 #[derive(Debug)]
-pub struct Site<'a> {
+pub struct PodSetPlacement<'a> {
     pub pod_set: &'a PodSet,
     /// Its terms without what an incoming `applied` lists.
     pub own_terms: Vec<Term>,
     /// The machines that those and its node selector leave. None if they say nothing of machines.
-    pub own_reach: Option<Machines>,
-    pub floor: Floor,
+    pub selectable_machines: Option<Machines>,
+    pub baseline: EffectiveBaseline,
     /// The resource groups in which Kueue may pick it a flavor.
-    pub choices: Vec<Choice<'a>>,
+    pub groups: Vec<GroupCandidates<'a>>,
     /// What is known of the cluster as a whole, for a pod that gets no flavor.
-    pub anywhere: &'a Behind,
+    pub all_nodes: &'a FlavorMachines,
     /// What to add. Empty if nothing applies.
     pub alternatives: Vec<Alternative>,
 }
 
-impl<'a> Route<'a> {
+impl<'a> QueueLookup<'a> {
     pub fn of(workload: &'a Workload, cluster: &'a Snapshot) -> Self {
         let Some(name) = &workload.queue else { return Self::Unqueued };
         let Some(local) = cluster.local_queue(&workload.namespace, name) else { return Self::NoLocalQueue(name) };
@@ -94,60 +94,67 @@ impl<'a> Route<'a> {
 
 impl<'a> Placement<'a> {
     pub fn decide(workload: &'a Workload, cluster: &'a Snapshot) -> Self {
-        let (route, catalog) = (Route::of(workload, cluster), cluster.catalog());
-        let remote = route.queue().is_some_and(|queue| cluster.is_multikueue(queue));
-        let (clouds, accelerated) = (route.clouds(cluster), is_accelerated(workload, cluster));
-        let mut floor = admins_floor(workload, route, cluster);
-        floor.add_annotated(&workload.annotations, || workload.reference(), catalog, clouds);
+        let (queue_lookup, catalog) = (QueueLookup::of(workload, cluster), cluster.catalog());
+        let is_multikueue = queue_lookup.queue().is_some_and(|queue| cluster.is_multikueue(queue));
+        let (clouds, accelerated) = (queue_lookup.clouds(cluster), is_accelerated(workload, cluster));
+        let mut baseline = inherited_baseline(workload, queue_lookup, cluster);
+        baseline.add_annotated(&workload.annotations, || workload.reference(), catalog, clouds);
 
         let applied = Applied::read(&workload.annotations);
-        let site = |pod_set: &'a PodSet| {
-            let mut floor = floor.clone();
+        let placed = |pod_set: &'a PodSet| {
+            let mut baseline = baseline.clone();
             let template = || ObjectRef { kind: "pod template".into(), namespace: None, name: pod_set.name.clone() };
-            floor.add_annotated(&pod_set.annotations, template, catalog, clouds);
+            baseline.add_annotated(&pod_set.annotations, template, catalog, clouds);
             let own_terms = applied.strip(&pod_set.name, pod_set.terms.clone());
             let allowed =
                 [&workload.annotations, &pod_set.annotations].map(|all| all.value(annotation::ALLOWED_FLAVORS));
-            let judge =
-                candidate::Judge { pod_set, terms: &own_terms, bar: floor.bar.as_ref(), allowed, remote, cluster };
-            let mut site = Site {
+            let judge = candidate::FlavorFilter {
                 pod_set,
-                own_reach: affinity_check::own_reach(&own_terms, &pod_set.node_selector, catalog),
-                choices: route.queue().map(|queue| judge.choices(queue)).unwrap_or_default(),
-                anywhere: cluster.anywhere().known(remote),
+                terms: &own_terms,
+                filter: baseline.filter.as_ref(),
+                allowed,
+                is_multikueue,
+                cluster,
+            };
+            let mut placed = PodSetPlacement {
+                pod_set,
+                selectable_machines: affinity_check::selectable_machines(&own_terms, &pod_set.node_selector, catalog),
+                groups: queue_lookup.queue().map(|queue| judge.groups(queue)).unwrap_or_default(),
+                all_nodes: cluster.all_nodes().machines_for(is_multikueue),
                 alternatives: Vec::new(),
                 own_terms,
-                floor,
+                baseline,
             };
-            let bases = allowlist::bases(&site, catalog);
-            site.alternatives = exclusions::steer(&mut site, bases, catalog);
-            site
+            let allow_terms = allowlist::allow_terms(&placed, catalog);
+            placed.alternatives = exclusions::add_exclusions(&mut placed, allow_terms, catalog);
+            placed
         };
-        let mut sites: Vec<Site<'a>> = workload.pod_sets.iter().map(site).collect();
-        let oversized = sites.iter().map(|site| site.own_terms.len()).sum::<usize>() > MOST_OWN_TERMS;
+        let mut pod_sets: Vec<PodSetPlacement<'a>> = workload.pod_sets.iter().map(placed).collect();
+        let oversized = pod_sets.iter().map(|placed| placed.own_terms.len()).sum::<usize>() > MAX_OWN_TERMS;
         if oversized {
-            sites.iter_mut().for_each(|site| site.alternatives.clear());
+            pod_sets.iter_mut().for_each(|placed| placed.alternatives.clear());
         }
-        Self { workload, route, accelerated, floor, clouds, oversized, sites }
+        Self { workload, queue_lookup, accelerated, baseline, clouds, oversized, pod_sets }
     }
 
     /// Whether the affinity that it has is all that it needs.
     pub fn is_met(&self, cluster: &Snapshot) -> bool {
-        self.sites.iter().all(|site| {
-            let terms = &site.pod_set.terms;
-            site.escapes(terms, cluster.catalog()).is_none() && site.unsteered(terms).next().is_none()
+        self.pod_sets.iter().all(|placed| {
+            let terms = &placed.pod_set.terms;
+            placed.unacceptable_machines(terms, cluster.catalog()).is_none()
+                && placed.not_excluded(terms).next().is_none()
         })
     }
 }
 
-impl<'a> Site<'a> {
+impl<'a> PodSetPlacement<'a> {
     pub fn candidates(&self) -> impl Iterator<Item = &Candidate<'a>> {
-        self.choices.iter().flat_map(|choice| &choice.candidates)
+        self.groups.iter().flat_map(|group| &group.candidates)
     }
 
     /// The groups in which it is sure to get a flavor.
-    pub fn requested(&self) -> impl Iterator<Item = &Choice<'a>> {
-        self.choices.iter().filter(|choice| choice.requested)
+    pub fn requested(&self) -> impl Iterator<Item = &GroupCandidates<'a>> {
+        self.groups.iter().filter(|group| group.requested)
     }
 
     /// Its terms as they should be stored.
@@ -163,11 +170,11 @@ fn is_accelerated(workload: &Workload, cluster: &Snapshot) -> bool {
 }
 
 /// What the ClusterQueue, its policies, the LocalQueue and the Namespace demand of a queued workload with no accelerator.
-pub fn admins_floor(workload: &Workload, route: Route<'_>, cluster: &Snapshot) -> Floor {
+pub fn inherited_baseline(workload: &Workload, queue_lookup: QueueLookup<'_>, cluster: &Snapshot) -> EffectiveBaseline {
     let Some(queue) = workload.queue.as_ref().filter(|_| !is_accelerated(workload, cluster)) else {
-        return Floor::default();
+        return EffectiveBaseline::default();
     };
-    let mut floor = route.queue().map(|queue| cluster.queue_floor(queue)).unwrap_or_default();
+    let mut baseline = queue_lookup.queue().map(|queue| cluster.queue_baseline(queue)).unwrap_or_default();
     let namespace = workload.namespace.as_str();
     let holders = [
         (Kind::LocalQueue, cluster.local_queue(namespace, queue).map(|queue| &queue.metadata)),
@@ -176,8 +183,8 @@ pub fn admins_floor(workload: &Workload, route: Route<'_>, cluster: &Snapshot) -
     for (kind, metadata) in holders.into_iter().filter_map(|(kind, metadata)| Some((kind, metadata?))) {
         let source = || Key::new(kind, Some(namespace), &metadata.name).reference();
         if metadata.annotations.get(annotation::CPU_BASELINE).is_some() {
-            floor.add_annotated(&metadata.annotations, source, cluster.catalog(), route.clouds(cluster));
+            baseline.add_annotated(&metadata.annotations, source, cluster.catalog(), queue_lookup.clouds(cluster));
         }
     }
-    floor
+    baseline
 }

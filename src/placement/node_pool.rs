@@ -3,7 +3,7 @@
 //! Karpenter replaces every node whose family a pool's requirements stop allowing. So while the baseline stays as it
 //! is, no family that was stored is ever dropped, whatever a newer catalog says.
 
-use super::applied::{Applied, mark};
+use super::applied::{Applied, fingerprint};
 use super::patch::Patch;
 use crate::catalog::{Catalog, Family, Machines, Platform};
 use crate::k8s::{FieldPath, Name, Operator, Requirement, annotation};
@@ -16,7 +16,7 @@ pub fn requirement_path(index: usize) -> FieldPath {
 
 /// The families that meet the pool's baseline and its other requirements. None without a baseline that can be read.
 pub fn families(pool: &NodePool, catalog: &Catalog) -> Option<Vec<Name>> {
-    let accepts = pool.baseline(catalog)?.1.ok()?.bar(catalog).accepts;
+    let accepts = pool.baseline(catalog)?.1.ok()?.filter(catalog).accepts;
     Some(allowed(pool, catalog, |family| accepts.has_family(family)))
 }
 
@@ -62,7 +62,7 @@ pub fn patch(pool: &NodePool, old: Option<&NodePool>, catalog: &Catalog) -> Opti
     patch.set(&requirement_path(index), &["key"], 0, &requirement.key);
     patch.set(&requirement_path(index), &["values"], 0, &requirement.values);
     let mut record = Applied::default();
-    (record.why, record.added) = (vec![why], vec![mark(&requirement)]);
+    (record.why, record.added) = (vec![why], vec![fingerprint(&requirement)]);
     let text = record.into_text();
     if text.as_deref() != had {
         patch.set_applied(text.as_deref(), depth);
@@ -73,5 +73,5 @@ pub fn patch(pool: &NodePool, old: Option<&NodePool>, catalog: &Catalog) -> Opti
 /// Which of the pool's requirements we wrote, and the record of it.
 fn stored(pool: &NodePool) -> Option<(usize, Applied)> {
     let record = Applied::read(&pool.metadata.annotations);
-    Some((pool.requirements.iter().rposition(|requirement| record.added.contains(&mark(requirement)))?, record))
+    Some((pool.requirements.iter().rposition(|requirement| record.added.contains(&fingerprint(requirement)))?, record))
 }

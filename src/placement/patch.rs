@@ -6,7 +6,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::json;
 
 use super::applied::{Applied, combine};
-use super::{MOST_OWN_TERMS, Placement, Verdict};
+use super::{Acceptability, MAX_OWN_TERMS, Placement};
 use crate::k8s::{FieldPath, Name, Segment, Term, annotation};
 use crate::workload::{AFFINITY_KEYS, PodSet, Workload};
 
@@ -21,24 +21,24 @@ pub struct Edit {
 pub fn inject(placement: &Placement<'_>) -> Edit {
     let mut applied = Applied::default();
     let had_record = placement.workload.annotations.get(annotation::APPLIED).is_some();
-    let terms = placement.sites.iter().map(|site| {
-        let restricted = site.candidates().any(|candidate| candidate.verdict == Verdict::NotAllowed);
+    let terms = placement.pod_sets.iter().map(|placed| {
+        let restricted = placed.candidates().any(|candidate| candidate.acceptability == Acceptability::NotAllowed);
         let baselines =
-            site.floor.demands.iter().map(|demand| match demand.source.kind == placement.workload.kind.name {
+            placed.baseline.sources.iter().map(|sourced| match sourced.source.kind == placement.workload.kind.name {
                 // A generated name is not known yet, and a copy has another.
-                true => format!("{} from the {}", demand.baseline, demand.source.kind),
-                false => format!("{} from {}", demand.baseline, demand.source),
+                true => format!("{} from the {}", sourced.baseline, sourced.source.kind),
+                false => format!("{} from {}", sourced.baseline, sourced.source),
             });
         applied.record(
-            &site.pod_set.name,
-            &site.alternatives,
+            &placed.pod_set.name,
+            &placed.alternatives,
             baselines.chain(restricted.then(|| "allowed-flavors".to_owned())),
         );
         // A restriction that the user's own terms already meet adds nothing, but an empty term beside them must go.
-        if site.alternatives.is_empty() && !had_record && !restricted {
-            site.pod_set.terms.clone()
+        if placed.alternatives.is_empty() && !had_record && !restricted {
+            placed.pod_set.terms.clone()
         } else {
-            site.guarded_terms()
+            placed.guarded_terms()
         }
     });
     Edit { terms: terms.collect(), applied: applied.into_text() }
@@ -60,7 +60,7 @@ pub fn restore(old: &Workload, new: &Workload) -> Edit {
         let own = if own == was || incoming == stored { own } else { stored.strip(name, own) };
         if own == was && (!alternatives.is_empty() || incoming != stored || restricted) {
             before.terms.clone()
-        } else if alternatives.is_empty() || own.len() > MOST_OWN_TERMS || stored.is_in(name, terms) {
+        } else if alternatives.is_empty() || own.len() > MAX_OWN_TERMS || stored.is_in(name, terms) {
             terms.clone()
         } else {
             combine(&own, &alternatives)

@@ -23,7 +23,7 @@ const ALIASES: [(&str, &[&str]); 6] = [
     ("price", &["usd_per_hour"]),
 ];
 
-pub struct Sheet<'a> {
+pub struct Csv<'a> {
     source: &'a Source,
     delimiter: u8,
     header: Vec<String>,
@@ -31,7 +31,7 @@ pub struct Sheet<'a> {
 }
 
 struct Row<'a> {
-    sheet: &'a Sheet<'a>,
+    sheet: &'a Csv<'a>,
     cells: csv::StringRecord,
 }
 
@@ -50,7 +50,7 @@ fn column_name(heading: &str) -> String {
         .map_or(heading, |(name, _)| (*name).to_owned())
 }
 
-impl<'a> Sheet<'a> {
+impl<'a> Csv<'a> {
     /// None if no early row has the headings that both kinds of sheet share.
     pub fn find(source: &'a Source) -> Option<Self> {
         b",;\t|".iter().find_map(|&delimiter| {
@@ -225,7 +225,7 @@ mod tests {
 
     fn pods(text: &str) -> Result<Vec<(String, Amounts, u64)>, String> {
         let source = Source::decode("pods.csv".to_owned(), text.as_bytes()).unwrap();
-        let pods = Sheet::find(&source).ok_or("no header")?.pods().map_err(|error| format!("{error:#}"))?;
+        let pods = Csv::find(&source).ok_or("no header")?.pods().map_err(|error| format!("{error:#}"))?;
         Ok(pods.into_iter().map(|pod| (pod.name, pod.request, pod.count)).collect())
     }
 

@@ -5,15 +5,15 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use anyhow::{Context, anyhow};
 use serde::Deserialize;
 
-use super::csv::Sheet;
+use super::csv::Csv;
 use crate::admission::read_workload;
-use crate::catalog::{Baseline, Maker};
+use crate::catalog::{Baseline, GpuVendor};
 use crate::cli::output::say;
-use crate::input::{InputArgs, Runner};
+use crate::input::{InputArgs, PodSource};
 use crate::k8s::annotation::{ALLOWED_FLAVORS, CPU_BASELINE, CPU_TOLERANCE};
 use crate::k8s::{Name, Quantity, Requirement};
 use crate::manifest::Source;
-use crate::placement::{Route, admins_floor};
+use crate::placement::{QueueLookup, inherited_baseline};
 use crate::plan::packing::Amounts;
 use crate::snapshot::Snapshot;
 use crate::text::listed;
@@ -38,7 +38,7 @@ pub struct Placement {
     pub terms: Vec<Vec<Requirement>>,
     pub baselines: Vec<Baseline>,
     /// Known where the pod names its GPUs' resource.
-    pub gpu: Option<Maker>,
+    pub gpu: Option<GpuVendor>,
 }
 
 /// Constraints that the plan does not model, each with the pods that have it.
@@ -77,18 +77,18 @@ pub fn load(input: &InputArgs) -> anyhow::Result<Demands> {
             continue;
         }
         let source = Source::read(path).map_err(|error| anyhow!("{error}"))?;
-        match Sheet::find(&source) {
+        match Csv::find(&source) {
             Some(sheet) => pods.extend(sheet.pods()?),
             None if extension.ends_with("sv") => {
-                return Err(Sheet::missing_header(&source, "name,cpu,memory,gpu,replicas"));
+                return Err(Csv::missing_header(&source, "name,cpu,memory,gpu,replicas"));
             }
             None => texts.push(source),
         }
     }
-    let runners = input.load_runners(&manifests, texts)?;
+    let sources = input.load_pod_sources(&manifests, texts)?;
     let mut demands =
-        Demands { snapshot: runners.snapshot, pods, daemons: Vec::new(), unmodelled: Unmodelled::default() };
-    let parsed = runners.all.iter().map(|runner| Parsed::new(runner, &runners.namespace, &demands.snapshot));
+        Demands { snapshot: sources.snapshot, pods, daemons: Vec::new(), unmodelled: Unmodelled::default() };
+    let parsed = sources.all.iter().map(|source| Parsed::new(source, &sources.namespace, &demands.snapshot));
     for object in counted_once(parsed.collect::<anyhow::Result<_>>()?) {
         demands.add(&object).with_context(|| object.place())?;
     }
@@ -97,7 +97,7 @@ pub fn load(input: &InputArgs) -> anyhow::Result<Demands> {
 }
 
 struct Parsed<'a> {
-    runner: &'a Runner,
+    source: &'a PodSource,
     workload: Workload,
     /// Its own, which for a Deployment are not those of [`Workload::owners`].
     owners: Vec<OwnerRef>,
@@ -117,12 +117,12 @@ struct Outline {
 }
 
 impl<'a> Parsed<'a> {
-    fn new(runner: &'a Runner, namespace: &str, snapshot: &Snapshot) -> anyhow::Result<Self> {
-        let place = || runner.origin.clone().unwrap_or(format!("a {} in the cluster", runner.kind));
-        let workload = read_workload(runner.layout, &runner.json, namespace, snapshot);
-        let outline: Outline = crate::k8s::from_json(&runner.json).with_context(place)?;
+    fn new(source: &'a PodSource, namespace: &str, snapshot: &Snapshot) -> anyhow::Result<Self> {
+        let place = || source.origin.clone().unwrap_or(format!("a {} in the cluster", source.kind));
+        let workload = read_workload(source.layout, &source.json, namespace, snapshot);
+        let outline: Outline = crate::k8s::from_json(&source.json).with_context(place)?;
         Ok(Self {
-            runner,
+            source,
             workload: workload.with_context(place)?,
             owners: outline.metadata.and_then(|metadata| metadata.owner_references).unwrap_or_default(),
             admitted: outline.status.is_some_and(|status| status.admission.is_some()),
@@ -131,17 +131,17 @@ impl<'a> Parsed<'a> {
     }
 
     fn place(&self) -> String {
-        let object = format!("{} {}/{}", self.runner.kind, self.workload.namespace, self.workload.name);
-        self.runner.origin.as_ref().map_or(object.clone(), |origin| format!("{origin}: {object}"))
+        let object = format!("{} {}/{}", self.source.kind, self.workload.namespace, self.workload.name);
+        self.source.origin.as_ref().map_or(object.clone(), |origin| format!("{origin}: {object}"))
     }
 
     fn key(&self) -> (Name, Name, Name) {
-        (self.workload.namespace.clone(), self.runner.kind.clone(), self.workload.name.clone())
+        (self.workload.namespace.clone(), self.source.kind.clone(), self.workload.name.clone())
     }
 
     /// The kinds and names of what made it, the nearest first. A Pod's labels tell which Deployment is behind its
     /// ReplicaSet, which is seldom in the input.
-    fn makers(&self) -> impl Iterator<Item = (Name, Name)> {
+    fn owners(&self) -> impl Iterator<Item = (Name, Name)> {
         self.owners.iter().flat_map(|owner| {
             let hash = self.workload.labels.value("pod-template-hash").filter(|_| owner.kind == "ReplicaSet");
             let deployment = hash.and_then(|hash| owner.name.strip_suffix(hash)?.strip_suffix('-'));
@@ -158,12 +158,12 @@ fn counted_once(all: Vec<Parsed>) -> Vec<Parsed> {
     let kept = all.into_iter().enumerate().filter(|(index, object)| {
         // Objects that have only a `generateName` are all different.
         let replaced = latest.get(&object.key()) != Some(index) && !object.workload.name.ends_with('-');
-        if replaced && object.runner.origin.is_some() {
+        if replaced && object.source.origin.is_some() {
             say("note", format_args!("{} is defined again later, and only the last is counted", object.place()));
         }
         let running_workload =
-            object.workload.kind.role == Role::Workload && object.admitted && object.runner.origin.is_none();
-        let counted_elsewhere = object.makers().any(|(kind, name)| {
+            object.workload.kind.role == Role::Workload && object.admitted && object.source.origin.is_none();
+        let counted_elsewhere = object.owners().any(|(kind, name)| {
             // A Pod that a Node owns is the kubelet's own, and a Pod's children are not in its template.
             let stands_for_it = kind != "Pod" || object.workload.kind.role == Role::Workload;
             kind == "Node" || (stands_for_it && latest.contains_key(&(object.workload.namespace.clone(), kind, name)))
@@ -176,12 +176,12 @@ fn counted_once(all: Vec<Parsed>) -> Vec<Parsed> {
 impl Demands {
     fn add(&mut self, object: &Parsed) -> anyhow::Result<()> {
         let workload = &object.workload;
-        let own = (object.runner.kind.clone(), workload.name.clone());
+        let own = (object.source.kind.clone(), workload.name.clone());
         let (kind, name) =
-            object.makers().last().filter(|_| matches!(own.0.as_str(), "Pod" | "Workload")).unwrap_or(own);
+            object.owners().last().filter(|_| matches!(own.0.as_str(), "Pod" | "Workload")).unwrap_or(own);
         let name = name.trim_end_matches('-');
-        for hidden in &workload.hidden {
-            self.unmodelled.add(format!("pods that are not counted, as {}", hidden.what), name);
+        for unreachable in &workload.unreachable {
+            self.unmodelled.add(format!("pods that are not counted, as {}", unreachable.what), name);
         }
         let copies = if workload.kind.name == "Deployment" { object.replicas.unwrap_or(1) } else { workload.copies };
         for pod_set in &workload.pod_sets {
@@ -206,8 +206,8 @@ impl Demands {
         let (mut gpu, mut gpus) = (None, 0);
         for (resource, amount) in pod_set.requests.iter().filter(|(name, _)| !matches!(name.as_str(), "cpu" | "memory"))
         {
-            match Maker::of_resource(resource) {
-                Some(maker) => (gpu, gpus) = (Some(maker), amount.units() as u64),
+            match GpuVendor::of_resource(resource) {
+                Some(vendor) => (gpu, gpus) = (Some(vendor), amount.units() as u64),
                 None => unmodelled(&format!("requests for {resource}")),
             }
         }
@@ -221,11 +221,11 @@ impl Demands {
             unmodelled("matchFields");
         }
 
-        let floor = admins_floor(workload, Route::of(workload, &self.snapshot), &self.snapshot);
-        for (source, _) in &floor.unreadable {
+        let inherited = inherited_baseline(workload, QueueLookup::of(workload, &self.snapshot), &self.snapshot);
+        for (source, _) in &inherited.unreadable {
             unmodelled(&format!("the baseline of {source}, which cannot be read"));
         }
-        let mut baselines: Vec<_> = floor.demands.into_iter().map(|demand| demand.baseline).collect();
+        let mut baselines: Vec<_> = inherited.sources.into_iter().map(|demand| demand.baseline).collect();
         for annotations in [&workload.annotations, &pod_set.annotations] {
             annotations.get(ALLOWED_FLAVORS).into_iter().for_each(|_| unmodelled(ALLOWED_FLAVORS));
             if let Some(baseline) = annotations.value(CPU_BASELINE) {

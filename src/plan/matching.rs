@@ -4,7 +4,7 @@ use fixedbitset::FixedBitSet;
 
 use super::demand::{Demand, Demands, Placement, Unmodelled};
 use super::supply::{Candidate, Supply};
-use crate::catalog::{Arch, Catalog, Cloud, Machines, Maker, TYPE_LABEL};
+use crate::catalog::{Arch, Catalog, Cloud, GpuVendor, Machines, TYPE_LABEL};
 use crate::k8s::Requirement;
 use crate::plan::packing::{NodeType, PodSet, Resource};
 
@@ -22,16 +22,16 @@ pub fn prepare(demands: &Demands, supply: &mut Supply) -> (Vec<PodSet>, Vec<Node
 
     let candidates = &supply.candidates;
     // Where a sheet gives a count of GPUs and no maker, the pods are taken to want the usual one.
-    let unnamed_gpu =
-        Some(Maker::Nvidia).filter(|usual| !supply.is_final && candidates.iter().any(|node| node.gpu == Some(*usual)));
+    let unnamed_gpu = Some(GpuVendor::Nvidia)
+        .filter(|usual| !supply.is_final && candidates.iter().any(|node| node.gpu == Some(*usual)));
     let mut known: Vec<((&Placement, bool), FixedBitSet)> = Vec::new();
     let mut sets = Vec::new();
     for Demand { name, request, limit, count, placement, .. } in &demands.pods {
         let key = (placement, request[Resource::Gpu] > 0);
         let at = known.iter().position(|(other, _)| *other == key).unwrap_or_else(|| {
             let mut usable = allowed(placement, candidates, catalog);
-            if let Some(maker) = placement.gpu.or(unnamed_gpu).filter(|_| key.1) {
-                usable.intersect_with(&those(candidates, |node| node.gpu.is_none_or(|own| own == maker)));
+            if let Some(vendor) = placement.gpu.or(unnamed_gpu).filter(|_| key.1) {
+                usable.intersect_with(&those(candidates, |node| node.gpu.is_none_or(|own| own == vendor)));
             }
             let amd64 =
                 those(candidates, |node| node.machine.is_some_and(|machine| machine.family.arch == Some(Arch::Amd64)));
@@ -91,7 +91,7 @@ fn allowed(placement: &Placement, candidates: &[Candidate], catalog: &Catalog) -
             selections.iter().all(|(one, machines)| meets(node, one, machines.as_ref()))
         }));
     }
-    for accepts in placement.baselines.iter().map(|baseline| baseline.bar(catalog).accepts) {
+    for accepts in placement.baselines.iter().map(|baseline| baseline.filter(catalog).accepts) {
         allowed
             .intersect_with(&those(candidates, |node| node.machine.is_some_and(|machine| accepts.contains(machine))));
     }

@@ -8,7 +8,9 @@ use anyhow::bail;
 
 use super::demand::Demands;
 use super::supply::Candidate;
-use crate::catalog::{ARCH_LABEL, Baseline, Catalog, Clouds, DEFAULT_TOLERANCE, Machine, Maker, Platform, TYPE_LABEL};
+use crate::catalog::{
+    ARCH_LABEL, Baseline, Catalog, Clouds, DEFAULT_TOLERANCE, GpuVendor, Machine, Platform, TYPE_LABEL,
+};
 use crate::cli::columns::{counted, dollars};
 use crate::cli::output::say;
 use crate::cli::plan::{Outcome, Pool};
@@ -45,7 +47,7 @@ struct Flavor<'a> {
     node: &'a Candidate<'a>,
     nodes: u64,
     room: Amounts,
-    gpu: Option<Maker>,
+    gpu: Option<GpuVendor>,
     /// Whether the plan puts pods without a GPU here, which are those that a queue's baseline binds.
     has_plain_pods: bool,
 }
@@ -63,7 +65,7 @@ impl<'a> Queue<'a> {
         };
         let family_label =
             platform.and_then(Platform::family_label).filter(|_| outcome.pools().iter().all(is_labelled));
-        let usual_gpu = demands.pods.iter().find_map(|pods| pods.placement.gpu).unwrap_or(Maker::Nvidia);
+        let usual_gpu = demands.pods.iter().find_map(|pods| pods.placement.gpu).unwrap_or(GpuVendor::Nvidia);
         let mut flavors = flavors(name, outcome, family_label.is_some(), usual_gpu)?;
         for Flavor { node, .. } in flavors.iter().filter(|flavor| flavor.gpu.is_none()) {
             if let Some(shortfall) =
@@ -127,15 +129,15 @@ impl<'a> Queue<'a> {
                 writeln!(out, "    {CPU_TOLERANCE}: \"{}%\"", baseline.tolerance)?;
             }
         }
-        let makers: BTreeSet<Maker> = self.flavors.iter().filter_map(|flavor| flavor.gpu).collect();
+        let owners: BTreeSet<GpuVendor> = self.flavors.iter().filter_map(|flavor| flavor.gpu).collect();
         let covered: Vec<&str> =
-            ["cpu", "memory"].into_iter().chain(makers.iter().map(|maker| maker.resource())).collect();
+            ["cpu", "memory"].into_iter().chain(owners.iter().map(|vendor| vendor.resource())).collect();
         writeln!(out, "spec:\n  namespaceSelector: {{}}\n  resourceGroups:")?;
         writeln!(out, "    - coveredResources: [{}]\n      flavors:", covered.join(", "))?;
         for Flavor { name, nodes, room, gpu, .. } in &self.flavors {
             writeln!(out, "        - name: \"{name}\" # {}\n          resources:", counted(*nodes, "node"))?;
             let gpus =
-                makers.iter().map(|maker| if *gpu == Some(*maker) { room[Resource::Gpu] } else { 0 }.to_string());
+                owners.iter().map(|vendor| if *gpu == Some(*vendor) { room[Resource::Gpu] } else { 0 }.to_string());
             let quotas = [Resource::Cpu, Resource::Memory].map(|resource| resource.quantity(room[resource]));
             for (resource, quota) in covered.iter().zip(quotas.into_iter().chain(gpus)) {
                 writeln!(out, "            - {{name: {resource}, nominalQuota: \"{quota}\"}}")?;
@@ -149,7 +151,7 @@ fn flavors<'a>(
     queue: &str,
     outcome: &'a Outcome,
     by_family: bool,
-    usual_gpu: Maker,
+    usual_gpu: GpuVendor,
 ) -> anyhow::Result<Vec<Flavor<'a>>> {
     let mut flavors: BTreeMap<String, Flavor> = BTreeMap::new();
     for group in &outcome.plan.groups {

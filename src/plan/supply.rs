@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{anyhow, bail};
 
-use super::csv::Sheet;
+use super::csv::Csv;
 use super::demand::{Demands, amounts};
-use crate::catalog::{Arch, Baseline, Catalog, Cloud, Clouds, Family, Machine, MachineType, Machines, Maker, Platform};
+use crate::catalog::{
+    Arch, Baseline, Catalog, Cloud, Clouds, Family, GpuVendor, Machine, MachineType, Machines, Platform,
+};
 use crate::cli::sizes::SizeArgs;
 use crate::k8s::Quantity;
 use crate::manifest::Source;
@@ -88,7 +90,7 @@ pub struct Candidate<'a> {
     pub breakdown: Breakdown,
     pub price: f64,
     pub price_source: &'static str,
-    pub gpu: Option<Maker>,
+    pub gpu: Option<GpuVendor>,
 }
 
 pub struct Supply<'a> {
@@ -187,7 +189,7 @@ impl SupplyArgs {
 
         let mut allowed = if self.family.is_empty() { Machines::all(catalog) } else { named };
         if let Some(baseline) = baseline {
-            allowed.retain(&baseline.across(&self.arch).bar(catalog).accepts);
+            allowed.retain(&baseline.across(&self.arch).filter(catalog).accepts);
         }
         // Burstable machines cannot keep up what pods request, and an unscored one without a GPU is a special case,
         // such as a Mac.
@@ -201,7 +203,7 @@ impl SupplyArgs {
                 && self.sizes.admits(size)
                 && (self.arch.is_empty() || self.arch.contains(&family.arch?))
                 && (baseline.is_some() || !self.family.is_empty() || is_ordinary(family, size));
-            let gpu = Maker::of_machine(family, size);
+            let gpu = GpuVendor::of_machine(family, size);
             let hardware = Hardware {
                 vcpus: size.vcpus?.into(),
                 memory: u64::from(size.memory_mib?) * MIB,
@@ -228,10 +230,10 @@ impl SupplyArgs {
 
 fn from_sheet<'a>(path: &Path, catalog: &'a Catalog) -> anyhow::Result<Vec<Candidate<'a>>> {
     let source = Source::read(path).map_err(|error| anyhow!("{error}"))?;
-    let sheet = Sheet::find(&source).ok_or_else(|| Sheet::missing_header(&source, "name,cpu,memory,gpu,price"))?;
+    let sheet = Csv::find(&source).ok_or_else(|| Csv::missing_header(&source, "name,cpu,memory,gpu,price"))?;
     let candidates = sheet.nodes()?.into_iter().map(|node| {
         let machine = catalog.machine(&node.name);
-        let gpu = machine.and_then(|machine| Maker::of_machine(machine.family, machine.size?));
+        let gpu = machine.and_then(|machine| GpuVendor::of_machine(machine.family, machine.size?));
         let breakdown = Breakdown { size: node.room, ..Breakdown::default() };
         Candidate {
             name: node.name,

@@ -9,9 +9,9 @@ mod quota;
 mod tests;
 mod workloads;
 
-pub use engine::report::Report;
+pub use engine::report::Reporter;
 pub use engine::run::{deletion_findings, object_findings, unreadable};
-pub use engine::workload::{Stage, Submission, workload_findings};
+pub use engine::workload::{Stage, WorkloadContext, workload_findings};
 
 use crate::finding::Severity;
 use crate::kueue::{Cohort, LocalQueue};
@@ -51,7 +51,7 @@ pub static RULES: &[&Rule] = &[
 
 pub struct Rule {
     pub id: &'static str,
-    pub group: Group,
+    pub family: RuleFamily,
     /// What it is unless a policy says otherwise.
     pub severity: Severity,
     /// The cluster refuses this whatever we say, so no policy or `ignore` changes it.
@@ -64,7 +64,7 @@ pub struct Rule {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Group {
+pub enum RuleFamily {
     Coupling,
     Ordering,
     Quota,
@@ -72,7 +72,7 @@ pub enum Group {
     Any,
 }
 
-impl Group {
+impl RuleFamily {
     pub fn title(self) -> &'static str {
         match self {
             Self::Coupling => "Coupling",
@@ -89,15 +89,15 @@ impl Group {
 /// The snapshot holds a flavor or Cohort that is being judged. It may lack any other object that is, or hold an older
 /// version of it: queues are reviewed too often to copy a snapshot for each.
 pub enum Check {
-    Queue(fn(&engine::queue::Queue<'_>, &mut Report<'_>)),
-    Flavor(fn(&Flavor, &Snapshot, &mut Report<'_>)),
-    Cohort(fn(&Cohort, &Snapshot, &mut Report<'_>)),
-    LocalQueue(fn(&LocalQueue, &Snapshot, &mut Report<'_>)),
+    Queue(fn(&engine::queue::QueueContext<'_>, &mut Reporter<'_>)),
+    Flavor(fn(&Flavor, &Snapshot, &mut Reporter<'_>)),
+    Cohort(fn(&Cohort, &Snapshot, &mut Reporter<'_>)),
+    LocalQueue(fn(&LocalQueue, &Snapshot, &mut Reporter<'_>)),
     /// Every kind in a snapshot.
-    Object(fn(&Object, &Snapshot, &mut Report<'_>)),
-    Workload(fn(&Submission<'_>, &Snapshot, &mut Report<'_>)),
+    Object(fn(&Object, &Snapshot, &mut Reporter<'_>)),
+    Workload(fn(&WorkloadContext<'_>, &Snapshot, &mut Reporter<'_>)),
     /// A flavor that is about to be deleted.
-    FlavorDeletion(fn(&Flavor, &Snapshot, &mut Report<'_>)),
+    FlavorDeletion(fn(&Flavor, &Snapshot, &mut Reporter<'_>)),
 }
 
 pub fn rule(id: &str) -> Option<&'static Rule> {

@@ -8,7 +8,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Duration, Instant, timeout, timeout_at};
 
 use super::refused::Refused;
-use crate::admission::room_for;
+use crate::admission::stripped_json::room_for;
 use crate::telemetry::Refusal;
 
 /// Nearly every real review is smaller than this.

@@ -9,7 +9,7 @@ use super::App;
 use crate::admission::{self, Decision, Review};
 use crate::snapshot::{Key, Kind, Object, Snapshot};
 use crate::telemetry::{Webhook, causes};
-use crate::watch::{Cluster, Resource, api};
+use crate::watch::{ApiClient, Resource, api};
 
 /// Live reads in flight over all reviews, so that a flood of denials is not passed on to the API server.
 pub const AT_ONCE: usize = 32;
@@ -22,9 +22,9 @@ pub async fn decide(app: &App, webhook: Webhook, review: &Review, deadline: Inst
         Webhook::Validate => admission::validate(review, snapshot),
         Webhook::Mutate => admission::mutate(review, snapshot),
     };
-    let (cached, suspects) = app.cache.view();
+    let (cached, stale_keys) = app.cache.view();
     let mut decision = judge(&cached);
-    let Some(cluster) = app.cluster.as_ref().filter(|_| decision.doubtful || !suspects.is_empty()) else {
+    let Some(cluster) = app.cluster.as_ref().filter(|_| decision.needs_live_read || !stale_keys.is_empty()) else {
         return decision;
     };
 
@@ -33,14 +33,15 @@ pub async fn decide(app: &App, webhook: Webhook, review: &Review, deadline: Inst
     let mut complete = true;
     loop {
         // Nothing refers to a policy or a machine family by name, so one that the cache lacks would never be asked for.
-        let global = suspects.written.iter().filter(|key| matches!(key.kind, Kind::FlavorPolicy | Kind::MachineFamily));
+        let global =
+            stale_keys.written.iter().filter(|key| matches!(key.kind, Kind::FlavorPolicy | Kind::MachineFamily));
         let mut keys = admission::references(review, &snapshot);
         keys.extend(global.cloned());
         if !decision.allowed() {
             // Deleting a policy is not reviewed, and is just what an admin does before trying again.
             keys.extend(snapshot.of_kind(Kind::FlavorPolicy).map(Object::key));
         }
-        keys.retain(|key| (decision.doubtful || suspects.contains(key)) && asked.insert(key.clone()));
+        keys.retain(|key| (decision.needs_live_read || stale_keys.contains(key)) && asked.insert(key.clone()));
         if keys.is_empty() {
             break;
         }
@@ -76,7 +77,7 @@ pub async fn decide(app: &App, webhook: Webhook, review: &Review, deadline: Inst
 }
 
 /// The object as it is stored now. As in the cache, one that cannot be read counts as absent.
-async fn read(app: &App, cluster: &Cluster, key: &Key) -> Result<Option<Object>, api::Error> {
+async fn read(app: &App, cluster: &ApiClient, key: &Key) -> Result<Option<Object>, api::Error> {
     let _turn = app.live_reads.acquire().await;
     let get = async |resource| cluster.get(&resource, key.namespace.as_deref(), &key.name).await;
     let parse = |json: Option<String>| json.and_then(|json| Object::parse(key.kind, &json).ok());
@@ -123,7 +124,7 @@ mod tests {
         let metrics = Arc::new(Metrics::new([], []));
         let app = App {
             cache: Arc::new(Cache::new(testing::cluster(POLICY), &[])),
-            cluster: Some(Cluster(kube::Client::new(api_server, "default"))),
+            cluster: Some(ApiClient(kube::Client::new(api_server, "default"))),
             identity: Identity::new(&metrics),
             metrics,
             bodies: Bodies::new(0),

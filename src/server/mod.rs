@@ -26,12 +26,12 @@ use crate::certs::{self, ClientCa, Identity, Managed, SuppliedPair};
 use crate::rules::RULES;
 use crate::snapshot::{Kind, Snapshot};
 use crate::telemetry::Metrics;
-use crate::watch::{Cache, Cluster, Follower};
+use crate::watch::{ApiClient, Cache, Reflector};
 
 /// Longer than any review can take, and with the default delay inside a Pod's 30 seconds of grace.
 const DRAIN: Duration = Duration::from_secs(20);
 /// One thread answers thousands of reviews a second; more only cost memory on a large node.
-const MOST_THREADS: usize = 4;
+const MAX_THREADS: usize = 4;
 
 /// Why the server could not start, or had to stop.
 #[derive(Debug, thiserror::Error)]
@@ -69,7 +69,7 @@ pub struct Config {
 /// What the handlers share.
 struct App {
     cache: Arc<Cache>,
-    cluster: Option<Cluster>,
+    cluster: Option<ApiClient>,
     identity: Arc<Identity>,
     metrics: Arc<Metrics>,
     bodies: Bodies,
@@ -79,7 +79,7 @@ struct App {
 
 /// Serves until SIGTERM or SIGINT.
 pub fn run(config: Config) -> Result<(), Error> {
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     let runtime = |threads| runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
     // Watches have a thread of their own, so that working in a change never takes one from reviews.
     let (reviews, background) = (runtime(threads)?, runtime(1)?);
@@ -136,11 +136,11 @@ async fn serve(config: Config, background: &runtime::Handle) -> Result<(), Error
     Ok(https.await??)
 }
 
-async fn connect() -> Result<Cluster, Error> {
+async fn connect() -> Result<ApiClient, Error> {
     let mut config = kube::Config::infer().await?;
     // Watches back off by themselves, and a review has no time for the client's own retries.
     config.default_retry = false;
-    Ok(Cluster(config.try_into()?))
+    Ok(ApiClient(config.try_into()?))
 }
 
 /// Loads the certificates, and starts everything that keeps them and the cache current.
@@ -152,7 +152,7 @@ fn start_tasks(app: &App, config: Config) -> Result<(JoinSet<()>, RustlsConfig),
             pair.load(identity)?;
             tasks.spawn(pair.follow(identity.clone()));
         }
-        (None, Some(Cluster(client))) => {
+        (None, Some(ApiClient(client))) => {
             tasks.spawn(Managed::new(client.clone(), &config.namespace, config.names, identity.clone()).run());
         }
         (None, None) => {
@@ -169,7 +169,7 @@ fn start_tasks(app: &App, config: Config) -> Result<(JoinSet<()>, RustlsConfig),
     if let Some(cluster) = &app.cluster {
         tasks.spawn(audit::run(app.cache.clone(), cluster.clone(), app.metrics.clone()));
         for kind in Kind::WATCHED {
-            tasks.spawn(Follower::new(kind, cluster.clone(), app.cache.clone()).run(app.metrics.clone()));
+            tasks.spawn(Reflector::new(kind, cluster.clone(), app.cache.clone()).run(app.metrics.clone()));
         }
     } else {
         audit::once(&config.snapshot, &app.metrics);

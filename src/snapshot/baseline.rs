@@ -1,37 +1,37 @@
 //! The baselines that apply to something, each with who set it. All of them must be met.
 
 use super::{Key, Kind, Snapshot};
-use crate::catalog::{Bar, Baseline, BaselineError, Catalog, Clouds, Machines};
+use crate::catalog::{Baseline, Catalog, Clouds, InvalidValue, MachineFilter, Machines};
 use crate::finding::ObjectRef;
 use crate::k8s::{Labels, annotation};
 use crate::kueue::ClusterQueue;
 use crate::text::listed;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Demand {
+pub struct SourcedBaseline {
     pub baseline: Baseline,
     pub source: ObjectRef,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Floor {
-    pub demands: Vec<Demand>,
+pub struct EffectiveBaseline {
+    pub sources: Vec<SourcedBaseline>,
     /// All of the demands together. None if there are none.
-    pub bar: Option<Bar>,
+    pub filter: Option<MachineFilter>,
     /// Baselines that are set but cannot be read, and so guard nothing.
-    pub unreadable: Vec<(ObjectRef, BaselineError)>,
+    pub unreadable: Vec<(ObjectRef, InvalidValue)>,
 }
 
-impl Floor {
-    pub fn add(&mut self, baseline: Result<Baseline, BaselineError>, source: ObjectRef, catalog: &Catalog) {
+impl EffectiveBaseline {
+    pub fn add(&mut self, baseline: Result<Baseline, InvalidValue>, source: ObjectRef, catalog: &Catalog) {
         match baseline {
             Ok(baseline) => {
-                let bar = baseline.bar(catalog);
-                match &mut self.bar {
-                    Some(all) => all.raise(&bar),
-                    None => self.bar = Some(bar),
+                let filter = baseline.filter(catalog);
+                match &mut self.filter {
+                    Some(all) => all.intersect(&filter),
+                    None => self.filter = Some(filter),
                 }
-                self.demands.push(Demand { baseline, source });
+                self.sources.push(SourcedBaseline { baseline, source });
             }
             Err(error) => self.unreadable.push((source, error)),
         }
@@ -53,15 +53,15 @@ impl Floor {
 
     /// Such as `baseline c6i (set by ClusterQueue batch)`.
     pub fn describe(&self) -> String {
-        let demands = self.demands.iter().map(|demand| format!("{} (set by {})", demand.baseline, demand.source));
-        format!("baseline{} {}", if self.demands.len() == 1 { "" } else { "s" }, listed(demands, "and"))
+        let sources = self.sources.iter().map(|sourced| format!("{} (set by {})", sourced.baseline, sourced.source));
+        format!("baseline{} {}", if self.sources.len() == 1 { "" } else { "s" }, listed(sources, "and"))
     }
 
     /// Why the best of `machines` falls short, such as `m5 scores 72.2 against c6i's 100.0 (...)`.
     pub fn shortfall(&self, machines: &Machines, catalog: &Catalog) -> Option<String> {
         let score = |machine: &crate::catalog::Machine<'_>| machine.family.score.unwrap_or_default();
         let best = machines.iter(catalog).max_by(|a, b| score(a).total_cmp(&score(b)))?;
-        let why = self.demands.iter().find_map(|demand| demand.baseline.shortfall(best))?;
+        let why = self.sources.iter().find_map(|sourced| sourced.baseline.shortfall(best))?;
         let name = best.size.filter(|size| size.is_shared_core()).map_or(&best.family.name, |size| &size.name);
         let only = machines.families(catalog).nth(1).is_none();
         Some(if only { format!("{name} {why}") } else { format!("its fastest family, {name}, {why}") })
@@ -70,24 +70,24 @@ impl Floor {
 
 impl Snapshot {
     /// What the queue's annotation and the policies that select it demand.
-    pub fn queue_floor(&self, queue: &ClusterQueue) -> Floor {
-        let mut floor = Floor::default();
+    pub fn queue_baseline(&self, queue: &ClusterQueue) -> EffectiveBaseline {
+        let mut baseline = EffectiveBaseline::default();
         let source = |kind, name| Key::new(kind, None, name).reference();
         let policies = self.policies_for(queue).filter_map(|policy| Some((policy, policy.spec.cpu_baseline.as_ref()?)));
-        for (policy, baseline) in policies {
-            let baseline = baseline.resolve(&self.catalog, self.queue_clouds(queue));
-            floor.add(baseline, source(Kind::FlavorPolicy, &policy.metadata.name), &self.catalog);
+        for (policy, wanted) in policies {
+            let resolved = wanted.resolve(&self.catalog, self.queue_clouds(queue));
+            baseline.add(resolved, source(Kind::FlavorPolicy, &policy.metadata.name), &self.catalog);
         }
         if !queue.metadata.annotations.is_empty() {
             let own = || source(Kind::ClusterQueue, &queue.metadata.name);
-            floor.add_annotated(&queue.metadata.annotations, own, &self.catalog, self.queue_clouds(queue));
+            baseline.add_annotated(&queue.metadata.annotations, own, &self.catalog, self.queue_clouds(queue));
         }
-        floor
+        baseline
     }
 
     /// Where the queue's machines are: what settles a name that two clouds use.
     pub fn queue_clouds(&self, queue: &ClusterQueue) -> Clouds {
         let flavors = queue.flavors().filter_map(|listed| self.flavor(&listed.name));
-        flavors.fold(Clouds::default(), |clouds, flavor| clouds.union(flavor.traces.clouds)).or(self.clouds())
+        flavors.fold(Clouds::default(), |clouds, flavor| clouds.union(flavor.hints.clouds)).or(self.clouds())
     }
 }

@@ -6,13 +6,13 @@ use super::Profile;
 use super::node::{NodeClass, NodeClasses};
 use super::node_pool::{NodePool, is_karpenter_label, is_kubernetes_label};
 use crate::catalog::{
-    Bar, BaselineError, Catalog, Cloud, Clouds, Machines, Platform, Standing, TYPE_LABEL, pins_machine,
+    BaselineMatch, Catalog, Cloud, Clouds, InvalidValue, MachineFilter, Machines, Platform, TYPE_LABEL, pins_machine,
 };
 use crate::k8s::{Labels, Name, Operator, Requirement, annotation, items};
 use crate::kueue::ResourceFlavor;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Source {
+pub enum MachineSource {
     Annotation,
     Labels,
     /// Together with any Nodes.
@@ -23,14 +23,14 @@ pub enum Source {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Behind {
-    /// Where `machines` comes from.
-    pub source: Source,
+pub struct FlavorMachines {
+    /// Where `known` comes from.
+    pub source: MachineSource,
     /// The best that we know. None if nothing is.
-    pub machines: Option<Machines>,
+    pub known: Option<Machines>,
     /// It has no machine outside this set. Only this may lead to a denial or to a shorter list: Nodes show what
     /// runs now, not what can.
-    pub bound: Option<Machines>,
+    pub upper_bound: Option<Machines>,
     /// The platform whose family label all of its nodes carry.
     pub family_label: Option<Platform>,
     /// Instance types on its label or its nodes that the catalog has no row or no score for.
@@ -40,31 +40,31 @@ pub struct Behind {
     pub profile: Profile,
 }
 
-impl Behind {
+impl FlavorMachines {
     /// For a flavor that does not exist.
     pub fn nothing() -> &'static Self {
-        static NOTHING: std::sync::LazyLock<Behind> = std::sync::LazyLock::new(Behind::default);
+        static NOTHING: std::sync::LazyLock<FlavorMachines> = std::sync::LazyLock::new(FlavorMachines::default);
         &NOTHING
     }
 
-    pub fn standing(&self, bar: &Bar) -> Standing {
-        self.machines.as_ref().map_or(Standing::Unknown, |machines| bar.standing(machines))
+    pub fn baseline_match(&self, filter: &MachineFilter) -> BaselineMatch {
+        self.known.as_ref().map_or(BaselineMatch::Unknown, |machines| filter.baseline_match(machines))
     }
 
     /// Whether every machine that it could ever have is below.
-    pub fn certainly_below(&self, bar: &Bar) -> bool {
-        self.bound.as_ref().is_some_and(|bound| bar.standing(bound) == Standing::Below)
+    pub fn certainly_below(&self, filter: &MachineFilter) -> bool {
+        self.upper_bound.as_ref().is_some_and(|upper_bound| filter.baseline_match(upper_bound) == BaselineMatch::Below)
     }
 }
 
 /// The clouds and platforms that have left a trace in some objects.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Traces {
+pub struct PlatformHints {
     pub clouds: Clouds,
     platforms: [bool; Platform::LABELLING.len()],
 }
 
-impl Traces {
+impl PlatformHints {
     pub(super) fn of_platform(platform: Option<Platform>) -> Self {
         let clouds = platform.and_then(Platform::cloud).into_iter().collect();
         Self { clouds, platforms: Platform::LABELLING.map(|known| Some(known) == platform) }
@@ -114,7 +114,7 @@ pub fn annotated_machines(
     flavor: &ResourceFlavor,
     catalog: &Catalog,
     clouds: Clouds,
-) -> Option<Result<Machines, BaselineError>> {
+) -> Option<Result<Machines, InvalidValue>> {
     let names = items(flavor.metadata.annotation(annotation::INSTANCE_FAMILIES)?);
     let mut machines = Machines::none(catalog);
     for name in names {
@@ -126,38 +126,38 @@ pub fn annotated_machines(
     }
     let help = "list the families that run behind this flavor, such as m5,m5a, or remove the annotation".to_owned();
     Some(if machines.is_empty() {
-        Err(BaselineError { problem: "no family is named".to_owned(), help })
+        Err(InvalidValue { problem: "no family is named".to_owned(), help })
     } else {
         Ok(machines)
     })
 }
 
 /// All that is known beside a flavor itself.
-pub(super) struct Surroundings<'a> {
+pub(super) struct MachineResolver<'a> {
     pub catalog: &'a Catalog,
     /// From `--platform`.
     pub platform: Option<Platform>,
-    pub traces: Traces,
+    pub hints: PlatformHints,
     pub pools: &'a [Arc<NodePool>],
     /// Those that carry the flavor's labels.
     pub nodes: &'a NodeClasses,
 }
 
-impl Surroundings<'_> {
-    pub fn behind(&self, flavor: &ResourceFlavor) -> Behind {
+impl MachineResolver<'_> {
+    pub fn resolve(&self, flavor: &ResourceFlavor) -> FlavorMachines {
         let (catalog, labels) = (self.catalog, &flavor.spec.node_labels);
-        let clouds = Traces::of_flavor(flavor, catalog).clouds.or(self.traces.clouds);
+        let clouds = PlatformHints::of_flavor(flavor, catalog).clouds.or(self.hints.clouds);
         let pools: Vec<(&NodePool, Machines)> =
             self.pools.iter().filter_map(|pool| Some((&**pool, pool.machines_for(labels, catalog)?))).collect();
         let by_labels = catalog.selected_by(&labels.requirements(), false);
 
-        let (source, machines, bound) = if let Some(Ok(annotated)) = annotated_machines(flavor, catalog, clouds) {
+        let (source, machines, upper_bound) = if let Some(Ok(annotated)) = annotated_machines(flavor, catalog, clouds) {
             // Labels that name machines too can only leave fewer.
             let narrowed = by_labels.map(|labelled| labelled.and(&annotated)).filter(|both| !both.is_empty());
             let machines = narrowed.unwrap_or(annotated);
-            (Source::Annotation, Some(machines.clone()), Some(machines))
+            (MachineSource::Annotation, Some(machines.clone()), Some(machines))
         } else if labels.keys().any(|key| pins_machine(key)) {
-            (Source::Labels, by_labels.clone(), by_labels)
+            (MachineSource::Labels, by_labels.clone(), by_labels)
         } else {
             self.discover(labels, by_labels.map(|machines| self.typical(machines, clouds)), &pools)
         };
@@ -171,10 +171,10 @@ impl Surroundings<'_> {
         other_types.sort();
         other_types.dedup();
         let profile = Profile::new(flavor, source, machines.as_ref(), catalog);
-        Behind {
+        FlavorMachines {
             source,
-            machines,
-            bound,
+            known: machines,
+            upper_bound,
             family_label: self.family_label(labels, &pools),
             other_types,
             clouds,
@@ -187,7 +187,7 @@ impl Surroundings<'_> {
         labels: &Labels,
         by_labels: Option<Machines>,
         pools: &[(&NodePool, Machines)],
-    ) -> (Source, Option<Machines>, Option<Machines>) {
+    ) -> (MachineSource, Option<Machines>, Option<Machines>) {
         let mut found = Machines::none(self.catalog);
         for class in self.nodes.iter() {
             let family =
@@ -199,7 +199,8 @@ impl Surroundings<'_> {
         }
         for (pool, machines) in pools {
             // A family that the pool names is meant, scored or not.
-            let names = |test: &Requirement| test.operator == Operator::In && pins_machine(&test.key);
+            let names =
+                |requirement: &Requirement| requirement.operator == Operator::In && pins_machine(&requirement.key);
             let named = pool.requirements.iter().any(names);
             found.add(&if named { machines.clone() } else { self.typical(machines.clone(), Clouds::default()) });
         }
@@ -211,10 +212,14 @@ impl Surroundings<'_> {
         // Beside labels that describe machines, today's nodes add something only if another label picks out a group.
         let names_a_group = labels.keys().any(|key| !is_kubernetes_label(key) && !is_karpenter_label(key));
         match (pools.is_empty(), self.nodes.is_empty()) {
-            (false, _) if pools_alone => (Source::NodePools, Some(found.clone()), Some(found)),
-            (false, _) => (Source::NodePools, Some(found), by_labels),
-            (true, false) if by_labels.is_none() || names_a_group => (Source::Nodes, Some(found), by_labels),
-            _ => (if by_labels.is_some() { Source::Labels } else { Source::Nothing }, by_labels.clone(), by_labels),
+            (false, _) if pools_alone => (MachineSource::NodePools, Some(found.clone()), Some(found)),
+            (false, _) => (MachineSource::NodePools, Some(found), by_labels),
+            (true, false) if by_labels.is_none() || names_a_group => (MachineSource::Nodes, Some(found), by_labels),
+            _ => (
+                if by_labels.is_some() { MachineSource::Labels } else { MachineSource::Nothing },
+                by_labels.clone(),
+                by_labels,
+            ),
         }
     }
 
@@ -241,7 +246,7 @@ impl Surroundings<'_> {
             listable.map(|class| class.family.as_ref().map(|(platform, _)| *platform))
         };
         let karpenter_only = labels.keys().any(|key| is_karpenter_label(key));
-        let by_cluster = self.traces.platform().filter(|platform| (*platform == Platform::Gke) != karpenter_only);
+        let by_cluster = self.hints.platform().filter(|platform| (*platform == Platform::Gke) != karpenter_only);
         let found = || sole(pools.iter().map(|(pool, _)| pool.platform).chain(seen()));
         let platform = by_label.or(self.platform).or_else(found).or(by_cluster)?;
         seen().all(|carried| carried == Some(platform)).then_some(platform)

@@ -18,8 +18,8 @@ use std::sync::Arc;
 
 use imbl::OrdMap;
 
-pub use baseline::Floor;
-pub use flavor_machines::{Behind, Source, annotated_machines};
+pub use baseline::EffectiveBaseline;
+pub use flavor_machines::{FlavorMachines, MachineSource, annotated_machines};
 pub use node::NodeClasses;
 pub use node_pool::{BASELINE_REQUIREMENT, NodePool, is_karpenter_label};
 pub use object::{Key, Kind, Namespace, Object, Policy};
@@ -31,20 +31,20 @@ use crate::catalog::{Capacity, Catalog, Clouds, Platform};
 use crate::k8s::{Labels, Name};
 use crate::kueue::{AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor};
 use cohorts::CohortIndex;
-use flavor_machines::{Surroundings, Traces};
+use flavor_machines::{MachineResolver, PlatformHints};
 use node::Node;
 
 /// A ResourceFlavor and what we know of its machines.
 #[derive(Clone, Debug, Default)]
 pub struct Flavor {
     pub resource: Arc<ResourceFlavor>,
-    pub behind: Arc<Behind>,
+    pub machines: Arc<FlavorMachines>,
     /// The same without this cluster's Nodes and NodePools, for a MultiKueue manager, whose work runs elsewhere.
-    pub declared: Arc<Behind>,
+    pub declared_machines: Arc<FlavorMachines>,
     /// The Nodes that carry its labels.
     pub nodes: NodeClasses,
     pub capacity: Option<Capacity>,
-    traces: Traces,
+    hints: PlatformHints,
 }
 
 impl Flavor {
@@ -53,8 +53,8 @@ impl Flavor {
     }
 
     /// What is behind it, for a queue whose work runs in other clusters or in this one.
-    pub fn known(&self, remote: bool) -> &Behind {
-        if remote { &self.declared } else { &self.behind }
+    pub fn machines_for(&self, is_multikueue: bool) -> &FlavorMachines {
+        if is_multikueue { &self.declared_machines } else { &self.machines }
     }
 
     pub fn labels(&self) -> &Labels {
@@ -72,11 +72,11 @@ pub struct Snapshot {
     objects: OrdMap<Kind, OrdMap<Name, OrdMap<Name, Object>>>,
     flavors: OrdMap<Name, Arc<Flavor>>,
     /// Stands in for the flavor of a pod that gets none, and may run on any node.
-    anywhere: Arc<Flavor>,
+    all_nodes: Arc<Flavor>,
     cohort_index: CohortIndex,
     /// In flavors and settings; then in those, Nodes and NodePools.
-    declared_traces: Traces,
-    traces: Traces,
+    declared_hints: PlatformHints,
+    hints: PlatformHints,
     /// One copy of each long label key for all Nodes to share.
     label_keys: imbl::HashMap<Name, Name>,
 }
@@ -102,10 +102,10 @@ impl Snapshot {
             catalog,
             objects: OrdMap::new(),
             flavors: OrdMap::new(),
-            anywhere: Arc::default(),
+            all_nodes: Arc::default(),
             cohort_index: CohortIndex::default(),
-            declared_traces: Traces::default(),
-            traces: Traces::default(),
+            declared_hints: PlatformHints::default(),
+            hints: PlatformHints::default(),
             label_keys: imbl::HashMap::new(),
         };
         snapshot.refresh(|_| true);
@@ -128,12 +128,12 @@ impl Snapshot {
 
     /// The clouds that the cluster is known to be in.
     pub fn clouds(&self) -> Clouds {
-        self.traces.clouds
+        self.hints.clouds
     }
 
     /// As given or detected. None if several or none have left a trace.
     pub fn platform(&self) -> Option<Platform> {
-        self.settings.platform.or(self.traces.platform())
+        self.settings.platform.or(self.hints.platform())
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
@@ -190,8 +190,8 @@ impl Snapshot {
         self.flavors.values().map(|flavor| &**flavor)
     }
 
-    pub fn anywhere(&self) -> &Flavor {
-        &self.anywhere
+    pub fn all_nodes(&self) -> &Flavor {
+        &self.all_nodes
     }
 
     /// Whether the queue sends its work to other clusters, so that this one's Nodes say nothing of it.
@@ -269,7 +269,7 @@ impl Snapshot {
         let mut names: Vec<Name> = carried.map(|flavor| flavor.name().clone()).collect();
         let count = |flavor: &mut Arc<Flavor>| Arc::make_mut(flavor).nodes.count(&node.class, present);
         names.retain(|name| self.flavors.get_mut(name).is_some_and(count));
-        names.extend(count(&mut self.anywhere).then(Name::default));
+        names.extend(count(&mut self.all_nodes).then(Name::default));
         names
     }
 
@@ -281,7 +281,7 @@ impl Snapshot {
         }
         let mut flavor =
             Flavor { resource: resource.clone(), capacity: Capacity::of_labels(labels), ..Flavor::default() };
-        flavor.traces = Traces::of_flavor(resource, &self.base_catalog);
+        flavor.hints = PlatformHints::of_flavor(resource, &self.base_catalog);
         for object in self.of_kind(Kind::Node) {
             if let Object::Node(node) = object
                 && labels.is_subset(&node.metadata.labels)
@@ -312,27 +312,29 @@ impl Snapshot {
         let pools: Vec<_> = pools
             .filter_map(|object| if let Object::NodePool(pool) = object { Some(pool.clone()) } else { None })
             .collect();
-        let given = Traces::of_platform(self.settings.platform);
-        let declared_traces = self.flavors().map(|flavor| flavor.traces).fold(given, Traces::and);
-        let nodes = self.anywhere.nodes.iter().map(|class| Traces::of_node(class, &self.catalog));
-        let traces =
-            nodes.chain(pools.iter().map(|pool| Traces::of_platform(pool.platform))).fold(declared_traces, Traces::and);
-        let moved = (declared_traces, traces) != (self.declared_traces, self.traces);
-        (self.declared_traces, self.traces) = (declared_traces, traces);
+        let given = PlatformHints::of_platform(self.settings.platform);
+        let declared_hints = self.flavors().map(|flavor| flavor.hints).fold(given, PlatformHints::and);
+        let nodes = self.all_nodes.nodes.iter().map(|class| PlatformHints::of_node(class, &self.catalog));
+        let hints = nodes
+            .chain(pools.iter().map(|pool| PlatformHints::of_platform(pool.platform)))
+            .fold(declared_hints, PlatformHints::and);
+        let moved = (declared_hints, hints) != (self.declared_hints, self.hints);
+        (self.declared_hints, self.hints) = (declared_hints, hints);
 
         let (catalog, platform) = (&*self.catalog, self.settings.platform);
         let renewed = |flavor: &Flavor| {
-            let here = Surroundings { catalog, platform, traces, pools: &pools, nodes: &flavor.nodes };
+            let here = MachineResolver { catalog, platform, hints, pools: &pools, nodes: &flavor.nodes };
             let elsewhere =
-                Surroundings { traces: declared_traces, pools: &[], nodes: &NodeClasses::default(), ..here };
-            let (behind, declared) = (here.behind(&flavor.resource), elsewhere.behind(&flavor.resource));
-            let behind = Arc::new(behind);
-            let declared = if declared == *behind { behind.clone() } else { Arc::new(declared) };
-            Arc::new(Flavor { behind, declared, ..flavor.clone() })
+                MachineResolver { hints: declared_hints, pools: &[], nodes: &NodeClasses::default(), ..here };
+            let (machines, declared_machines) = (here.resolve(&flavor.resource), elsewhere.resolve(&flavor.resource));
+            let machines = Arc::new(machines);
+            let declared_machines =
+                if declared_machines == *machines { machines.clone() } else { Arc::new(declared_machines) };
+            Arc::new(Flavor { machines, declared_machines, ..flavor.clone() })
         };
         let flavors: Vec<_> = self.flavors().filter(|flavor| moved || stale(flavor)).map(renewed).collect();
-        if moved || stale(&self.anywhere) {
-            self.anywhere = renewed(&self.anywhere);
+        if moved || stale(&self.all_nodes) {
+            self.all_nodes = renewed(&self.all_nodes);
         }
         self.flavors.extend(flavors.into_iter().map(|flavor| (flavor.name().clone(), flavor)));
     }

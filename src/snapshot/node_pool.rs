@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::catalog::{Baseline, BaselineError, Capacity, Catalog, Cloud, Machines, Platform};
+use crate::catalog::{Baseline, Capacity, Catalog, Cloud, InvalidValue, Machines, Platform};
 use crate::k8s::{Labels, Metadata, Name, Operator, ParseError, Requirement, annotation, from_json, or_default};
 use crate::kueue::Resource;
 
@@ -81,14 +81,15 @@ impl NodePool {
     }
 
     /// Its baseline requirement, if it has one: the index, and what it says.
-    pub fn baseline(&self, catalog: &Catalog) -> Option<(usize, Result<Baseline, BaselineError>)> {
-        let mut found = self.requirements.iter().enumerate().filter(|(_, test)| test.key == BASELINE_REQUIREMENT);
+    pub fn baseline(&self, catalog: &Catalog) -> Option<(usize, Result<Baseline, InvalidValue>)> {
+        let mut found =
+            self.requirements.iter().enumerate().filter(|(_, requirement)| requirement.key == BASELINE_REQUIREMENT);
         let (index, requirement) = found.next()?;
         if requirement.operator != Operator::In || found.next().is_some() {
             let problem = "a pool takes one baseline requirement, with the operator In".to_owned();
             return Some((
                 index,
-                Err(BaselineError { problem, help: "write `operator: In` and `values: [c6i]`, once".to_owned() }),
+                Err(InvalidValue { problem, help: "write `operator: In` and `values: [c6i]`, once".to_owned() }),
             ));
         }
         let tolerance = self.metadata.annotation(annotation::CPU_TOLERANCE);
@@ -106,7 +107,7 @@ impl NodePool {
         machines.insert(None);
         // In a file, the baseline has not been replaced by its families yet.
         if let Some((_, Ok(baseline))) = self.baseline(catalog) {
-            machines.retain(&baseline.bar(catalog).accepts);
+            machines.retain(&baseline.filter(catalog).accepts);
         }
         let requirements = [self.requirements.clone(), self.node_labels.requirements(), labels.requirements()].concat();
         if let Some(selected) = catalog.selected_by(&requirements, true) {

@@ -29,7 +29,7 @@ pub enum Kind {
     TrainingRuntime,
     ClusterTrainingRuntime,
     /// A workload as the controller of another. Read when it matters; never watched.
-    Owner(&'static WorkloadKind),
+    Workload(&'static WorkloadKind),
 }
 
 impl Kind {
@@ -72,7 +72,7 @@ impl Kind {
             Self::LocalQueue => ("LocalQueue", kueue::GROUP, "localqueues"),
             Self::TrainingRuntime => ("TrainingRuntime", TRAINER, "trainingruntimes"),
             Self::ClusterTrainingRuntime => ("ClusterTrainingRuntime", TRAINER, "clustertrainingruntimes"),
-            Self::Owner(kind) => (kind.name, kind.group, kind.plural),
+            Self::Workload(kind) => (kind.name, kind.group, kind.plural),
         }
     }
 
@@ -92,13 +92,13 @@ impl Kind {
     pub fn unwatched_version(self) -> Option<&'static str> {
         match self {
             Self::TrainingRuntime | Self::ClusterTrainingRuntime => Some("v1alpha1"),
-            Self::Owner(kind) => Some(kind.version),
+            Self::Workload(kind) => Some(kind.version),
             _ => None,
         }
     }
 
     pub fn is_namespaced(self) -> bool {
-        matches!(self, Self::LocalQueue | Self::TrainingRuntime | Self::Owner(_))
+        matches!(self, Self::LocalQueue | Self::TrainingRuntime | Self::Workload(_))
     }
 }
 
@@ -183,7 +183,7 @@ impl Object {
             Kind::TrainingRuntime | Kind::ClusterTrainingRuntime => {
                 Self::Runtime(kind, Arc::new(Runtime::parse(json)?))
             }
-            Kind::Owner(kind) => Self::Owner(kind, Arc::new(Owner::parse(kind, json)?)),
+            Kind::Workload(kind) => Self::Owner(kind, Arc::new(Owner::parse(kind, json)?)),
         })
     }
 
@@ -200,7 +200,7 @@ impl Object {
             Self::ClusterQueue(object) => (Kind::ClusterQueue, &object.metadata),
             Self::LocalQueue(object) => (Kind::LocalQueue, &object.metadata),
             Self::Runtime(kind, object) => (*kind, &object.metadata),
-            Self::Owner(kind, object) => (Kind::Owner(kind), &object.metadata),
+            Self::Owner(kind, object) => (Kind::Workload(kind), &object.metadata),
         }
     }
 

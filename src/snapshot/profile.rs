@@ -1,6 +1,6 @@
 //! What the rules ask about a flavor's machines, worked out when the flavor changes and not for each queue.
 
-use super::{Floor, Key, Kind, Source};
+use super::{EffectiveBaseline, Key, Kind, MachineSource};
 use crate::catalog::{Arch, Baseline, Catalog, Cloud, Family, Machines};
 use crate::k8s::Name;
 use crate::kueue::ResourceFlavor;
@@ -44,22 +44,27 @@ pub struct Profile {
     /// Its slowest family and that family's score. None unless all are scored.
     pub slowest: Option<(Name, f64)>,
     /// That family as a baseline.
-    pub class: Floor,
+    pub class: EffectiveBaseline,
     /// Its lowest list price, in dollars an hour for each vCPU.
     pub price: Option<f64>,
     /// None if it has several, or that is not known.
     pub arch: Option<Arch>,
     /// All that its own labels and annotation allow, unscored families too. None if they name nothing that we know.
-    pub possible: Option<Machines>,
+    pub declared: Option<Machines>,
     /// The devices that none of those can have.
     pub lacks: Vec<Device>,
 }
 
 impl Profile {
-    pub(super) fn new(flavor: &ResourceFlavor, source: Source, machines: Option<&Machines>, catalog: &Catalog) -> Self {
+    pub(super) fn new(
+        flavor: &ResourceFlavor,
+        source: MachineSource,
+        machines: Option<&Machines>,
+        catalog: &Catalog,
+    ) -> Self {
         let mut requirements = flavor.spec.node_labels.requirements();
         let by_labels = catalog.selected_by(&requirements, false);
-        let declared = if source == Source::Annotation { machines } else { by_labels.as_ref() };
+        let declared = if source == MachineSource::Annotation { machines } else { by_labels.as_ref() };
         let mut profile = Self::default();
         if let Some(declared) = declared.filter(|declared| declared.families(catalog).next().is_some()) {
             let fits = |device: &Device| declared.has_unlisted() || declared.families(catalog).any(|f| device.fits(f));
@@ -67,7 +72,7 @@ impl Profile {
             // A size that is not listed may be like any other of its family.
             let mut possible = declared.clone();
             declared.iter(catalog).filter(|one| one.size.is_none()).for_each(|one| possible.insert_family(one.family));
-            profile.possible = Some(possible);
+            profile.declared = Some(possible);
         }
 
         let Some(machines) = machines.filter(|machines| !machines.has_unlisted()) else { return profile };
@@ -77,7 +82,7 @@ impl Profile {
 
         // An architecture alone spans every machine ever sold, and says nothing of speed or price.
         requirements.retain(|requirement| !requirement.key.ends_with("kubernetes.io/arch"));
-        if source == Source::Labels && catalog.selected_by(&requirements, false).is_none() {
+        if source == MachineSource::Labels && catalog.selected_by(&requirements, false).is_none() {
             return profile;
         }
         let prices = machines.iter(catalog).filter_map(|machine| {

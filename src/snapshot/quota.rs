@@ -8,7 +8,7 @@ use crate::kueue::{ClusterQueue, ResourceGroup, ResourceQuota};
 
 impl Snapshot {
     /// What Kueue could admit to `queue` in one flavor and resource if nothing else were running.
-    pub fn most_available(&self, queue: &ClusterQueue, flavor: &str, resource: &str) -> Quantity {
+    pub fn potential_available(&self, queue: &ClusterQueue, flavor: &str, resource: &str) -> Quantity {
         let quota_in = |groups: &[ResourceGroup]| {
             let mut flavors = groups.iter().flat_map(|group| &group.flavors);
             flavors

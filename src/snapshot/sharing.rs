@@ -80,7 +80,7 @@ impl Tree {
 /// Each flavor that `queue` can only borrow, with its position, and a later one in which it has quota of its own.
 pub fn borrowed_before_own<'a>(queue: &ClusterQueue, group: &'a ResourceGroup) -> Vec<(usize, &'a Name, &'a Name)> {
     /// A queue that owns many flavors is charged with the first few, which keeps the pairs linear in its length.
-    const MOST_OWN: usize = 4;
+    const MAX_OWN: usize = 4;
     let borrows_at_once = !queue.fungibility.tries_next_before_borrowing();
     let only_borrows =
         |flavor: &FlavorQuotas| !flavor.has_own() && flavor.resources.iter().any(|quota| quota.may_borrow(true));
@@ -90,7 +90,7 @@ pub fn borrowed_before_own<'a>(queue: &ClusterQueue, group: &'a ResourceGroup) -
     let own: Vec<_> = if borrowed.peek().is_some() { own.collect() } else { Vec::new() };
     let pairs = borrowed.flat_map(|(position, flavor)| {
         let later = own.iter().skip(own.partition_point(|(place, _)| *place < position));
-        later.take(MOST_OWN).map(move |(_, own)| (position, &flavor.name, &own.name))
+        later.take(MAX_OWN).map(move |(_, own)| (position, &flavor.name, &own.name))
     });
     pairs.collect()
 }

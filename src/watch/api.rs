@@ -17,7 +17,7 @@ const PAGE: u32 = 100;
 /// For a page of a list. The API server gives up after the same time.
 const LIST_PATIENCE: Duration = Duration::from_secs(60);
 /// For one object or one discovery document. It is short because a connection can die without a word.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Why the cluster could not be read.
 #[derive(Debug, thiserror::Error)]
@@ -81,9 +81,9 @@ struct PageMetadata {
 
 /// An API server.
 #[derive(Clone)]
-pub struct Cluster(pub kube::Client);
+pub struct ApiClient(pub kube::Client);
 
-impl Cluster {
+impl ApiClient {
     /// The versions at which a resource is served, the best to read first; none if its CRD is not installed.
     ///
     /// The stored version is the best: any other needs the owner's conversion webhook, which is down when Kueue is.
@@ -93,14 +93,14 @@ impl Cluster {
             return Ok(vec![at("v1".into())]);
         }
         let request = Request::new("/apis").get(group, &GetParams::default());
-        let versions = match self.text(request, PATIENCE).await {
+        let versions = match self.text(request, TIMEOUT).await {
             Ok(text) => serde_json::from_str::<APIGroup>(&text)?.versions,
             Err(error) if error.is_not_found() => Vec::new(),
             Err(error) => return Err(error),
         };
         let mut served = Vec::new();
         for version in versions.into_iter().map(|version| version.group_version) {
-            let listed = tokio::time::timeout(PATIENCE, self.0.list_api_group_resources(&version)).await?;
+            let listed = tokio::time::timeout(TIMEOUT, self.0.list_api_group_resources(&version)).await?;
             let resources = match listed.map_err(Error::from) {
                 Err(error) if error.is_not_found() => continue,
                 listed => listed?.resources,
@@ -139,7 +139,7 @@ impl Cluster {
             return Ok(None);
         }
         let names_object = |status: &kube::core::Status| status.details.as_ref().is_some_and(|d| d.name == name);
-        match self.text(resource.request(namespace).get(name, &GetParams::default()), PATIENCE).await {
+        match self.text(resource.request(namespace).get(name, &GetParams::default()), TIMEOUT).await {
             Err(error) if error.is_not_found() && error.status().is_some_and(names_object) => Ok(None),
             text => text.map(Some),
         }

@@ -9,7 +9,7 @@ use arc_swap::ArcSwap;
 use tokio::sync::{Notify, SetOnce};
 
 use super::Resource;
-use super::expectations::Written;
+use super::expectations::Expectations;
 use super::reflector::Stored;
 use crate::snapshot::{Key, Kind, Object, Snapshot};
 use crate::telemetry::Metrics;
@@ -22,27 +22,27 @@ struct Draft {
 
 struct WatchHealth {
     /// `None` until the first list is complete.
-    heard: Option<Instant>,
+    mark_synced: Option<Instant>,
     stale: bool,
     objects: usize,
     malformed: usize,
 }
 
 #[derive(Default)]
-struct Trust {
+struct Freshness {
     watches: HashMap<Kind, WatchHealth>,
     resources: HashMap<Kind, Resource>,
-    written: Written,
+    written: Expectations,
 }
 
 /// What the cache may have wrong at one moment.
 #[derive(Default)]
-pub struct Suspects {
+pub struct StaleKeys {
     pub written: Vec<Key>,
     stale: Vec<Kind>,
 }
 
-impl Suspects {
+impl StaleKeys {
     pub fn is_empty(&self) -> bool {
         self.written.is_empty() && self.stale.is_empty()
     }
@@ -56,7 +56,7 @@ impl Suspects {
 pub struct Cache {
     published: ArcSwap<Snapshot>,
     draft: Mutex<Draft>,
-    trust: Mutex<Trust>,
+    trust: Mutex<Freshness>,
     /// Whether `trust` has any suspect, so that the usual review takes no lock.
     in_doubt: AtomicBool,
     synced: SetOnce<()>,
@@ -72,11 +72,11 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Cache {
     /// A cache that is synced once each of `watched` has been listed; with none, it is `snapshot` for ever.
     pub fn new(snapshot: Snapshot, watched: &[Kind]) -> Self {
-        let unlisted = |&kind| (kind, WatchHealth { heard: None, stale: true, objects: 0, malformed: 0 });
+        let unlisted = |&kind| (kind, WatchHealth { mark_synced: None, stale: true, objects: 0, malformed: 0 });
         Self {
             published: ArcSwap::from_pointee(snapshot.clone()),
             draft: Mutex::new(Draft { snapshot, changed: HashSet::new() }),
-            trust: Mutex::new(Trust { watches: watched.iter().map(unlisted).collect(), ..Trust::default() }),
+            trust: Mutex::new(Freshness { watches: watched.iter().map(unlisted).collect(), ..Freshness::default() }),
             in_doubt: AtomicBool::new(!watched.is_empty()),
             synced: SetOnce::new_with(watched.is_empty().then_some(())),
             change: Notify::new(),
@@ -85,16 +85,17 @@ impl Cache {
     }
 
     /// The latest snapshot, and what it may have wrong.
-    pub fn view(&self) -> (Arc<Snapshot>, Suspects) {
+    pub fn view(&self) -> (Arc<Snapshot>, StaleKeys) {
         // Suspects first: a write is published before it stops being one, so it cannot slip between the two reads.
-        let mut suspects = Suspects::default();
+        let mut stale_keys = StaleKeys::default();
         if self.in_doubt.load(Ordering::SeqCst) {
             self.update_trust(|trust| {
-                suspects.written = trust.written.pending(Instant::now()).cloned().collect();
-                suspects.stale = trust.watches.iter().filter(|(_, watch)| watch.stale).map(|(kind, _)| *kind).collect();
+                stale_keys.written = trust.written.pending(Instant::now()).cloned().collect();
+                stale_keys.stale =
+                    trust.watches.iter().filter(|(_, watch)| watch.stale).map(|(kind, _)| *kind).collect();
             });
         }
-        (self.published.load_full(), suspects)
+        (self.published.load_full(), stale_keys)
     }
 
     /// Makes `key` a suspect until its watch delivers something later than `replaced`, the object as it was stored.
@@ -115,7 +116,7 @@ impl Cache {
     /// The kinds that have not been listed yet.
     pub fn unsynced(&self) -> Vec<&'static str> {
         let trust = lock(&self.trust);
-        let unheard = |kind: &&Kind| trust.watches.get(kind).is_some_and(|watch| watch.heard.is_none());
+        let unheard = |kind: &&Kind| trust.watches.get(kind).is_some_and(|watch| watch.mark_synced.is_none());
         Kind::WATCHED.iter().filter(unheard).map(|kind| kind.name()).collect()
     }
 
@@ -145,7 +146,7 @@ impl Cache {
 
     pub fn report(&self, metrics: &Metrics) {
         for (kind, watch) in &lock(&self.trust).watches {
-            let age = watch.heard.unwrap_or(self.started).elapsed();
+            let age = watch.mark_synced.unwrap_or(self.started).elapsed();
             metrics.set_cache(kind.name(), age, watch.objects, watch.malformed);
         }
     }
@@ -167,8 +168,10 @@ impl Cache {
 
     pub(super) fn mark_current(&self, kind: Kind, objects: usize, malformed: usize) {
         self.update_trust(|trust| {
-            trust.watches.insert(kind, WatchHealth { heard: Some(Instant::now()), stale: false, objects, malformed });
-            if trust.watches.values().all(|watch| watch.heard.is_some()) {
+            trust
+                .watches
+                .insert(kind, WatchHealth { mark_synced: Some(Instant::now()), stale: false, objects, malformed });
+            if trust.watches.values().all(|watch| watch.mark_synced.is_some()) {
                 let _already = self.synced.set(());
             }
         });
@@ -180,7 +183,7 @@ impl Cache {
         });
     }
 
-    fn update_trust(&self, update: impl FnOnce(&mut Trust)) {
+    fn update_trust(&self, update: impl FnOnce(&mut Freshness)) {
         let mut trust = lock(&self.trust);
         update(&mut trust);
         let in_doubt = !trust.written.is_empty() || trust.watches.values().any(|watch| watch.stale);

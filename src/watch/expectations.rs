@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crate::snapshot::Key;
 
 /// An admitted write may never be stored, so it is awaited only this long. That outlasts the search for a new CRD.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 /// More than this are outstanding only if the watches are not working, and then every reference is read live anyway.
 const MOST: usize = 1024;
 
@@ -17,12 +17,12 @@ struct Write {
 }
 
 #[derive(Default)]
-pub struct Written(HashMap<Key, Write>);
+pub struct Expectations(HashMap<Key, Write>);
 
-impl Written {
+impl Expectations {
     pub fn expect(&mut self, key: Key, replaced_version: &str, now: Instant) {
         if self.0.len() < MOST || self.pending(now).count() < MOST {
-            self.0.insert(key, Write { after: replaced_version.parse().unwrap_or(0), until: now + PATIENCE });
+            self.0.insert(key, Write { after: replaced_version.parse().unwrap_or(0), until: now + TIMEOUT });
         }
     }
 
@@ -55,7 +55,7 @@ mod tests {
 
     #[test]
     fn a_write_is_pending_until_a_later_version_arrives() {
-        let (mut written, now) = (Written::default(), Instant::now());
+        let (mut written, now) = (Expectations::default(), Instant::now());
         written.expect(key(), "99", now);
         written.delivered(&key(), "99");
         assert_eq!(written.pending(now).count(), 1);
@@ -65,8 +65,8 @@ mod tests {
 
     #[test]
     fn a_write_that_is_never_stored_is_forgotten() {
-        let (mut written, now) = (Written::default(), Instant::now());
+        let (mut written, now) = (Expectations::default(), Instant::now());
         written.expect(key(), "", now);
-        assert_eq!(written.pending(now + PATIENCE).count(), 0);
+        assert_eq!(written.pending(now + TIMEOUT).count(), 0);
     }
 }

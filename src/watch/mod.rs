@@ -12,7 +12,7 @@ mod expectations;
 mod reflector;
 
 pub use self::{
-    api::{Cluster, Resource},
+    api::{ApiClient, Resource},
     cache::Cache,
-    reflector::Follower,
+    reflector::Reflector,
 };

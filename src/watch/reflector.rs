@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::api::Error;
-use super::{Cache, Cluster, Resource};
+use super::{ApiClient, Cache, Resource};
 use crate::k8s::Name;
 use crate::snapshot::{Key, Kind, Object};
 use crate::telemetry::Metrics;
@@ -49,9 +49,9 @@ pub(super) struct StoredMetadata {
 }
 
 /// The task that follows one kind.
-pub struct Follower {
+pub struct Reflector {
     kind: Kind,
-    cluster: Cluster,
+    cluster: ApiClient,
     cache: Arc<Cache>,
     /// The version being followed, and the resource version that a watch can resume from.
     resource: Option<Resource>,
@@ -62,8 +62,8 @@ pub struct Follower {
     retry: Duration,
 }
 
-impl Follower {
-    pub fn new(kind: Kind, cluster: Cluster, cache: Arc<Cache>) -> Self {
+impl Reflector {
+    pub fn new(kind: Kind, cluster: ApiClient, cache: Arc<Cache>) -> Self {
         Self {
             kind,
             cluster,
@@ -102,7 +102,7 @@ impl Follower {
             match self.catch_up().await? {
                 Some(resource) => break resource,
                 None => {
-                    self.heard();
+                    self.mark_synced();
                     sleep(ABSENT_POLL).await;
                 }
             }
@@ -173,7 +173,7 @@ impl Follower {
     async fn watch(&mut self, resource: &Resource) -> Result<(), Error> {
         let from = self.position.clone().unwrap_or_default();
         let mut lines = pin!(self.cluster.watch(resource, &from, WATCH_LENGTH).await?);
-        self.heard();
+        self.mark_synced();
         while let Some(line) = lines.try_next().await? {
             let event: Event<'_> = serde_json::from_str(&line)?;
             let json = event.object.get();
@@ -187,7 +187,7 @@ impl Follower {
                 _bookmark => {}
             }
             self.position = Some(metadata.resource_version);
-            self.heard();
+            self.mark_synced();
         }
         Ok(())
     }
@@ -224,7 +224,7 @@ impl Follower {
         }
     }
 
-    fn heard(&mut self) {
+    fn mark_synced(&mut self) {
         self.cache.mark_current(self.kind, self.keys.len(), self.malformed.len());
         if self.failure.clear() {
             tracing::info!(kind = self.kind.name(), "watch recovered");

@@ -2,10 +2,10 @@
 
 use super::json::Json;
 use super::pod::PodSet;
-use super::{Hidden, Pods, WorkloadKind, templates};
+use super::{Pods, UnreachablePods, WorkloadKind, templates};
 use crate::k8s::{FieldPath, ParseError};
 
-pub fn pod_sets(root: &Json<'_>, hidden: &mut Vec<Hidden>) -> Result<Vec<PodSet>, ParseError> {
+pub fn pod_sets(root: &Json<'_>, unreachable: &mut Vec<UnreachablePods>) -> Result<Vec<PodSet>, ParseError> {
     let mut pod_sets = Vec::new();
     for (index, (path, component)) in root.each("spec.components.[]", FieldPath::default()).into_iter().enumerate() {
         let Some(object) = component.at("template") else { continue };
@@ -25,7 +25,7 @@ pub fn pod_sets(root: &Json<'_>, hidden: &mut Vec<Hidden>) -> Result<Vec<PodSet>
             let count = declared.count("replicas").unwrap_or(1);
             let target = declared.text("path").unwrap_or_default();
             let Some((path, template)) = follow(component, path.clone(), &target) else {
-                hidden.push(Hidden {
+                unreachable.push(UnreachablePods {
                     field: declared_at.key("path"),
                     what: format!("there is no pod template at `{target}`"),
                     fix: "point the path at a pod template, such as template.spec.template",
@@ -39,7 +39,7 @@ pub fn pod_sets(root: &Json<'_>, hidden: &mut Vec<Hidden>) -> Result<Vec<PodSet>
             }
         }
         if found.is_empty() && (known.is_some() || holds_containers(object, 0)) {
-            hidden.push(Hidden {
+            unreachable.push(UnreachablePods {
                 field: path.key("podSets"),
                 what: format!("the pod templates of this {kind} are not declared"),
                 fix: "list each template's path under podSets",

@@ -12,7 +12,7 @@ use crate::k8s::{FieldPath, Name, ParseError, from_json};
 
 /// In any one list or map that we take apart. Three bytes of `{},` cost a hundred in memory, and the mutating webhook is
 /// called before the API server has checked anything.
-const MOST_ITEMS: usize = 10_000;
+const MAX_ITEMS: usize = 10_000;
 
 /// A value of the wrong type has no fields and no items, and `null` counts as absent.
 #[derive(Debug)]
@@ -106,10 +106,10 @@ impl<'a> Json<'a> {
 }
 
 fn too_many() -> String {
-    format!("more than {MOST_ITEMS} entries is past flavorguard's limit")
+    format!("more than {MAX_ITEMS} entries is past flavorguard's limit")
 }
 
-/// Reads a list of at most [`MOST_ITEMS`], or `null`.
+/// Reads a list of at most [`MAX_ITEMS`], or `null`.
 pub fn bounded<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
     struct Items<T>(PhantomData<T>);
 
@@ -127,7 +127,7 @@ pub fn bounded<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) 
         fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Vec<T>, A::Error> {
             let mut items = Vec::new();
             while let Some(item) = list.next_element()? {
-                if items.len() == MOST_ITEMS {
+                if items.len() == MAX_ITEMS {
                     return Err(de::Error::custom(too_many()));
                 }
                 items.push(item);
@@ -151,7 +151,7 @@ impl<'de> Visitor<'de> for Fields {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
         let mut fields = Vec::with_capacity(8);
         while let Some((name, value)) = map.next_entry::<Name, &RawValue>()? {
-            if fields.len() == MOST_ITEMS {
+            if fields.len() == MAX_ITEMS {
                 return Err(de::Error::custom(too_many()));
             }
             fields.push((name, Json::new(value.get())));

@@ -19,7 +19,7 @@ use crate::kueue::QUEUE_LABEL;
 use json::Json;
 
 /// Kueue itself takes far fewer, so only work with no queue can get near this.
-const MOST_POD_SETS: usize = 128;
+const MAX_POD_SETS: usize = 128;
 const MIN_PARALLELISM: &str = "kueue.x-k8s.io/job-min-parallelism";
 
 #[derive(Clone, Debug)]
@@ -36,20 +36,20 @@ pub struct Workload {
     /// How many of `metadata` and `metadata.annotations` the document has.
     pub annotations_depth: usize,
     /// Our annotations on a Deployment or CronJob itself, which its children never see.
-    pub misplaced: Labels,
+    pub parent_annotations: Labels,
     pub queue: Option<Name>,
     pub owners: Vec<OwnerRef>,
     pub pod_sets: Vec<PodSet>,
     /// How many Workloads Kueue makes of it: one for each replica of a Deployment or a LeaderWorkerSet.
     pub copies: u32,
     /// Pods that it will run and that we cannot reach.
-    pub hidden: Vec<Hidden>,
+    pub unreachable: Vec<UnreachablePods>,
     /// A TrainJob's runtime, and the lists where its affinity goes.
     pub trainer: Option<(RuntimeRef, Patches)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Hidden {
+pub struct UnreachablePods {
     pub field: FieldPath,
     pub what: String,
     pub fix: &'static str,
@@ -140,29 +140,30 @@ impl Workload {
         let name = top.name.clone().filter(|name| !name.is_empty()).or(top.generate_name.clone()).unwrap_or_default();
         let annotations_depth = usize::from(root.at("metadata").is_some()) + usize::from(top.annotations.is_some());
 
-        let (mut hidden, mut trainer) = (Vec::new(), None);
+        let (mut unreachable, mut trainer) = (Vec::new(), None);
         let mut pod_sets = match kind.pods {
             Pods::Templates(slots) => templates(&root, slots, &here)?,
             Pods::Spark => spark::pod_sets(&root)?,
-            Pods::AppWrapper => app_wrapper::pod_sets(&root, &mut hidden)?,
+            Pods::AppWrapper => app_wrapper::pod_sets(&root, &mut unreachable)?,
             Pods::TrainJob => {
                 let reference = RuntimeRef::of(&root);
-                let (pod_sets, patches) = train_job::pod_sets(&root, runtime(&reference, &namespace), &mut hidden)?;
+                let (pod_sets, patches) =
+                    train_job::pod_sets(&root, runtime(&reference, &namespace), &mut unreachable)?;
                 trainer = Some((reference, patches));
                 pod_sets
             }
         };
         if kind.name == "RayJob" {
-            settle_ray_job(&root, &mut pod_sets, &mut hidden);
+            settle_ray_job(&root, &mut pod_sets, &mut unreachable);
         }
 
         root.check_limits(&here)?;
-        if pod_sets.len() > MOST_POD_SETS {
-            let message = format!("more than {MOST_POD_SETS} pod templates is past flavorguard's limit");
+        if pod_sets.len() > MAX_POD_SETS {
+            let message = format!("more than {MAX_POD_SETS} pod templates is past flavorguard's limit");
             return Err(ParseError { field: FieldPath::new("spec"), message });
         }
 
-        let (mut metadata_path, mut misplaced) = (FieldPath::new("metadata"), Labels::default());
+        let (mut metadata_path, mut parent_annotations) = (FieldPath::new("metadata"), Labels::default());
         let mut queue = if kind.role == Role::Workload {
             root.text("spec.queueName").filter(|name| !name.is_empty())
         } else {
@@ -174,7 +175,7 @@ impl Workload {
                 let child: WorkloadMetadata = root.parse(&format!("{template}.metadata"), &here)?;
                 // Kueue copies a Deployment's queue label to its template, and nothing copies a CronJob's.
                 queue = queue.filter(|_| kind.name == "Deployment").or(child.queue());
-                misplaced = top.ours();
+                parent_annotations = top.ours();
                 let same = pod_sets
                     .iter_mut()
                     .filter(|pod_set| pod_set.annotations_path == metadata_path.clone().key("annotations"));
@@ -195,12 +196,12 @@ impl Workload {
             labels: queued.labels,
             metadata_path,
             annotations_depth,
-            misplaced,
+            parent_annotations,
             queue,
             owners: queued.owner_references,
             pod_sets,
             copies: copies(kind, &root),
-            hidden,
+            unreachable,
             trainer,
         })
     }
@@ -270,11 +271,11 @@ fn copies(kind: &WorkloadKind, root: &Json<'_>) -> u32 {
 }
 
 /// A RayJob may run on a cluster that exists, and has a submitter pod in one of its modes only.
-fn settle_ray_job(root: &Json<'_>, pod_sets: &mut Vec<PodSet>, hidden: &mut Vec<Hidden>) {
+fn settle_ray_job(root: &Json<'_>, pod_sets: &mut Vec<PodSet>, unreachable: &mut Vec<UnreachablePods>) {
     let submitter = FieldPath::new("spec.submitterPodTemplate");
     if root.at("spec.clusterSelector").is_some_and(|selector| selector.fields().next().is_some()) {
         pod_sets.clear();
-        hidden.push(Hidden {
+        unreachable.push(UnreachablePods {
             field: FieldPath::new("spec.clusterSelector"),
             what: "it runs on a RayCluster that already exists".to_owned(),
             fix: "set the baseline on that RayCluster",
@@ -282,7 +283,7 @@ fn settle_ray_job(root: &Json<'_>, pod_sets: &mut Vec<PodSet>, hidden: &mut Vec<
     } else if root.text("spec.submissionMode").is_some_and(|mode| !mode.is_empty() && mode != "K8sJobMode") {
         pod_sets.retain(|pod_set| !pod_set.path.segments().starts_with(submitter.segments()));
     } else if root.at("spec.submitterPodTemplate").is_none() {
-        hidden.push(Hidden {
+        unreachable.push(UnreachablePods {
             field: submitter,
             what: "the submitter pod has no template".to_owned(),
             fix: "write a submitterPodTemplate, or set submissionMode: HTTPMode",

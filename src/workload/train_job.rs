@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::json::Json;
 use super::kinds::replicated_job;
 use super::pod::{AFFINITY_KEYS, PodSet, PodSpec, Resources};
-use super::{Hidden, Metadata};
+use super::{Metadata, UnreachablePods};
 use crate::k8s::{FieldPath, Name, ParseError, Term};
 
 const MANAGER: &str = "flavorguard.dev/affinity";
@@ -65,7 +65,7 @@ impl RuntimeRef {
 pub fn pod_sets(
     root: &Json<'_>,
     runtime: Option<&Runtime>,
-    hidden: &mut Vec<Hidden>,
+    unreachable: &mut Vec<UnreachablePods>,
 ) -> Result<(Vec<PodSet>, Patches), ParseError> {
     let top = FieldPath::default();
     let sized: Resources = root.parse("spec.trainer.resourcesPerNode", &top)?;
@@ -118,7 +118,7 @@ pub fn pod_sets(
             (FieldPath::new("spec.runtimePatches"), FieldPath::new("spec.runtimeRef"));
     }
     if runtime.is_none() {
-        hidden.push(Hidden {
+        unreachable.push(UnreachablePods {
             field: FieldPath::new("spec.runtimeRef"),
             what: format!("its pod templates are in the runtime `{}`, which was not found", RuntimeRef::of(root).name),
             fix: "create the runtime first, or check it together with this file",

@@ -56,7 +56,7 @@ fn borrowing_goes_through_the_whole_tree_within_every_limit() {
             kueue("Cohort", "other", json!({"parentName": "root"})),
             holder("ClusterQueue", "stranger", "", "nominalQuota: 10000"),
         ]);
-        cluster.most_available(cluster.queue("own").unwrap(), "f", "cpu").units()
+        cluster.potential_available(cluster.queue("own").unwrap(), "f", "cpu").units()
     };
     assert_eq!(most("", "", ""), 1111);
     assert_eq!(most("borrowingLimit: 5", "", ""), 6);

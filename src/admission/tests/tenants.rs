@@ -21,7 +21,7 @@ fn owned_by(api_version: &str, kind: &str, uid: &str) -> Value {
 fn with_owner(api_version: &str, kind: &str, labels: Value) -> Snapshot {
     let owner = json!({"metadata": {"name": "parent", "uid": "real", "labels": labels}});
     by_family(&[])
-        .with(Object::parse(Kind::Owner(WorkloadKind::of(api_version, kind).unwrap()), &owner.to_string()).unwrap())
+        .with(Object::parse(Kind::Workload(WorkloadKind::of(api_version, kind).unwrap()), &owner.to_string()).unwrap())
 }
 
 #[test]
@@ -88,7 +88,7 @@ fn only_a_real_queued_owner_leaves_its_child_alone() {
 
     let body = review_body(&child, None, "tenant");
     let review = Review::parse(&body).unwrap();
-    assert!(mutate(&review, &by_family(&[])).doubtful, "the owner must be read before the child is patched");
+    assert!(mutate(&review, &by_family(&[])).needs_live_read, "the owner must be read before the child is patched");
     assert!(references(&review, &by_family(&[])).iter().any(|key| key.to_string() == "JobSet default/parent"));
 }
 
@@ -123,7 +123,8 @@ fn a_grandchild_is_left_alone_once_the_whole_chain_is_known() {
     let mut middle = owned_by("jobset.x-k8s.io/v1alpha2", "JobSet", "real");
     (middle["metadata"]["name"], middle["metadata"]["uid"], middle["metadata"]["labels"]) =
         ("parent".into(), "child".into(), json!({}));
-    let middle = Object::parse(Kind::Owner(WorkloadKind::of("batch/v1", "Job").unwrap()), &middle.to_string()).unwrap();
+    let middle =
+        Object::parse(Kind::Workload(WorkloadKind::of("batch/v1", "Job").unwrap()), &middle.to_string()).unwrap();
 
     let partly = by_family(&[]).with(middle.clone());
     let body = review_body(&pod, None, "tenant");

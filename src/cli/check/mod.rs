@@ -50,7 +50,7 @@ pub fn judge(item: &Item, cluster: &Snapshot) -> Vec<Finding> {
     match (&item.content, item.workload()) {
         // The webhook would never see it, and a misspelt field would only set off rules that miss the point.
         _ if !item.malformed.is_empty() => item.malformed.clone(),
-        (Content::Setting(object), _) => admission::own_findings(object, cluster),
+        (Content::Config(object), _) => admission::own_findings(object, cluster),
         (_, Some((kind, json))) if item.is_stored() => admission::read_workload(kind, json, item.namespace(), cluster)
             .map_or_else(unreadable, |workload| admission::stored_findings(&workload, cluster)),
         (_, Some((kind, json))) => admission::submit(kind, json, item.namespace(), cluster)
@@ -61,13 +61,13 @@ pub fn judge(item: &Item, cluster: &Snapshot) -> Vec<Finding> {
 
 /// What applying the files would do to the live objects that they do not replace.
 fn effects_on_cluster(input: &Input) -> Vec<Finding> {
-    let Some(beneath) = &input.beneath else { return Vec::new() };
+    let Some(live_snapshot) = &input.live_snapshot else { return Vec::new() };
     let in_files = || input.items.iter().filter(|item| !item.is_stored());
     let replaced: HashSet<_> = in_files().map(|item| &item.object).collect();
     let mut effects = Vec::new();
     for item in in_files() {
-        if let Content::Setting(object) = &item.content {
-            let findings = admission::judge(object, beneath.get(&object.key()), &input.snapshot);
+        if let Content::Config(object) = &item.content {
+            let findings = admission::judge(object, live_snapshot.get(&object.key()), &input.snapshot);
             effects.extend(findings.into_iter().filter(|finding| !replaced.contains(&finding.object)));
         }
     }
@@ -84,8 +84,8 @@ fn effects_on_cluster(input: &Input) -> Vec<Finding> {
 fn is_counted(item: &Item) -> bool {
     let is_background = |kind| matches!(kind, Kind::Node | Kind::TrainingRuntime | Kind::ClusterTrainingRuntime);
     match &item.content {
-        Content::Setting(object) if object.kind() == Kind::Namespace => !object.metadata().annotations.is_empty(),
-        Content::Setting(object) => !is_background(object.kind()),
+        Content::Config(object) if object.kind() == Kind::Namespace => !object.metadata().annotations.is_empty(),
+        Content::Config(object) => !is_background(object.kind()),
         Content::Workload(_) | Content::Unreadable => true,
     }
 }

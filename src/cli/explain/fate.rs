@@ -2,10 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use crate::catalog::{Catalog, Machines, Standing};
+use crate::catalog::{BaselineMatch, Catalog, Machines};
 use crate::k8s::{Requirement, Term};
-use crate::placement::{Barrier, Candidate, Choice, Gap, Site, Verdict};
-use crate::snapshot::{Behind, Source};
+use crate::placement::{Acceptability, Barrier, Candidate, GroupCandidates, PodSetPlacement, QuotaShortfall};
+use crate::snapshot::{FlavorMachines, MachineSource};
 use crate::text::listed;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,47 +27,56 @@ impl Fate {
         }
     }
 
-    pub fn of(candidate: &Candidate<'_>, site: &Site<'_>, gap: Option<Gap<'_>>, catalog: &Catalog) -> (Self, String) {
-        let machines = candidate.behind.machines.as_ref();
-        let fault = match (candidate.verdict, candidate.barrier) {
+    pub fn of(
+        candidate: &Candidate<'_>,
+        placed: &PodSetPlacement<'_>,
+        quota_shortfall: Option<QuotaShortfall<'_>>,
+        catalog: &Catalog,
+    ) -> (Self, String) {
+        let machines = candidate.machines.known.as_ref();
+        let fault = match (candidate.acceptability, candidate.barrier) {
             _ if candidate.flavor.is_none() => {
                 return (
                     Self::Trouble("missing"),
                     "there is no such ResourceFlavor, so the queue admits nothing".into(),
                 );
             }
-            (Verdict::Wanted, None) => match &gap {
-                None => return Self::of_wanted(candidate, site, catalog),
-                Some(Gap { resource, most, .. }) if !most.is_positive() => {
+            (Acceptability::Wanted, None) => match &quota_shortfall {
+                None => return Self::of_wanted(candidate, placed, catalog),
+                Some(QuotaShortfall { resource, most, .. }) if !most.is_positive() => {
                     format!("it has no quota for {resource}, and can borrow none")
                 }
-                Some(Gap { resource, need, most }) => {
+                Some(QuotaShortfall { resource, need, most }) => {
                     format!("it can give {most} of the {need} {resource} needed, with all that it may borrow")
                 }
             },
-            (Verdict::Wanted, Some(Barrier::Taint(taint))) => format!("the pods do not tolerate its taint {taint}"),
-            (Verdict::Wanted, Some(Barrier::Selector)) => "the pods' own node selector or affinity rules it out".into(),
-            (Verdict::NotAllowed, _) => "it is not among the allowed-flavors".into(),
-            (Verdict::UnknownClass, _) => "none of its machines has a score that meets the baseline".into(),
-            (Verdict::Below, _) => machines
-                .and_then(|machines| site.floor.shortfall(machines, catalog))
+            (Acceptability::Wanted, Some(Barrier::Taint(taint))) => {
+                format!("the pods do not tolerate its taint {taint}")
+            }
+            (Acceptability::Wanted, Some(Barrier::Selector)) => {
+                "the pods' own node selector or affinity rules it out".into()
+            }
+            (Acceptability::NotAllowed, _) => "it is not among the allowed-flavors".into(),
+            (Acceptability::UnknownClass, _) => "none of its machines has a score that meets the baseline".into(),
+            (Acceptability::Below, _) => machines
+                .and_then(|machines| placed.baseline.shortfall(machines, catalog))
                 .unwrap_or_else(|| "its machines are below the baseline".into()),
         };
-        if gap.is_none() && candidate.is_reachable(&site.guarded_terms()) {
+        if quota_shortfall.is_none() && candidate.is_reachable(&placed.guarded_terms()) {
             (Self::Trouble("not skipped"), format!("{fault}, but no affinity can make Kueue pass over its labels"))
         } else {
             (Self::Skipped, fault)
         }
     }
 
-    fn of_wanted(candidate: &Candidate<'_>, site: &Site<'_>, catalog: &Catalog) -> (Self, String) {
-        match (candidate.standing, candidate.behind.machines.as_ref().zip(site.floor.bar.as_ref())) {
+    fn of_wanted(candidate: &Candidate<'_>, placed: &PodSetPlacement<'_>, catalog: &Catalog) -> (Self, String) {
+        match (candidate.baseline_match, candidate.machines.known.as_ref().zip(placed.baseline.filter.as_ref())) {
             (None, _) => (Self::Taken, "no baseline applies".into()),
-            (Some(Standing::Acceptable), _) => (Self::Taken, "all of its machines meet the baseline".into()),
-            (_, Some((machines, bar))) => {
+            (Some(BaselineMatch::Acceptable), _) => (Self::Taken, "all of its machines meet the baseline".into()),
+            (_, Some((machines, filter))) => {
                 let mut lost = machines.clone();
-                lost.remove(&bar.accepts);
-                let (kept, lost) = (families(&machines.and(&bar.accepts), catalog), families(&lost, catalog));
+                lost.remove(&filter.accepts);
+                let (kept, lost) = (families(&machines.and(&filter.accepts), catalog), families(&lost, catalog));
                 (Self::Narrowed, format!("pods may run on {kept}, and are kept off {lost}"))
             }
             (_, None) => (Self::Narrowed, "pods wait for a node of this flavor that meets the baseline".into()),
@@ -85,33 +94,33 @@ fn families(machines: &Machines, catalog: &Catalog) -> String {
 }
 
 /// What is behind a flavor, and how we know.
-pub fn machines(behind: &Behind, catalog: &Catalog) -> String {
-    let source = match behind.source {
-        Source::Annotation => "its instance-families annotation",
-        Source::Labels => "its labels",
-        Source::NodePools => "the NodePools that fit it",
-        Source::Nodes => "the Nodes that it has now",
-        Source::Nothing => "",
+pub fn machines(flavor_machines: &FlavorMachines, catalog: &Catalog) -> String {
+    let source = match flavor_machines.source {
+        MachineSource::Annotation => "its instance-families annotation",
+        MachineSource::Labels => "its labels",
+        MachineSource::NodePools => "the NodePools that fit it",
+        MachineSource::Nodes => "the Nodes that it has now",
+        MachineSource::Nothing => "",
     };
-    match &behind.machines {
+    match &flavor_machines.known {
         Some(machines) => format!("{}, by {source}", families(machines, catalog)),
         None => "machines unknown".to_owned(),
     }
 }
 
 /// The lowest and highest score behind a flavor.
-pub fn scores(behind: &Behind, catalog: &Catalog) -> Option<RangeInclusive<f64>> {
-    let scores = behind.machines.as_ref()?.families(catalog).filter_map(|family| family.score);
+pub fn scores(flavor_machines: &FlavorMachines, catalog: &Catalog) -> Option<RangeInclusive<f64>> {
+    let scores = flavor_machines.known.as_ref()?.families(catalog).filter_map(|family| family.score);
     scores.map(|score| score..=score).reduce(|all, one| all.start().min(*one.start())..=all.end().max(*one.end()))
 }
 
 /// Whether Kueue before v0.17.6 would skip a flavor that a later one may pick. It tests a flavor on every label key of
 /// the resource group, so an `In` on a key that only its siblings have fails it.
-pub fn older_kueue_skips(candidate: &Candidate<'_>, choice: &Choice<'_>, site: &Site<'_>) -> bool {
-    let is_tested = |key: &str| choice.candidates.iter().any(|sibling| sibling.labels().get(key).is_some());
-    let holds = |test: &Requirement| !is_tested(&test.key) || test.matches(candidate.labels());
+pub fn older_kueue_skips(candidate: &Candidate<'_>, group: &GroupCandidates<'_>, placed: &PodSetPlacement<'_>) -> bool {
+    let is_tested = |key: &str| group.candidates.iter().any(|sibling| sibling.labels().get(key).is_some());
+    let holds = |requirement: &Requirement| !is_tested(&requirement.key) || requirement.matches(candidate.labels());
     let passes = |term: &Term| term.match_expressions.iter().all(holds);
-    let terms = site.guarded_terms();
-    let selected = site.pod_set.node_selector.requirements().iter().all(holds);
+    let terms = placed.guarded_terms();
+    let selected = placed.pod_set.node_selector.requirements().iter().all(holds);
     candidate.is_reachable(&terms) && !(selected && (terms.is_empty() || terms.iter().any(passes)))
 }

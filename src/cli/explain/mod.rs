@@ -54,19 +54,19 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 /// A LocalQueue with no baseline of its own or of its namespace would only repeat its ClusterQueue.
 fn is_of_interest(item: &Item, cluster: &Snapshot) -> bool {
     match &item.content {
-        Content::Setting(Object::LocalQueue(queue)) => {
+        Content::Config(Object::LocalQueue(queue)) => {
             let namespace = item.object.namespace.as_ref().and_then(|name| cluster.namespace(name));
             let mut holders = namespace.map(|namespace| &namespace.metadata).into_iter().chain([&queue.metadata]);
             holders.any(|metadata| metadata.annotation(annotation::CPU_BASELINE).is_some())
         }
-        Content::Setting(Object::ClusterQueue(_)) | Content::Workload(_) => true,
-        Content::Setting(_) => false,
+        Content::Config(Object::ClusterQueue(_)) | Content::Workload(_) => true,
+        Content::Config(_) => false,
         Content::Unreadable => true,
     }
 }
 
 fn explain(item: &Item, cluster: &Snapshot, out: &mut dyn Write) -> io::Result<()> {
-    if let Content::Setting(queue) = &item.content {
+    if let Content::Config(queue) = &item.content {
         return explain_queue(item, queue, cluster, out);
     }
     // What cannot be read is among the findings.

@@ -10,9 +10,9 @@ use super::fate;
 use super::fate::Fate;
 use crate::finding::ObjectRef;
 use crate::kueue::{ClusterQueue, FlavorQuotas};
-use crate::placement::{Choice, Placement, Route, Site};
+use crate::placement::{GroupCandidates, Placement, PodSetPlacement, QueueLookup};
 use crate::report::counted;
-use crate::snapshot::{Behind, Floor, Snapshot};
+use crate::snapshot::{EffectiveBaseline, FlavorMachines, Snapshot};
 use crate::text::{listed, printable};
 use crate::workload::Role;
 
@@ -30,7 +30,7 @@ impl Page<'_> {
     pub fn workload(&mut self, placement: &Placement<'_>, stored: bool) -> io::Result<()> {
         let workload = placement.workload;
         self.title(&workload.reference())?;
-        self.route(placement)?;
+        self.queue_lookup(placement)?;
         if let Role::Parent(_) = workload.kind.role {
             let children = if workload.kind.name == "CronJob" { "Jobs" } else { "Pods" };
             self.line(2, format_args!("It is stored unchanged. What follows applies to each of its {children}."))?;
@@ -38,12 +38,12 @@ impl Page<'_> {
         if placement.accelerated {
             self.line(2, "It asks for an accelerator, so only its own baseline applies.")?;
         }
-        self.baselines(2, &placement.floor, 0)?;
-        if placement.sites.iter().all(|site| site.floor.bar.is_none()) {
+        self.baselines(2, &placement.baseline, 0)?;
+        if placement.pod_sets.iter().all(|placed| placed.baseline.filter.is_none()) {
             self.line(2, "No baseline applies: any CPU will do.")?;
         }
-        for site in &placement.sites {
-            let pod_set = site.pod_set;
+        for placed in &placement.pod_sets {
+            let pod_set = placed.pod_set;
             let requests = pod_set.requests.iter().map(|(resource, amount)| format!("{resource} {amount}"));
             let requests = if pod_set.requests.is_empty() { "no requests".to_owned() } else { listed(requests, "and") };
             writeln!(self.out)?;
@@ -51,82 +51,104 @@ impl Page<'_> {
                 2,
                 format_args!("Pod set {}: {} with {requests}", pod_set.name, counted(pod_set.count as usize, "pod")),
             )?;
-            self.baselines(4, &site.floor, placement.floor.demands.len())?;
-            site.requested().try_for_each(|choice| self.choice(choice, site, placement))?;
-            if placement.route.queue().is_some() && site.requested().next().is_none() {
+            self.baselines(4, &placed.baseline, placement.baseline.sources.len())?;
+            placed.requested().try_for_each(|group| self.group(group, placed, placement))?;
+            if placement.queue_lookup.queue().is_some() && placed.requested().next().is_none() {
                 self.line(4, "It asks for nothing that the queue covers, so Kueue gives it no flavor.")?;
             }
-            self.affinity(site)?;
+            self.affinity(placed)?;
         }
         if stored && !matches!(workload.kind.role, Role::Parent(_)) && !placement.is_met(self.cluster) {
             self.line(2, "That is what it would get today. The affinity that it has stored falls short of it.")?;
         }
-        self.close(placement.route.queue())
+        self.close(placement.queue_lookup.queue())
     }
 
     /// `placement` is that of a pod that asks for cpu and memory and nothing else.
     pub fn queue(&mut self, name: &ObjectRef, placement: &Placement<'_>) -> io::Result<()> {
         self.title(name)?;
         if name.namespace.is_some() {
-            self.route(placement)?;
+            self.queue_lookup(placement)?;
         }
-        self.baselines(2, &placement.floor, 0)?;
-        if placement.floor.bar.is_none() {
+        self.baselines(2, &placement.baseline, 0)?;
+        if placement.baseline.filter.is_none() {
             self.line(2, "It has no baseline: any CPU will do, unless a namespace or a job sets one.")?;
         }
-        let (Some(queue), [site]) = (placement.route.queue(), &placement.sites[..]) else { return self.close(None) };
+        let (Some(queue), [placed]) = (placement.queue_lookup.queue(), &placement.pod_sets[..]) else {
+            return self.close(None);
+        };
         writeln!(self.out)?;
         self.line(2, "For a job with no selector, toleration or accelerator:")?;
-        site.requested().try_for_each(|choice| self.choice(choice, site, placement))?;
-        if site.requested().next().is_none() {
+        placed.requested().try_for_each(|group| self.group(group, placed, placement))?;
+        if placed.requested().next().is_none() {
             self.line(4, "No resource group covers cpu or memory.")?;
         }
-        self.affinity(site)?;
-        let is_shown = |group| site.requested().any(|choice| std::ptr::eq(choice.group, group));
-        for group in queue.resource_groups.iter().filter(|&group| !is_shown(group)) {
+        self.affinity(placed)?;
+        let is_shown =
+            |resource_group| placed.requested().any(|group| std::ptr::eq(group.resource_group, resource_group));
+        for resource_group in queue.resource_groups.iter().filter(|&resource_group| !is_shown(resource_group)) {
             writeln!(self.out)?;
-            self.line(2, format_args!("For a job that also asks for {}:", listed(&group.covered_resources, "or")))?;
-            for (index, quotas) in group.flavors.iter().enumerate() {
-                let remote = self.cluster.is_multikueue(queue);
-                let behind = self.cluster.flavor(&quotas.name).map_or(Behind::nothing(), |flavor| flavor.known(remote));
-                self.flavor(index, quotas, name_width(&group.flavors), behind)?;
+            self.line(
+                2,
+                format_args!("For a job that also asks for {}:", listed(&resource_group.covered_resources, "or")),
+            )?;
+            for (index, quotas) in resource_group.flavors.iter().enumerate() {
+                let is_multikueue = self.cluster.is_multikueue(queue);
+                let flavor_machines = self
+                    .cluster
+                    .flavor(&quotas.name)
+                    .map_or(FlavorMachines::nothing(), |flavor| flavor.machines_for(is_multikueue));
+                self.flavor(index, quotas, name_width(&resource_group.flavors), flavor_machines)?;
             }
         }
         self.close(Some(queue))
     }
 
-    fn route(&mut self, placement: &Placement<'_>) -> io::Result<()> {
+    fn queue_lookup(&mut self, placement: &Placement<'_>) -> io::Result<()> {
         let local = placement.workload.queue.as_deref().unwrap_or_default();
-        let text = match placement.route {
-            Route::Unqueued => "It names no queue, so Kueue gives it no flavor.".to_owned(),
-            Route::NoLocalQueue(_) => format!("Its LocalQueue {local} was not found, so its flavors are unknown."),
-            Route::NoClusterQueue(name) => {
+        let text = match placement.queue_lookup {
+            QueueLookup::Unqueued => "It names no queue, so Kueue gives it no flavor.".to_owned(),
+            QueueLookup::NoLocalQueue(_) => {
+                format!("Its LocalQueue {local} was not found, so its flavors are unknown.")
+            }
+            QueueLookup::NoClusterQueue(name) => {
                 format!("LocalQueue {local} leads to ClusterQueue {name}, which was not found.")
             }
-            Route::Queued(queue) => format!("LocalQueue {local} leads to ClusterQueue {}.", queue.metadata.name),
+            QueueLookup::Queued(queue) => format!("LocalQueue {local} leads to ClusterQueue {}.", queue.metadata.name),
         };
         self.line(2, text)
     }
 
     /// Leaves out the first `shown`, which a pod template inherits.
-    fn baselines(&mut self, indent: usize, floor: &Floor, shown: usize) -> io::Result<()> {
-        for demand in floor.demands.iter().skip(shown) {
-            let baseline = &demand.baseline;
+    fn baselines(&mut self, indent: usize, baseline: &EffectiveBaseline, shown: usize) -> io::Result<()> {
+        for sourced in baseline.sources.iter().skip(shown) {
+            let baseline = &sourced.baseline;
             let least = baseline
                 .any_of
                 .iter()
                 .map(|one| format!("{} scoring at least {:.1}", one.arch.name(), baseline.least(one.score)));
-            self.line(indent, format_args!("Baseline {baseline}, set by {}: {}.", demand.source, listed(least, "or")))?;
+            self.line(
+                indent,
+                format_args!("Baseline {baseline}, set by {}: {}.", sourced.source, listed(least, "or")),
+            )?;
         }
         Ok(())
     }
 
-    fn choice(&mut self, choice: &Choice<'_>, site: &Site<'_>, placement: &Placement<'_>) -> io::Result<()> {
-        self.line(4, format_args!("Flavors for {}, in order:", listed(&choice.group.covered_resources, "and")))?;
-        for (index, candidate) in choice.candidates.iter().enumerate() {
-            self.flavor(index, candidate.quotas, name_width(&choice.group.flavors), candidate.behind)?;
-            let gap = placement.gap(site, candidate, self.cluster);
-            let (fate, reason) = Fate::of(candidate, site, gap, self.cluster.catalog());
+    fn group(
+        &mut self,
+        group: &GroupCandidates<'_>,
+        placed: &PodSetPlacement<'_>,
+        placement: &Placement<'_>,
+    ) -> io::Result<()> {
+        self.line(
+            4,
+            format_args!("Flavors for {}, in order:", listed(&group.resource_group.covered_resources, "and")),
+        )?;
+        for (index, candidate) in group.candidates.iter().enumerate() {
+            self.flavor(index, candidate.quotas, name_width(&group.resource_group.flavors), candidate.machines)?;
+            let quota_shortfall = placement.quota_shortfall(placed, candidate, self.cluster);
+            let (fate, reason) = Fate::of(candidate, placed, quota_shortfall, self.cluster.catalog());
             let colour = match fate {
                 Fate::Taken => AnsiColor::Green,
                 Fate::Narrowed => AnsiColor::Cyan,
@@ -135,7 +157,7 @@ impl Page<'_> {
             };
             let style = colour.on_default().bold();
             writeln!(self.out, "{:8}{style}{}{style:#}: {}", "", fate.word(), printable(&reason))?;
-            if fate != Fate::Skipped && fate::older_kueue_skips(candidate, choice, site) {
+            if fate != Fate::Skipped && fate::older_kueue_skips(candidate, group, placed) {
                 self.line(
                     8,
                     "Kueue before v0.17.6, and v0.18.0 and v0.18.1, would skip it: it lacks a label key that",
@@ -146,17 +168,32 @@ impl Page<'_> {
         Ok(())
     }
 
-    fn flavor(&mut self, index: usize, quotas: &FlavorQuotas, width: usize, behind: &Behind) -> io::Result<()> {
+    fn flavor(
+        &mut self,
+        index: usize,
+        quotas: &FlavorQuotas,
+        width: usize,
+        flavor_machines: &FlavorMachines,
+    ) -> io::Result<()> {
         let catalog = self.cluster.catalog();
-        let (score, machines) = (score_bar(fate::scores(behind, catalog)), fate::machines(behind, catalog));
+        let (score, machines) =
+            (score_bar(fate::scores(flavor_machines, catalog)), fate::machines(flavor_machines, catalog));
         self.line(4, format_args!("{:2}. {:width$}  {score}  {machines}", index + 1, quotas.name.as_str()))
     }
 
-    fn affinity(&mut self, site: &Site<'_>) -> io::Result<()> {
-        for (index, alternative) in site.alternatives.iter().enumerate() {
+    fn affinity(&mut self, placed: &PodSetPlacement<'_>) -> io::Result<()> {
+        for (index, alternative) in placed.alternatives.iter().enumerate() {
             self.line(4, if index == 0 { "Required node affinity that is added:" } else { "or:" })?;
-            for test in alternative {
-                self.line(8, format_args!("{} {:?} {}", test.key, test.operator, listed(&test.values, "and")))?;
+            for requirement in alternative {
+                self.line(
+                    8,
+                    format_args!(
+                        "{} {:?} {}",
+                        requirement.key,
+                        requirement.operator,
+                        listed(&requirement.values, "and")
+                    ),
+                )?;
             }
         }
         Ok(())

@@ -43,7 +43,7 @@ fn quantity(text: &str) {
 fn baseline(text: &str) {
     let (text, tolerance) = text.split_once('|').map_or((text, None), |(text, tolerance)| (text, Some(tolerance)));
     match Baseline::parse(text, tolerance, CLUSTER.catalog(), Clouds::default()) {
-        Ok(baseline) => drop(baseline.bar(CLUSTER.catalog())),
+        Ok(baseline) => drop(baseline.filter(CLUSTER.catalog())),
         Err(error) => assert!(!error.problem.is_empty() && !error.help.is_empty()),
     }
 }

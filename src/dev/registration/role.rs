@@ -5,7 +5,7 @@ use crate::snapshot::Kind;
 use crate::workload::KINDS;
 
 pub fn cluster_role() -> String {
-    let owners = KINDS.iter().filter(|kind| !kind.children.is_empty()).map(Kind::Owner);
+    let owners = KINDS.iter().filter(|kind| !kind.children.is_empty()).map(Kind::Workload);
     let read = rules("get", owners.chain([Kind::TrainingRuntime, Kind::ClusterTrainingRuntime]));
     let watched = rules("get, list, watch", Kind::WATCHED);
     format!(

@@ -31,7 +31,7 @@ pub fn validating() -> String {
     };
     let warnings = Webhook {
         name: "warnings",
-        rules: rules("CREATE", KINDS.iter().filter(|kind| kind.role == Role::Workload).map(Kind::Owner))
+        rules: rules("CREATE", KINDS.iter().filter(|kind| kind.role == Role::Workload).map(Kind::Workload))
             + &rules("DELETE", [ResourceFlavor]),
         conditions: conditions::warning(),
         fails_closed: false,
@@ -56,7 +56,7 @@ pub fn mutating() -> String {
 fn workloads(kinds: impl Iterator<Item = &'static WorkloadKind> + Clone, fails_closed: bool) -> Webhook {
     Webhook {
         name: "workloads",
-        rules: rules("CREATE, UPDATE", kinds.clone().map(Kind::Owner)),
+        rules: rules("CREATE, UPDATE", kinds.clone().map(Kind::Workload)),
         conditions: kinds.map(super::workloads::condition).collect(),
         fails_closed,
     }

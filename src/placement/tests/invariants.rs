@@ -58,7 +58,8 @@ fn sound_no_slow_or_unknown_node_takes_the_pod() {
     for_all(|case| {
         let world = &case.world;
         let is_vouched = |node: &Node| {
-            case.flavors().any(|(_, flavor)| world.vouches(flavor) && carries(&node.labels, &flavor.labels))
+            case.flavors()
+                .any(|(_, flavor)| world.is_declared_acceptable(flavor) && carries(&node.labels, &flavor.labels))
         };
         let known_fast = |node: &&Node| world.is_fast(node) && (node.labels.contains_key(TYPE) || is_vouched(node));
         let others = world.nodes.iter().filter(|node| world.baseline.is_some() && !known_fast(node));
@@ -100,7 +101,8 @@ fn complete_every_acceptable_flavor_and_node_stays() {
         let world = &case.world;
         let usable = |node: &Node, pod: &Value| {
             let serves = |group: &[Flavor], flavor: &Flavor| {
-                let is_known = world.baseline.is_none() || node.labels.contains_key(TYPE) || world.vouches(flavor);
+                let is_known =
+                    world.baseline.is_none() || node.labels.contains_key(TYPE) || world.is_declared_acceptable(flavor);
                 (world.is_allowed(group, flavor) && carries(&node.labels, &flavor.labels) && Case::picks(pod, flavor))
                     .then_some(is_known)
             };
@@ -156,7 +158,7 @@ fn narrow_only_affinity_and_applied_change_and_only_once() {
                 "{node:?} was let in"
             );
         }
-        assert!(case.term_count() <= 16 || case.flavors().any(|(_, flavor)| case.world.vouches(flavor)));
+        assert!(case.term_count() <= 16 || case.flavors().any(|(_, flavor)| case.world.is_declared_acceptable(flavor)));
         assert!(case.world.baseline.is_some() || case.world.allowed.is_some() || case.stored == case.job);
         let unguarded = case.findings.iter().find(|one| one.rule == "unguarded-workload");
         assert!(unguarded.is_none(), "our own work is refused: {unguarded:?} on {}", case.pod());

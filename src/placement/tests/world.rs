@@ -204,7 +204,7 @@ impl World {
         !machines.is_empty() && machines.iter().all(below)
     }
 
-    pub fn vouches(&self, flavor: &Flavor) -> bool {
+    pub fn is_declared_acceptable(&self, flavor: &Flavor) -> bool {
         let acceptable = |machine: &usize| self.baseline.and_then(|baseline| meets(*machine, baseline)) == Some(true);
         flavor.annotated.as_ref().is_some_and(|machines| machines.iter().all(acceptable))
     }

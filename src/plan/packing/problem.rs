@@ -63,7 +63,7 @@ impl<'a> Problem<'a> {
         let mut selectors: Vec<&FixedBitSet> = equal.keys().map(|(_, excluded)| *excluded).collect();
         selectors.sort_unstable();
         selectors.dedup();
-        let offers = unbeaten(types, &selectors);
+        let offers = non_dominated(types, &selectors);
 
         let mut shapes = Vec::with_capacity(equal.len());
         let mut misfits = Vec::new();
@@ -137,7 +137,7 @@ impl<'a> Problem<'a> {
 }
 
 /// Drops each type for which another is no dearer, no smaller, and excluded by no more selectors.
-fn unbeaten(types: &[NodeType], selectors: &[&FixedBitSet]) -> Vec<Offer> {
+fn non_dominated(types: &[NodeType], selectors: &[&FixedBitSet]) -> Vec<Offer> {
     let mut order: Vec<usize> = (0..types.len()).collect();
     order.sort_by(|&a, &b| types[a].price.total_cmp(&types[b].price).then(types[b].room.cmp(&types[a].room)));
     let mut offers: Vec<Offer> = Vec::new();

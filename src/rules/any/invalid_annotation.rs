@@ -3,17 +3,17 @@
 mod resources;
 mod workloads;
 
-use crate::catalog::{Baseline, BaselineError, Catalog, Clouds, parse_tolerance};
+use crate::catalog::{Baseline, Catalog, Clouds, InvalidValue, parse_tolerance};
 use crate::crd::FlavorOrder;
 use crate::finding::Severity;
 use crate::k8s::{FieldPath, Labels, annotation, ignore_lines, is_object_name, items};
-use crate::rules::{Check, Group, RULES, Report, Rule, rule};
+use crate::rules::{Check, RULES, Reporter, Rule, RuleFamily, rule};
 use crate::snapshot::{Object, Snapshot, annotated_machines};
 use crate::text::{closest, listed, shortened};
 
 pub const RULE: Rule = Rule {
     id: "invalid-annotation",
-    group: Group::Any,
+    family: RuleFamily::Any,
     severity: Severity::Deny,
     fixed: false,
     summary: "A flavorguard annotation, FlavorPolicy or MachineFamily holds a value that cannot be used",
@@ -48,7 +48,7 @@ const KEYS: [(&str, &[Place]); 7] = [
     (annotation::APPLIED, &[Place::Workload]),
 ];
 
-fn check_object(object: &Object, cluster: &Snapshot, report: &mut Report<'_>) {
+fn check_object(object: &Object, cluster: &Snapshot, report: &mut Reporter<'_>) {
     match object {
         Object::FlavorPolicy(policy) => resources::check_policy(&policy.spec, cluster, report),
         Object::NodePool(pool) => return workloads::check_pool(pool, cluster, report),
@@ -73,7 +73,7 @@ fn check_object(object: &Object, cluster: &Snapshot, report: &mut Report<'_>) {
     check_annotations(annotations, place, &path, cluster.catalog(), clouds, report);
 
     if let Object::ResourceFlavor(flavor) = object {
-        let clouds = cluster.flavor(&flavor.metadata.name).map_or(clouds, |flavor| flavor.behind.clouds);
+        let clouds = cluster.flavor(&flavor.metadata.name).map_or(clouds, |flavor| flavor.machines.clouds);
         if let Some(Err(error)) = annotated_machines(flavor, cluster.catalog(), clouds) {
             let key = annotation::INSTANCE_FAMILIES;
             let value = annotations.value(key).unwrap_or_default();
@@ -89,7 +89,7 @@ pub fn check_annotations(
     path: &FieldPath,
     catalog: &Catalog,
     clouds: Clouds,
-    report: &mut Report<'_>,
+    report: &mut Reporter<'_>,
 ) {
     const UNGUARDED: &str = "jobs could run on any CPU";
     for (key, value) in annotations.iter().filter(|(key, _)| key.starts_with(annotation::PREFIX)) {
@@ -128,13 +128,13 @@ pub fn check_annotations(
 }
 
 /// One bad value in place of another is a new fault, so the value is part of the finding's identity.
-fn refuse(field: FieldPath, value: &str, error: BaselineError, harm: &str, report: &mut Report<'_>) {
+fn refuse(field: FieldPath, value: &str, error: InvalidValue, harm: &str, report: &mut Reporter<'_>) {
     let identity = format!("{field}={value}");
     report.at(field, format!("{}, so {harm}", error.problem), error.help).about(&identity);
 }
 
 /// A key that we do not have, or that belongs on `places` instead.
-fn unread(key: &str, places: Option<&[Place]>, field: FieldPath, report: &mut Report<'_>) {
+fn unread(key: &str, places: Option<&[Place]>, field: FieldPath, report: &mut Reporter<'_>) {
     let short = |key| str::strip_prefix(key, annotation::PREFIX).unwrap_or(key);
     let (problem, help) = match places {
         Some(places) => {
@@ -157,26 +157,26 @@ fn unread(key: &str, places: Option<&[Place]>, field: FieldPath, report: &mut Re
     report.at(field, format!("{problem}, so it has no effect on jobs"), help).about(key).warn_only();
 }
 
-fn flavor_list(value: &str) -> Result<(), BaselineError> {
+fn flavor_list(value: &str) -> Result<(), InvalidValue> {
     let problem = match items(value).find(|name| !is_object_name(&name.to_ascii_lowercase())) {
         Some(name) => format!("`{}` cannot be the name of a flavor", shortened(name, 60)),
         None if items(value).next().is_none() => "no flavor is named".to_owned(),
         None => return Ok(()),
     };
-    Err(BaselineError { problem, help: "list ResourceFlavors by name, with commas between: spot,on-demand".to_owned() })
+    Err(InvalidValue { problem, help: "list ResourceFlavors by name, with commas between: spot,on-demand".to_owned() })
 }
 
-fn exception(id: &str, reason: &str) -> Result<(), BaselineError> {
+fn exception(id: &str, reason: &str) -> Result<(), InvalidValue> {
     let rule = adjustable(&id.to_ascii_lowercase())?;
     if reason.is_empty() {
         let help = format!("write one rule a line, as `{}: why it does not apply here`", rule.id);
-        return Err(BaselineError { problem: format!("no reason is given for ignoring {}", rule.id), help });
+        return Err(InvalidValue { problem: format!("no reason is given for ignoring {}", rule.id), help });
     }
     Ok(())
 }
 
 /// The rule of this id, if a policy or `ignore` may change its severity.
-fn adjustable(id: &str) -> Result<&'static Rule, BaselineError> {
+fn adjustable(id: &str) -> Result<&'static Rule, InvalidValue> {
     let (problem, help) = match rule(id) {
         Some(rule) if !rule.fixed => return Ok(rule),
         Some(_) => {
@@ -190,5 +190,5 @@ fn adjustable(id: &str) -> Result<&'static Rule, BaselineError> {
             },
         ),
     };
-    Err(BaselineError { problem, help })
+    Err(InvalidValue { problem, help })
 }

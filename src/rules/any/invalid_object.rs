@@ -2,15 +2,15 @@
 
 use crate::finding::Severity;
 use crate::k8s::{FieldPath, ParseError, is_label_key, is_label_value};
-use crate::rules::engine::queue::Queue;
-use crate::rules::engine::report::Draft;
-use crate::rules::{Check, Group, Report, Rule};
+use crate::rules::engine::queue::QueueContext;
+use crate::rules::engine::report::FindingBuilder;
+use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::snapshot::{Flavor, Snapshot};
 use crate::text::shortened;
 
 pub const RULE: Rule = Rule {
     id: "invalid-object",
-    group: Group::Any,
+    family: RuleFamily::Any,
     severity: Severity::Deny,
     fixed: true,
     summary: "A field has a type or a value that the cluster refuses",
@@ -19,9 +19,9 @@ pub const RULE: Rule = Rule {
 };
 
 /// Kueue's limit for a flavor's labels, its taints and its tolerations.
-pub const MOST_ITEMS: usize = 8;
+pub const MAX_ITEMS: usize = 8;
 
-pub fn report<'r>(error: &ParseError, report: &'r mut Report<'_>) -> &'r mut Draft {
+pub fn report<'r>(error: &ParseError, report: &'r mut Reporter<'_>) -> &'r mut FindingBuilder {
     let (problem, help) = match error.message.split_once(" is not a quantity: ") {
         Some((amount, advice)) => (format!("{amount} is not a quantity"), advice),
         None if error.message.ends_with("flavorguard's limit") => {
@@ -33,20 +33,20 @@ pub fn report<'r>(error: &ParseError, report: &'r mut Report<'_>) -> &'r mut Dra
     refuse(report, error.field.clone(), &problem, help)
 }
 
-fn refuse<'r>(report: &'r mut Report<'_>, field: FieldPath, problem: &str, help: &str) -> &'r mut Draft {
+fn refuse<'r>(report: &'r mut Reporter<'_>, field: FieldPath, problem: &str, help: &str) -> &'r mut FindingBuilder {
     let message = format!("{problem}, so the cluster refuses this object and no job can use it");
     report.at(field, message, help).about(problem)
 }
 
-fn check_flavor(flavor: &Flavor, _: &Snapshot, report: &mut Report<'_>) {
+fn check_flavor(flavor: &Flavor, _: &Snapshot, report: &mut Reporter<'_>) {
     let (spec, field) = (&flavor.resource.spec, |key| FieldPath::new("spec").key(key));
     let counts = [
         ("nodeLabels", spec.node_labels.len()),
         ("nodeTaints", spec.node_taints.len()),
         ("tolerations", spec.tolerations.len()),
     ];
-    for (key, count) in counts.into_iter().filter(|(_, count)| *count > MOST_ITEMS) {
-        let problem = format!("there are {count} {key}, and the limit is {MOST_ITEMS}");
+    for (key, count) in counts.into_iter().filter(|(_, count)| *count > MAX_ITEMS) {
+        let problem = format!("there are {count} {key}, and the limit is {MAX_ITEMS}");
         refuse(report, field(key), &problem, "keep those that tell this flavor's nodes from others");
     }
     for (key, value) in spec.node_labels.iter().filter(|(key, value)| !is_label_key(key) || !is_label_value(value)) {
@@ -91,7 +91,7 @@ fn check_flavor(flavor: &Flavor, _: &Snapshot, report: &mut Report<'_>) {
     }
 }
 
-fn check_queue(queue: &Queue<'_>, report: &mut Report<'_>) {
+fn check_queue(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
     let fungibility = &queue.spec.fungibility;
     if fungibility.preference.is_some()
         && !(fungibility.tries_next_before_borrowing() && fungibility.tries_next_before_preempting())

@@ -6,13 +6,13 @@ use fnv::FnvHashSet;
 
 use crate::finding::Severity;
 use crate::k8s::Name;
-use crate::rules::engine::queue::{Lineup, Queue, flavor_path};
-use crate::rules::{Check, Group, Report, Rule};
+use crate::rules::engine::queue::{QueueContext, ResolvedGroup, flavor_path};
+use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::snapshot::{Coupling, Tree, borrowed_before_own};
 
 pub const RULE: Rule = Rule {
     id: "cohort-mismatch",
-    group: Group::Coupling,
+    family: RuleFamily::Coupling,
     severity: Severity::Warn,
     fixed: false,
     summary: "Queues in a cohort disagree on a flavor's resources, or borrow from each other while their own quota is free",
@@ -21,21 +21,21 @@ pub const RULE: Rule = Rule {
 };
 
 /// A cohort in which every member is different must not make a review slow.
-const MOST_COUPLINGS: usize = 32;
-const MOST_STEPS: usize = 256;
+const MAX_COUPLINGS: usize = 32;
+const MAX_STEPS: usize = 256;
 
-fn check(queue: &Queue<'_>, report: &mut Report<'_>) {
+fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
     let Some(tree) = queue.tree else { return };
-    for lineup in &queue.lineups {
-        coupling(queue, lineup, tree, report);
-        order(queue, lineup, tree, report);
+    for group in &queue.groups {
+        coupling(queue, group, tree, report);
+        order(queue, group, tree, report);
     }
 }
 
-fn coupling(queue: &Queue<'_>, lineup: &Lineup<'_>, tree: &Tree, report: &mut Report<'_>) {
-    let (name, ours) = (&queue.spec.metadata.name, Coupling::of(queue.spec, lineup.group));
-    let mut found = lineup.group.flavors.iter().enumerate().filter_map(|(position, flavor)| {
-        let mut couplings = tree.flavors.get(&flavor.name)?.queues.iter().take(MOST_COUPLINGS);
+fn coupling(queue: &QueueContext<'_>, group: &ResolvedGroup<'_>, tree: &Tree, report: &mut Reporter<'_>) {
+    let (name, ours) = (&queue.spec.metadata.name, Coupling::of(queue.spec, group.resource_group));
+    let mut found = group.resource_group.flavors.iter().enumerate().filter_map(|(position, flavor)| {
+        let mut couplings = tree.flavors.get(&flavor.name)?.queues.iter().take(MAX_COUPLINGS);
         couplings.find_map(|(theirs, queues)| {
             let difference = difference(&ours, theirs)?;
             Some((position, &flavor.name, difference, queues.iter().find(|other| *other != name)?))
@@ -49,7 +49,7 @@ fn coupling(queue: &Queue<'_>, lineup: &Lineup<'_>, tree: &Tree, report: &mut Re
     let help = format!("group {shared} and {split} the same way in every queue of the cohort that lists {flavor}");
     let flavors = std::iter::once(flavor).chain(found.map(|(_, flavor, ..)| flavor));
     report
-        .at(flavor_path(lineup.index, position).key("name"), message, help)
+        .at(flavor_path(group.index, position).key("name"), message, help)
         .involving(flavors.cloned())
         .about("coupling");
 }
@@ -65,15 +65,15 @@ fn difference<'a>(ours: &'a Coupling, theirs: &'a Coupling) -> Option<(&'a Name,
     Some((common(&ours.together, &theirs.together)?, split, here))
 }
 
-fn order(queue: &Queue<'_>, lineup: &Lineup<'_>, tree: &Tree, report: &mut Report<'_>) {
-    let mut steps = MOST_STEPS;
-    for (position, borrowed, own) in borrowed_before_own(queue.spec, lineup.group) {
+fn order(queue: &QueueContext<'_>, group: &ResolvedGroup<'_>, tree: &Tree, report: &mut Reporter<'_>) {
+    let mut steps = MAX_STEPS;
+    for (position, borrowed, own) in borrowed_before_own(queue.spec, group.resource_group) {
         let Some(other) = way_back(tree, own, borrowed, &queue.spec.metadata.name, &mut steps) else { continue };
         let message = format!(
             "this queue borrows flavor {borrowed} before it uses its own {own}, while ClusterQueue {other} borrows {own} before using its own. Each fills another's quota and leaves its own idle, so the owner's jobs wait"
         );
         let help = format!("list {own} before {borrowed}, or set flavorFungibility.whenCanBorrow to TryNextFlavor");
-        let field = flavor_path(lineup.index, position).key("name");
+        let field = flavor_path(group.index, position).key("name");
         report.at(field, message, help).involving([borrowed.clone(), own.clone()]).about("order");
         return;
     }

@@ -3,13 +3,13 @@
 use crate::catalog::{Capacity, Machines};
 use crate::finding::Severity;
 use crate::rules::engine::label_index::{Set, members, set_of};
-use crate::rules::engine::queue::{Lineup, Listed, Queue, names, subject};
-use crate::rules::{Check, Group, Report, Rule};
+use crate::rules::engine::queue::{QueueContext, ResolvedFlavor, ResolvedGroup, names, subject};
+use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::snapshot::Device;
 
 pub const RULE: Rule = Rule {
     id: "flavor-conflict",
-    group: Group::Coupling,
+    family: RuleFamily::Coupling,
     severity: Severity::Deny,
     fixed: false,
     summary: "No node can match both a flavor and what another resource group gives for cpu or memory",
@@ -17,32 +17,33 @@ pub const RULE: Rule = Rule {
     checks: &[Check::Queue(check)],
 };
 
-fn check(queue: &Queue<'_>, report: &mut Report<'_>) {
-    if queue.lineups.len() < 2 {
+fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
+    if queue.groups.len() < 2 {
         return;
     }
-    let is_base = |lineup: &Lineup<'_>| lineup.group.covers("cpu") || lineup.group.covers("memory");
+    let is_base =
+        |group: &ResolvedGroup<'_>| group.resource_group.covers("cpu") || group.resource_group.covers("memory");
     // cpu and memory apart would otherwise be reported once from each side.
     let mut base_doomed = false;
     let mut partial = Vec::new();
-    for base in queue.lineups.iter().filter(|lineup| is_base(lineup)).take(2).map(Base::new) {
+    for base in queue.groups.iter().filter(|group| is_base(group)).take(2).map(Base::new) {
         // A flavor that is listed twice is `flavor-coupling`'s to report.
-        let others = queue.lineups.iter().filter(|other| !base.shares_a_name(other));
+        let others = queue.groups.iter().filter(|other| !base.shares_a_name(other));
         for other in others {
             let (mut doomed, mut at_risk) = (Vec::new(), Vec::new());
             for flavor in other.flavors.iter().filter(|flavor| flavor.usable) {
                 let clashes = base.clashes(flavor, &needs(flavor, queue));
-                let Some((_, witness)) = members(clashes, &base.lineup.flavors).next() else { continue };
+                let Some((_, witness)) = members(clashes, &base.group.flavors).next() else { continue };
                 if clashes == base.usable && base.complete { &mut doomed } else { &mut at_risk }
                     .push((flavor, witness));
             }
             if !(is_base(other) && base_doomed) {
                 // One finding each, so that each has its own cause and its own `ignore`.
-                doomed.iter().for_each(|pair| deny(*pair, other, base.lineup, queue, report));
+                doomed.iter().for_each(|pair| deny(*pair, other, base.group, queue, report));
             }
             base_doomed |= is_base(other) && !doomed.is_empty();
-            if !at_risk.is_empty() && (!is_base(other) || other.index > base.lineup.index) {
-                partial.push((at_risk, other, base.lineup));
+            if !at_risk.is_empty() && (!is_base(other) || other.index > base.group.index) {
+                partial.push((at_risk, other, base.group));
             }
         }
     }
@@ -53,7 +54,7 @@ fn check(queue: &Queue<'_>, report: &mut Report<'_>) {
 
 /// A group from which every job gets a flavor, whatever else it asks for.
 struct Base<'q, 'a> {
-    lineup: &'q Lineup<'a>,
+    group: &'q ResolvedGroup<'a>,
     usable: Set,
     /// All of its flavors exist. One that does not may yet turn out to fit.
     complete: bool,
@@ -66,8 +67,8 @@ struct Base<'q, 'a> {
 }
 
 impl<'q, 'a> Base<'q, 'a> {
-    fn new(lineup: &'q Lineup<'a>) -> Self {
-        let flavors = &lineup.flavors;
+    fn new(group: &'q ResolvedGroup<'a>) -> Self {
+        let flavors = &group.flavors;
         let mut known = flavors.iter().filter_map(possible);
         let any_and_all = known.next().map(|first| {
             known.fold((first.clone(), first.clone()), |(mut any, mut all), next| {
@@ -76,11 +77,11 @@ impl<'q, 'a> Base<'q, 'a> {
                 (any, all)
             })
         });
-        let lacking = |device| (device, set_of(flavors, |flavor| flavor.behind.profile.lacks.contains(&device)));
+        let lacking = |device| (device, set_of(flavors, |flavor| flavor.machines.profile.lacks.contains(&device)));
         Self {
-            lineup,
+            group,
             usable: set_of(flavors, |flavor| flavor.usable),
-            complete: flavors.len() == lineup.group.flavors.len(),
+            complete: flavors.len() == group.resource_group.flavors.len(),
             spot: set_of(flavors, |flavor| is_spot(flavor) == Some(true)),
             not_spot: set_of(flavors, |flavor| is_spot(flavor) == Some(false)),
             lacking: Device::ALL.map(lacking),
@@ -89,14 +90,14 @@ impl<'q, 'a> Base<'q, 'a> {
         }
     }
 
-    fn shares_a_name(&self, other: &Lineup<'_>) -> bool {
-        let ours: fnv::FnvHashSet<_> = self.lineup.group.flavors.iter().map(|flavor| &flavor.name).collect();
-        other.group.flavors.iter().any(|flavor| ours.contains(&flavor.name))
+    fn shares_a_name(&self, other: &ResolvedGroup<'_>) -> bool {
+        let ours: fnv::FnvHashSet<_> = self.group.resource_group.flavors.iter().map(|flavor| &flavor.name).collect();
+        other.resource_group.flavors.iter().any(|flavor| ours.contains(&flavor.name))
     }
 
     /// Its usable flavors that share no machine with `flavor`. Where some do and some do not, it may be only a few.
-    fn clashes(&self, flavor: &Listed<'_>, needs: &[Device]) -> Set {
-        let mut clashes = self.lineup.labels().contradicting(flavor.flavor.labels());
+    fn clashes(&self, flavor: &ResolvedFlavor<'_>, needs: &[Device]) -> Set {
+        let mut clashes = self.group.labels().contradicting(flavor.flavor.labels());
         clashes |= is_spot(flavor).map_or(0, |spot| if spot { self.not_spot } else { self.spot });
         clashes |= self.lacking.iter().filter(|(device, _)| needs.contains(device)).fold(0, |all, (_, set)| all | set);
         clashes &= self.usable;
@@ -106,7 +107,7 @@ impl<'q, 'a> Base<'q, 'a> {
         }
         if !machines.intersects(all) {
             let mut one_fits = false;
-            for (bit, other) in members(self.known & self.usable & !clashes, &self.lineup.flavors) {
+            for (bit, other) in members(self.known & self.usable & !clashes, &self.group.flavors) {
                 let fits = possible(other).is_some_and(|theirs| theirs.intersects(machines));
                 clashes |= if fits { 0 } else { bit };
                 one_fits |= fits;
@@ -119,29 +120,29 @@ impl<'q, 'a> Base<'q, 'a> {
     }
 }
 
-fn possible<'a>(flavor: &Listed<'a>) -> Option<&'a Machines> {
-    flavor.behind.profile.possible.as_ref()
+fn possible<'a>(flavor: &ResolvedFlavor<'a>) -> Option<&'a Machines> {
+    flavor.machines.profile.declared.as_ref()
 }
 
-fn is_spot(flavor: &Listed<'_>) -> Option<bool> {
+fn is_spot(flavor: &ResolvedFlavor<'_>) -> Option<bool> {
     flavor.flavor.capacity.map(|capacity| capacity == Capacity::Spot)
 }
 
 /// The devices for which jobs come to this flavor.
-fn needs(flavor: &Listed<'_>, queue: &Queue<'_>) -> Vec<Device> {
+fn needs(flavor: &ResolvedFlavor<'_>, queue: &QueueContext<'_>) -> Vec<Device> {
     let own = flavor.quotas.has_own();
     let quotas = flavor.quotas.resources.iter().filter(|_| flavor.accelerated);
     let offered = quotas.filter(|quota| if own { quota.nominal_quota.is_positive() } else { quota.may_borrow(true) });
     offered.filter_map(|quota| queue.cluster.settings().device(&quota.name)).collect()
 }
 
-fn cause((flavor, other): (&Listed<'_>, &Listed<'_>), queue: &Queue<'_>) -> String {
+fn cause((flavor, other): (&ResolvedFlavor<'_>, &ResolvedFlavor<'_>), queue: &QueueContext<'_>) -> String {
     let (name, other_name) = (flavor.name(), other.name());
     let differing =
         flavor.flavor.labels().iter().find_map(|(key, value)| {
             Some((key, value, other.flavor.labels().get(key).filter(|theirs| *theirs != value)?))
         });
-    let lacking = needs(flavor, queue).into_iter().find(|device| other.behind.profile.lacks.contains(device));
+    let lacking = needs(flavor, queue).into_iter().find(|device| other.machines.profile.lacks.contains(device));
     match (differing, lacking) {
         (Some((key, ours, theirs)), _) => format!("{name} sets {key} to {ours}, and {other_name} sets it to {theirs}"),
         (_, Some(device)) => format!("the machines of {other_name} have no {}", device.plural()),
@@ -151,7 +152,7 @@ fn cause((flavor, other): (&Listed<'_>, &Listed<'_>), queue: &Queue<'_>) -> Stri
 
 const HARM: &str = "holds quota while its pods stay Pending or run on machines that it was not charged for";
 
-fn help(other: &Lineup<'_>, base: &Lineup<'_>) -> String {
+fn help(other: &ResolvedGroup<'_>, base: &ResolvedGroup<'_>) -> String {
     format!(
         "move {} into the group of {}, with one flavor for each kind of machine; or give that group a flavor without labels instead",
         other.resources(),
@@ -159,9 +160,15 @@ fn help(other: &Lineup<'_>, base: &Lineup<'_>) -> String {
     )
 }
 
-type Pair<'f, 'a> = (&'f Listed<'a>, &'f Listed<'a>);
+type Pair<'f, 'a> = (&'f ResolvedFlavor<'a>, &'f ResolvedFlavor<'a>);
 
-fn deny(pair: Pair<'_, '_>, other: &Lineup<'_>, base: &Lineup<'_>, queue: &Queue<'_>, report: &mut Report<'_>) {
+fn deny(
+    pair: Pair<'_, '_>,
+    other: &ResolvedGroup<'_>,
+    base: &ResolvedGroup<'_>,
+    queue: &QueueContext<'_>,
+    report: &mut Reporter<'_>,
+) {
     let message = format!(
         "flavor {} shares no machine with any flavor of {}: {}. A job gets a flavor from each group, and then {HARM}",
         pair.0.name(),
@@ -171,7 +178,13 @@ fn deny(pair: Pair<'_, '_>, other: &Lineup<'_>, base: &Lineup<'_>, queue: &Queue
     report.at(pair.0.path(), message, help(other, base)).involving([pair.0.name().clone()]);
 }
 
-fn warn(pairs: &[Pair<'_, '_>], other: &Lineup<'_>, base: &Lineup<'_>, queue: &Queue<'_>, report: &mut Report<'_>) {
+fn warn(
+    pairs: &[Pair<'_, '_>],
+    other: &ResolvedGroup<'_>,
+    base: &ResolvedGroup<'_>,
+    queue: &QueueContext<'_>,
+    report: &mut Reporter<'_>,
+) {
     for excepted in [false, true] {
         let pairs = || pairs.iter().filter(|(flavor, _)| flavor.flavor.resource.metadata.ignores(RULE.id) == excepted);
         let Some(first) = pairs().next() else { continue };

@@ -8,13 +8,13 @@ use crate::finding::Severity;
 use crate::k8s::{FieldPath, Name};
 use crate::kueue::{ResourceGroup, group_path};
 use crate::rules::coupling::merged_groups;
-use crate::rules::engine::queue::{self, Queue, flavor_path};
-use crate::rules::{Check, Group, Report, Rule};
+use crate::rules::engine::queue::{self, QueueContext, flavor_path};
+use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::text::listed;
 
 pub const RULE: Rule = Rule {
     id: "flavor-coupling",
-    group: Group::Coupling,
+    family: RuleFamily::Coupling,
     severity: Severity::Deny,
     fixed: true,
     summary: "Resources share a flavor without sharing a resource group, or a resource is in two groups",
@@ -34,20 +34,20 @@ enum Form {
     First,
 }
 
-fn check_queue(Queue { spec, .. }: &Queue<'_>, report: &mut Report<'_>) {
+fn check_queue(QueueContext { spec, .. }: &QueueContext<'_>, report: &mut Reporter<'_>) {
     check(&spec.resource_groups, Form::Groups, spec.cohort.is_some(), report);
-    check(&spec.first_form, Form::First, spec.cohort.is_some(), report);
+    check(&spec.v1alpha1_resources, Form::First, spec.cohort.is_some(), report);
 }
 
-fn check(groups: &[ResourceGroup], form: Form, in_cohort: bool, report: &mut Report<'_>) {
+fn check(groups: &[ResourceGroup], form: Form, in_cohort: bool, report: &mut Reporter<'_>) {
     if groups.len() > 1 {
-        let groups = groups.get(..queue::MOST_GROUPS).unwrap_or(groups);
+        let groups = groups.get(..queue::MAX_GROUPS).unwrap_or(groups);
         shared_flavors(groups, form, in_cohort, report);
         repeated_resources(groups, form, report);
     }
 }
 
-fn shared_flavors(groups: &[ResourceGroup], form: Form, in_cohort: bool, report: &mut Report<'_>) {
+fn shared_flavors(groups: &[ResourceGroup], form: Form, in_cohort: bool, report: &mut Reporter<'_>) {
     let mut homes = FnvHashMap::default();
     let mut clashes = BTreeMap::new();
     for (index, position, flavor) in queue::flavors(groups) {
@@ -59,15 +59,20 @@ fn shared_flavors(groups: &[ResourceGroup], form: Form, in_cohort: bool, report:
     if clashes.is_empty() {
         return;
     }
-    let leaders = merged_groups::leaders(groups);
+    let connected_groups = merged_groups::connected_groups(groups);
     let mut shown = BTreeSet::new();
     for ((index, home), position) in clashes {
         let (first, second) = (&groups[home], &groups[index]);
         if form == Form::First && order(first) == order(second) {
             continue;
         }
-        let tied =
-            || groups.iter().zip(&leaders).filter(|(_, leader)| **leader == leaders[index]).map(|(group, _)| group);
+        let tied = || {
+            groups
+                .iter()
+                .zip(&connected_groups)
+                .filter(|(_, leader)| **leader == connected_groups[index])
+                .map(|(group, _)| group)
+        };
         let field = match form {
             Form::Groups => flavor_path(index, position),
             Form::First => FieldPath::new("spec.resources").index(index).key("flavors").index(position),
@@ -75,7 +80,7 @@ fn shared_flavors(groups: &[ResourceGroup], form: Form, in_cohort: bool, report:
         let mut together: Vec<&Name> = tied().flat_map(|group| &group.covered_resources).collect();
         let mut seen = BTreeSet::new();
         together.retain(|resource| seen.insert(*resource));
-        let draft = report.at(
+        let finding = report.at(
             field.key("name"),
             format!(
                 "{}. A job gets one flavor for all resources that share any, so Kueue refuses this object and no job can use it",
@@ -84,9 +89,9 @@ fn shared_flavors(groups: &[ResourceGroup], form: Form, in_cohort: bool, report:
             format!("put {} in one resource group with one list of flavors, or give them no flavor in common", listed(together, "and")),
         );
         let ours: BTreeSet<_> = order(first).into_iter().collect();
-        draft.involving(order(second).into_iter().filter(|name| ours.contains(name)));
-        if shown.insert(leaders[index]) {
-            draft.example(["resourceGroups:"]).example(merged_groups::yaml(tied(), in_cohort));
+        finding.involving(order(second).into_iter().filter(|name| ours.contains(name)));
+        if shown.insert(connected_groups[index]) {
+            finding.example(["resourceGroups:"]).example(merged_groups::yaml(tied(), in_cohort));
         }
     }
 }
@@ -117,7 +122,7 @@ fn difference(first: &ResourceGroup, second: &ResourceGroup) -> String {
     }
 }
 
-fn repeated_resources(groups: &[ResourceGroup], form: Form, report: &mut Report<'_>) {
+fn repeated_resources(groups: &[ResourceGroup], form: Form, report: &mut Reporter<'_>) {
     let mut homes = FnvHashMap::default();
     for (index, group) in groups.iter().enumerate() {
         for (position, resource) in group.covered_resources.iter().enumerate() {

@@ -3,11 +3,11 @@
 use crate::finding::Severity;
 use crate::kueue::{ResourceGroup, ResourceQuota};
 use crate::rules::engine::queue::{self, flavor_path};
-use crate::rules::{Check, Group, Report, Rule};
+use crate::rules::{Check, Reporter, Rule, RuleFamily};
 
 pub const RULE: Rule = Rule {
     id: "lopsided-quota",
-    group: Group::Coupling,
+    family: RuleFamily::Coupling,
     severity: Severity::Warn,
     fixed: false,
     summary: "Only one of cpu and memory can be had from a flavor, even by borrowing",
@@ -18,7 +18,7 @@ pub const RULE: Rule = Rule {
     ],
 };
 
-fn check(groups: &[ResourceGroup], in_cohort: bool, report: &mut Report<'_>) {
+fn check(groups: &[ResourceGroup], in_cohort: bool, report: &mut Reporter<'_>) {
     for (group, position, flavor) in queue::flavors(groups) {
         let find = |resource: &str| flavor.resources.iter().enumerate().find(|(_, quota)| quota.name == resource);
         let Some((cpu, memory)) = find("cpu").zip(find("memory")) else { continue };

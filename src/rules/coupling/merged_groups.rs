@@ -6,23 +6,24 @@ use crate::k8s::Name;
 use crate::kueue::{ResourceGroup, ResourceQuota};
 
 /// Past this many quotas an example would bury the findings around it.
-const MOST_QUOTAS: usize = 96;
+const MAX_QUOTAS: usize = 96;
 
 /// For each group, the first of the groups to which shared flavors tie it, which may be itself.
-pub fn leaders(groups: &[ResourceGroup]) -> Vec<usize> {
-    fn top(leaders: &[usize], mut index: usize) -> usize {
-        while leaders[index] != index {
-            index = leaders[index];
+pub fn connected_groups(groups: &[ResourceGroup]) -> Vec<usize> {
+    fn top(connected_groups: &[usize], mut index: usize) -> usize {
+        while connected_groups[index] != index {
+            index = connected_groups[index];
         }
         index
     }
-    let mut leaders: Vec<usize> = (0..groups.len()).collect();
+    let mut connected_groups: Vec<usize> = (0..groups.len()).collect();
     let mut homes = fnv::FnvHashMap::default();
     for (index, _, flavor) in crate::rules::engine::queue::flavors(groups) {
-        let (a, b) = (top(&leaders, *homes.entry(&flavor.name).or_insert(index)), top(&leaders, index));
-        leaders[a.max(b)] = a.min(b);
+        let (a, b) =
+            (top(&connected_groups, *homes.entry(&flavor.name).or_insert(index)), top(&connected_groups, index));
+        connected_groups[a.max(b)] = a.min(b);
     }
-    (0..groups.len()).map(|index| top(&leaders, index)).collect()
+    (0..groups.len()).map(|index| top(&connected_groups, index)).collect()
 }
 
 /// One list item of `resourceGroups` that holds all of `groups`. Limits are kept only `in_cohort`, as Kueue demands.
@@ -33,7 +34,7 @@ pub fn yaml<'a>(groups: impl Iterator<Item = &'a ResourceGroup>, in_cohort: bool
         resources.extend(group.covered_resources.iter().map(Name::as_str));
         group.flavors.iter().for_each(|flavor| flavors.entry(&flavor.name).or_default().extend(&flavor.resources));
     }
-    let shown = MOST_QUOTAS / resources.len().max(1);
+    let shown = MAX_QUOTAS / resources.len().max(1);
     let covered = Vec::from_iter(resources.iter().copied()).join(", ");
     let mut lines = vec![format!("- coveredResources: [{covered}]"), "  flavors:".to_owned()];
     for (name, quotas) in flavors.iter().take(shown) {

@@ -3,12 +3,12 @@
 use crate::finding::Severity;
 use crate::k8s::FieldPath;
 use crate::rules::coupling::merged_groups;
-use crate::rules::engine::queue::Queue;
-use crate::rules::{Check, Group, Report, Rule};
+use crate::rules::engine::queue::QueueContext;
+use crate::rules::{Check, Reporter, Rule, RuleFamily};
 
 pub const RULE: Rule = Rule {
     id: "retired-api",
-    group: Group::Coupling,
+    family: RuleFamily::Coupling,
     severity: Severity::Warn,
     fixed: false,
     summary: "A ClusterQueue is in Kueue's first form, where each resource lists its own flavors",
@@ -17,22 +17,23 @@ pub const RULE: Rule = Rule {
 };
 
 /// As many as a queue may cover today.
-const MOST_RESOURCES: usize = 256;
+const MAX_RESOURCES: usize = 256;
 
-fn check(Queue { spec, .. }: &Queue<'_>, report: &mut Report<'_>) {
-    let entries = spec.first_form.get(..MOST_RESOURCES).unwrap_or(&spec.first_form);
+fn check(QueueContext { spec, .. }: &QueueContext<'_>, report: &mut Reporter<'_>) {
+    let entries = spec.v1alpha1_resources.get(..MAX_RESOURCES).unwrap_or(&spec.v1alpha1_resources);
     if entries.is_empty() {
         return;
     }
-    let draft = report.at(
+    let finding = report.at(
         FieldPath::new("spec.resources"),
         "this is the v1alpha1 form, which Kueue no longer serves, so a cluster of today refuses it and no job can use it",
         "use kueue.x-k8s.io/v1beta2, where cohort is cohortName and resources that share flavors make a resource group",
     );
-    draft.example(["resourceGroups:"]);
-    let leaders = merged_groups::leaders(entries);
-    for first in (0..entries.len()).filter(|index| leaders[*index] == *index) {
-        let tied = entries.iter().zip(&leaders).filter(|(_, leader)| **leader == first).map(|(entry, _)| entry);
-        draft.example(merged_groups::yaml(tied, spec.cohort.is_some()));
+    finding.example(["resourceGroups:"]);
+    let connected_groups = merged_groups::connected_groups(entries);
+    for first in (0..entries.len()).filter(|index| connected_groups[*index] == *index) {
+        let tied =
+            entries.iter().zip(&connected_groups).filter(|(_, leader)| **leader == first).map(|(entry, _)| entry);
+        finding.example(merged_groups::yaml(tied, spec.cohort.is_some()));
     }
 }

@@ -2,13 +2,13 @@
 
 use crate::finding::Severity;
 use crate::kueue::group_path;
-use crate::rules::engine::queue::Queue;
-use crate::rules::{Check, Group, Report, Rule};
+use crate::rules::engine::queue::QueueContext;
+use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::text::listed;
 
 pub const RULE: Rule = Rule {
     id: "split-resources",
-    group: Group::Coupling,
+    family: RuleFamily::Coupling,
     severity: Severity::Deny,
     fixed: false,
     summary: "Resources that a FlavorPolicy couples are in different resource groups",
@@ -16,7 +16,7 @@ pub const RULE: Rule = Rule {
     checks: &[Check::Queue(check)],
 };
 
-fn check(queue: &Queue<'_>, report: &mut Report<'_>) {
+fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
     let groups = &queue.spec.resource_groups;
     if groups.len() < 2 {
         return;
@@ -40,9 +40,9 @@ fn check(queue: &Queue<'_>, report: &mut Report<'_>) {
             );
             let all = listed(covered.iter().map(|(resource, _)| resource), "and");
             let help = format!("cover {all} in {}, and give each of its flavors a quota for each", group_path(home));
-            let draft = report.at(group_path(index).key("coveredResources").index(position), message, help);
+            let finding = report.at(group_path(index).key("coveredResources").index(position), message, help);
             for (resource, _) in covered.iter().filter(|(_, (index, _))| *index != home) {
-                draft.about(&format!("{first},{resource}"));
+                finding.about(&format!("{first},{resource}"));
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Which of a group's flavors carry each label, so that no rule has to compare every pair of them.
 
 use crate::k8s::{Labels, Name};
-use crate::rules::engine::queue::Listed;
+use crate::rules::engine::queue::ResolvedFlavor;
 
 /// Some of a group's flavors: bit `n` stands for the flavor at index `n` of the slice that was indexed.
 pub type Set = u64;
@@ -19,7 +19,7 @@ struct Key<'a> {
 }
 
 impl<'a> LabelIndex<'a> {
-    pub fn new(flavors: &[Listed<'a>]) -> Self {
+    pub fn new(flavors: &[ResolvedFlavor<'a>]) -> Self {
         let mut keys: Vec<Key<'a>> = Vec::new();
         for (bit, listed) in bits().zip(flavors) {
             for (name, value) in listed.flavor.labels().iter() {
@@ -67,11 +67,14 @@ pub fn bits() -> impl Iterator<Item = Set> {
     (0..Set::BITS).map(|index| 1 << index)
 }
 
-pub fn set_of<'a>(flavors: &[Listed<'a>], keep: impl Fn(&Listed<'a>) -> bool) -> Set {
+pub fn set_of<'a>(flavors: &[ResolvedFlavor<'a>], keep: impl Fn(&ResolvedFlavor<'a>) -> bool) -> Set {
     bits().zip(flavors).filter(|(_, listed)| keep(listed)).fold(0, |set, (bit, _)| set | bit)
 }
 
-pub fn members<'f, 'a>(mut set: Set, flavors: &'f [Listed<'a>]) -> impl Iterator<Item = (Set, &'f Listed<'a>)> {
+pub fn members<'f, 'a>(
+    mut set: Set,
+    flavors: &'f [ResolvedFlavor<'a>],
+) -> impl Iterator<Item = (Set, &'f ResolvedFlavor<'a>)> {
     std::iter::from_fn(move || {
         let index = (set != 0).then(|| set.trailing_zeros())?;
         set &= set - 1;

@@ -7,39 +7,39 @@ use crate::k8s::{FieldPath, Name};
 use crate::kueue::{ClusterQueue, FlavorQuotas, ResourceGroup, ResourceQuota, group_path};
 use crate::rules::Rule;
 use crate::rules::engine::label_index::LabelIndex;
-use crate::snapshot::{Behind, Flavor, Floor, Snapshot, Tree};
+use crate::snapshot::{EffectiveBaseline, Flavor, FlavorMachines, Snapshot, Tree};
 use crate::text::listed;
 
 /// Kueue's limit for one group, which lets a set of its flavors be a `u64`. `quota-shape` refuses a longer list.
-pub const MOST_FLAVORS: usize = 64;
+pub const MAX_FLAVORS: usize = 64;
 /// Kueue's limit for one queue or Cohort.
-pub const MOST_GROUPS: usize = 16;
+pub const MAX_GROUPS: usize = 16;
 
-pub struct Queue<'a> {
+pub struct QueueContext<'a> {
     pub spec: &'a ClusterQueue,
     pub cluster: &'a Snapshot,
-    pub floor: Floor,
+    pub baseline: EffectiveBaseline,
     /// What its cohort shares. A stored version of this queue may be counted in it.
     pub tree: Option<&'a Tree>,
-    pub lineups: Vec<Lineup<'a>>,
+    pub groups: Vec<ResolvedGroup<'a>>,
 }
 
 /// A resource group, and those of its flavors that exist.
-pub struct Lineup<'a> {
+pub struct ResolvedGroup<'a> {
     pub index: usize,
-    pub group: &'a ResourceGroup,
-    pub flavors: Vec<Listed<'a>>,
+    pub resource_group: &'a ResourceGroup,
+    pub flavors: Vec<ResolvedFlavor<'a>>,
     labels: OnceCell<LabelIndex<'a>>,
 }
 
 /// A flavor in its place in a queue.
 #[derive(Clone, Copy)]
-pub struct Listed<'a> {
+pub struct ResolvedFlavor<'a> {
     group: usize,
     pub position: usize,
     pub quotas: &'a FlavorQuotas,
     pub flavor: &'a Flavor,
-    pub behind: &'a Behind,
+    pub machines: &'a FlavorMachines,
     /// It has or borrows accelerators, so its machines were not chosen for their CPUs.
     pub accelerated: bool,
     /// It has or may borrow quota, so a job can be admitted to it.
@@ -48,58 +48,63 @@ pub struct Listed<'a> {
     pub open: bool,
 }
 
-impl<'a> Queue<'a> {
+impl<'a> QueueContext<'a> {
     pub fn new(spec: &'a ClusterQueue, cluster: &'a Snapshot) -> Self {
-        let remote = cluster.is_multikueue(spec);
-        let lineups = spec.resource_groups.iter().take(MOST_GROUPS).enumerate().map(|(index, group)| {
-            let mut flavors = Vec::with_capacity(group.flavors.len().min(MOST_FLAVORS));
-            for (position, quotas) in group.flavors.iter().take(MOST_FLAVORS).enumerate() {
+        let is_multikueue = cluster.is_multikueue(spec);
+        let groups = spec.resource_groups.iter().take(MAX_GROUPS).enumerate().map(|(index, group)| {
+            let mut flavors = Vec::with_capacity(group.flavors.len().min(MAX_FLAVORS));
+            for (position, quotas) in group.flavors.iter().take(MAX_FLAVORS).enumerate() {
                 let Some(flavor) = cluster.flavor(&quotas.name) else { continue };
-                let behind = if remote { &*flavor.declared } else { &*flavor.behind };
+                let flavor_machines = flavor.machines_for(is_multikueue);
                 let obtainable = |quota: &ResourceQuota| quota.is_obtainable(spec.cohort.is_some());
                 let usable = quotas.quota("cpu").map_or_else(|| quotas.resources.iter().any(obtainable), obtainable);
                 let mut accelerators =
                     quotas.resources.iter().filter(|quota| cluster.settings().is_accelerator(&quota.name));
-                flavors.push(Listed {
+                flavors.push(ResolvedFlavor {
                     group: index,
                     position,
                     quotas,
                     flavor,
-                    behind,
+                    machines: flavor_machines,
                     accelerated: accelerators
-                        .any(|quota| obtainable(quota) && is_meant(quota, quotas, behind, cluster)),
+                        .any(|quota| obtainable(quota) && offers_accelerator(quota, quotas, flavor_machines, cluster)),
                     usable,
                     open: usable && flavor.resource.spec.untolerated_taint(&[]).is_none(),
                 });
             }
-            Lineup { index, group, flavors, labels: OnceCell::new() }
+            ResolvedGroup { index, resource_group: group, flavors, labels: OnceCell::new() }
         });
         let tree = spec.cohort.as_ref().and_then(|cohort| cluster.tree(cohort));
-        Self { spec, cluster, tree, floor: cluster.queue_floor(spec), lineups: lineups.collect() }
+        Self { spec, cluster, tree, baseline: cluster.queue_baseline(spec), groups: groups.collect() }
     }
 
-    pub fn covering_cpu(&self) -> impl Iterator<Item = &Lineup<'a>> {
-        self.lineups.iter().filter(|lineup| lineup.group.covers("cpu"))
+    pub fn covering_cpu(&self) -> impl Iterator<Item = &ResolvedGroup<'a>> {
+        self.groups.iter().filter(|group| group.resource_group.covers("cpu"))
     }
 }
 
 /// In a cohort, a zero is how a queue says both "none here" and "borrow it". The machines tell which.
-fn is_meant(accelerator: &ResourceQuota, quotas: &FlavorQuotas, behind: &Behind, cluster: &Snapshot) -> bool {
+fn offers_accelerator(
+    accelerator: &ResourceQuota,
+    quotas: &FlavorQuotas,
+    flavor_machines: &FlavorMachines,
+    cluster: &Snapshot,
+) -> bool {
     if accelerator.nominal_quota.is_positive() || accelerator.borrowing_limit.is_some() {
         return true;
     }
-    let known = behind.profile.possible.as_ref().is_some_and(|possible| !possible.has_unlisted());
+    let known = flavor_machines.profile.declared.as_ref().is_some_and(|possible| !possible.has_unlisted());
     match cluster.settings().device(&accelerator.name) {
-        Some(device) if known => !behind.profile.lacks.contains(&device),
+        Some(device) if known => !flavor_machines.profile.lacks.contains(&device),
         _ => !quotas.has_own(),
     }
 }
 
-impl<'a> Lineup<'a> {
+impl<'a> ResolvedGroup<'a> {
     /// Its flavors; then, if some `ignore` this rule, the others alone. A rule that speaks of several flavors in one
     /// finding checks both, so that one flavor's exception hides no other's fault.
-    pub fn rounds(&self, rule: &Rule) -> impl Iterator<Item = Cow<'_, [Listed<'a>]>> {
-        let excepted = |listed: &Listed<'_>| listed.flavor.resource.metadata.ignores(rule.id);
+    pub fn with_and_without_ignored(&self, rule: &Rule) -> impl Iterator<Item = Cow<'_, [ResolvedFlavor<'a>]>> {
+        let excepted = |listed: &ResolvedFlavor<'_>| listed.flavor.resource.metadata.ignores(rule.id);
         let others = self.flavors.iter().filter(|listed| !excepted(listed)).copied();
         let others = self.flavors.iter().any(excepted).then(|| others.collect());
         std::iter::once(Cow::Borrowed(&*self.flavors)).chain(others)
@@ -111,11 +116,11 @@ impl<'a> Lineup<'a> {
 
     /// Such as `cpu and memory`.
     pub fn resources(&self) -> String {
-        listed(&self.group.covered_resources, "and")
+        listed(&self.resource_group.covered_resources, "and")
     }
 }
 
-impl<'a> Listed<'a> {
+impl<'a> ResolvedFlavor<'a> {
     pub fn name(&self) -> &'a Name {
         &self.quotas.name
     }
@@ -158,12 +163,12 @@ pub fn flavors(groups: &[ResourceGroup]) -> impl Iterator<Item = (usize, usize, 
     })
 }
 
-pub fn names<'a>(flavors: &[&Listed<'a>]) -> impl Iterator<Item = Name> {
+pub fn names<'a>(flavors: &[&ResolvedFlavor<'a>]) -> impl Iterator<Item = Name> {
     flavors.iter().map(|listed| listed.name().clone())
 }
 
 /// `flavor a` or `flavors a and b`, and the one of two verbs that agrees with it.
-pub fn subject(flavors: &[&Listed<'_>], [one, several]: [&str; 2]) -> String {
+pub fn subject(flavors: &[&ResolvedFlavor<'_>], [one, several]: [&str; 2]) -> String {
     let (ending, verb) = if flavors.len() == 1 { ("", one) } else { ("s", several) };
     format!("flavor{ending} {} {verb}", listed(flavors.iter().map(|listed| listed.name()), "and"))
 }

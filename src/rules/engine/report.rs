@@ -5,22 +5,22 @@ use crate::k8s::{FieldPath, Name};
 use crate::rules::Rule;
 use crate::text::printable;
 
-pub struct Report<'a> {
+pub struct Reporter<'a> {
     pub rule: &'static Rule,
     pub object: &'a ObjectRef,
-    pub drafts: &'a mut Vec<Draft>,
+    pub builders: &'a mut Vec<FindingBuilder>,
 }
 
 /// A finding before policies have had their say.
-pub struct Draft {
+pub struct FindingBuilder {
     pub rule: &'static Rule,
     pub finding: Finding,
     pub never_denies: bool,
 }
 
-impl Report<'_> {
+impl Reporter<'_> {
     /// `message` says what is wrong and what will happen to jobs; neither it nor `help` ends in a full stop.
-    pub fn at(&mut self, field: FieldPath, message: impl AsRef<str>, help: impl AsRef<str>) -> &mut Draft {
+    pub fn at(&mut self, field: FieldPath, message: impl AsRef<str>, help: impl AsRef<str>) -> &mut FindingBuilder {
         let finding = Finding {
             rule: self.rule.id,
             severity: self.rule.severity,
@@ -30,11 +30,11 @@ impl Report<'_> {
             help: printable(help.as_ref()).into_owned(),
             names: Vec::new(),
         };
-        self.drafts.push_mut(Draft { rule: self.rule, finding, never_denies: false })
+        self.builders.push_mut(FindingBuilder { rule: self.rule, finding, never_denies: false })
     }
 }
 
-impl Draft {
+impl FindingBuilder {
     /// The flavors, resources or cohorts involved. With the rule they identify the finding, in any order; and a flavor
     /// or Cohort named here can `ignore` it.
     pub fn involving<N: Into<Name>>(&mut self, names: impl IntoIterator<Item = N>) -> &mut Self {

@@ -5,16 +5,16 @@ use crate::finding::{Finding, ObjectRef, Severity};
 use crate::k8s::{Metadata, ParseError, Segment};
 use crate::kueue::ClusterQueue;
 use crate::rules::any::invalid_object;
-use crate::rules::engine::queue::Queue;
-use crate::rules::engine::report::Draft;
-use crate::rules::{Check, RULES, Report, rule};
+use crate::rules::engine::queue::QueueContext;
+use crate::rules::engine::report::FindingBuilder;
+use crate::rules::{Check, RULES, Reporter, rule};
 use crate::snapshot::{Flavor, Object, Policy, Snapshot};
 
 /// What is wrong with `object` itself. See [`Check`] for what the snapshot must hold.
 pub fn object_findings(object: &Object, cluster: &Snapshot) -> Vec<Finding> {
     let flavor = if let Object::ResourceFlavor(flavor) = object { cluster.flavor(&flavor.metadata.name) } else { None };
-    let queue = if let Object::ClusterQueue(queue) = object { Some(Queue::new(queue, cluster)) } else { None };
-    let drafts = run(&object.key().reference(), |check, report| match (check, object, (&queue, flavor)) {
+    let queue = if let Object::ClusterQueue(queue) = object { Some(QueueContext::new(queue, cluster)) } else { None };
+    let builders = run(&object.key().reference(), |check, report| match (check, object, (&queue, flavor)) {
         (Check::Queue(check), _, (Some(queue), _)) => check(queue, report),
         (Check::Flavor(check), _, (_, Some(flavor))) => check(flavor, cluster, report),
         (Check::Cohort(check), Object::Cohort(cohort), _) => check(cohort, cluster, report),
@@ -22,23 +22,27 @@ pub fn object_findings(object: &Object, cluster: &Snapshot) -> Vec<Finding> {
         (Check::Object(check), ..) => check(object, cluster, report),
         _ => {}
     });
-    if drafts.is_empty() {
+    if builders.is_empty() {
         return Vec::new();
     }
     let admins = matches!(object, Object::ClusterQueue(_) | Object::ResourceFlavor(_) | Object::Cohort(_));
-    settle(drafts, &policies_over(object, cluster), |draft| admins && is_ignored(draft, object.metadata(), cluster))
+    apply_severity(builders, &policies_over(object, cluster), |finding| {
+        admins && is_ignored(finding, object.metadata(), cluster)
+    })
 }
 
 /// What deleting `flavor` would do. It is never refused.
 pub fn deletion_findings(flavor: &Flavor, cluster: &Snapshot) -> Vec<Finding> {
     let object = Object::ResourceFlavor(flavor.resource.clone());
-    let mut drafts = run(&object.key().reference(), |check, report| {
+    let mut builders = run(&object.key().reference(), |check, report| {
         if let Check::FlavorDeletion(check) = check {
             check(flavor, cluster, report);
         }
     });
-    drafts.iter_mut().for_each(|draft| draft.never_denies = true);
-    settle(drafts, &policies_over(&object, cluster), |draft| is_ignored(draft, object.metadata(), cluster))
+    builders.iter_mut().for_each(|finding| finding.never_denies = true);
+    apply_severity(builders, &policies_over(&object, cluster), |finding| {
+        is_ignored(finding, object.metadata(), cluster)
+    })
 }
 
 /// The finding for an object that cannot be decoded, under the rule that the faulty field belongs to.
@@ -49,33 +53,37 @@ pub fn unreadable(object: ObjectRef, error: &ParseError) -> Finding {
         .into_iter()
         .find(|(field, _)| within(field));
     let rule = id.and_then(|(_, id)| rule(id)).unwrap_or(&invalid_object::RULE);
-    let mut drafts = Vec::new();
-    let mut report = Report { rule, object: &object, drafts: &mut drafts };
+    let mut builders = Vec::new();
+    let mut report = Reporter { rule, object: &object, builders: &mut builders };
     invalid_object::report(error, &mut report).finding.clone()
 }
 
-pub fn run(object: &ObjectRef, mut apply: impl FnMut(&Check, &mut Report<'_>)) -> Vec<Draft> {
-    let mut drafts = Vec::new();
+pub fn run(object: &ObjectRef, mut apply: impl FnMut(&Check, &mut Reporter<'_>)) -> Vec<FindingBuilder> {
+    let mut builders = Vec::new();
     for rule in RULES {
-        let mut report = Report { rule, object, drafts: &mut drafts };
+        let mut report = Reporter { rule, object, builders: &mut builders };
         rule.checks.iter().for_each(|check| apply(check, &mut report));
     }
-    drafts
+    builders
 }
 
 /// Denials first, and otherwise in the order of the rules.
-pub fn settle(drafts: Vec<Draft>, policies: &[&Policy], ignored: impl Fn(&Draft) -> bool) -> Vec<Finding> {
-    let settled = drafts.into_iter().filter_map(|draft| {
-        let settings = policies.iter().filter_map(|policy| policy.spec.rules.as_ref()?.get(draft.rule.id));
+pub fn apply_severity(
+    builders: Vec<FindingBuilder>,
+    policies: &[&Policy],
+    ignored: impl Fn(&FindingBuilder) -> bool,
+) -> Vec<Finding> {
+    let settled = builders.into_iter().filter_map(|finding| {
+        let settings = policies.iter().filter_map(|policy| policy.spec.rules.as_ref()?.get(finding.rule.id));
         let severity = match settings.max() {
-            _ if draft.rule.fixed => draft.finding.severity,
+            _ if finding.rule.fixed => finding.finding.severity,
             Some(RuleSetting::Deny) => Severity::Deny,
             Some(RuleSetting::Ignore) => return None,
-            _ if ignored(&draft) => return None,
+            _ if ignored(&finding) => return None,
             Some(RuleSetting::Warn) => Severity::Warn,
-            None => draft.finding.severity,
+            None => finding.finding.severity,
         };
-        Some(Finding { severity: if draft.never_denies { Severity::Warn } else { severity }, ..draft.finding })
+        Some(Finding { severity: if finding.never_denies { Severity::Warn } else { severity }, ..finding.finding })
     });
     let mut findings: Vec<Finding> = settled.collect();
     findings.dedup_by(|a, b| a.identity() == b.identity() && a.field == b.field && a.message == b.message);
@@ -101,10 +109,10 @@ fn policies_over<'a>(object: &Object, cluster: &'a Snapshot) -> Vec<&'a Policy> 
 }
 
 /// An exception counts only with its reason, on the object itself or on a flavor or Cohort that the finding involves.
-fn is_ignored(draft: &Draft, own: &Metadata, cluster: &Snapshot) -> bool {
-    let involved = draft.finding.names.iter().flat_map(|name| {
+fn is_ignored(finding: &FindingBuilder, own: &Metadata, cluster: &Snapshot) -> bool {
+    let involved = finding.finding.names.iter().flat_map(|name| {
         let flavor = cluster.flavor(name).map(|flavor| &flavor.resource.metadata);
         flavor.into_iter().chain(cluster.cohort(name).map(|cohort| &cohort.metadata))
     });
-    std::iter::once(own).chain(involved).any(|metadata| metadata.ignores(draft.rule.id))
+    std::iter::once(own).chain(involved).any(|metadata| metadata.ignores(finding.rule.id))
 }

@@ -1,12 +1,12 @@
 //! A workload as the rules see it.
 
 use crate::finding::Finding;
-use crate::placement::{Placement, Site};
+use crate::placement::{Placement, PodSetPlacement};
 use crate::rules::Check;
-use crate::rules::engine::run::{run, settle};
+use crate::rules::engine::run::{apply_severity, run};
 use crate::snapshot::{Policy, Snapshot};
 
-pub struct Submission<'a> {
+pub struct WorkloadContext<'a> {
     /// Today's decision for the workload, which has the affinity that it would be stored with.
     pub placement: &'a Placement<'a>,
     pub stage: Stage<'a>,
@@ -20,12 +20,12 @@ pub enum Stage<'a> {
     /// It is in the cluster already, and may be older than today's baselines.
     Stored,
     /// A Workload that Kueue has built from a kind that we do not know.
-    Foreign,
+    UnknownOwner,
     /// A Deployment or CronJob: its children are judged when they are made.
     Parent,
 }
 
-impl<'a> Submission<'a> {
+impl<'a> WorkloadContext<'a> {
     /// The placement, if the workload is being created: most rules have nothing to say later.
     pub fn created(&self) -> Option<&'a Placement<'a>> {
         matches!(self.stage, Stage::Create).then_some(self.placement)
@@ -33,22 +33,22 @@ impl<'a> Submission<'a> {
 }
 
 /// `its pods`, or `its worker pods` where there are several kinds.
-pub fn pods(placement: &Placement<'_>, site: &Site<'_>) -> String {
-    if placement.sites.len() > 1 { format!("its `{}` pods", site.pod_set.name) } else { "its pods".to_owned() }
+pub fn pods(placement: &Placement<'_>, placed: &PodSetPlacement<'_>) -> String {
+    if placement.pod_sets.len() > 1 { format!("its `{}` pods", placed.pod_set.name) } else { "its pods".to_owned() }
 }
 
-pub fn workload_findings(submission: &Submission<'_>, cluster: &Snapshot) -> Vec<Finding> {
-    let drafts = run(&submission.placement.workload.reference(), |check, report| {
+pub fn workload_findings(context: &WorkloadContext<'_>, cluster: &Snapshot) -> Vec<Finding> {
+    let builders = run(&context.placement.workload.reference(), |check, report| {
         if let Check::Workload(check) = check {
-            check(submission, cluster, report);
+            check(context, cluster, report);
         }
     });
-    if drafts.is_empty() {
+    if builders.is_empty() {
         return Vec::new();
     }
-    let queue = submission.placement.route.queue();
+    let queue = context.placement.queue_lookup.queue();
     let selects = |policy: &&Policy| {
         queue.map_or(policy.selector.is_empty(), |queue| policy.selector.matches(&queue.metadata.labels))
     };
-    settle(drafts, &cluster.policies().filter(selects).collect::<Vec<_>>(), |_| false)
+    apply_severity(builders, &cluster.policies().filter(selects).collect::<Vec<_>>(), |_| false)
 }

@@ -1,12 +1,12 @@
 //! An accelerator flavor comes before a plain one in a group that covers cpu.
 
 use crate::finding::Severity;
-use crate::rules::engine::queue::{Queue, names, subject};
-use crate::rules::{Check, Group, Report, Rule};
+use crate::rules::engine::queue::{QueueContext, names, subject};
+use crate::rules::{Check, Reporter, Rule, RuleFamily};
 
 pub const RULE: Rule = Rule {
     id: "accelerator-first",
-    group: Group::Ordering,
+    family: RuleFamily::Ordering,
     severity: Severity::Warn,
     fixed: false,
     summary: "Jobs with no accelerator are offered an accelerator flavor first",
@@ -14,8 +14,8 @@ pub const RULE: Rule = Rule {
     checks: &[Check::Queue(check)],
 };
 
-fn check(queue: &Queue<'_>, report: &mut Report<'_>) {
-    for flavors in queue.covering_cpu().flat_map(|lineup| lineup.rounds(&RULE)) {
+fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
+    for flavors in queue.covering_cpu().flat_map(|group| group.with_and_without_ignored(&RULE)) {
         let Some(plain) = flavors.iter().rfind(|flavor| flavor.open && !flavor.accelerated) else { continue };
         let before = flavors.iter().take_while(|flavor| flavor.position < plain.position);
         let early: Vec<_> = before.filter(|flavor| flavor.open && flavor.accelerated).collect();

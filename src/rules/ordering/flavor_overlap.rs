@@ -2,13 +2,13 @@
 
 use crate::finding::Severity;
 use crate::rules::engine::label_index::{bits, members, set_of};
-use crate::rules::engine::queue::{Listed, Queue, names};
-use crate::rules::{Check, Group, Report, Rule};
+use crate::rules::engine::queue::{QueueContext, ResolvedFlavor, names};
+use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::text::listed;
 
 pub const RULE: Rule = Rule {
     id: "flavor-overlap",
-    group: Group::Ordering,
+    family: RuleFamily::Ordering,
     severity: Severity::Warn,
     fixed: false,
     summary: "A flavor also selects every node of one that comes after it",
@@ -16,9 +16,9 @@ pub const RULE: Rule = Rule {
     checks: &[Check::Queue(check)],
 };
 
-fn check(queue: &Queue<'_>, report: &mut Report<'_>) {
-    for lineup in queue.lineups.iter().filter(|lineup| lineup.flavors.len() > 1) {
-        let flavors = &lineup.flavors;
+fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
+    for group in queue.groups.iter().filter(|group| group.flavors.len() > 1) {
+        let flavors = &group.flavors;
         // Each flavor is reported once, under the first that covers it.
         let mut later = set_of(flavors, |flavor| flavor.usable);
         for (bit, early) in bits().zip(flavors) {
@@ -26,8 +26,8 @@ fn check(queue: &Queue<'_>, report: &mut Report<'_>) {
                 continue;
             }
             later &= !bit;
-            let within = members(later & lineup.labels().supersets(early.flavor.labels()), flavors);
-            let (taken, covered): (Vec<u64>, Vec<&Listed<'_>>) =
+            let within = members(later & group.labels().supersets(early.flavor.labels()), flavors);
+            let (taken, covered): (Vec<u64>, Vec<&ResolvedFlavor<'_>>) =
                 within.filter(|(_, late)| !set_apart(early, late, queue)).unzip();
             later &= !taken.into_iter().sum::<u64>();
             let (excepted, rest): (Vec<_>, Vec<_>) =
@@ -41,7 +41,7 @@ fn check(queue: &Queue<'_>, report: &mut Report<'_>) {
 }
 
 /// Whether something other than labels sends different jobs to the two, or their pods to different nodes.
-fn set_apart(early: &Listed<'_>, late: &Listed<'_>, queue: &Queue<'_>) -> bool {
+fn set_apart(early: &ResolvedFlavor<'_>, late: &ResolvedFlavor<'_>, queue: &QueueContext<'_>) -> bool {
     let (a, b) = (&early.flavor.resource.spec, &late.flavor.resource.spec);
     let only_later = || {
         late.quotas.resources.iter().zip(&early.quotas.resources).any(|(theirs, ours)| {
@@ -67,7 +67,7 @@ fn same_items<T: PartialEq>(a: &[T], b: &[T]) -> bool {
     a.iter().all(|item| b.contains(item)) && b.iter().all(|item| a.contains(item))
 }
 
-fn describe(early: &Listed<'_>, covered: &[&Listed<'_>], report: &mut Report<'_>) {
+fn describe(early: &ResolvedFlavor<'_>, covered: &[&ResolvedFlavor<'_>], report: &mut Reporter<'_>) {
     let (name, others) = (early.name(), listed(names(covered), "and"));
     let labels = early.flavor.labels();
     let (problem, help) = if covered.iter().all(|late| late.flavor.labels() == labels) {

@@ -9,13 +9,13 @@ use crate::catalog::Capacity;
 use crate::crd::FlavorOrder;
 use crate::finding::Severity;
 use crate::k8s::{FieldPath, Name, annotation, annotation_path};
-use crate::rules::engine::queue::{Lineup, Listed, Queue};
-use crate::rules::{Check, Group, Report, Rule};
+use crate::rules::engine::queue::{QueueContext, ResolvedFlavor, ResolvedGroup};
+use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::text::listed;
 
 pub const RULE: Rule = Rule {
     id: "misordered-flavors",
-    group: Group::Ordering,
+    family: RuleFamily::Ordering,
     severity: Severity::Deny,
     fixed: false,
     summary: "A resource group breaks the order that its queue or a policy has chosen",
@@ -29,7 +29,7 @@ const TIE: f64 = 1.05;
 /// An order, and the policy that chose it or None for the queue itself.
 type Choice<'a> = (Vec<FlavorOrder>, Option<&'a Name>);
 
-fn check(queue: &Queue<'_>, report: &mut Report<'_>) {
+fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
     let policies = queue.cluster.policies_for(queue.spec);
     let chosen = policies.filter_map(|policy| Some((policy.spec.flavor_order.clone()?, Some(&policy.metadata.name))));
     let own = queue.spec.metadata.annotation(annotation::FLAVOR_ORDER).and_then(|text| FlavorOrder::parse(text).ok());
@@ -41,11 +41,10 @@ fn check(queue: &Queue<'_>, report: &mut Report<'_>) {
     let Some(orders) = choices.iter().try_fold(Vec::new(), |all, (next, _)| combine(&all, next)) else {
         return conflict(&choices, report);
     };
-    for lineup in &queue.lineups {
-        for flavors in lineup.rounds(&RULE) {
+    for group in &queue.groups {
+        for flavors in group.with_and_without_ignored(&RULE) {
             // What Nodes suggest is worth a warning, but only when nothing certain is wrong.
-            let _ =
-                [true, false].into_iter().any(|certain| judge(lineup, &flavors, &orders, &choices, certain, report));
+            let _ = [true, false].into_iter().any(|certain| judge(group, &flavors, &orders, &choices, certain, report));
         }
     }
 }
@@ -70,7 +69,7 @@ fn chooser(policy: Option<&Name>) -> String {
     policy.map_or("this queue's annotation".to_owned(), |name| format!("FlavorPolicy {name}"))
 }
 
-fn conflict(choices: &[Choice<'_>], report: &mut Report<'_>) {
+fn conflict(choices: &[Choice<'_>], report: &mut Reporter<'_>) {
     let asks = choices.iter().map(|(orders, policy)| {
         format!("{} asks for {}", chooser(*policy), Vec::from_iter(orders.iter().map(|order| order.name())).join(","))
     });
@@ -83,20 +82,20 @@ fn conflict(choices: &[Choice<'_>], report: &mut Report<'_>) {
 
 /// Reports the group if it is out of order, and says whether it was.
 fn judge(
-    lineup: &Lineup<'_>,
-    flavors: &[Listed<'_>],
+    group: &ResolvedGroup<'_>,
+    flavors: &[ResolvedFlavor<'_>],
     orders: &[FlavorOrder],
     choices: &[Choice<'_>],
     certain: bool,
-    report: &mut Report<'_>,
+    report: &mut Reporter<'_>,
 ) -> bool {
     let mut sorter = Sorter { certain, faults: Vec::new(), involved: BTreeSet::new() };
-    let mut sorted: Vec<&Listed<'_>> = flavors.iter().filter(|flavor| flavor.usable).collect();
+    let mut sorted: Vec<&ResolvedFlavor<'_>> = flavors.iter().filter(|flavor| flavor.usable).collect();
     let places: Vec<usize> = sorted.iter().map(|flavor| flavor.position).collect();
     sorter.arrange(&mut sorted, orders);
     let Some(&(order, early, late)) = sorter.faults.first() else { return false };
 
-    let mut right: Vec<&str> = lineup.group.flavors.iter().map(|flavor| flavor.name.as_str()).collect();
+    let mut right: Vec<&str> = group.resource_group.flavors.iter().map(|flavor| flavor.name.as_str()).collect();
     places.into_iter().zip(sorted).for_each(|(place, flavor)| right[place] = flavor.name());
     let policy = choices.iter().find(|(orders, _)| orders.contains(&order)).and_then(|(_, policy)| *policy);
     let so_far = if certain { "" } else { ", going by the nodes that they have now" };
@@ -109,19 +108,19 @@ fn judge(
         chooser(policy),
         order.name(),
     );
-    let draft = report.at(early.path(), message, format!("list the flavors in this order: {}", right.join(", ")));
-    draft.involving(sorter.involved.into_iter().cloned());
+    let finding = report.at(early.path(), message, format!("list the flavors in this order: {}", right.join(", ")));
+    finding.involving(sorter.involved.into_iter().cloned());
     for order in BTreeSet::from_iter(sorter.faults.iter().map(|(order, ..)| *order)) {
-        draft.about(order.name());
+        finding.about(order.name());
     }
     if !certain {
-        draft.warn_only();
+        finding.warn_only();
     }
     true
 }
 
-fn figure(order: FlavorOrder, flavor: &Listed<'_>) -> String {
-    let profile = &flavor.behind.profile;
+fn figure(order: FlavorOrder, flavor: &ResolvedFlavor<'_>) -> String {
+    let profile = &flavor.machines.profile;
     match (order, &profile.slowest, profile.price) {
         (FlavorOrder::FastestFirst, Some((family, score)), _) => format!("{family} scores {score:.1}"),
         (FlavorOrder::CheapestFirst, _, Some(price)) => format!("${price:.4} a vCPU-hour at list price"),
@@ -134,16 +133,16 @@ struct Sorter<'f, 'a> {
     /// Leave out what is known only from Nodes.
     certain: bool,
     /// A flavor, and a later one that should come before it.
-    faults: Vec<(FlavorOrder, &'f Listed<'a>, &'f Listed<'a>)>,
+    faults: Vec<(FlavorOrder, &'f ResolvedFlavor<'a>, &'f ResolvedFlavor<'a>)>,
     /// Every flavor on either side of a fault.
     involved: BTreeSet<&'a Name>,
 }
 
 impl<'f, 'a> Sorter<'f, 'a> {
     /// Lower goes first. None is not compared.
-    fn cost(&self, order: FlavorOrder, flavor: &Listed<'_>) -> Option<f64> {
-        let known = !self.certain || flavor.behind.bound == flavor.behind.machines;
-        let profile = Some(&flavor.behind.profile).filter(|_| known);
+    fn cost(&self, order: FlavorOrder, flavor: &ResolvedFlavor<'_>) -> Option<f64> {
+        let known = !self.certain || flavor.machines.upper_bound == flavor.machines.known;
+        let profile = Some(&flavor.machines.profile).filter(|_| known);
         match (order, flavor.flavor.capacity) {
             (FlavorOrder::CheapestFirst, _) => profile?.price,
             // A CPU's score says nothing of the accelerator beside it.
@@ -157,7 +156,7 @@ impl<'f, 'a> Sorter<'f, 'a> {
     }
 
     /// Sorts flavors that can be compared among the places that they hold, and notes what was out of order.
-    fn arrange(&mut self, flavors: &mut [&'f Listed<'a>], orders: &[FlavorOrder]) {
+    fn arrange(&mut self, flavors: &mut [&'f ResolvedFlavor<'a>], orders: &[FlavorOrder]) {
         let Some((&order, rest)) = orders.split_first().filter(|_| flavors.len() > 1) else { return };
         let mut lanes: BTreeMap<_, Vec<usize>> = BTreeMap::new();
         for (place, flavor) in flavors.iter().enumerate() {
@@ -171,7 +170,7 @@ impl<'f, 'a> Sorter<'f, 'a> {
             let mut lane: Vec<_> = lane.collect();
             self.note_faults(order, &lane);
             lane.sort_by(|a, b| a.0.total_cmp(&b.0));
-            let mut sorted: Vec<&Listed<'_>> = Vec::with_capacity(lane.len());
+            let mut sorted: Vec<&ResolvedFlavor<'_>> = Vec::with_capacity(lane.len());
             while let Some((best, _)) = lane.get(sorted.len()) {
                 let start = sorted.len();
                 sorted.extend(
@@ -184,8 +183,8 @@ impl<'f, 'a> Sorter<'f, 'a> {
         }
     }
 
-    fn note_faults(&mut self, order: FlavorOrder, lane: &[(f64, &'f Listed<'a>)]) {
-        let mut worst: Option<(f64, &Listed<'_>)> = None;
+    fn note_faults(&mut self, order: FlavorOrder, lane: &[(f64, &'f ResolvedFlavor<'a>)]) {
+        let mut worst: Option<(f64, &ResolvedFlavor<'_>)> = None;
         for &(cost, flavor) in lane {
             match worst {
                 Some((most, early)) if most > cost * TIE => {

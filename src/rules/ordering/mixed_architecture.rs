@@ -2,12 +2,12 @@
 
 use crate::catalog::ARCH_LABEL;
 use crate::finding::Severity;
-use crate::rules::engine::queue::{Queue, names, subject};
-use crate::rules::{Check, Group, Report, Rule};
+use crate::rules::engine::queue::{QueueContext, names, subject};
+use crate::rules::{Check, Reporter, Rule, RuleFamily};
 
 pub const RULE: Rule = Rule {
     id: "mixed-architecture",
-    group: Group::Ordering,
+    family: RuleFamily::Ordering,
     severity: Severity::Warn,
     fixed: false,
     summary: "A job may land on either CPU architecture, with no flavor label to choose one by",
@@ -15,12 +15,12 @@ pub const RULE: Rule = Rule {
     checks: &[Check::Queue(check)],
 };
 
-fn check(queue: &Queue<'_>, report: &mut Report<'_>) {
-    for flavors in queue.lineups.iter().flat_map(|lineup| lineup.rounds(&RULE)) {
+fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
+    for flavors in queue.groups.iter().flat_map(|group| group.with_and_without_ignored(&RULE)) {
         let mut known = flavors
             .iter()
             .filter(|flavor| flavor.open)
-            .filter_map(|flavor| Some((flavor, flavor.behind.profile.arch?)));
+            .filter_map(|flavor| Some((flavor, flavor.machines.profile.arch?)));
         let Some((first, usual)) = known.next() else { continue };
         let unlabelled =
             known.filter(|(flavor, arch)| *arch != usual && flavor.flavor.labels().get(ARCH_LABEL).is_none());

@@ -2,12 +2,12 @@
 
 use crate::finding::Severity;
 use crate::rules::engine::label_index::{Set, members, set_of};
-use crate::rules::engine::queue::{Lineup, Queue, names, subject};
-use crate::rules::{Check, Group, Report, Rule};
+use crate::rules::engine::queue::{QueueContext, ResolvedGroup, names, subject};
+use crate::rules::{Check, Reporter, Rule, RuleFamily};
 
 pub const RULE: Rule = Rule {
     id: "uneven-labels",
-    group: Group::Ordering,
+    family: RuleFamily::Ordering,
     severity: Severity::Warn,
     fixed: false,
     summary: "Only some flavors of a group have a label key, so Kueue ignores a job's selector on the others",
@@ -15,18 +15,18 @@ pub const RULE: Rule = Rule {
     checks: &[Check::Queue(check)],
 };
 
-fn check(queue: &Queue<'_>, report: &mut Report<'_>) {
-    for lineup in queue.lineups.iter().filter(|lineup| lineup.flavors.len() > 1) {
+fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
+    for group in queue.groups.iter().filter(|group| group.flavors.len() > 1) {
         // Accelerator flavors have labels of their own, and a job that selects by those asks for an accelerator too.
         for accelerated in [false, true] {
-            let peers = set_of(&lineup.flavors, |flavor| flavor.open && flavor.accelerated == accelerated);
-            judge(lineup, peers, report);
+            let peers = set_of(&group.flavors, |flavor| flavor.open && flavor.accelerated == accelerated);
+            judge(group, peers, report);
         }
     }
 }
 
-fn judge(lineup: &Lineup<'_>, peers: Set, report: &mut Report<'_>) {
-    let (flavors, index) = (&lineup.flavors, lineup.labels());
+fn judge(group: &ResolvedGroup<'_>, peers: Set, report: &mut Reporter<'_>) {
+    let (flavors, index) = (&group.flavors, group.labels());
     let uneven = || index.keys().filter(|(_, carriers)| carriers & peers != 0 && peers & !carriers != 0);
     if uneven().next().is_none() {
         return;

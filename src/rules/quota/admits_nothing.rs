@@ -3,13 +3,13 @@
 use crate::finding::Severity;
 use crate::k8s::FieldPath;
 use crate::kueue::{ClusterQueue, LocalQueue};
-use crate::rules::engine::queue::{self, Queue};
-use crate::rules::{Check, Group, Report, Rule};
+use crate::rules::engine::queue::{self, QueueContext};
+use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::snapshot::Snapshot;
 
 pub const RULE: Rule = Rule {
     id: "admits-nothing",
-    group: Group::Quota,
+    family: RuleFamily::Quota,
     severity: Severity::Warn,
     fixed: false,
     summary: "A queue has no resource groups, no quota, or no namespaceSelector",
@@ -24,9 +24,9 @@ fn only_lends(queue: &ClusterQueue) -> bool {
     queue.namespace_selector.is_none() && queue.cohort.is_some() && queue.flavors().any(|flavor| flavor.has_own())
 }
 
-fn check_queue(Queue { spec: queue, .. }: &Queue<'_>, report: &mut Report<'_>) {
+fn check_queue(QueueContext { spec: queue, .. }: &QueueContext<'_>, report: &mut Reporter<'_>) {
     let groups = || FieldPath::new("spec.resourceGroups");
-    if queue.resource_groups.is_empty() && queue.first_form.is_empty() {
+    if queue.resource_groups.is_empty() && queue.v1alpha1_resources.is_empty() {
         let help = "add a resource group that covers cpu and memory, with a flavor and its quotas";
         report.at(groups(), format!("there is no resource group, so there is no quota. {HARM}"), help).about("quota");
     }
@@ -42,7 +42,7 @@ fn check_queue(Queue { spec: queue, .. }: &Queue<'_>, report: &mut Report<'_>) {
     }
 }
 
-fn check_local_queue(local: &LocalQueue, cluster: &Snapshot, report: &mut Report<'_>) {
+fn check_local_queue(local: &LocalQueue, cluster: &Snapshot, report: &mut Reporter<'_>) {
     let name = &local.spec.cluster_queue;
     if cluster.queue(name).is_some_and(only_lends) {
         let message = format!(

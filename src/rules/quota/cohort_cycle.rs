@@ -3,13 +3,13 @@
 use crate::finding::Severity;
 use crate::k8s::{FieldPath, Name};
 use crate::kueue::Cohort;
-use crate::rules::engine::queue::Queue;
-use crate::rules::{Check, Group, Report, Rule};
+use crate::rules::engine::queue::QueueContext;
+use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::snapshot::Snapshot;
 
 pub const RULE: Rule = Rule {
     id: "cohort-cycle",
-    group: Group::Quota,
+    family: RuleFamily::Quota,
     severity: Severity::Deny,
     fixed: false,
     summary: "Following a Cohort's parents leads back to it",
@@ -32,7 +32,7 @@ fn drawn(cycle: &[&Name]) -> String {
     Vec::from_iter(names.chain(cycle.first().map(|name| name.as_str()))).join(" -> ")
 }
 
-fn check_cohort(cohort: &Cohort, cluster: &Snapshot, report: &mut Report<'_>) {
+fn check_cohort(cohort: &Cohort, cluster: &Snapshot, report: &mut Reporter<'_>) {
     let name = &cohort.metadata.name;
     let Some((cycle, parent)) = cycle(name, cluster).zip(cohort.parent.as_ref()) else { return };
     if cycle.first() != Some(&name) {
@@ -43,14 +43,14 @@ fn check_cohort(cohort: &Cohort, cluster: &Snapshot, report: &mut Report<'_>) {
     report.at(FieldPath::new(cohort.parent_field), message, help).involving([parent.clone()]);
 }
 
-fn check_queue(queue: &Queue<'_>, report: &mut Report<'_>) {
+fn check_queue(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
     if let Some(cycle) = queue.spec.cohort.as_ref().and_then(|cohort| cycle(cohort, queue.cluster)) {
         beneath(&cycle, queue.spec.cohort_field, report);
     }
 }
 
 /// The fault is not this object's, so it is not refused.
-fn beneath(cycle: &[&Name], field: &str, report: &mut Report<'_>) {
+fn beneath(cycle: &[&Name], field: &str, report: &mut Reporter<'_>) {
     let message = format!("the Cohorts above this form a cycle: {}. {HARM}", drawn(cycle));
     report
         .at(FieldPath::new(field), message, "remove the parent of the Cohort that is meant to be the root")

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use crate::finding::Severity;
 use crate::k8s::{FieldPath, Taint};
-use crate::rules::{Check, Group, Report, Rule};
+use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::snapshot::{Flavor, Snapshot};
 use crate::text::listed;
 
 pub const RULE: Rule = Rule {
     id: "flavor-taints",
-    group: Group::Quota,
+    family: RuleFamily::Quota,
     severity: Severity::Warn,
     fixed: false,
     summary: "Nodes are tainted, and their flavor's nodeTaints and tolerations leave that taint out",
@@ -18,7 +18,7 @@ pub const RULE: Rule = Rule {
     checks: &[Check::Flavor(check)],
 };
 
-fn check(flavor: &Flavor, cluster: &Snapshot, report: &mut Report<'_>) {
+fn check(flavor: &Flavor, cluster: &Snapshot, report: &mut Reporter<'_>) {
     // A flavor without labels has every node, and an idle cluster may have none but tainted ones.
     if flavor.labels().is_empty() {
         return;
@@ -50,6 +50,6 @@ fn check(flavor: &Flavor, cluster: &Snapshot, report: &mut Report<'_>) {
     let help = format!(
         "add {{key: {key}{value}, effect: {effect}}} to nodeTaints to admit only jobs that tolerate it, or to tolerations to let every job in"
     );
-    let draft = report.at(FieldPath::new("spec.nodeTaints"), message, help);
-    unknown.iter().fold(draft, |draft, taint| draft.about(&taint.key));
+    let finding = report.at(FieldPath::new("spec.nodeTaints"), message, help);
+    unknown.iter().fold(finding, |finding, taint| finding.about(&taint.key));
 }

@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use crate::finding::Severity;
 use crate::k8s::{FieldPath, Name, Quantity};
 use crate::kueue::Cohort;
-use crate::rules::engine::queue::{self, PlacedQuota, Queue, flavor_path};
+use crate::rules::engine::queue::{self, PlacedQuota, QueueContext, flavor_path};
 use crate::rules::quota::missing_reference::suggestion;
-use crate::rules::{Check, Group, Report, Rule};
+use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::snapshot::{Snapshot, Tree};
 use crate::text::listed;
 
 pub const RULE: Rule = Rule {
     id: "idle-cohort",
-    group: Group::Quota,
+    family: RuleFamily::Quota,
     severity: Severity::Warn,
     fixed: false,
     summary: "A cohort that is misspelled, or whose quota or members can share nothing",
@@ -21,7 +21,7 @@ pub const RULE: Rule = Rule {
     checks: &[Check::Queue(check_queue), Check::Cohort(check_cohort)],
 };
 
-fn check_queue(Queue { spec: queue, cluster, tree, .. }: &Queue<'_>, report: &mut Report<'_>) {
+fn check_queue(QueueContext { spec: queue, cluster, tree, .. }: &QueueContext<'_>, report: &mut Reporter<'_>) {
     let (Some(cohort), name) = (&queue.cohort, &queue.metadata.name) else { return };
     let shared =
         |flavor: &Name| tree.and_then(|tree| tree.flavors.get(flavor)).is_some_and(|all| all.has_other_than(name));
@@ -51,7 +51,7 @@ fn is_unknown(cohort: &Name, member: &Name, cluster: &Snapshot) -> bool {
 }
 
 /// Someone has to be the first in a cohort, so that alone is worth no warning.
-fn lonely(cohort: &Name, field: FieldPath, self_sufficient: bool, cluster: &Snapshot, report: &mut Report<'_>) {
+fn lonely(cohort: &Name, field: FieldPath, self_sufficient: bool, cluster: &Snapshot, report: &mut Reporter<'_>) {
     let known = cluster.cohorts().map(|cohort| &cohort.metadata.name).chain(cluster.named_cohorts());
     let near = suggestion(cohort, known.map(Name::as_str)).filter(|near| is_slip(cohort, near));
     let help = match near {
@@ -74,7 +74,7 @@ fn is_slip(typed: &str, known: &str) -> bool {
     stem(typed) != stem(known) && strsim::osa_distance(typed, known) <= 2
 }
 
-fn check_cohort(cohort: &Cohort, cluster: &Snapshot, report: &mut Report<'_>) {
+fn check_cohort(cohort: &Cohort, cluster: &Snapshot, report: &mut Reporter<'_>) {
     let name = &cohort.metadata.name;
     if let Some(parent) = cohort.parent.as_ref().filter(|parent| is_unknown(parent, name, cluster)) {
         lonely(parent, FieldPath::new(cohort.parent_field), true, cluster, report);
@@ -87,7 +87,7 @@ fn check_cohort(cohort: &Cohort, cluster: &Snapshot, report: &mut Report<'_>) {
     }
 }
 
-fn unreachable_quota(cohort: &Cohort, tree: &Tree, report: &mut Report<'_>) {
+fn unreachable_quota(cohort: &Cohort, tree: &Tree, report: &mut Reporter<'_>) {
     for (group, position, flavor) in queue::flavors(&cohort.resource_groups) {
         let couplings = || tree.flavors.get(&flavor.name).into_iter().flat_map(|sharing| sharing.queues.keys());
         let held = flavor.resources.iter().filter(|quota| quota.nominal_quota.is_positive()).map(|quota| &quota.name);
@@ -107,7 +107,7 @@ fn unreachable_quota(cohort: &Cohort, tree: &Tree, report: &mut Report<'_>) {
 }
 
 /// A Cohort's quota is on top of its members', though it reads like their total.
-fn doubled_quota(cohort: &Cohort, cluster: &Snapshot, report: &mut Report<'_>) {
+fn doubled_quota(cohort: &Cohort, cluster: &Snapshot, report: &mut Reporter<'_>) {
     let held = || queue::quotas(&cohort.resource_groups).filter(|placed| placed.quota.nominal_quota.is_positive());
     let mut sums: BTreeMap<_, _> = held().map(|placed| ((placed.flavor, &placed.quota.name), Quantity::ZERO)).collect();
     if sums.is_empty() {

@@ -6,13 +6,13 @@ use crate::k8s::{FieldPath, Name, Operator, Requirement, annotation, annotation_
 use crate::kueue::ResourceGroup;
 use crate::rules::any::invalid_object;
 use crate::rules::engine::queue::{self, PlacedQuota};
-use crate::rules::{Check, Group, Report, Rule};
-use crate::snapshot::{Device, Flavor, Kind, Snapshot, Source, is_karpenter_label};
+use crate::rules::{Check, Reporter, Rule, RuleFamily};
+use crate::snapshot::{Device, Flavor, Kind, MachineSource, Snapshot, is_karpenter_label};
 use crate::text::{closest, listed};
 
 pub const RULE: Rule = Rule {
     id: "impossible-flavor",
-    group: Group::Quota,
+    family: RuleFamily::Quota,
     severity: Severity::Deny,
     fixed: false,
     summary: "Labels that no node can carry, or accelerator quota on machines that cannot have one",
@@ -37,7 +37,7 @@ fn label_path(key: &str) -> FieldPath {
     FieldPath::new("spec.nodeLabels").key(key)
 }
 
-fn check_labels(flavor: &Flavor, cluster: &Snapshot, report: &mut Report<'_>) {
+fn check_labels(flavor: &Flavor, cluster: &Snapshot, report: &mut Reporter<'_>) {
     let catalog = cluster.catalog();
     check_annotation(flavor, catalog, report);
     // A node that carries the labels outweighs all that we know of them.
@@ -53,7 +53,7 @@ fn check_labels(flavor: &Flavor, cluster: &Snapshot, report: &mut Report<'_>) {
     let has_karpenter =
         flavor.labels().keys().any(|key| is_karpenter_label(key)) || cluster.of_kind(Kind::NodePool).next().is_some();
     let mut sound: Vec<Label<'_>> = Vec::new();
-    for (key, value) in flavor.labels().iter().take(invalid_object::MOST_ITEMS) {
+    for (key, value) in flavor.labels().iter().take(invalid_object::MAX_ITEMS) {
         if unknowable(key) || wrong_value(key, value, has_karpenter, report) || unlisted(key, value, catalog, report) {
             continue;
         }
@@ -64,7 +64,9 @@ fn check_labels(flavor: &Flavor, cluster: &Snapshot, report: &mut Report<'_>) {
                 .at(label_path(key), message, "correct one of the two labels, or remove it")
                 .about(key)
                 .about(other.key);
-        } else if GPU_LABELS.contains(&key.as_str()) && flavor.declared.profile.lacks.len() == Device::ALL.len() {
+        } else if GPU_LABELS.contains(&key.as_str())
+            && flavor.declared_machines.profile.lacks.len() == Device::ALL.len()
+        {
             let message =
                 format!("{key} is a label of accelerator nodes, and {} has none. {HARM}", families(flavor, catalog));
             report
@@ -97,7 +99,7 @@ impl<'a> Label<'a> {
 }
 
 /// Reports a value outside a closed set, and says whether it was one.
-fn wrong_value(key: &Name, value: &Name, has_karpenter: bool, report: &mut Report<'_>) -> bool {
+fn wrong_value(key: &Name, value: &Name, has_karpenter: bool, report: &mut Reporter<'_>) -> bool {
     let capacities = Capacity::LABELS.iter().find(|(label, _)| label == key).map(|(_, values)| *values);
     let allowed: Vec<&str> = match key.as_str() {
         ARCH_LABEL | "beta.kubernetes.io/arch" => {
@@ -128,16 +130,17 @@ fn wrong_value(key: &Name, value: &Name, has_karpenter: bool, report: &mut Repor
         }
         (None, _) => format!("write {}", listed(&allowed, "or")),
     };
-    let draft = report.at(label_path(key), format!("no node has {key}={value}. {HARM}"), help).about(key).about(value);
+    let finding =
+        report.at(label_path(key), format!("no node has {key}={value}. {HARM}"), help).about(key).about(value);
     // These two sets have grown before.
     if meant.is_none() && (key.ends_with("/gke-provisioning") || key.ends_with("/instance-cpu-manufacturer")) {
-        draft.warn_only();
+        finding.warn_only();
     }
     true
 }
 
 /// Warns of a family or type that the catalog lacks, and says whether it was one.
-fn unlisted(key: &Name, value: &Name, catalog: &Catalog, report: &mut Report<'_>) -> bool {
+fn unlisted(key: &Name, value: &Name, catalog: &Catalog, report: &mut Reporter<'_>) -> bool {
     if !pins_machine(key) {
         return false;
     }
@@ -162,8 +165,12 @@ fn unlisted(key: &Name, value: &Name, catalog: &Catalog, report: &mut Report<'_>
     true
 }
 
-fn check_annotation(flavor: &Flavor, catalog: &Catalog, report: &mut Report<'_>) {
-    let Some(annotated) = flavor.declared.machines.as_ref().filter(|_| flavor.declared.source == Source::Annotation)
+fn check_annotation(flavor: &Flavor, catalog: &Catalog, report: &mut Reporter<'_>) {
+    let Some(annotated) = flavor
+        .declared_machines
+        .known
+        .as_ref()
+        .filter(|_| flavor.declared_machines.source == MachineSource::Annotation)
     else {
         return;
     };
@@ -180,15 +187,15 @@ fn check_annotation(flavor: &Flavor, catalog: &Catalog, report: &mut Report<'_>)
 }
 
 fn families(flavor: &Flavor, catalog: &Catalog) -> String {
-    let possible = flavor.declared.profile.possible.iter();
+    let possible = flavor.declared_machines.profile.declared.iter();
     listed(possible.flat_map(|machines| machines.families(catalog)).map(|family| &family.name), "or")
 }
 
-fn check_quotas(groups: &[ResourceGroup], cluster: &Snapshot, report: &mut Report<'_>) {
+fn check_quotas(groups: &[ResourceGroup], cluster: &Snapshot, report: &mut Reporter<'_>) {
     for placed @ PlacedQuota { flavor: name, quota, .. } in queue::quotas(groups) {
         let device = cluster.settings().device(&quota.name).filter(|_| quota.nominal_quota.is_positive());
         let Some((device, flavor)) = device.and_then(|device| Some((device, cluster.flavor(name)?))) else { continue };
-        if flavor.declared.profile.lacks.contains(&device) {
+        if flavor.declared_machines.profile.lacks.contains(&device) {
             let message = format!(
                 "flavor {name} has quota for {}, and {} machines have no {}. {HARM}",
                 quota.name,

@@ -3,14 +3,14 @@
 use crate::finding::Severity;
 use crate::k8s::FieldPath;
 use crate::kueue::{LocalQueue, ResourceGroup};
-use crate::rules::engine::queue::{self, Queue, flavor_path};
-use crate::rules::{Check, Group, Report, Rule};
+use crate::rules::engine::queue::{self, QueueContext, flavor_path};
+use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::snapshot::{Flavor, Snapshot};
 use crate::text::{closest, listed};
 
 pub const RULE: Rule = Rule {
     id: "missing-reference",
-    group: Group::Quota,
+    family: RuleFamily::Quota,
     severity: Severity::Warn,
     fixed: false,
     summary: "A flavor, admission check or ClusterQueue that is named does not exist, or is being deleted",
@@ -29,9 +29,9 @@ const INACTIVE: &str = "the whole queue is inactive and admits no job";
 
 /// The name that `typed` is most likely a slip for. Among very many, one is close by chance, so none is offered.
 pub fn suggestion<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    const MOST_NAMES: usize = 200;
-    let names: Vec<&str> = names.filter(|name| *name != typed).take(MOST_NAMES + 1).collect();
-    if names.len() > MOST_NAMES { None } else { closest(typed, names) }
+    const MAX_NAMES: usize = 200;
+    let names: Vec<&str> = names.filter(|name| *name != typed).take(MAX_NAMES + 1).collect();
+    if names.len() > MAX_NAMES { None } else { closest(typed, names) }
 }
 
 fn help(near: Option<&str>, kind: &str) -> String {
@@ -41,8 +41,8 @@ fn help(near: Option<&str>, kind: &str) -> String {
     }
 }
 
-fn check_queue(Queue { spec, cluster, lineups, .. }: &Queue<'_>, report: &mut Report<'_>) {
-    if lineups.iter().any(|lineup| lineup.flavors.len() < lineup.group.flavors.len()) {
+fn check_queue(QueueContext { spec, cluster, groups, .. }: &QueueContext<'_>, report: &mut Reporter<'_>) {
+    if groups.iter().any(|group| group.flavors.len() < group.resource_group.flavors.len()) {
         check_flavors(&spec.resource_groups, INACTIVE, cluster, report);
     }
     for check in spec.admission_checks.iter().filter(|check| cluster.admission_check(&check.name).is_none()) {
@@ -52,21 +52,21 @@ fn check_queue(Queue { spec, cluster, lineups, .. }: &Queue<'_>, report: &mut Re
     }
 }
 
-fn check_flavors(groups: &[ResourceGroup], harm: &str, cluster: &Snapshot, report: &mut Report<'_>) {
+fn check_flavors(groups: &[ResourceGroup], harm: &str, cluster: &Snapshot, report: &mut Reporter<'_>) {
     /// When more are missing, the cause is not a slip.
-    const MOST_SUGGESTIONS: usize = 4;
+    const MAX_SUGGESTIONS: usize = 4;
     let missing = queue::flavors(groups).filter(|(.., flavor)| cluster.flavor(&flavor.name).is_none());
     for (count, (group, position, flavor)) in missing.enumerate() {
         let unlisted = |name: &&str| !queue::flavors(groups).any(|(.., listed)| listed.name == *name);
         let known = cluster.flavors().map(|flavor| flavor.name().as_str());
-        let near = (count < MOST_SUGGESTIONS).then(|| suggestion(&flavor.name, known)).flatten().filter(unlisted);
+        let near = (count < MAX_SUGGESTIONS).then(|| suggestion(&flavor.name, known)).flatten().filter(unlisted);
         let message = format!("ResourceFlavor {} does not exist, so {harm}", flavor.name);
         let field = flavor_path(group, position).key("name");
         report.at(field, message, help(near, "ResourceFlavor")).involving([flavor.name.clone()]);
     }
 }
 
-fn check_local_queue(local: &LocalQueue, cluster: &Snapshot, report: &mut Report<'_>) {
+fn check_local_queue(local: &LocalQueue, cluster: &Snapshot, report: &mut Reporter<'_>) {
     let name = &local.spec.cluster_queue;
     if cluster.queue(name).is_none() {
         let near = suggestion(name, cluster.queues().map(|queue| queue.metadata.name.as_str()));
@@ -80,7 +80,7 @@ fn check_local_queue(local: &LocalQueue, cluster: &Snapshot, report: &mut Report
     }
 }
 
-fn check_deletion(flavor: &Flavor, cluster: &Snapshot, report: &mut Report<'_>) {
+fn check_deletion(flavor: &Flavor, cluster: &Snapshot, report: &mut Reporter<'_>) {
     let name = flavor.name();
     let queues: Vec<_> = cluster.queues_listing(name).map(|queue| &queue.metadata.name).collect();
     if !queues.is_empty() {

@@ -3,14 +3,14 @@
 use crate::finding::Severity;
 use crate::k8s::{FieldPath, Name, Quantity, is_label_key, is_object_name};
 use crate::kueue::{ResourceGroup, group_path};
-use crate::rules::engine::queue::{self, MOST_FLAVORS, MOST_GROUPS, PlacedQuota, Queue, flavor_path};
-use crate::rules::engine::report::Draft;
-use crate::rules::{Check, Group, Report, Rule};
+use crate::rules::engine::queue::{self, MAX_FLAVORS, MAX_GROUPS, PlacedQuota, QueueContext, flavor_path};
+use crate::rules::engine::report::FindingBuilder;
+use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::text::{closest, listed, shortened};
 
 pub const RULE: Rule = Rule {
     id: "quota-shape",
-    group: Group::Quota,
+    family: RuleFamily::Quota,
     severity: Severity::Deny,
     fixed: true,
     summary: "Resource groups that Kueue refuses for their shape or size",
@@ -24,38 +24,38 @@ pub const RULE: Rule = Rule {
     ],
 };
 
-const MOST_RESOURCES: usize = 64;
+const MAX_RESOURCES: usize = 64;
 /// These two bind a ClusterQueue and not a Cohort. The first holds for its flavors and for its resources.
-const MOST_IN_ALL: usize = 256;
-const MOST_QUOTAS: usize = 512;
+const MAX_IN_ALL: usize = 256;
+const MAX_QUOTAS: usize = 512;
 
-fn refuse<'r>(report: &'r mut Report<'_>, field: FieldPath, problem: &str, help: &str) -> &'r mut Draft {
+fn refuse<'r>(report: &'r mut Reporter<'_>, field: FieldPath, problem: &str, help: &str) -> &'r mut FindingBuilder {
     let kind = field.to_string().replace(|c: char| c.is_ascii_digit(), "");
     report.at(field, format!("{problem}, so Kueue refuses this object and no job can use it"), help).about(&kind)
 }
 
-fn at_most(count: usize, most: usize, what: &str, field: impl FnOnce() -> FieldPath, report: &mut Report<'_>) {
+fn at_most(count: usize, most: usize, what: &str, field: impl FnOnce() -> FieldPath, report: &mut Reporter<'_>) {
     if count > most {
         let help = format!("keep to {most}, by merging or removing some or by moving them to another queue");
         refuse(report, field(), &format!("there are {count} {what}, and the limit is {most}"), &help).about(what);
     }
 }
 
-fn check_queue(Queue { spec: queue, .. }: &Queue<'_>, report: &mut Report<'_>) {
+fn check_queue(QueueContext { spec: queue, .. }: &QueueContext<'_>, report: &mut Reporter<'_>) {
     let groups = &queue.resource_groups;
     check_groups(groups, (queue.cohort.is_some(), queue.cohort_field), report);
     let all = || FieldPath::new("spec.resourceGroups");
-    at_most(queue.flavors().count(), MOST_IN_ALL, "flavors in all", all, report);
+    at_most(queue.flavors().count(), MAX_IN_ALL, "flavors in all", all, report);
     at_most(
         groups.iter().map(|group| group.covered_resources.len()).sum(),
-        MOST_IN_ALL,
+        MAX_IN_ALL,
         "resources in all",
         all,
         report,
     );
     for (index, group) in groups.iter().enumerate() {
         let quotas = group.flavors.iter().map(|flavor| flavor.resources.len()).sum();
-        at_most(quotas, MOST_QUOTAS, "quotas (flavors times resources) in this group", || group_path(index), report);
+        at_most(quotas, MAX_QUOTAS, "quotas (flavors times resources) in this group", || group_path(index), report);
     }
     for placed @ PlacedQuota { flavor, quota, .. } in queue::quotas(groups) {
         if let Some(limit) = quota.lending_limit.filter(|limit| *limit > quota.nominal_quota) {
@@ -80,8 +80,8 @@ fn check_queue(Queue { spec: queue, .. }: &Queue<'_>, report: &mut Report<'_>) {
 }
 
 /// `above` is whether it has a cohort or parent, and the field that would name one.
-fn check_groups(groups: &[ResourceGroup], above: (bool, &str), report: &mut Report<'_>) {
-    at_most(groups.len(), MOST_GROUPS, "resource groups", || FieldPath::new("spec.resourceGroups"), report);
+fn check_groups(groups: &[ResourceGroup], above: (bool, &str), report: &mut Reporter<'_>) {
+    at_most(groups.len(), MAX_GROUPS, "resource groups", || FieldPath::new("spec.resourceGroups"), report);
     for (index, group) in groups.iter().enumerate() {
         check_resources(index, group, report);
         check_flavors(index, group, report);
@@ -103,12 +103,12 @@ fn check_groups(groups: &[ResourceGroup], above: (bool, &str), report: &mut Repo
     }
 }
 
-fn check_resources(index: usize, group: &ResourceGroup, report: &mut Report<'_>) {
+fn check_resources(index: usize, group: &ResourceGroup, report: &mut Reporter<'_>) {
     let (covered, field) = (&group.covered_resources, || group_path(index).key("coveredResources"));
     if covered.is_empty() {
         refuse(report, field(), "this group covers no resource", "list its resources, such as [cpu, memory]");
     }
-    at_most(covered.len(), MOST_RESOURCES, "resources in this group", field, report);
+    at_most(covered.len(), MAX_RESOURCES, "resources in this group", field, report);
     for (position, name) in covered.iter().enumerate().filter(|(_, name)| !is_label_key(name)) {
         let problem = format!("`{}` cannot be the name of a resource", shortened(name, 80));
         let help = "write each name as an item of its own, as pods request it: cpu, memory, nvidia.com/gpu";
@@ -119,7 +119,7 @@ fn check_resources(index: usize, group: &ResourceGroup, report: &mut Report<'_>)
     }
 }
 
-fn check_flavors(index: usize, group: &ResourceGroup, report: &mut Report<'_>) {
+fn check_flavors(index: usize, group: &ResourceGroup, report: &mut Reporter<'_>) {
     let all = || group_path(index).key("flavors");
     if group.flavors.is_empty() {
         refuse(
@@ -129,7 +129,7 @@ fn check_flavors(index: usize, group: &ResourceGroup, report: &mut Report<'_>) {
             "list at least one flavor with its quotas, or remove the group",
         );
     }
-    at_most(group.flavors.len(), MOST_FLAVORS, "flavors in this group", all, report);
+    at_most(group.flavors.len(), MAX_FLAVORS, "flavors in this group", all, report);
     for (position, name) in repeats(group.flavors.iter().map(|flavor| &flavor.name)) {
         let (problem, help) = (format!("flavor {name} is listed twice"), "list it once, with the sum of its quotas");
         refuse(report, flavor_path(index, position).key("name"), &problem, help).involving([name.clone()]);
@@ -150,8 +150,8 @@ fn check_flavors(index: usize, group: &ResourceGroup, report: &mut Report<'_>) {
         if covered.is_empty() || given().eq(covered) {
             continue;
         }
-        let missing = covered.iter().take(MOST_RESOURCES).find(|resource| flavor.quota(resource).is_none());
-        let problem = match (missing, given().take(MOST_RESOURCES).find(|resource| !group.covers(resource))) {
+        let missing = covered.iter().take(MAX_RESOURCES).find(|resource| flavor.quota(resource).is_none());
+        let problem = match (missing, given().take(MAX_RESOURCES).find(|resource| !group.covers(resource))) {
             (Some(missing), None) => format!("flavor {name} has no quota for {missing}, which its group covers"),
             (Some(missing), Some(extra)) => {
                 format!("flavor {name} has quota for {extra}, where its group covers {missing}")

@@ -4,12 +4,12 @@ use crate::finding::Severity;
 use crate::k8s::Quantity;
 use crate::kueue::ResourceGroup;
 use crate::rules::engine::queue::{self, PlacedQuota};
-use crate::rules::{Check, Group, Report, Rule};
+use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::snapshot::Snapshot;
 
 pub const RULE: Rule = Rule {
     id: "quota-unit",
-    group: Group::Quota,
+    family: RuleFamily::Quota,
     severity: Severity::Deny,
     fixed: false,
     summary: "Memory or storage under 1 MiB, cpu in a unit of bytes, or a fraction of an accelerator",
@@ -20,7 +20,7 @@ pub const RULE: Rule = Rule {
     ],
 };
 
-fn check(groups: &[ResourceGroup], cluster: &Snapshot, report: &mut Report<'_>) {
+fn check(groups: &[ResourceGroup], cluster: &Snapshot, report: &mut Reporter<'_>) {
     for placed @ PlacedQuota { flavor, quota, .. } in queue::quotas(groups) {
         let resource = quota.name.as_str();
         for (field, amount) in quota.amounts().filter(|(_, amount)| amount.is_positive()) {

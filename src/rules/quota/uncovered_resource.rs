@@ -2,12 +2,12 @@
 
 use crate::finding::Severity;
 use crate::kueue::group_path;
-use crate::rules::engine::queue::Queue;
-use crate::rules::{Check, Group, Report, Rule};
+use crate::rules::engine::queue::QueueContext;
+use crate::rules::{Check, Reporter, Rule, RuleFamily};
 
 pub const RULE: Rule = Rule {
     id: "uncovered-resource",
-    group: Group::Quota,
+    family: RuleFamily::Quota,
     severity: Severity::Warn,
     fixed: false,
     summary: "cpu is covered without memory, or a resource's name is a near miss",
@@ -42,16 +42,16 @@ fn meant(name: &str) -> Option<&'static str> {
     by_alias.or_else(|| KNOWN.iter().find(|(known, _)| near(known) && !is_sibling(known))).map(|(known, _)| *known)
 }
 
-fn check(queue: &Queue<'_>, report: &mut Report<'_>) {
+fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
     let groups = &queue.spec.resource_groups;
     let home = |resource: &str| groups.iter().position(|group| group.covers(resource));
     let mut misspelled = Vec::new();
-    for lineup in &queue.lineups {
-        for (position, name) in lineup.group.covered_resources.iter().enumerate() {
+    for group in &queue.groups {
+        for (position, name) in group.resource_group.covered_resources.iter().enumerate() {
             let Some(meant) = meant(name).filter(|meant| home(meant).is_none()) else { continue };
             let message =
                 format!("{name} is covered and {meant} is not, so a job that requests {meant} is never admitted");
-            let field = group_path(lineup.index).key("coveredResources").index(position);
+            let field = group_path(group.index).key("coveredResources").index(position);
             report.at(field, message, format!("write {meant}, here and in each flavor's resources")).about(meant);
             misspelled.push(meant);
         }

@@ -7,7 +7,7 @@ fn capacities() -> Setup {
     flavor("spot", "capacity=spot").flavor("on-demand", "capacity=on-demand")
 }
 
-fn first_form(lists: &[(&str, &[&str])]) -> Setup {
+fn v1alpha1_resources(lists: &[(&str, &[&str])]) -> Setup {
     let resources = lists.iter().map(|(name, flavors)| {
         let quota = if *name == "memory" { json!({"min": "32Gi", "max": "48Gi"}) } else { json!({"min": 8}) };
         json!({"name": name, "flavors": Vec::from_iter(flavors.iter().map(|name| json!({"name": name, "quota": quota})))})
@@ -27,8 +27,8 @@ fn resources_share_all_flavors_or_none() {
         ("a chain ties three groups", gpus.clone().queue("cpu: spot; memory: spot, on-demand; gpu: on-demand"), "deny flavor-conflict, deny flavor-coupling, deny flavor-coupling"),
         ("a resource is in two groups", gpus.queue("spot; cpu gpu: a100"), "deny flavor-coupling"),
         ("a Cohort has the fault", capacities().cohort("all", "", "cpu: spot; memory: spot"), "deny flavor-coupling"),
-        ("the first form is well made", first_form(&[("cpu", both), ("nvidia.com/gpu", &["a100"]), ("memory", both)]), "warn retired-api"),
-        ("the first form's lists differ", first_form(&[("cpu", both), ("memory", &["spot", "default"])]), "deny flavor-coupling, warn retired-api"),
+        ("the first form is well made", v1alpha1_resources(&[("cpu", both), ("nvidia.com/gpu", &["a100"]), ("memory", both)]), "warn retired-api"),
+        ("the first form's lists differ", v1alpha1_resources(&[("cpu", both), ("memory", &["spot", "default"])]), "deny flavor-coupling, warn retired-api"),
     ];
     insta::assert_snapshot!(run(cases));
 }

@@ -98,9 +98,9 @@ fn every_good_example_breaks_no_rule() {
     let found = RULES.iter().map(|rule| (rule, findings(example(rule.docs, "Good"))));
     // A workload's example may need a queue that is itself worth a warning.
     let faulty = found.filter(|(rule, found)| {
-        found
-            .iter()
-            .any(|one| rule.group != super::Group::Workloads || one.rule == rule.id || one.severity == Severity::Deny)
+        found.iter().any(|one| {
+            rule.family != super::RuleFamily::Workloads || one.rule == rule.id || one.severity == Severity::Deny
+        })
     });
     let text: String = faulty.map(|(rule, found)| render(rule.id, &found)).collect();
     assert!(text.is_empty(), "{text}");

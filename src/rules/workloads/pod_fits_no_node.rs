@@ -3,15 +3,15 @@
 use crate::catalog::{Catalog, Cloud, Machine, Machines};
 use crate::finding::Severity;
 use crate::k8s::Quantity;
-use crate::placement::{Candidate, Choice, Placement, Site, Verdict};
-use crate::rules::engine::workload::{Submission, pods};
-use crate::rules::{Check, Group, Report, Rule};
-use crate::snapshot::{Snapshot, Source};
+use crate::placement::{Acceptability, Candidate, GroupCandidates, Placement, PodSetPlacement};
+use crate::rules::engine::workload::{WorkloadContext, pods};
+use crate::rules::{Check, Reporter, Rule, RuleFamily};
+use crate::snapshot::{MachineSource, Snapshot};
 use crate::text::listed;
 
 pub const RULE: Rule = Rule {
     id: "pod-fits-no-node",
-    group: Group::Workloads,
+    family: RuleFamily::Workloads,
     severity: Severity::Warn,
     fixed: false,
     summary: "Kueue may admit the workload to a flavor whose machines cannot hold its pods, do not meet its selectors, or are of unknown class",
@@ -22,26 +22,26 @@ pub const RULE: Rule = Rule {
 const GPU: &str = "nvidia.com/gpu";
 const DECLARE: &str = "ask an admin to declare these machines with a MachineFamily, or to set flavorguard.dev/instance-families on the flavor";
 
-fn check(submission: &Submission<'_>, cluster: &Snapshot, report: &mut Report<'_>) {
-    let Some(placement) = submission.created() else { return };
-    for site in placement.sites.iter().filter(|site| !site.is_hopeless(cluster.catalog())) {
-        check_own_selectors(placement, site, report);
-        for choice in site.requested() {
-            for candidate in choice.candidates.iter().filter(|candidate| candidate.barrier.is_none()) {
-                let Some((problem, help)) = problem(site, choice, candidate, cluster) else { continue };
-                if placement.gap(site, candidate, cluster).is_some() {
+fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporter<'_>) {
+    let Some(placement) = context.created() else { return };
+    for placed in placement.pod_sets.iter().filter(|placed| !placed.is_unsatisfiable(cluster.catalog())) {
+        check_own_selectors(placement, placed, report);
+        for group in placed.requested() {
+            for candidate in group.candidates.iter().filter(|candidate| candidate.barrier.is_none()) {
+                let Some((problem, help)) = problem(placed, group, candidate, cluster) else { continue };
+                if placement.quota_shortfall(placed, candidate, cluster).is_some() {
                     continue;
                 }
                 let name = candidate.name();
                 let message = format!(
                     "Kueue may give {} the flavor `{name}`, where they would never be scheduled: {problem}",
-                    pods(placement, site)
+                    pods(placement, placed)
                 );
-                let draft = report
-                    .at(site.pod_set.path.clone(), message, help)
-                    .involving([name.clone(), site.pod_set.name.clone()]);
-                if candidate.behind.bound.is_none() || candidate.verdict == Verdict::UnknownClass {
-                    draft.warn_only();
+                let finding = report
+                    .at(placed.pod_set.path.clone(), message, help)
+                    .involving([name.clone(), placed.pod_set.name.clone()]);
+                if candidate.machines.upper_bound.is_none() || candidate.acceptability == Acceptability::UnknownClass {
+                    finding.warn_only();
                 }
             }
         }
@@ -49,50 +49,50 @@ fn check(submission: &Submission<'_>, cluster: &Snapshot, report: &mut Report<'_
 }
 
 /// Selectors that leave only machines of unknown class.
-fn check_own_selectors(placement: &Placement<'_>, site: &Site<'_>, report: &mut Report<'_>) {
-    let (Some(own), Some(bar)) = (&site.own_reach, &site.floor.bar) else { return };
-    if !own.intersects(&bar.accepts) && !site.candidates().any(Candidate::vouches) {
+fn check_own_selectors(placement: &Placement<'_>, placed: &PodSetPlacement<'_>, report: &mut Reporter<'_>) {
+    let (Some(own), Some(filter)) = (&placed.selectable_machines, &placed.baseline.filter) else { return };
+    if !own.intersects(&filter.accepts) && !placed.candidates().any(Candidate::is_declared_acceptable) {
         let message = format!(
             "{} select only machines that are not known to meet the {}, so they would never be scheduled",
-            pods(placement, site),
-            site.floor.describe(),
+            pods(placement, placed),
+            placed.baseline.describe(),
         );
         let help = "select a family that the catalog scores, or ask an admin to declare this one with a MachineFamily";
-        report.at(site.pod_set.path.clone(), message, help).involving([site.pod_set.name.clone()]).warn_only();
+        report.at(placed.pod_set.path.clone(), message, help).involving([placed.pod_set.name.clone()]).warn_only();
     }
 }
 
 fn problem(
-    site: &Site<'_>,
-    choice: &Choice<'_>,
+    placed: &PodSetPlacement<'_>,
+    group: &GroupCandidates<'_>,
     candidate: &Candidate<'_>,
     cluster: &Snapshot,
 ) -> Option<(String, String)> {
-    let (catalog, machines) = (cluster.catalog(), candidate.behind.machines.as_ref()?);
-    match candidate.verdict {
-        Verdict::UnknownClass if candidate.unskippable || !choice.candidates.iter().any(Candidate::is_open) => {
-            let strange = candidate.behind.other_types.iter().filter(|name| catalog.machine(name).is_none());
+    let (catalog, machines) = (cluster.catalog(), candidate.machines.known.as_ref()?);
+    match candidate.acceptability {
+        Acceptability::UnknownClass if candidate.unskippable || !group.candidates.iter().any(Candidate::is_open) => {
+            let strange = candidate.machines.other_types.iter().filter(|name| catalog.machine(name).is_none());
             let known = machines.families(catalog).map(|family| &family.name).chain(strange);
             let names = Some(listed(known, "and")).filter(|names| !names.is_empty()).map(|names| format!(" ({names})"));
             return Some((
                 format!(
                     "none of its machines{} is known to meet the {}",
                     names.unwrap_or_default(),
-                    site.floor.describe()
+                    placed.baseline.describe()
                 ),
                 DECLARE.to_owned(),
             ));
         }
-        Verdict::Wanted => {}
+        Acceptability::Wanted => {}
         _ => return None,
     }
 
     let mut left = machines.clone();
-    if let Some(bar) = &site.floor.bar {
-        left.retain(&bar.accepts);
+    if let Some(filter) = &placed.baseline.filter {
+        left.retain(&filter.accepts);
     }
     let elsewhere = || format!("leave `{}` out with flavorguard.dev/allowed-flavors", candidate.name());
-    if let Some(own) = site.own_reach.as_ref().filter(|_| !machines.has_unlisted()) {
+    if let Some(own) = placed.selectable_machines.as_ref().filter(|_| !machines.has_unlisted()) {
         if !left.intersects(own) {
             let families = listed(left.families(catalog).map(|family| &family.name), "and");
             let help = format!("select by the labels that the queue's flavors have, or {}", elsewhere());
@@ -100,20 +100,25 @@ fn problem(
         }
         left.retain(own);
     }
-    let gap = too_large(site, candidate, &left, catalog)?;
-    Some((gap, format!("request less for each pod, or {}", elsewhere())))
+    let quota_shortfall = too_large(placed, candidate, &left, catalog)?;
+    Some((quota_shortfall, format!("request less for each pod, or {}", elsewhere())))
 }
 
 /// The most cpu, memory and GPUs that a pod can get. None is not known.
 type Room = [Option<Quantity>; 3];
 
 /// How the pod exceeds every machine in `machines`, if it does.
-fn too_large(site: &Site<'_>, candidate: &Candidate<'_>, machines: &Machines, catalog: &Catalog) -> Option<String> {
+fn too_large(
+    placed: &PodSetPlacement<'_>,
+    candidate: &Candidate<'_>,
+    machines: &Machines,
+    catalog: &Catalog,
+) -> Option<String> {
     const RESOURCES: [&str; 3] = ["cpu", "memory", GPU];
-    let asked = RESOURCES.map(|resource| site.pod_set.requests.get(resource).copied().unwrap_or_default());
+    let asked = RESOURCES.map(|resource| placed.pod_set.requests.get(resource).copied().unwrap_or_default());
     let holds = |room: &Room| room.iter().zip(asked).all(|(room, asked)| room.is_none_or(|room| asked <= room));
     let mut rooms: Vec<Room> = Vec::new();
-    if let (Source::Nodes, Some(flavor)) = (candidate.behind.source, candidate.flavor) {
+    if let (MachineSource::Nodes, Some(flavor)) = (candidate.machines.source, candidate.flavor) {
         let is_left = |name: &crate::k8s::Name| catalog.machine(name).is_none_or(|machine| machines.contains(machine));
         let classes = flavor.nodes.iter().filter(|class| class.instance_type.as_ref().is_none_or(is_left));
         rooms.extend(classes.map(|class| [class.cpu, class.memory, None]));

@@ -31,10 +31,10 @@ pub fn total(values: &[f64], demand: &Pods) -> f64 {
 pub fn resource_values(problem: &Problem, demand: &Pods, offers: &[usize], budget: &mut Budget) -> Vec<f64> {
     let needed = problem.requests(demand);
     let supply = |offer: usize| problem.offers[offer].room.zip(needed, u64::min).shares(needed);
-    let dearest = offers.iter().map(|&offer| problem.offers[offer].price).fold(0.0, f64::max);
+    let most_expensive = offers.iter().map(|&offer| problem.offers[offer].price).fold(0.0, f64::max);
     // Scaling by the number of pods keeps the LP's entries near one, however large the demand.
     let pods = demand.iter().map(|&(_, count)| count as f64).sum::<f64>();
-    let singles = (0..4).map(|row| Column { cost: dearest * pods, entries: vec![(row, 1.0)], tag: () });
+    let singles = (0..4).map(|row| Column { cost: most_expensive * pods, entries: vec![(row, 1.0)], tag: () });
     let mut cover = Cover::new(needed.shares(needed).into_iter(), singles.collect());
     for &offer in offers {
         let entries = supply(offer).into_iter().map(|share| share * pods).enumerate().collect();

@@ -32,7 +32,7 @@ impl Dive<'_> {
             let fixed_any = self.fix(relaxation.solution, &mut demand, &mut fixed, budget);
             // Filling greedily ends the dive here if need be, and suggests fillings that suit the pods that are left.
             let values = resource_values(problem, &demand, offers, budget);
-            let greedy = Greedy { problem, offers, rounds: 2, work: work / 6, whim: self.noise / 10.0 };
+            let greedy = Greedy { problem, offers, rounds: 2, work: work / 6, noise: self.noise / 10.0 };
             let mut rest = greedy.run(&demand, values, budget);
             if problem.cost(&fixed) + problem.cost(&rest.best) < target {
                 merge(&mut rest.best, fixed.clone());

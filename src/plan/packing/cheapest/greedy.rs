@@ -23,7 +23,7 @@ pub struct Greedy<'a> {
     /// No round starts after this much effort.
     pub work: u64,
     /// Each price is taken to be higher by a random share, up to this, so that other mixes of nodes get a chance.
-    pub whim: f64,
+    pub noise: f64,
 }
 
 pub struct Rounds {
@@ -76,7 +76,7 @@ impl Greedy<'_> {
     fn fill(&self, demand: &Pods, values: &[f64], until: u64, budget: &mut Budget) -> Fleet {
         let problem = self.problem;
         let bid = |&offer: &usize| {
-            let price = problem.offers[offer].price * (1.0 + self.whim * budget.random.f64());
+            let price = problem.offers[offer].price * (1.0 + self.noise * budget.random.f64());
             Bid { offer, price, last_return: f64::INFINITY }
         };
         let mut bids: Vec<Bid> = self.offers.iter().rev().map(bid).collect();

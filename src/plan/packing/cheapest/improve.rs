@@ -46,8 +46,8 @@ fn replan(problem: &Problem, old: &Fleet, budget: &mut Budget) -> Option<Fleet> 
     let noise = budget.random.f64();
     let mut values = resource_values(problem, &demand, offers, budget);
     values.iter_mut().for_each(|value| *value *= 1.0 + 0.1 * noise * noise * budget.random.f64());
-    let whim = 0.2 * budget.random.f64().powi(2);
-    let mut quick = Greedy { problem, offers, rounds: 2, work, whim }.run(&demand, values, budget);
+    let noise = 0.2 * budget.random.f64().powi(2);
+    let mut quick = Greedy { problem, offers, rounds: 2, work, noise }.run(&demand, values, budget);
     let new = Some(quick.best).filter(|new| problem.cost(new) < target);
     if is_dense(&demand, old) {
         return new;

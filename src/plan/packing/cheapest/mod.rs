@@ -84,7 +84,7 @@ impl Problem<'_> {
 
     fn plan_part(&self, part: Pods, offers: &[usize], work: u64, standing: &mut Standing, budget: &mut Budget) {
         let values = resource_values(self, &part, offers, budget);
-        let greedy = Greedy { problem: self, offers, rounds: 12, work: work / 6, whim: 0.0 };
+        let greedy = Greedy { problem: self, offers, rounds: 12, work: work / 6, noise: 0.0 };
         let quick = greedy.run(&part, values, budget);
         if is_dense(&part, &quick.best) {
             return merge(&mut standing.fleet, quick.best);

@@ -3,19 +3,19 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use super::{adjustable, refuse};
-use crate::catalog::{Baseline, BaselineError, Clouds, parse_tolerance};
+use crate::catalog::{Baseline, Clouds, InvalidValue, parse_tolerance};
 use crate::crd::{CpuBaseline, FlavorOrder, FlavorPolicySpec, MachineFamilySpec, RuleSetting};
 use crate::k8s::{FieldPath, is_label_key, is_label_value};
 use crate::kueue::Resource;
-use crate::rules::{Report, rule};
+use crate::rules::{Reporter, rule};
 use crate::snapshot::Snapshot;
 use crate::text::shortened;
 
-fn error(problem: impl Into<String>, help: &str) -> BaselineError {
-    BaselineError { problem: problem.into(), help: help.to_owned() }
+fn error(problem: impl Into<String>, help: &str) -> InvalidValue {
+    InvalidValue { problem: problem.into(), help: help.to_owned() }
 }
 
-pub fn check_policy(spec: &FlavorPolicySpec, cluster: &Snapshot, report: &mut Report<'_>) {
+pub fn check_policy(spec: &FlavorPolicySpec, cluster: &Snapshot, report: &mut Reporter<'_>) {
     if let Some(selector) = &spec.cluster_queue_selector {
         check_selector(selector, report);
     }
@@ -48,7 +48,7 @@ pub fn check_policy(spec: &FlavorPolicySpec, cluster: &Snapshot, report: &mut Re
     }
 }
 
-fn check_baseline(baseline: &CpuBaseline, cluster: &Snapshot, report: &mut Report<'_>) {
+fn check_baseline(baseline: &CpuBaseline, cluster: &Snapshot, report: &mut Reporter<'_>) {
     const HARM: &str = "the jobs of the selected queues could run on any CPU";
     let field = |name| FieldPath::new("spec.cpuBaseline").key(name);
     let names = baseline.any_of.join(",");
@@ -62,7 +62,7 @@ fn check_baseline(baseline: &CpuBaseline, cluster: &Snapshot, report: &mut Repor
     }
 }
 
-fn check_selector(selector: &LabelSelector, report: &mut Report<'_>) {
+fn check_selector(selector: &LabelSelector, report: &mut Reporter<'_>) {
     const HARM: &str = "the policy would miss the queues that it is meant for, and their jobs";
     const LABEL_HELP: &str = "use a label as it stands on the ClusterQueues, such as tier: batch";
     let path = |name| FieldPath::new("spec.clusterQueueSelector").key(name);
@@ -94,7 +94,7 @@ fn check_selector(selector: &LabelSelector, report: &mut Report<'_>) {
     }
 }
 
-pub fn check_family(family: &Resource<MachineFamilySpec>, cluster: &Snapshot, report: &mut Report<'_>) {
+pub fn check_family(family: &Resource<MachineFamilySpec>, cluster: &Snapshot, report: &mut Reporter<'_>) {
     const HARM: &str = "jobs with a baseline cannot be placed on these machines by it";
     let (spec, catalog) = (&family.spec, cluster.base_catalog());
     let field = |name| FieldPath::new("spec").key(name);

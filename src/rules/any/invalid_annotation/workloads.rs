@@ -4,16 +4,16 @@ use super::{Place, check_annotations, refuse};
 use crate::k8s::annotation::{ALLOWED_FLAVORS, CPU_BASELINE, CPU_TOLERANCE};
 use crate::k8s::{FieldPath, Labels, annotation_path, is_object_name, items};
 use crate::kueue::ClusterQueue;
-use crate::placement::{Route, node_pool};
-use crate::rules::Report;
-use crate::rules::engine::workload::{Stage, Submission};
+use crate::placement::{QueueLookup, node_pool};
+use crate::rules::Reporter;
+use crate::rules::engine::workload::{Stage, WorkloadContext};
 use crate::snapshot::{NodePool, Snapshot};
 use crate::text::{closest, listed, shortened};
 
-pub fn check_workload(submission: &Submission<'_>, cluster: &Snapshot, report: &mut Report<'_>) {
-    let placement = submission.placement;
+pub fn check_workload(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporter<'_>) {
+    let placement = context.placement;
     let workload = placement.workload;
-    if matches!(submission.stage, Stage::Foreign) {
+    if matches!(context.stage, Stage::UnknownOwner) {
         return;
     }
     let own = (&workload.annotations, workload.metadata_path.clone().key("annotations"));
@@ -22,11 +22,11 @@ pub fn check_workload(submission: &Submission<'_>, cluster: &Snapshot, report: &
         [own].into_iter().chain(templates.map(|set| (&set.annotations, set.annotations_path.clone())))
     {
         check_annotations(annotations, Place::Workload, &path, cluster.catalog(), placement.clouds, report);
-        let (Some(list), Some(_)) = (annotations.value(ALLOWED_FLAVORS), submission.created()) else { continue };
-        match placement.route {
-            Route::Queued(queue) => check_allowed(list, path.key(ALLOWED_FLAVORS), queue, cluster, report),
+        let (Some(list), Some(_)) = (annotations.value(ALLOWED_FLAVORS), context.created()) else { continue };
+        match placement.queue_lookup {
+            QueueLookup::Queued(queue) => check_allowed(list, path.key(ALLOWED_FLAVORS), queue, cluster, report),
             // A Job's Pods inherit the annotation, and not the queue label.
-            Route::Unqueued if workload.owners.is_empty() => {
+            QueueLookup::Unqueued if workload.owners.is_empty() => {
                 let message = "this workload names no queue, so Kueue gives it no flavor and the list has no effect";
                 report
                     .at(
@@ -41,7 +41,7 @@ pub fn check_workload(submission: &Submission<'_>, cluster: &Snapshot, report: &
     }
 
     let is_for_children = |key: &str| [CPU_BASELINE, CPU_TOLERANCE, ALLOWED_FLAVORS].contains(&key);
-    for key in workload.misplaced.keys().filter(|key| is_for_children(key)) {
+    for key in workload.parent_annotations.keys().filter(|key| is_for_children(key)) {
         let children = if workload.kind.name == "CronJob" { "Jobs" } else { "Pods" };
         let message = format!(
             "a {}'s {children} do not inherit its annotations, so they would run without this one",
@@ -51,7 +51,7 @@ pub fn check_workload(submission: &Submission<'_>, cluster: &Snapshot, report: &
             .at(annotation_path(key), message, format!("move it to {}.annotations", workload.metadata_path))
             .about(key);
     }
-    let others = workload.misplaced.iter().filter(|(key, _)| !is_for_children(key));
+    let others = workload.parent_annotations.iter().filter(|(key, _)| !is_for_children(key));
     let others: Labels = others.map(|(key, value)| (key.clone(), value.clone())).collect();
     check_annotations(
         &others,
@@ -64,11 +64,11 @@ pub fn check_workload(submission: &Submission<'_>, cluster: &Snapshot, report: &
 }
 
 /// A name that is not in the queue restricts nothing, which would leave its resource group wide open.
-fn check_allowed(list: &str, field: FieldPath, queue: &ClusterQueue, cluster: &Snapshot, report: &mut Report<'_>) {
-    const MOST_REPORTED: usize = 8;
+fn check_allowed(list: &str, field: FieldPath, queue: &ClusterQueue, cluster: &Snapshot, report: &mut Reporter<'_>) {
+    const MAX_REPORTED: usize = 8;
     let names = || items(list).map(str::to_ascii_lowercase).filter(|name| is_object_name(name));
     let any_listed = names().any(|name| queue.lists(&name));
-    for name in names().filter(|name| !queue.lists(name)).take(MOST_REPORTED) {
+    for name in names().filter(|name| !queue.lists(name)).take(MAX_REPORTED) {
         let flavors = || queue.flavors().map(|flavor| flavor.name.as_str());
         let help = match closest(&name, flavors()) {
             Some(near) => format!("did you mean `{near}`?"),
@@ -79,15 +79,15 @@ fn check_allowed(list: &str, field: FieldPath, queue: &ClusterQueue, cluster: &S
             queue.metadata.name,
             shortened(&name, 60)
         );
-        let draft = report.at(field.clone(), message, help).about(&name);
+        let finding = report.at(field.clone(), message, help).about(&name);
         // A real flavor of another queue, beside one that this queue has, is a manifest written for both.
         if any_listed && cluster.flavor(&name).is_some() {
-            draft.warn_only();
+            finding.warn_only();
         }
     }
 }
 
-pub fn check_pool(pool: &NodePool, cluster: &Snapshot, report: &mut Report<'_>) {
+pub fn check_pool(pool: &NodePool, cluster: &Snapshot, report: &mut Reporter<'_>) {
     if let Some((index, Err(error))) = pool.baseline(cluster.catalog()) {
         let values = pool.requirements.get(index).map(|requirement| requirement.values.join(",")).unwrap_or_default();
         refuse(
