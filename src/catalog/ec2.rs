@@ -20,7 +20,7 @@ pub enum ImportError {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Page {
+struct InstanceTypesPage {
     #[serde(default)]
     instance_types: Vec<Description>,
 }
@@ -34,7 +34,7 @@ struct Description {
     #[serde(default)]
     v_cpu_info: Vcpus,
     memory_info: Option<Memory>,
-    gpu_info: Option<Gpus>,
+    gpu_info: Option<GpuInfo>,
     #[serde(default)]
     network_info: Network,
     burstable_performance_supported: Option<bool>,
@@ -66,13 +66,13 @@ struct Memory {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
-struct Gpus {
-    gpus: Vec<Gpu>,
+struct GpuInfo {
+    gpus: Vec<GpuDeviceInfo>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
-struct Gpu {
+struct GpuDeviceInfo {
     count: u32,
 }
 
@@ -141,7 +141,7 @@ pub fn import(json: &str, known: &Catalog) -> Result<Overlay, ImportError> {
         let listed = if answer.starts_with('[') {
             from_json(answer)
         } else {
-            from_json(answer).map(|page: Page| page.instance_types)
+            from_json(answer).map(|page: InstanceTypesPage| page.instance_types)
         };
         descriptions
             .extend(listed.map_err(OverlayError::from)?.into_iter().map(|one| (one.instance_type.clone(), one)));

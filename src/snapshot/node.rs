@@ -21,7 +21,7 @@ const PASSING_TAINTS: [&str; 9] = [
 ];
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(from = "Document")]
+#[serde(from = "NodeDocument")]
 pub struct Node {
     pub metadata: Metadata,
     pub class: Arc<NodeClass>,
@@ -44,21 +44,21 @@ pub struct NodeClass {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Document {
+struct NodeDocument {
     metadata: Metadata,
     #[serde(deserialize_with = "or_default")]
-    spec: Spec,
+    spec: NodeSpec,
     #[serde(deserialize_with = "or_default")]
-    status: Status,
+    status: NodeStatus,
 }
 
 #[derive(Default, Deserialize)]
-struct Spec {
+struct NodeSpec {
     taints: Option<Vec<Taint>>,
 }
 
 #[derive(Default, Deserialize)]
-struct Status {
+struct NodeStatus {
     allocatable: Option<Allocatable>,
 }
 
@@ -68,8 +68,8 @@ struct Allocatable {
     memory: Option<Quantity>,
 }
 
-impl From<Document> for Node {
-    fn from(Document { metadata, spec, status }: Document) -> Self {
+impl From<NodeDocument> for Node {
+    fn from(NodeDocument { metadata, spec, status }: NodeDocument) -> Self {
         const MEMORY_STEP_MIB: i64 = 64;
         let labels = &metadata.labels;
         let lasting = |taint: &Taint| {

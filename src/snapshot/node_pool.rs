@@ -10,7 +10,7 @@ use crate::kueue::Resource;
 pub const BASELINE_REQUIREMENT: &str = "karpenter.k8s.aws/baseline-instance-family-performance";
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(from = "Resource<Spec>")]
+#[serde(from = "Resource<NodePoolSpec>")]
 pub struct NodePool {
     pub metadata: Metadata,
     /// Whether `metadata.annotations` exists, for a patch to add to.
@@ -24,7 +24,7 @@ pub struct NodePool {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Spec {
+struct NodePoolSpec {
     #[serde(deserialize_with = "or_default")]
     template: Resource<TemplateSpec>,
 }
@@ -45,8 +45,8 @@ struct NodeClassRef {
     kind: Name,
 }
 
-impl From<Resource<Spec>> for NodePool {
-    fn from(Resource { metadata, spec: Spec { template } }: Resource<Spec>) -> Self {
+impl From<Resource<NodePoolSpec>> for NodePool {
+    fn from(Resource { metadata, spec: NodePoolSpec { template } }: Resource<NodePoolSpec>) -> Self {
         let TemplateSpec { requirements, node_class_ref: class } = template.spec;
         let platform = match (class.group.as_str(), class.kind.as_str()) {
             ("karpenter.k8s.aws", _) | (_, "EC2NodeClass") => Some(Platform::KarpenterAws),
@@ -69,14 +69,15 @@ impl From<Resource<Spec>> for NodePool {
 impl NodePool {
     pub(super) fn parse(json: &str) -> Result<Self, ParseError> {
         #[derive(Deserialize)]
-        struct Shape {
-            metadata: Option<Annotated>,
+        struct PoolOutline {
+            metadata: Option<MetadataOutline>,
         }
         #[derive(Deserialize)]
-        struct Annotated {
+        struct MetadataOutline {
             annotations: Option<serde::de::IgnoredAny>,
         }
-        let has_annotations = from_json::<Shape>(json)?.metadata.is_some_and(|metadata| metadata.annotations.is_some());
+        let has_annotations =
+            from_json::<PoolOutline>(json)?.metadata.is_some_and(|metadata| metadata.annotations.is_some());
         Ok(Self { has_annotations, ..from_json(json)? })
     }
 

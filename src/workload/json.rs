@@ -96,7 +96,7 @@ impl<'a> Json<'a> {
         let children = self.children.get_or_init(|| {
             let mut text = serde_json::Deserializer::from_str(self.text);
             if self.is_object() {
-                return text.deserialize_map(Fields).ok();
+                return text.deserialize_map(ObjectVisitor).ok();
             }
             let items: Vec<&RawValue> = bounded(&mut text).ok()?;
             Some(items.into_iter().map(|item| (Name::default(), Self::new(item.get()))).collect())
@@ -139,9 +139,9 @@ pub fn bounded<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) 
     deserializer.deserialize_any(Items(PhantomData))
 }
 
-struct Fields;
+struct ObjectVisitor;
 
-impl<'de> Visitor<'de> for Fields {
+impl<'de> Visitor<'de> for ObjectVisitor {
     type Value = Vec<(Name, Json<'de>)>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

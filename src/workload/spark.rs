@@ -13,13 +13,13 @@ struct SparkPod {
     annotations: Labels,
     core_request: Option<Quantity>,
     memory: Option<Name>,
-    gpu: Option<Gpu>,
+    gpu: Option<SparkGpu>,
     instances: Option<u32>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Gpu {
+struct SparkGpu {
     name: Name,
     quantity: Quantity,
 }
