@@ -242,8 +242,7 @@ impl MachineFamilySpec {
             });
         }
         let types = self.types.iter().flatten().filter(|name| is_usable(name.trim())).map(|name| {
-            let listed = catalog.machine(name).and_then(|machine| machine.size).filter(|size| size.name == name);
-            let known = listed.cloned().unwrap_or_default();
+            let known = catalog.listed_type(name).map(|(_, size)| size.clone()).unwrap_or_default();
             MachineType { cloud: family.cloud, name: name.trim().into(), family: family.name.clone(), ..known }
         });
         let types = types.collect();

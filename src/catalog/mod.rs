@@ -259,6 +259,14 @@ impl Catalog {
         }
     }
 
+    /// The type that the catalog lists under exactly this name, with its family. Unlike [`Self::machine`], this finds
+    /// nothing for a size that is only recognised by the form of its name.
+    pub fn listed_type(&self, name: &str) -> Option<(&Family, &MachineType)> {
+        let machine = self.machine(name)?;
+        let size = machine.size.filter(|size| size.name == name)?;
+        Some((machine.family, size))
+    }
+
     fn family_index_at(&self, slot: usize) -> Option<usize> {
         self.slot_families.get(slot.checked_sub(1)?).copied()
     }

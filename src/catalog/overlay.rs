@@ -155,8 +155,7 @@ impl TypeEntry {
                 format!("is of the unknown family {}/{family}; add it to `families`", self.cloud),
             ));
         }
-        let old = base.machine(&self.name).and_then(|machine| machine.size).filter(|size| size.name == self.name);
-        let old = old.cloned().unwrap_or_default();
+        let old = base.listed_type(&self.name).map(|(_, size)| size.clone()).unwrap_or_default();
         Ok(MachineType {
             cloud: self.cloud,
             name: self.name.clone(),

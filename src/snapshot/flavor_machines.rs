@@ -163,11 +163,8 @@ impl MachineResolver<'_> {
         };
 
         let types = self.nodes.iter().filter_map(|class| class.instance_type.as_ref()).chain(labels.get(TYPE_LABEL));
-        let listed = |name: &&Name| {
-            let scored = catalog.machine(name).filter(|machine| machine.family.score.is_some());
-            scored.and_then(|machine| machine.size).is_some_and(|size| size.name == **name)
-        };
-        let mut other_types: Vec<Name> = types.filter(|name| !listed(name)).cloned().collect();
+        let is_scored = |name: &Name| catalog.listed_type(name).is_some_and(|(family, _)| family.score.is_some());
+        let mut other_types: Vec<Name> = types.filter(|name| !is_scored(name)).cloned().collect();
         other_types.sort();
         other_types.dedup();
         let profile = Profile::new(flavor, source, machines.as_ref(), catalog);
