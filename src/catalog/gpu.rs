@@ -1,7 +1,95 @@
-//! Whose GPUs a machine has. The catalog counts them without saying, and a pod can use only one maker's.
+//! GPUs and other accelerators: which resource names count them, and which machines have them.
+//!
+//! There are two questions about a machine. [`Device::is_possible_on`] errs toward yes, because a no can refuse a
+//! queue. [`GpuVendor::of_machine`] errs toward no, because a plan must not count on a GPU that is not there.
 
-use super::{Family, MachineType};
+use super::{Cloud, Family, MachineType};
 
+/// The resources that count accelerators, as patterns for [`resource_matches`]. Each has its [`Device`] if the catalog
+/// knows which families have one.
+const ACCELERATOR_RESOURCES: [(&str, Option<Device>); 9] = [
+    (GpuVendor::Nvidia.resource(), Some(Device::Gpu)),
+    ("nvidia.com/gpu.shared", Some(Device::Gpu)),
+    ("nvidia.com/mig-*", Some(Device::Gpu)),
+    (GpuVendor::Amd.resource(), Some(Device::Gpu)),
+    ("gpu.intel.com/*", Some(Device::Gpu)),
+    ("google.com/tpu", Some(Device::Tpu)),
+    ("aws.amazon.com/neuron*", Some(Device::Neuron)),
+    ("habana.ai/gaudi", None),
+    ("huawei.com/Ascend*", None),
+];
+
+/// Whether `resource` counts one of the accelerators that flavorguard knows without being told.
+pub fn is_accelerator_resource(resource: &str) -> bool {
+    accelerator_entry(resource).is_some()
+}
+
+/// Whether the name of a resource matches `pattern`, in which a final `*` stands for any ending.
+pub fn resource_matches(pattern: &str, resource: &str) -> bool {
+    pattern.strip_suffix('*').map_or(pattern == resource, |prefix| resource.starts_with(prefix))
+}
+
+fn accelerator_entry(resource: &str) -> Option<(&'static str, Option<Device>)> {
+    // Most calls are for cpu or memory, which have no domain and need no search.
+    if !resource.contains('/') {
+        return None;
+    }
+    ACCELERATOR_RESOURCES.iter().find(|(pattern, _)| resource_matches(pattern, resource)).copied()
+}
+
+/// A kind of accelerator that only some of a cloud's families have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Device {
+    Gpu,
+    Neuron,
+    Tpu,
+}
+
+impl Device {
+    pub const ALL: [Self; 3] = [Self::Gpu, Self::Neuron, Self::Tpu];
+
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::Gpu => "GPUs",
+            Self::Neuron => "Neuron devices",
+            Self::Tpu => "TPUs",
+        }
+    }
+
+    /// The device that `resource` counts, if the catalog knows which families have that device.
+    pub fn of_resource(resource: &str) -> Option<Self> {
+        accelerator_entry(resource).and_then(|(_, device)| device)
+    }
+
+    /// Whether machines of `family` include this device or can attach it. Where the catalog does not say, they can.
+    pub fn is_possible_on(self, family: &Family) -> bool {
+        let starts_with = |prefixes: &[&str]| prefixes.iter().any(|prefix| family.name.starts_with(prefix));
+        let may_have_gpus = || family.types.is_empty() || !family.types.iter().all(MachineType::is_listed_without_gpus);
+        match family.cloud {
+            Cloud::Own => true,
+            Cloud::Aws if starts_with(&["inf", "trn"]) => self == Self::Neuron,
+            Cloud::Gcp if starts_with(&["ct", "tpu"]) => self == Self::Tpu,
+            // N1 types are listed without GPUs, and GPUs can be attached to them.
+            Cloud::Gcp if family.name == "n1" => self == Self::Gpu,
+            Cloud::Azure if starts_with(&["N"]) => self == Self::Gpu,
+            _ => self == Self::Gpu && may_have_gpus(),
+        }
+    }
+}
+
+impl MachineType {
+    /// How many GPUs come with this type. None if it has none, or if the catalog has no count.
+    pub fn built_in_gpus(&self) -> Option<u32> {
+        self.gpus.filter(|count| *count > 0)
+    }
+
+    /// Whether the catalog says that this type has no GPU. A type with no count may have a fraction of one.
+    pub(super) fn is_listed_without_gpus(&self) -> bool {
+        self.gpus == Some(0)
+    }
+}
+
+/// The maker of a GPU. A pod can use only one maker's GPUs, and the catalog's tables count GPUs without naming it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum GpuVendor {
     Nvidia,
@@ -9,7 +97,8 @@ pub enum GpuVendor {
 }
 
 impl GpuVendor {
-    pub fn resource(self) -> &'static str {
+    /// The resource by which a pod requests whole GPUs of this vendor.
+    pub const fn resource(self) -> &'static str {
         match self {
             Self::Nvidia => "nvidia.com/gpu",
             Self::Amd => "amd.com/gpu",
@@ -20,14 +109,36 @@ impl GpuVendor {
         [Self::Nvidia, Self::Amd].into_iter().find(|vendor| vendor.resource() == name)
     }
 
-    /// None if it has no GPU. Some families' devices are listed as GPUs and are not: dl1's Gaudi and NP's FPGAs.
+    /// The vendor of the GPUs that come with a machine, or None if it has no GPU.
     pub fn of_machine(family: &Family, size: &MachineType) -> Option<Self> {
-        match family.name.as_str() {
-            _ if size.gpus.unwrap_or(0) == 0 => None,
-            "dl1" | "NPs" => None,
-            "g4ad" | "NVas_v4" => Some(Self::Amd),
-            _ if ["MI300", "V620", "V710"].iter().any(|model| size.name.contains(model)) => Some(Self::Amd),
-            _ => Some(Self::Nvidia),
+        // The tables list dl1's Gaudi devices and NP's FPGAs as GPUs, which they are not.
+        if size.built_in_gpus().is_none() || matches!(family.name.as_str(), "dl1" | "NPs") {
+            return None;
+        }
+        let is_amd = matches!(family.name.as_str(), "g4ad" | "NVas_v4")
+            || ["MI300", "V620", "V710"].iter().any(|model| size.name.contains(model));
+        Some(if is_amd { Self::Amd } else { Self::Nvidia })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_resource_is_told_by_its_name_or_prefix() {
+        let cases = [
+            ("cpu", false, None),
+            ("nvidia.com/gpu", true, Some(Device::Gpu)),
+            ("nvidia.com/mig-1g.5gb", true, Some(Device::Gpu)),
+            ("nvidia.com/gpumem", false, None),
+            ("aws.amazon.com/neuroncore", true, Some(Device::Neuron)),
+            ("google.com/tpu", true, Some(Device::Tpu)),
+            ("habana.ai/gaudi", true, None),
+        ];
+        for (resource, is_accelerator, device) in cases {
+            assert_eq!(is_accelerator_resource(resource), is_accelerator, "{resource}");
+            assert_eq!(Device::of_resource(resource), device, "{resource}");
         }
     }
 }

@@ -134,7 +134,7 @@ fn size_meets(fact: Fact, size: &MachineType, requirement: &Requirement) -> bool
         Fact::Size => requirement.admits(size.name.split_once('.').map(|(_, size)| size)),
         Fact::Vcpus => number(size.vcpus),
         Fact::MemoryMib => number(size.memory_mib),
-        Fact::Gpus | Fact::GpuModel if size.gpus == Some(0) => requirement.admits(None),
+        Fact::Gpus | Fact::GpuModel if size.is_listed_without_gpus() => requirement.admits(None),
         Fact::Gpus => number(size.gpus),
         Fact::GpuModel => requirement.operator != Operator::DoesNotExist,
         _ => requirement.admits(Some(&size.name)),

@@ -28,7 +28,7 @@ pub use baseline::{
     Baseline, BaselineMatch, BaselineTerm, DEFAULT_TOLERANCE, InvalidValue, MachineFilter, parse_tolerance,
 };
 pub use ec2::import;
-pub use gpu::GpuVendor;
+pub use gpu::{Device, GpuVendor, is_accelerator_resource, resource_matches};
 pub use labels::{ARCH_LABEL, TYPE_LABEL, pins_machine};
 pub use machines::{Machine, Machines};
 pub use overlay::Overlay;

@@ -1,43 +1,10 @@
 //! What the rules ask about a flavor's machines, worked out when the flavor changes and not for each queue.
 
 use super::{EffectiveBaseline, Key, Kind, MachineSource};
-use crate::catalog::{Arch, Baseline, Catalog, Cloud, Family, Machines};
+pub use crate::catalog::Device;
+use crate::catalog::{Arch, Baseline, Catalog, Family, Machines};
 use crate::k8s::Name;
 use crate::kueue::ResourceFlavor;
-
-/// A kind of accelerator that only some of a cloud's families have.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Device {
-    Gpu,
-    Neuron,
-    Tpu,
-}
-
-impl Device {
-    pub const ALL: [Self; 3] = [Self::Gpu, Self::Neuron, Self::Tpu];
-
-    pub fn plural(self) -> &'static str {
-        match self {
-            Self::Gpu => "GPUs",
-            Self::Neuron => "Neuron devices",
-            Self::Tpu => "TPUs",
-        }
-    }
-
-    /// Whether machines of `family` include or can attach one. What the catalog does not say counts as yes.
-    fn fits(self, family: &Family) -> bool {
-        let named = |prefixes: &[&str]| prefixes.iter().any(|prefix| family.name.starts_with(prefix));
-        let listed = || family.types.is_empty() || family.types.iter().any(|size| size.gpus != Some(0));
-        match family.cloud {
-            Cloud::Own => true,
-            Cloud::Aws if named(&["inf", "trn"]) => self == Self::Neuron,
-            Cloud::Gcp if named(&["ct", "tpu"]) => self == Self::Tpu,
-            Cloud::Gcp if family.name == "n1" => self == Self::Gpu,
-            Cloud::Azure if named(&["N"]) => self == Self::Gpu,
-            _ => self == Self::Gpu && listed(),
-        }
-    }
-}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Profile {
@@ -67,7 +34,9 @@ impl Profile {
         let declared = if source == MachineSource::Annotation { machines } else { by_labels.as_ref() };
         let mut profile = Self::default();
         if let Some(declared) = declared.filter(|declared| declared.families(catalog).next().is_some()) {
-            let fits = |device: &Device| declared.has_unlisted() || declared.families(catalog).any(|f| device.fits(f));
+            let fits = |device: &Device| {
+                declared.has_unlisted() || declared.families(catalog).any(|f| device.is_possible_on(f))
+            };
             profile.lacks = Device::ALL.into_iter().filter(|device| !fits(device)).collect();
             // A size that is not listed may be like any other of its family.
             let mut possible = declared.clone();

@@ -1,45 +1,26 @@
 //! What the admin tells us on the command line, the same for the server and the offline commands.
 
-use super::Device;
-use crate::catalog::Platform;
-
-/// Resources that are GPUs. A final `*` stands for any ending.
-pub const GPUS: [&str; 5] =
-    ["nvidia.com/gpu", "nvidia.com/gpu.shared", "nvidia.com/mig-*", "amd.com/gpu", "gpu.intel.com/*"];
-pub const OTHER_ACCELERATORS: [&str; 4] =
-    ["google.com/tpu", "aws.amazon.com/neuron*", "habana.ai/gaudi", "huawei.com/Ascend*"];
+use crate::catalog::{Device, Platform, is_accelerator_resource, resource_matches};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
-    /// None detects it.
+    /// The platform that labels the nodes. With None, it is detected from the cluster's objects.
     pub platform: Option<Platform>,
-    /// Beyond the built-in list.
+    /// Patterns for resources that count as accelerators, in addition to the built-in ones.
     pub accelerator_resources: Vec<String>,
+    /// The users as which a MultiKueue manager creates its copies of workloads in this cluster.
     pub multikueue_users: Vec<String>,
 }
 
 impl Settings {
-    pub fn is_gpu(&self, resource: &str) -> bool {
-        GPUS.iter().any(|pattern| matches(pattern, resource))
-    }
-
-    /// The device that a resource counts, where the catalog knows which families have it.
+    /// The device that `resource` counts, if the catalog knows which families have that device.
     pub fn device(&self, resource: &str) -> Option<Device> {
-        match resource {
-            _ if !resource.contains('/') => None,
-            "google.com/tpu" => Some(Device::Tpu),
-            _ if resource.starts_with("aws.amazon.com/neuron") => Some(Device::Neuron),
-            _ => self.is_gpu(resource).then_some(Device::Gpu),
-        }
+        Device::of_resource(resource)
     }
 
+    /// Whether `resource` counts an accelerator, either a built-in one or one that the admin has added.
     pub fn is_accelerator(&self, resource: &str) -> bool {
-        let built_in = || GPUS.iter().chain(&OTHER_ACCELERATORS).any(|pattern| matches(pattern, resource));
-        (resource.contains('/') && built_in())
-            || self.accelerator_resources.iter().any(|added| matches(added, resource))
+        is_accelerator_resource(resource)
+            || self.accelerator_resources.iter().any(|pattern| resource_matches(pattern, resource))
     }
-}
-
-fn matches(pattern: &str, resource: &str) -> bool {
-    pattern.strip_suffix('*').map_or(pattern == resource, |prefix| resource.starts_with(prefix))
 }
