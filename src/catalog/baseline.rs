@@ -239,7 +239,7 @@ impl fmt::Display for Baseline {
 impl BaselineTerm {
     fn parse(text: &str, catalog: &Catalog, clouds: Clouds) -> Result<Self, InvalidValue> {
         let (arch, score) = text.split_once('/').unwrap_or_default();
-        if let Ok(arch) = <Arch as clap::ValueEnum>::from_str(arch, true) {
+        if let Some(arch) = Arch::parse(arch) {
             let Some(score) = score.parse::<f64>().ok().filter(|score| (1.0..=10_000.0).contains(score)) else {
                 return Err(error(
                     format!("`{}` is not a score", shortened(score, 40)),
@@ -345,6 +345,8 @@ mod tests {
             ("standard_d4ads_v5", "Dads_v5"),
             ("dads_v5", "Dads_v5"),
             ("x86_64/95", "amd64/95"),
+            ("ARM64/95", "arm64/95"),
+            ("AArch64/95", "arm64/95"),
             ("c6i , c7g,\n", "c6i or c7g"),
             ("c6i c7g", "c6i or c7g"),
         ];

@@ -49,6 +49,13 @@ pub enum Arch {
 }
 
 impl Arch {
+    /// Reads an architecture in any letter case, by its Kubernetes name or by the name that `uname -m` prints.
+    pub fn parse(text: &str) -> Option<Self> {
+        let spellings =
+            [("amd64", Self::Amd64), ("x86_64", Self::Amd64), ("arm64", Self::Arm64), ("aarch64", Self::Arm64)];
+        spellings.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(text)).map(|(_, arch)| arch)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Amd64 => "amd64",
