@@ -16,7 +16,7 @@ pub fn pod_sets(root: &Json<'_>, unreachable: &mut Vec<UnreachablePods>) -> Resu
         let known = WorkloadKind::of(&object.text("apiVersion").unwrap_or_default(), &kind);
         if let Some(known @ WorkloadKind { pods: Pods::Templates(slots), .. }) = known {
             found = templates(object, slots, &path.clone().key("template"))?;
-            let copies = super::copies(known, object);
+            let copies = known.copies(object);
             for pod_set in &mut found {
                 pod_set.count = pod_set.count.saturating_mul(copies);
             }

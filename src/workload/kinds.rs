@@ -4,6 +4,10 @@ use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
 use super::json::Json;
+use super::{PodSet, UnreachablePods, ray_job};
+
+/// Takes an object, the pod sets that were read from its templates, and the list of pods that we cannot reach.
+type AdjustPodSets = fn(&Json<'_>, &mut Vec<PodSet>, &mut Vec<UnreachablePods>);
 
 #[derive(Debug)]
 pub struct WorkloadKind {
@@ -15,6 +19,19 @@ pub struct WorkloadKind {
     pub pods: Pods,
     /// The kinds that its controller creates. An owner reference from any other kind is not believed.
     pub children: &'static [&'static str],
+    /// For a [`Role::Parent`], what messages call the objects that Kueue queues in its place, such as `Jobs`.
+    pub queued_children: Option<&'static str>,
+    /// For a [`Role::Parent`], whether Kueue copies the queue label from the object to its template.
+    pub queue_label_reaches_template: bool,
+    /// The field that says how many Workloads Kueue makes of one object. A kind without such a field gets one Workload.
+    pub copies_field: Option<&'static str>,
+    /// Whether Kueue may admit it with fewer pods, down to its `kueue.x-k8s.io/job-min-parallelism` annotation.
+    pub honours_min_parallelism: bool,
+    /// Whether Kueue's own webhook decides if an object is managed. An object of such a kind that reaches us with no
+    /// queue label is one that Kueue has passed over, so the namespace's default LocalQueue does not apply to it.
+    pub kueue_decides_if_managed: bool,
+    /// Corrects the pod sets of a kind whose other fields decide which of its templates are used.
+    pub adjust_pod_sets: Option<AdjustPodSets>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,7 +98,21 @@ fn lws_workers(group: &Json<'_>) -> u32 {
 
 const fn queued(api: [&'static str; 4], pods: Pods, children: &'static [&'static str]) -> WorkloadKind {
     let [group, version, name, plural] = api;
-    WorkloadKind { group, version, name, plural, role: Role::Queued, pods, children }
+    WorkloadKind {
+        group,
+        version,
+        name,
+        plural,
+        role: Role::Queued,
+        pods,
+        children,
+        queued_children: None,
+        queue_label_reaches_template: false,
+        copies_field: None,
+        honours_min_parallelism: false,
+        kueue_decides_if_managed: false,
+        adjust_pod_sets: None,
+    }
 }
 
 macro_rules! templates {
@@ -109,9 +140,15 @@ macro_rules! kubeflow {
 }
 
 pub static KINDS: &[WorkloadKind] = &[
-    queued(["batch", "v1", "Job", "jobs"], templates![slot("spec", "template", "main", job)], &["Pod"]),
-    // A LeaderWorkerSet's leader owns its workers' StatefulSet, and a Spark driver its executors.
-    queued(["", "v1", "Pod", "pods"], templates![slot("", "", "main", one)], &["StatefulSet", "Pod"]),
+    WorkloadKind {
+        honours_min_parallelism: true,
+        ..queued(["batch", "v1", "Job", "jobs"], templates![slot("spec", "template", "main", job)], &["Pod"])
+    },
+    WorkloadKind {
+        kueue_decides_if_managed: true,
+        // A LeaderWorkerSet's leader Pod owns its workers' StatefulSet, and a Spark driver Pod owns its executors.
+        ..queued(["", "v1", "Pod", "pods"], templates![slot("", "", "main", one)], &["StatefulSet", "Pod"])
+    },
     queued(
         ["apps", "v1", "StatefulSet", "statefulsets"],
         templates![slot("spec", "template", "main", replicas)],
@@ -119,10 +156,15 @@ pub static KINDS: &[WorkloadKind] = &[
     ),
     WorkloadKind {
         role: Role::Parent("spec.template"),
+        queued_children: Some("Pods"),
+        queue_label_reaches_template: true,
+        copies_field: Some("spec.replicas"),
         ..queued(["apps", "v1", "Deployment", "deployments"], templates![slot("spec", "template", "main", one)], &[])
     },
     WorkloadKind {
         role: Role::Parent("spec.jobTemplate"),
+        queued_children: Some("Jobs"),
+        honours_min_parallelism: true,
         ..queued(
             ["batch", "v1", "CronJob", "cronjobs"],
             templates![slot("spec.jobTemplate.spec", "template", "main", job)],
@@ -134,20 +176,26 @@ pub static KINDS: &[WorkloadKind] = &[
         templates![slot("spec.replicatedJobs.[]", "template.spec.template", "name", replicated_job)],
         &["Job"],
     ),
-    queued(
-        ["leaderworkerset.x-k8s.io", "v1", "LeaderWorkerSet", "leaderworkersets"],
-        templates![
-            slot("spec.leaderWorkerTemplate", "leaderTemplate", "leader", one),
-            slot("spec.leaderWorkerTemplate", "workerTemplate", "worker", lws_workers),
-        ],
-        &["StatefulSet"],
-    ),
+    WorkloadKind {
+        copies_field: Some("spec.replicas"),
+        ..queued(
+            ["leaderworkerset.x-k8s.io", "v1", "LeaderWorkerSet", "leaderworkersets"],
+            templates![
+                slot("spec.leaderWorkerTemplate", "leaderTemplate", "leader", one),
+                slot("spec.leaderWorkerTemplate", "workerTemplate", "worker", lws_workers),
+            ],
+            &["StatefulSet"],
+        )
+    },
     queued(["ray.io", "v1", "RayCluster", "rayclusters"], ray!("spec"), &["Pod", "Job"]),
-    queued(
-        ["ray.io", "v1", "RayJob", "rayjobs"],
-        ray!("spec.rayClusterSpec", slot("spec", "submitterPodTemplate", "submitter", one)),
-        &["RayCluster", "Job"],
-    ),
+    WorkloadKind {
+        adjust_pod_sets: Some(ray_job::adjust_pod_sets),
+        ..queued(
+            ["ray.io", "v1", "RayJob", "rayjobs"],
+            ray!("spec.rayClusterSpec", slot("spec", "submitterPodTemplate", "submitter", one)),
+            &["RayCluster", "Job"],
+        )
+    },
     queued(["ray.io", "v1", "RayService", "rayservices"], ray!("spec.rayClusterConfig"), &["RayCluster"]),
     kubeflow!("v2beta1", "MPIJob", "mpijobs", "mpiReplicaSpecs"),
     kubeflow!("v1", "PyTorchJob", "pytorchjobs", "pytorchReplicaSpecs"),
@@ -181,6 +229,11 @@ impl WorkloadKind {
     pub fn can_own(&self, child: &Self) -> bool {
         self.children.iter().any(|name| *name == child.name || *name == "*")
     }
+
+    /// How many Workloads Kueue makes of `object`, which is of this kind.
+    pub(super) fn copies(&self, object: &Json<'_>) -> u32 {
+        self.copies_field.and_then(|field| object.count(field)).unwrap_or(1)
+    }
 }
 
 impl PartialEq for WorkloadKind {
@@ -206,5 +259,17 @@ impl Ord for WorkloadKind {
 impl Hash for WorkloadKind {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.name.hash(state);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_parent_and_no_other_kind_names_its_queued_children() {
+        for kind in KINDS {
+            assert_eq!(kind.queued_children.is_some(), matches!(kind.role, Role::Parent(_)), "{}", kind.name);
+        }
     }
 }

@@ -4,6 +4,7 @@ mod app_wrapper;
 mod json;
 mod kinds;
 mod pod;
+mod ray_job;
 mod spark;
 mod train_job;
 
@@ -14,7 +15,7 @@ pub use pod::{AFFINITY_KEYS, Amounts, PodSet};
 pub use train_job::{Patches, Runtime, RuntimeRef};
 
 use crate::finding::ObjectRef;
-use crate::k8s::{FieldPath, Labels, Metadata, Name, ParseError, or_default, read_annotations};
+use crate::k8s::{FieldPath, Labels, Metadata, Name, ParseError, Segment, or_default, read_annotations};
 use crate::kueue::QUEUE_LABEL;
 use json::Json;
 
@@ -105,7 +106,13 @@ impl WorkloadMetadata {
             .cloned()
     }
 
-    fn ours(&self) -> Labels {
+    fn name_or_prefix(&self) -> Name {
+        let name = self.name.as_ref().filter(|name| !name.is_empty());
+        name.or(self.generate_name.as_ref()).cloned().unwrap_or_default()
+    }
+
+    /// The annotations that were read, without the two that belong to Kueue.
+    fn our_annotations(&self) -> Labels {
         let all = self.annotations.iter().flat_map(Labels::iter);
         all.filter(|(key, _)| !key.starts_with("kueue.")).map(|(key, value)| (key.clone(), value.clone())).collect()
     }
@@ -131,76 +138,40 @@ impl Workload {
         namespace: &str,
         runtime: impl FnOnce(&RuntimeRef, &str) -> Option<&'r Runtime>,
     ) -> Result<Self, ParseError> {
-        let (root, here) = (Json::new(json), FieldPath::default());
+        let root = Json::new(json);
         if !root.is_object() {
-            return Err(ParseError { field: here, message: format!("a {} must be an object", kind.name) });
+            let message = format!("a {} must be an object", kind.name);
+            return Err(ParseError { field: FieldPath::default(), message });
         }
-        let top: WorkloadMetadata = root.parse("metadata", &here)?;
-        let namespace = top.namespace.clone().filter(|name| !name.is_empty()).unwrap_or(namespace.into());
-        let name = top.name.clone().filter(|name| !name.is_empty()).or(top.generate_name.clone()).unwrap_or_default();
-        let annotations_depth = usize::from(root.at("metadata").is_some()) + usize::from(top.annotations.is_some());
+        let metadata: WorkloadMetadata = root.parse("metadata", &FieldPath::default())?;
+        let namespace = metadata.namespace.clone().filter(|name| !name.is_empty()).unwrap_or(namespace.into());
+        let name = metadata.name_or_prefix();
+        let annotations_depth =
+            usize::from(root.at("metadata").is_some()) + usize::from(metadata.annotations.is_some());
 
-        let (mut unreachable, mut trainer) = (Vec::new(), None);
-        let mut pod_sets = match kind.pods {
-            Pods::Templates(slots) => templates(&root, slots, &here)?,
-            Pods::Spark => spark::pod_sets(&root)?,
-            Pods::AppWrapper => app_wrapper::pod_sets(&root, &mut unreachable)?,
-            Pods::TrainJob => {
-                let reference = RuntimeRef::of(&root);
-                let (pod_sets, patches) =
-                    train_job::pod_sets(&root, runtime(&reference, &namespace), &mut unreachable)?;
-                trainer = Some((reference, patches));
-                pod_sets
-            }
-        };
-        if kind.name == "RayJob" {
-            settle_ray_job(&root, &mut pod_sets, &mut unreachable);
+        let FoundPods { mut pod_sets, unreachable, trainer } = FoundPods::read(kind, &root, &namespace, runtime)?;
+        check_limits(&root, &pod_sets)?;
+
+        let queued = QueuedObject::read(kind, &root, metadata)?;
+        if matches!(kind.role, Role::Parent(_)) {
+            clear_repeated_annotations(&mut pod_sets, &queued.metadata_path);
         }
-
-        root.check_limits(&here)?;
-        if pod_sets.len() > MAX_POD_SETS {
-            let message = format!("more than {MAX_POD_SETS} pod templates is past flavorguard's limit");
-            return Err(ParseError { field: FieldPath::new("spec"), message });
-        }
-
-        let (mut metadata_path, mut parent_annotations) = (FieldPath::new("metadata"), Labels::default());
-        let mut queue = if kind.role == Role::Workload {
-            root.text("spec.queueName").filter(|name| !name.is_empty())
-        } else {
-            top.queue()
-        };
-        let queued = match kind.role {
-            Role::Parent(template) => {
-                metadata_path = FieldPath::new(template).key("metadata");
-                let child: WorkloadMetadata = root.parse(&format!("{template}.metadata"), &here)?;
-                // Kueue copies a Deployment's queue label to its template, and nothing copies a CronJob's.
-                queue = queue.filter(|_| kind.name == "Deployment").or(child.queue());
-                parent_annotations = top.ours();
-                let same = pod_sets
-                    .iter_mut()
-                    .filter(|pod_set| pod_set.annotations_path == metadata_path.clone().key("annotations"));
-                same.for_each(|pod_set| pod_set.annotations = Labels::default());
-                child
-            }
-            _ => top,
-        };
-        let fewest = queued.annotations.as_ref().and_then(|all| all.get(MIN_PARALLELISM)?.parse::<u32>().ok());
-        if let (Some(fewest), "batch", [pod_set]) = (fewest, kind.group, &mut pod_sets[..]) {
-            pod_set.min_count = fewest.min(pod_set.count);
+        if kind.honours_min_parallelism {
+            apply_min_parallelism(&mut pod_sets, &queued.metadata);
         }
         Ok(Self {
             kind,
             namespace,
             name,
-            annotations: queued.ours(),
-            labels: queued.labels,
-            metadata_path,
+            annotations: queued.metadata.our_annotations(),
+            labels: queued.metadata.labels,
+            metadata_path: queued.metadata_path,
             annotations_depth,
-            parent_annotations,
-            queue,
-            owners: queued.owner_references,
+            parent_annotations: queued.parent_annotations,
+            queue: queued.queue,
+            owners: queued.metadata.owner_references,
             pod_sets,
-            copies: copies(kind, &root),
+            copies: kind.copies(&root),
             unreachable,
             trainer,
         })
@@ -236,6 +207,106 @@ impl Workload {
     }
 }
 
+/// The pods of a workload. Each field becomes the [`Workload`] field of the same name.
+#[derive(Default)]
+struct FoundPods {
+    pod_sets: Vec<PodSet>,
+    unreachable: Vec<UnreachablePods>,
+    trainer: Option<(RuntimeRef, Patches)>,
+}
+
+impl FoundPods {
+    fn read<'r>(
+        kind: &WorkloadKind,
+        root: &Json<'_>,
+        namespace: &str,
+        find_runtime: impl FnOnce(&RuntimeRef, &str) -> Option<&'r Runtime>,
+    ) -> Result<Self, ParseError> {
+        let mut found = Self::default();
+        found.pod_sets = match kind.pods {
+            Pods::Templates(slots) => templates(root, slots, &FieldPath::default())?,
+            Pods::Spark => spark::pod_sets(root)?,
+            Pods::AppWrapper => app_wrapper::pod_sets(root, &mut found.unreachable)?,
+            Pods::TrainJob => {
+                let reference = RuntimeRef::of(root);
+                let runtime = find_runtime(&reference, namespace);
+                let (pod_sets, patches) = train_job::pod_sets(root, runtime, &mut found.unreachable)?;
+                found.trainer = Some((reference, patches));
+                pod_sets
+            }
+        };
+        if let Some(adjust) = kind.adjust_pod_sets {
+            adjust(root, &mut found.pod_sets, &mut found.unreachable);
+        }
+        Ok(found)
+    }
+}
+
+/// The object that Kueue queues: the workload itself or, for a Deployment or CronJob, the child in its template.
+struct QueuedObject {
+    metadata: WorkloadMetadata,
+    metadata_path: FieldPath,
+    queue: Option<Name>,
+    parent_annotations: Labels,
+}
+
+impl QueuedObject {
+    /// `own` is the metadata at the top of the document.
+    fn read(kind: &WorkloadKind, root: &Json<'_>, own: WorkloadMetadata) -> Result<Self, ParseError> {
+        let queue = match kind.role {
+            Role::Parent(template) => return Self::child_of(kind, root, template, &own),
+            Role::Workload => root.text("spec.queueName").filter(|name| !name.is_empty()),
+            Role::Queued => own.queue(),
+        };
+        Ok(Self { metadata: own, metadata_path: FieldPath::new("metadata"), queue, parent_annotations: Labels::EMPTY })
+    }
+
+    fn child_of(
+        kind: &WorkloadKind,
+        root: &Json<'_>,
+        template: &str,
+        parent: &WorkloadMetadata,
+    ) -> Result<Self, ParseError> {
+        let metadata: WorkloadMetadata = root.parse(&format!("{template}.metadata"), &FieldPath::default())?;
+        let copied_queue = if kind.queue_label_reaches_template { parent.queue() } else { None };
+        Ok(Self {
+            queue: copied_queue.or_else(|| metadata.queue()),
+            metadata,
+            metadata_path: FieldPath::new(template).key("metadata"),
+            parent_annotations: parent.our_annotations(),
+        })
+    }
+}
+
+/// Refuses an object that is too large to have been read whole. Call this after the pod sets have been read.
+fn check_limits(root: &Json<'_>, pod_sets: &[PodSet]) -> Result<(), ParseError> {
+    root.check_limits(&FieldPath::default())?;
+    if pod_sets.len() > MAX_POD_SETS {
+        let message = format!("more than {MAX_POD_SETS} pod templates is past flavorguard's limit");
+        return Err(ParseError { field: FieldPath::new("spec"), message });
+    }
+    Ok(())
+}
+
+/// A Deployment's pod template is also the object that Kueue queues. Its annotations are already the workload's, so
+/// they must not count a second time as the pod set's.
+fn clear_repeated_annotations(pod_sets: &mut [PodSet], metadata_path: &FieldPath) {
+    for pod_set in pod_sets {
+        if pod_set.annotations_path == metadata_path.clone().key("annotations") {
+            pod_set.annotations = Labels::default();
+        }
+    }
+}
+
+/// Lowers a Job's `min_count` to the parallelism with which its annotation lets Kueue admit it.
+fn apply_min_parallelism(pod_sets: &mut [PodSet], metadata: &WorkloadMetadata) {
+    let [pod_set] = pod_sets else { return };
+    let annotation = metadata.annotations.as_ref().and_then(|all| all.get(MIN_PARALLELISM));
+    if let Some(fewest) = annotation.and_then(|text| text.parse::<u32>().ok()) {
+        pod_set.min_count = fewest.min(pod_set.count);
+    }
+}
+
 fn controller<'a>(child: &WorkloadKind, owners: &'a [OwnerRef]) -> Option<(&'static WorkloadKind, &'a OwnerRef)> {
     let owner = owners.iter().find(|owner| owner.controller)?;
     let kind = WorkloadKind::of(&owner.api_version, &owner.kind)?;
@@ -252,8 +323,8 @@ fn templates(root: &Json<'_>, slots: &[Slot], path: &FieldPath) -> Result<Vec<Po
                 continue;
             };
             let name = match path.segments().last() {
-                Some(crate::k8s::Segment::Key(key)) if slot.each.ends_with('*') => key.clone(),
-                Some(crate::k8s::Segment::Index(index)) if slot.each.ends_with(']') => {
+                Some(Segment::Key(key)) if slot.each.ends_with('*') => key.clone(),
+                Some(Segment::Index(index)) if slot.each.ends_with(']') => {
                     holder.text(slot.name).unwrap_or_else(|| smol_str::format_smolstr!("{index}"))
                 }
                 _ => slot.name.into(),
@@ -264,29 +335,4 @@ fn templates(root: &Json<'_>, slots: &[Slot], path: &FieldPath) -> Result<Vec<Po
         }
     }
     Ok(pod_sets)
-}
-
-fn copies(kind: &WorkloadKind, root: &Json<'_>) -> u32 {
-    if matches!(kind.name, "Deployment" | "LeaderWorkerSet") { root.count("spec.replicas").unwrap_or(1) } else { 1 }
-}
-
-/// A RayJob may run on a cluster that exists, and has a submitter pod in one of its modes only.
-fn settle_ray_job(root: &Json<'_>, pod_sets: &mut Vec<PodSet>, unreachable: &mut Vec<UnreachablePods>) {
-    let submitter = FieldPath::new("spec.submitterPodTemplate");
-    if root.at("spec.clusterSelector").is_some_and(|selector| selector.fields().next().is_some()) {
-        pod_sets.clear();
-        unreachable.push(UnreachablePods {
-            field: FieldPath::new("spec.clusterSelector"),
-            what: "it runs on a RayCluster that already exists".to_owned(),
-            fix: "set the baseline on that RayCluster",
-        });
-    } else if root.text("spec.submissionMode").is_some_and(|mode| !mode.is_empty() && mode != "K8sJobMode") {
-        pod_sets.retain(|pod_set| !pod_set.path.segments().starts_with(submitter.segments()));
-    } else if root.at("spec.submitterPodTemplate").is_none() {
-        unreachable.push(UnreachablePods {
-            field: submitter,
-            what: "the submitter pod has no template".to_owned(),
-            fix: "write a submitterPodTemplate, or set submissionMode: HTTPMode",
-        });
-    }
 }
