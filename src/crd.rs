@@ -147,15 +147,21 @@ impl FlavorOrder {
         Self::validate(&orders).map(|()| orders)
     }
 
+    /// Refuses a list of orders that is empty or contradicts itself.
     pub fn validate(orders: &[Self]) -> Result<(), InvalidValue> {
-        let (problem, help) = match orders {
-            [] => ("no order is named", format!("write one or more of {}", listed(Self::ALL.map(Self::name), "and"))),
-            _ if orders.contains(&Self::SpotFirst) && orders.contains(&Self::OnDemandFirst) => {
-                ("SpotFirst and OnDemandFirst contradict each other", "keep one of them".to_owned())
-            }
-            _ => return Ok(()),
-        };
-        Err(InvalidValue { problem: problem.to_owned(), help })
+        if orders.is_empty() {
+            return Err(InvalidValue {
+                problem: "no order is named".to_owned(),
+                help: format!("write one or more of {}", listed(Self::ALL.map(Self::name), "and")),
+            });
+        }
+        if orders.contains(&Self::SpotFirst) && orders.contains(&Self::OnDemandFirst) {
+            return Err(InvalidValue {
+                problem: "SpotFirst and OnDemandFirst contradict each other".to_owned(),
+                help: "keep one of them".to_owned(),
+            });
+        }
+        Ok(())
     }
 }
 
@@ -202,10 +208,12 @@ pub struct MachineFamilySpec {
 }
 
 impl MachineFamilySpec {
-    /// The catalog rows that it stands for. `catalog` holds what it may be like or correct.
+    /// The catalog rows for the MachineFamily called `name`. `catalog` holds the families that it may correct or name
+    /// in `like`.
     pub fn resolve(&self, name: &str, catalog: &Catalog) -> Result<(Family, Vec<MachineType>), InvalidValue> {
         let name = self.family.as_deref().unwrap_or(name).trim();
         let (qualifier, bare) = name.split_once('/').unwrap_or(("", name));
+        // A MachineFamily corrects the family in the catalog that has its name, if there is one.
         let corrected = match catalog.lookup(name, Clouds::default()) {
             Ok(machine) => Some(machine.family).filter(|family| family.name.eq_ignore_ascii_case(bare)),
             Err(ambiguous) if qualifier.is_empty() && catalog.families_named(name).count() > 1 => {
@@ -221,7 +229,7 @@ impl MachineFamilySpec {
             name: corrected.map_or(bare.into(), |family| family.name.clone()),
             arch: self.arch.or(model.arch),
             score: self.score.or(model.score),
-            // A new score beside the old figure for busy vCPUs would mix two CPUs.
+            // A new score drops the inherited figure for busy vCPUs, since the two would describe different CPUs.
             score_per_vcpu: self.score_per_vcpu.or(model.score_per_vcpu.filter(|_| self.score.is_none())),
             basis: "declared".into(),
             samples: 0,
@@ -233,7 +241,8 @@ impl MachineFamilySpec {
                 help: "set `like` to a scored family with the same CPU, or set both `arch` and `score`".to_owned(),
             });
         }
-        // These names go into every workload's affinity, where one that no label can hold would get them all refused.
+        // These names go into workloads' affinity. One that is not a valid label value would make the API server refuse
+        // every such workload.
         let is_usable = |name: &str| !name.is_empty() && is_label_value(name);
         if !is_usable(&family.name) {
             return Err(InvalidValue {

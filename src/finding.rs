@@ -22,6 +22,7 @@ impl Severity {
     }
 }
 
+/// Names the Kubernetes object that a finding is about.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct ObjectRef {
     pub kind: Name,
@@ -38,7 +39,7 @@ impl Display for ObjectRef {
     }
 }
 
-/// One fault in one object. Its texts hold no control characters, but for the line breaks in `help`.
+/// One fault in one object. Its texts hold no control characters, except for the line breaks in `help`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Finding {
     pub rule: &'static str,
@@ -55,7 +56,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// What makes it the same finding after an edit that moves its field or changes its figures.
+    /// The parts that identify a finding. They stay the same when an edit only moves the field or changes the figures.
     pub fn identity(&self) -> (&'static str, &ObjectRef, &[Name]) {
         (self.rule, &self.object, &self.names)
     }

@@ -1,18 +1,21 @@
 //! Baselines: reading them as people write them, and deciding which machines meet them.
 
 use std::fmt;
+use std::sync::OnceLock;
 
 use super::{Arch, Catalog, Cloud, Clouds, Family, Machine, Machines};
 use crate::k8s::{Name, items};
 use crate::text::{listed, shortened};
 
-/// In percent. It reproduces EC2's own answer for c6i, as does any value from 12 to 20.
+/// How far below a baseline a family may score, in percent. With any value from 12 to 20, the families that meet c6i
+/// are those that EC2 itself gives for that baseline.
 pub const DEFAULT_TOLERANCE: f64 = 15.0;
 const MAX_TOLERANCE: f64 = 50.0;
-/// Each name costs a pass over the catalog, and nobody needs more than one for each architecture.
+/// The most names that one baseline may list. Each costs a pass over the catalog, and nobody needs more than one for
+/// each architecture.
 const MAX_NAMES: usize = 16;
 
-/// A baseline or family name that cannot be used.
+/// A value that a user wrote and that cannot be used, such as a baseline, a family name or a flavor order.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{problem}; {help}")]
 pub struct InvalidValue {
@@ -27,24 +30,34 @@ pub(super) fn error(problem: impl Into<String>, help: impl Into<String>) -> Inva
 /// One alternative of a baseline: a family, or a bare score.
 #[derive(Clone, Debug, PartialEq)]
 pub struct BaselineTerm {
-    /// `c6i`, `gcp/c3` or `amd64/95`.
+    /// The name that messages use, such as `c6i`, `gcp/c3` or `amd64/95`.
     pub name: Name,
     pub cloud: Option<Cloud>,
     pub arch: Arch,
     pub score: f64,
     pub score_per_vcpu: Option<f64>,
-    /// None for a bare score, which asks nothing of busy vCPUs.
+    /// How many vCPUs share a core in the named family. A bare score has None, because it asks nothing of busy vCPUs.
     threads_per_core: Option<u8>,
-    /// The slots of the family and of the type that were named: a baseline always accepts itself.
-    itself: Option<(usize, usize)>,
+    /// The machine that was named, which always meets its own baseline, even if it is burstable. A bare score names
+    /// none.
+    named: Option<NamedSlots>,
 }
 
-/// The least CPU that will do. Meeting any one reference is enough.
+/// Where the catalog keeps the machine that a baseline names.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct NamedSlots {
+    family: usize,
+    /// The slot of the type, or the family's slot again if only a family was named.
+    machine: usize,
+}
+
+/// The slowest CPU on which a workload may run. A machine needs to meet only one of the terms.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Baseline {
     pub any_of: Vec<BaselineTerm>,
-    /// In percent.
+    /// How far below a term's scores a family may be, in percent.
     pub tolerance: f64,
+    /// Whether AWS's flex families can meet this baseline.
     pub allow_flex: bool,
 }
 
@@ -55,18 +68,21 @@ pub struct MachineFilter {
     pub below: Machines,
 }
 
-/// How a set of machines stands against a [`MachineFilter`].
+/// How a set of machines compares with a [`MachineFilter`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BaselineMatch {
+    /// The filter accepts every machine.
     Acceptable,
+    /// The filter accepts some of the machines and not others.
     Mixed,
+    /// Every machine is known to fail the filter.
     Below,
-    /// None is known to be acceptable, and not all are known to be below.
+    /// No machine is known to be acceptable, and not all are known to be below.
     Unknown,
 }
 
 impl MachineFilter {
-    /// Makes `other` a condition too.
+    /// Narrows this filter to the machines that also meet `other`.
     pub fn intersect(&mut self, other: &Self) {
         self.accepts.retain(&other.accepts);
         self.below.add(&other.below);
@@ -84,9 +100,11 @@ impl MachineFilter {
 }
 
 impl Baseline {
-    /// Reads the two annotations. `clouds` settles a name that two clouds use.
+    /// Reads the values of the `cpu-baseline` and `cpu-tolerance` annotations. Where two clouds use a name, `clouds`
+    /// decides which is meant.
     pub fn parse(text: &str, tolerance: Option<&str>, catalog: &Catalog, clouds: Clouds) -> Result<Self, InvalidValue> {
         let tolerance = tolerance.map_or(Ok(DEFAULT_TOLERANCE), parse_tolerance)?;
+        // Spaces separate names, so those around a slash, as in `gcp / c3`, are removed first.
         let names = text.split(',').map(|name| name.split('/').map(str::trim).collect::<Vec<_>>().join("/"));
         let names: Vec<String> = names.take(4 * MAX_NAMES).collect();
         let mut any_of = Vec::new();
@@ -105,41 +123,49 @@ impl Baseline {
         Ok(Self { any_of, tolerance, allow_flex: true })
     }
 
-    /// The class of `family`, at the default tolerance. None if it has no score.
+    /// The baseline that names only `family`, at the default tolerance. None if the family has no score.
     pub fn of_family(family: &Family, catalog: &Catalog) -> Option<Self> {
         let term = BaselineTerm::of(Machine { family, size: None, slot: family.slot }, catalog)?;
         Some(Self { any_of: vec![term], tolerance: DEFAULT_TOLERANCE, allow_flex: true })
     }
 
-    /// The same scores asked of each of `arches` instead. With none, it is unchanged.
+    /// A baseline that asks the same scores of each of `arches`, in place of its own architectures. If `arches` is
+    /// empty, the result is the same baseline.
     pub fn across(&self, arches: &[Arch]) -> Self {
         let moved = |&arch| self.any_of.iter().map(move |term| BaselineTerm { arch, ..term.clone() });
         let any_of = if arches.is_empty() { self.any_of.clone() } else { arches.iter().flat_map(moved).collect() };
         Self { any_of, ..*self }
     }
 
-    /// The lowest score that passes for a baseline score.
+    /// The lowest score that is within the tolerance of `score`.
     pub fn least(&self, score: f64) -> f64 {
         score * (1.0 - self.tolerance / 100.0)
     }
 
+    /// The clouds of the families that this baseline names.
     pub fn clouds(&self) -> Clouds {
         self.any_of.iter().filter_map(|term| term.cloud).collect()
     }
 
-    /// Nearly every baseline is one family with the defaults, so the catalog keeps the bars of those.
+    /// Sorts the catalog's machines into those that meet this baseline and those that fail it.
     pub fn filter(&self, catalog: &Catalog) -> MachineFilter {
-        let kept = || {
-            let index = catalog.family_index_at(self.any_of.first()?.itself?.0)?;
-            catalog
-                .filters
-                .get(index)
-                .filter(|_| Self::of_family(&catalog.families[index], catalog).as_ref() == Some(self))
-        };
-        match kept() {
+        match self.cached_filter(catalog) {
             Some(filter) => filter.get_or_init(|| self.build_filter(catalog)).clone(),
             None => self.build_filter(catalog),
         }
+    }
+
+    /// Nearly every baseline is one family with the default settings, so the catalog caches a filter for each family.
+    /// Returns the cache entry if this is such a baseline.
+    fn cached_filter<'a>(&self, catalog: &'a Catalog) -> Option<&'a OnceLock<MachineFilter>> {
+        let index = catalog.family_index_at(self.any_of.first()?.named?.family)?;
+        let default = Self::of_family(&catalog.families[index], catalog)?;
+        if *self == default { catalog.filters.get(index) } else { None }
+    }
+
+    /// Whether one of the terms names exactly the machine in `slot`.
+    fn names_machine(&self, slot: usize) -> bool {
+        self.any_of.iter().any(|term| term.named.is_some_and(|named| named.machine == slot))
     }
 
     fn build_filter(&self, catalog: &Catalog) -> MachineFilter {
@@ -151,8 +177,9 @@ impl Baseline {
                 Some(_) => filter.below.insert_family(family),
             }
         }
+        // A shared-core type is burstable although its family is not, so it passes only a baseline that names it.
         for slot in &catalog.shared_core_slots {
-            if !self.any_of.iter().any(|term| term.itself.is_some_and(|(_, named)| named == *slot)) {
+            if !self.names_machine(*slot) {
                 filter.accepts.0.remove(*slot);
                 filter.below.0.insert(*slot);
             }
@@ -164,9 +191,9 @@ impl Baseline {
     pub fn shortfall(&self, machine: Machine<'_>) -> Option<String> {
         let family = machine.family;
         let Some((term, shortfall)) = self.nearest_shortfall(family) else {
-            let named = self.any_of.iter().any(|term| term.itself.is_some_and(|(_, slot)| slot == machine.slot));
-            let shared = machine.size.is_some_and(|size| size.is_shared_core()) && !named;
-            return shared.then(|| "shares its core with other machines".to_owned());
+            let shares_core = machine.size.is_some_and(|size| size.is_shared_core());
+            let fails = shares_core && !self.names_machine(machine.slot);
+            return fails.then(|| "shares its core with other machines".to_owned());
         };
         let (name, score) = (&term.name, family.score.unwrap_or_default());
         let against =
@@ -182,10 +209,12 @@ impl Baseline {
         })
     }
 
-    /// How `family` misses the reference that it comes closest to meeting.
+    /// The term that best explains why `family` fails, with the reason, or None if the family meets any term. That is
+    /// the first term of the family's own architecture, where there is one.
     fn nearest_shortfall(&self, family: &Family) -> Option<(&BaselineTerm, Shortfall)> {
         let mut nearest = None;
         for term in &self.any_of {
+            // A family that meets one term meets the baseline, so the search ends there.
             let shortfall = self.shortfall_against(term, family)?;
             if matches!(nearest, None | Some((_, Shortfall::Arch))) {
                 nearest = Some((term, shortfall));
@@ -194,10 +223,9 @@ impl Baseline {
         nearest
     }
 
+    /// Why `family` does not meet `term`, or None if it does.
     fn shortfall_against(&self, term: &BaselineTerm, family: &Family) -> Option<Shortfall> {
-        // Scores have one decimal, so this only absorbs the rounding of the product.
-        let short = |ours: f64, theirs: f64| ours + 1e-9 < self.least(theirs);
-        if term.itself.is_some_and(|(slot, _)| slot == family.slot) {
+        if term.named.is_some_and(|named| named.family == family.slot) {
             return None;
         } else if family.arch.is_some_and(|arch| arch != term.arch) {
             return Some(Shortfall::Arch);
@@ -206,18 +234,23 @@ impl Baseline {
         } else if !self.allow_flex && family.is_flex() {
             return Some(Shortfall::Flex);
         }
-        match (family.score.filter(|_| family.arch.is_some()), family.score_per_vcpu.zip(term.score_per_vcpu)) {
-            (None, _) => Some(Shortfall::Unscored),
-            (Some(score), _) if short(score, term.score) => Some(Shortfall::Score),
-            (_, Some((ours, theirs))) => short(ours, theirs).then_some(Shortfall::Busy(ours, theirs)),
-            (_, None) => {
-                let crowded = term.threads_per_core.is_some_and(|most| family.threads_per_core.unwrap_or(2) > most);
-                crowded.then_some(Shortfall::Threads)
-            }
+        // Scores have one decimal, so the margin only absorbs the rounding error of applying the tolerance.
+        let is_too_low = |score: f64, wanted: f64| score + 1e-9 < self.least(wanted);
+        // A score cannot be compared without knowing the architecture.
+        let Some(score) = family.score.filter(|_| family.arch.is_some()) else { return Some(Shortfall::Unscored) };
+        if is_too_low(score, term.score) {
+            return Some(Shortfall::Score);
         }
+        if let Some((busy, wanted)) = family.score_per_vcpu.zip(term.score_per_vcpu) {
+            return is_too_low(busy, wanted).then_some(Shortfall::Busy(busy, wanted));
+        }
+        // Without both figures for busy vCPUs, a family that puts more vCPUs on a core is taken to be the slower.
+        let has_more_threads = term.threads_per_core.is_some_and(|most| family.threads_per_core.unwrap_or(2) > most);
+        has_more_threads.then_some(Shortfall::Threads)
     }
 }
 
+/// A reason for which a family does not meet a [`BaselineTerm`].
 #[derive(Clone, Copy)]
 enum Shortfall {
     Arch,
@@ -225,6 +258,7 @@ enum Shortfall {
     Flex,
     Unscored,
     Score,
+    /// The family is too slow when all vCPUs are busy. This holds its score per vCPU, then the term's.
     Busy(f64, f64),
     Threads,
 }
@@ -254,7 +288,7 @@ impl BaselineTerm {
                 score,
                 score_per_vcpu: None,
                 threads_per_core: None,
-                itself: None,
+                named: None,
             });
         }
         let machine = catalog.lookup(text, clouds)?;
@@ -264,6 +298,7 @@ impl BaselineTerm {
         })
     }
 
+    /// The term that names this machine. None if its family has no architecture or no score.
     fn of(Machine { family, slot, .. }: Machine<'_>, catalog: &Catalog) -> Option<Self> {
         Some(Self {
             name: catalog.unique_name(family),
@@ -272,7 +307,7 @@ impl BaselineTerm {
             score: family.score?,
             score_per_vcpu: family.score_per_vcpu,
             threads_per_core: Some(family.threads_per_core.unwrap_or(2)),
-            itself: Some((family.slot, slot)),
+            named: Some(NamedSlots { family: family.slot, machine: slot }),
         })
     }
 }

@@ -86,7 +86,8 @@ struct Network {
 }
 
 impl Network {
-    /// Each interface on the default card keeps one address for itself, and two pods use the host's network.
+    /// The most pods that get an address on this type. Each interface on the default card keeps one address for itself,
+    /// and two more pods fit because they use the host's network.
     fn max_pods(&self) -> Option<u32> {
         let card = self.network_cards.get(self.default_network_card_index).unwrap_or(self);
         card.maximum_network_interfaces?.checked_mul(self.ipv4_addresses_per_interface?.checked_sub(1)?)?.checked_add(2)
@@ -101,7 +102,7 @@ impl Description {
     fn type_entry(&self) -> TypeEntry {
         let (vcpus, ghz) =
             (self.v_cpu_info.vcpus, self.processor_info.sustained_clock_speed_in_ghz.filter(|ghz| *ghz > 0.0));
-        // A fraction of a GPU has no whole count.
+        // EC2 gives a fraction of a GPU a count of zero. The total is then left unknown, since zero would mean no GPU.
         let mut gpus = self.gpu_info.iter().flat_map(|info| &info.gpus);
         TypeEntry {
             cloud: Cloud::Aws,
@@ -132,7 +133,8 @@ impl Description {
     }
 }
 
-/// Reads one or more answers, written one after another. Only families that `known` lacks get an entry, with no score.
+/// Reads one or more answers of DescribeInstanceTypes, written one after another. Every type gets an entry. A family
+/// gets one, with no score, only if `known` lacks it.
 pub fn import(json: &str, known: &Catalog) -> Result<Overlay, ImportError> {
     let mut descriptions = BTreeMap::new();
     for answer in serde_json::Deserializer::from_str(json).into_iter::<&serde_json::value::RawValue>() {
@@ -144,19 +146,20 @@ pub fn import(json: &str, known: &Catalog) -> Result<Overlay, ImportError> {
             from_json(answer).map(|page: InstanceTypesPage| page.instance_types)
         };
         descriptions
-            .extend(listed.map_err(OverlayError::from)?.into_iter().map(|one| (one.instance_type.clone(), one)));
+            .extend(listed.map_err(OverlayError::from)?.into_iter().map(|entry| (entry.instance_type.clone(), entry)));
     }
     if descriptions.is_empty() {
         return Err(ImportError::Empty);
     }
     let mut families: BTreeMap<Name, FamilyEntry> = BTreeMap::new();
-    for description in descriptions.values().filter(|one| known.family(Cloud::Aws, &one.family()).is_none()) {
-        // A one-vCPU size has one thread a core whatever its CPU.
+    for description in descriptions.values().filter(|entry| known.family(Cloud::Aws, &entry.family()).is_none()) {
+        // A size with one vCPU has one thread per core whatever its CPU, so the family takes the largest figure.
         let family = families.entry(description.family()).or_insert_with(|| description.family_entry());
         family.threads_per_core = family.threads_per_core.max(description.v_cpu_info.threads_per_core);
     }
     let types = descriptions.values().map(Description::type_entry).collect();
     let overlay = Overlay::new("EC2 DescribeInstanceTypes", families.into_values().collect(), types);
+    // An overlay that could not be loaded later is refused now.
     overlay.apply(known, "")?;
     Ok(overlay)
 }

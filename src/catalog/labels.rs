@@ -20,10 +20,11 @@ enum Fact {
     Vcpus,
     MemoryMib,
     Gpus,
-    /// The name or maker of a GPU: all that we learn is that there is one.
+    /// The name, maker or memory of a GPU. The catalog has none of these, so the label tells only that there is a GPU.
     GpuModel,
 }
 
+/// What the node label `key` tells about a machine, or None if it is not a label that describes machines.
 fn fact(key: &str) -> Option<Fact> {
     Some(match key.split_once('/')? {
         ("node.kubernetes.io" | "beta.kubernetes.io", "instance-type") => Fact::Type,
@@ -63,13 +64,15 @@ pub fn pins_machine(key: &str) -> bool {
 impl Catalog {
     /// The machines on which a node could meet all of `requirements`, or `None` if they say nothing about machines.
     ///
-    /// It errs toward more. A node may lack a platform's label, and then passes `NotIn` whatever its machine; with
-    /// `labelled` the nodes are known to carry their platform's labels, as those of a NodePool do.
+    /// When in doubt, the result includes a machine. For example, a node may lack a platform's label, and then passes
+    /// `NotIn` whatever its machine. Set `labelled` if the nodes are known to carry their platform's labels, as those
+    /// of a NodePool do.
     pub fn selected_by(&self, requirements: &[Requirement], labelled: bool) -> Option<Machines> {
-        let demanded = |key: &Name| requirements.iter().any(|other| other.key == *key && !other.admits(None));
+        let must_exist = |key: &Name| requirements.iter().any(|other| other.key == *key && !other.admits(None));
         let selections = requirements.iter().filter_map(|requirement| {
             let (fact, cloud) = (fact(&requirement.key)?, Cloud::of_label(&requirement.key));
-            (labelled || cloud.is_none() || demanded(&requirement.key)).then(|| self.select(fact, cloud, requirement))
+            let nodes_have_label = labelled || cloud.is_none() || must_exist(&requirement.key);
+            nodes_have_label.then(|| self.select(fact, cloud, requirement))
         });
         selections.reduce(|mut all, next| {
             all.retain(&next);
@@ -77,6 +80,7 @@ impl Catalog {
         })
     }
 
+    /// The machines that one requirement selects. `cloud` is the cloud that its label belongs to, if any.
     fn select(&self, fact: Fact, cloud: Option<Cloud>, requirement: &Requirement) -> Machines {
         let mut machines = Machines::none(self);
         if requirement.operator == Operator::In && matches!(fact, Fact::Type | Fact::Family) {
@@ -90,12 +94,14 @@ impl Catalog {
             return machines;
         }
         if requirement.operator == Operator::DoesNotExist && cloud.is_none() {
-            // A node without its type or architecture label could be anything, and nothing says what.
+            // Nothing tells what a node without its type or architecture label is, so it counts as an unlisted machine.
             machines.insert(None);
             return machines;
         }
 
         machines.insert(None);
+        // An unlisted machine, added above, may meet any other requirement. The listed ones are tested family by
+        // family.
         for family in self.families.iter().filter(|family| family.is_in(cloud)) {
             match family_meets(fact, cloud.unwrap_or(family.cloud), family, requirement) {
                 Some(true) => machines.insert_family(family),
@@ -103,7 +109,8 @@ impl Catalog {
                 None => {
                     let sizes = family.slotted_types().filter(|(_, size)| size_meets(fact, size, requirement));
                     machines.0.extend(sizes.map(|(slot, _)| slot));
-                    // Sizes that we do not list are taken to be like those that we do, unless told apart by name.
+                    // The listed sizes stand for the unlisted ones. The unlisted ones are added only if the requirement
+                    // tests the type's name, which differs for each size, or if the family lists no size.
                     if fact == Fact::Type || family.types.is_empty() {
                         machines.0.insert(family.slot);
                     }
@@ -127,6 +134,7 @@ fn family_meets(fact: Fact, cloud: Cloud, family: &Family, requirement: &Require
     })
 }
 
+/// Whether a listed size meets `requirement`. A figure that the catalog lacks meets any requirement.
 fn size_meets(fact: Fact, size: &MachineType, requirement: &Requirement) -> bool {
     let number =
         |value: Option<u32>| value.is_none_or(|value| requirement.admits(Some(&smol_str::format_smolstr!("{value}"))));

@@ -5,37 +5,21 @@ use super::{Catalog, Cloud, Clouds, Family, Machine};
 use crate::text::{closest, listed, shortened};
 
 impl Catalog {
-    /// The family or type that a person means by `c6i`, `C6i.large` or `gcp/c3`.
+    /// The family or type that a person means by `c6i`, `C6i.large` or `gcp/c3`. Where two clouds use a name, `clouds`
+    /// decides which is meant.
     pub fn lookup(&self, text: &str, clouds: Clouds) -> Result<Machine<'_>, InvalidValue> {
         let shown = shortened(text, 60);
-        let (cloud, name) = match text.split_once('/') {
-            None => (None, text),
-            Some((prefix, name)) => {
-                match Cloud::ALL.into_iter().find(|cloud| cloud.name().eq_ignore_ascii_case(prefix)) {
-                    Some(cloud) => (Some(cloud), name),
-                    None => {
-                        return Err(error(
-                            format!("`{shown}` does not start with a cloud or an architecture"),
-                            "write aws/, gcp/ or azure/ before a family, or amd64/ or arm64/ before a score",
-                        ));
-                    }
-                }
-            }
-        };
-        let here = |family: &Family| cloud.is_none_or(|cloud| family.cloud == cloud);
+        let (cloud, name) = split_cloud(text)?;
+        let in_cloud = |family: &Family| cloud.is_none_or(|cloud| family.cloud == cloud);
 
         // Azure has names that differ only in case, so an exact match goes first.
-        let mut found: Vec<&Family> = self.families_named(name).filter(|family| here(family)).collect();
+        let mut found: Vec<&Family> = self.families_named(name).filter(|family| in_cloud(family)).collect();
         if found.is_empty() {
-            let loosely =
-                || self.types().find(|(_, size)| size.name.eq_ignore_ascii_case(name)).map(|(_, size)| &size.name);
-            let machine =
-                self.machine(name).or_else(|| self.machine(loosely()?)).or_else(|| self.machine(&name.to_lowercase()));
-            if let Some(machine) = machine.filter(|machine| here(machine.family)) {
+            if let Some(machine) = self.machine_ignoring_case(name).filter(|machine| in_cloud(machine.family)) {
                 return Ok(machine);
             }
-            found =
-                self.families.iter().filter(|family| here(family) && family.name.eq_ignore_ascii_case(name)).collect();
+            let is_meant = |family: &&Family| in_cloud(family) && family.name.eq_ignore_ascii_case(name);
+            found = self.families.iter().filter(is_meant).collect();
         }
         if found.len() > 1 && found.iter().any(|family| clouds.contains(family.cloud)) {
             found.retain(|family| clouds.contains(family.cloud));
@@ -44,7 +28,7 @@ impl Catalog {
             [family] => Ok(Machine { family, size: None, slot: family.slot }),
             [] => Err(error(
                 format!("`{shown}` is not a machine family or type in the catalog"),
-                self.suggestion(name, here),
+                self.suggestion(name, in_cloud),
             )),
             _ => {
                 let names = found.iter().map(|family| format!("{}/{}", family.cloud, family.name));
@@ -56,17 +40,39 @@ impl Catalog {
         }
     }
 
-    fn suggestion(&self, name: &str, here: impl Fn(&Family) -> bool) -> String {
-        let families = || self.families.iter().filter(|family| here(family));
+    /// Like [`Self::machine`], for a type's name in any letter case. The name as it was written is tried first.
+    fn machine_ignoring_case(&self, name: &str) -> Option<Machine<'_>> {
+        let listed = || {
+            let (_, size) = self.types().find(|(_, size)| size.name.eq_ignore_ascii_case(name))?;
+            self.machine(&size.name)
+        };
+        self.machine(name).or_else(listed).or_else(|| self.machine(&name.to_lowercase()))
+    }
+
+    /// What to tell a person whose `name` is not in the catalog. Only families that pass `in_cloud` are suggested.
+    fn suggestion(&self, name: &str, in_cloud: impl Fn(&Family) -> bool) -> String {
+        if name.parse::<f64>().is_ok_and(f64::is_finite) {
+            return format!("a score needs its architecture: write amd64/{0} or arm64/{0}", shortened(name, 10));
+        }
+        let families = || self.families.iter().filter(|family| in_cloud(family));
         let types = families().flat_map(|family| &family.types).map(|size| size.name.as_str());
         match closest(name, families().map(|family| family.name.as_str()).chain(types)) {
-            _ if name.parse::<f64>().is_ok_and(f64::is_finite) => {
-                format!("a score needs its architecture: write amd64/{0} or arm64/{0}", shortened(name, 10))
-            }
             Some(nearest) => {
                 format!("did you mean `{nearest}`? If it is new or your own, declare it with a MachineFamily")
             }
             None => "name a family such as c6i, n2 or Dads_v5, or declare this one with a MachineFamily".to_owned(),
         }
+    }
+}
+
+/// Splits `gcp/c3` into its cloud and its name. A name with no slash has no cloud.
+fn split_cloud(text: &str) -> Result<(Option<Cloud>, &str), InvalidValue> {
+    let Some((prefix, name)) = text.split_once('/') else { return Ok((None, text)) };
+    match Cloud::ALL.into_iter().find(|cloud| cloud.name().eq_ignore_ascii_case(prefix)) {
+        Some(cloud) => Ok((Some(cloud), name)),
+        None => Err(error(
+            format!("`{}` does not start with a cloud or an architecture", shortened(text, 60)),
+            "write aws/, gcp/ or azure/ before a family, or amd64/ or arm64/ before a score",
+        )),
     }
 }

@@ -1,4 +1,4 @@
-//! Sets of machines. A set means something only with the catalog that made it.
+//! Sets of machines. A set is one bit for each slot of a catalog, so it can be used only with the catalog that made it.
 
 use fixedbitset::FixedBitSet;
 
@@ -7,14 +7,16 @@ use super::{Catalog, Clouds, Family, MachineType};
 /// The slot that stands for every machine that the catalog does not know.
 pub(super) const UNLISTED: usize = 0;
 
-/// A listed type, or any size of a family that is not listed (a GKE custom shape, a new size).
+/// A machine of a family that the catalog knows: either a listed type, or any of the family's other sizes.
 #[derive(Clone, Copy, Debug)]
 pub struct Machine<'a> {
     pub family: &'a Family,
+    /// The listed type. None stands for every size that is not listed, such as a GKE custom shape or a new size.
     pub size: Option<&'a MachineType>,
     pub(super) slot: usize,
 }
 
+/// A set of machines.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Machines(pub(super) FixedBitSet);
 
@@ -23,14 +25,14 @@ impl Machines {
         Self(FixedBitSet::with_capacity(catalog.slots))
     }
 
-    /// Every machine, unlisted ones too.
+    /// Every machine, including those that the catalog does not know.
     pub fn all(catalog: &Catalog) -> Self {
         let mut all = Self::none(catalog);
         all.0.insert_range(..);
         all
     }
 
-    /// Every listed machine of the families that pass `keep`.
+    /// Every size, listed or not, of the families that pass `keep`.
     pub fn of_families(catalog: &Catalog, keep: impl Fn(&Family) -> bool) -> Self {
         let mut machines = Self::none(catalog);
         catalog.families.iter().filter(|family| keep(family)).for_each(|family| machines.insert_family(family));
@@ -58,7 +60,7 @@ impl Machines {
         self.0.difference_with(&other.0);
     }
 
-    /// The machines that are in both.
+    /// The machines that are in both this set and `other`.
     pub fn and(&self, other: &Self) -> Self {
         let mut both = self.clone();
         both.retain(other);
@@ -81,28 +83,29 @@ impl Machines {
         self.0.contains(machine.slot)
     }
 
-    /// Whether it holds any size of `family`.
+    /// Whether this set holds any size of `family`.
     pub fn has_family(&self, family: &Family) -> bool {
         self.0.contains_any_in_range(family.slots())
     }
 
-    /// Whether it holds machines that the catalog does not know.
+    /// Whether this set holds machines that the catalog does not know.
     pub fn has_unlisted(&self) -> bool {
         self.0.contains(UNLISTED)
     }
 
-    /// Its listed machines, family by family.
+    /// The machines in this set whose family the catalog knows, family by family.
     pub fn iter<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = Machine<'a>> {
         self.0.ones().filter_map(|slot| catalog.at(slot))
     }
 
-    /// The families of which it holds any size.
+    /// The families of which this set holds any size.
     pub fn families<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = &'a Family> {
         let first_from = |slot| Some(catalog.at(self.next_slot(slot)?)?.family);
         std::iter::successors(first_from(UNLISTED + 1), move |family| first_from(family.slots().end))
     }
 
-    /// The first slot that it holds, from `start` on.
+    /// The first slot in this set from `start` on. The bits are searched a word at a time, which lets
+    /// [`Self::families`] step over the rest of a family.
     fn next_slot(&self, start: usize) -> Option<usize> {
         const BITS: usize = usize::BITS as usize;
         let (first, rest) = self.0.as_slice().get(start / BITS..)?.split_first()?;
@@ -111,7 +114,7 @@ impl Machines {
         Some(index * BITS + block.trailing_zeros() as usize)
     }
 
-    /// The listed types of `family` that it holds.
+    /// The listed types of `family` that are in this set.
     pub fn types_of<'a>(&'a self, family: &'a Family) -> impl Iterator<Item = &'a MachineType> {
         family.slotted_types().filter(|(slot, _)| self.0.contains(*slot)).map(|(_, size)| size)
     }
@@ -120,7 +123,7 @@ impl Machines {
         self.families(catalog).map(|family| family.cloud).collect()
     }
 
-    /// The types that it leaves out of families that it otherwise holds: shared-core sizes.
+    /// The shared-core types that this set leaves out although it holds other sizes of their family.
     pub fn missing_shared_cores<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = Machine<'a>> {
         let shared = catalog.shared_core_slots.iter().filter_map(|slot| catalog.at(*slot));
         shared.filter(|machine| !self.contains(*machine) && self.has_family(machine.family))

@@ -1,4 +1,4 @@
-//! Machine families and types, the labels that select them, and the baselines that judge them.
+//! Machine families and types, the labels that select them, and the baselines that they are compared with.
 //!
 //! Every machine has a slot, so that any selection of them is a small bit set:
 //!
@@ -81,28 +81,31 @@ pub struct Family {
     pub cpu: Name,
     pub threads_per_core: Option<u8>,
     pub burstable: bool,
-    /// Speed of one thread.
+    /// The speed of one thread.
     pub score: Option<f64>,
-    /// Speed of each vCPU when all are busy.
+    /// The speed of each vCPU when all are busy.
     pub score_per_vcpu: Option<f64>,
-    /// `measured`, `same-cpu` or `none`; `declared` for a MachineFamily.
+    /// Where the scores come from: `measured`, `same-cpu` or `none`, or `declared` if a MachineFamily or an overlay
+    /// gave them.
     pub basis: Name,
     pub samples: u32,
-    /// By name. Filled in by the catalog.
+    /// The family's listed types, sorted by name. The catalog fills this in.
     #[serde(skip)]
     pub types: Vec<MachineType>,
-    /// The slot for sizes that are not listed; the types follow it. Filled in by the catalog.
+    /// The slot for the sizes that are not listed. The listed types take the slots after it. The catalog fills this in.
     #[serde(skip)]
     pub slot: usize,
 }
 
 impl Family {
-    /// AWS promises these only 40% of a CPU, with full speed most of the time.
+    /// Whether this is one of AWS's flex families, which are promised only 40% of a CPU, with full speed most of the
+    /// time.
     pub fn is_flex(&self) -> bool {
         self.name.ends_with("-flex")
     }
 
-    /// Whether a node of `cloud` can be of this family. One's own families count in every cloud, and any in no cloud.
+    /// Whether a node in `cloud` can be of this family. A user's own family can be in any cloud, and any family is
+    /// possible where the cloud is not known.
     pub fn is_in(&self, cloud: Option<Cloud>) -> bool {
         self.cloud == Cloud::Own || cloud.is_none_or(|cloud| cloud == self.cloud)
     }
@@ -131,20 +134,21 @@ pub struct MachineType {
     pub vcpus: Option<u32>,
     pub memory_mib: Option<u32>,
     pub ghz: Option<f64>,
-    /// Unknown for fractions of a GPU and for TPUs.
+    /// The number of GPUs. It is None for a type with a fraction of a GPU or with TPUs.
     pub gpus: Option<u32>,
     pub max_pods: Option<u32>,
     pub usd_per_hour: Option<f64>,
-    /// The overlay that last changed it.
+    /// The overlay that last changed this type.
     #[serde(skip)]
     pub overlay: Option<Name>,
-    /// Whether an overlay set its price.
+    /// Whether an overlay set this type's price.
     #[serde(skip)]
     pub repriced: bool,
 }
 
 impl MachineType {
-    /// vCPUs times megahertz, as Nomad counts a machine. It says little about speed; the scores do.
+    /// The vCPUs times the megahertz, as Nomad counts a machine. This says little about speed, for which there are the
+    /// scores.
     pub fn ticks(&self) -> Option<u64> {
         Some((f64::from(self.vcpus?) * (self.ghz? * 1000.0).round()) as u64)
     }
@@ -153,28 +157,31 @@ impl MachineType {
         self.name.contains(".metal") || self.name.ends_with("-metal")
     }
 
-    /// Burstable, although its family is not.
+    /// Whether this type shares its core with other machines, which makes it burstable although its family is not.
     pub fn is_shared_core(&self) -> bool {
         matches!(self.name.as_str(), "e2-micro" | "e2-small" | "e2-medium")
     }
 }
 
+/// The machine families and types that flavorguard knows, indexed by name and by slot.
 #[derive(Debug)]
 pub struct Catalog {
-    /// By cloud, then name, which is also the order of their slots.
+    /// Sorted by cloud and then by name, which is also the order of their slots.
     families: Vec<Family>,
+    /// For each name, the positions in `families` of the families that have it.
     family_index: FnvHashMap<Name, Vec<usize>>,
     type_slots: FnvHashMap<Name, usize>,
     shared_core_slots: Vec<usize>,
+    /// How many slots there are.
     slots: usize,
-    /// For each slot but the first, the index of its family.
+    /// For each slot after the one for unlisted machines, the position of its family in `families`.
     slot_families: Vec<usize>,
-    /// For each family, what it accepts as a baseline with the defaults. Worked out on first use.
+    /// For each family, the filter of the baseline that names only that family. Each is built on first use.
     filters: Vec<OnceLock<MachineFilter>>,
 }
 
 impl Catalog {
-    /// The tables that are compiled in.
+    /// The catalog of the tables that are compiled into the binary.
     pub fn builtin() -> Arc<Self> {
         fn rows<T: serde::de::DeserializeOwned>(table: &str) -> Vec<T> {
             let rows = csv::Reader::from_reader(table.as_bytes()).into_deserialize();
@@ -187,7 +194,8 @@ impl Catalog {
         BUILTIN.clone()
     }
 
-    /// Where a family or a type is given twice, the later stands. A type whose family is not given is left out.
+    /// Assigns the slots and builds the indexes. Where a family or a type is given twice, the later one is kept. A type
+    /// whose family is not given is left out.
     fn new(families: Vec<Family>, types: Vec<MachineType>) -> Self {
         use std::collections::BTreeMap;
         let mut families: BTreeMap<_, _> =
@@ -223,7 +231,8 @@ impl Catalog {
         catalog
     }
 
-    /// This catalog with more families and types. One that is already here is replaced; a family keeps its types.
+    /// This catalog with more families and types. Each replaces any entry of the same name, and a replaced family keeps
+    /// its types.
     pub fn extended(&self, families: Vec<Family>, types: Vec<MachineType>) -> Self {
         let all_types = self.types().map(|(_, size)| size.clone()).chain(types).collect();
         Self::new(self.families.iter().cloned().chain(families).collect(), all_types)
@@ -237,17 +246,17 @@ impl Catalog {
         self.families.iter().flat_map(|family| family.types.iter().map(move |size| (family, size)))
     }
 
-    /// The families with exactly this name: two where two clouds use it.
+    /// The families with exactly this name. There is more than one where several clouds use the name.
     pub fn families_named<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a Family> + use<'a> {
         self.family_index.get(name).into_iter().flatten().map(|index| &self.families[*index])
     }
 
-    /// The family that a node of `cloud` means by this name. One's own families count in every cloud.
+    /// The family that a node in `cloud` means by this name. A user's own families count in every cloud.
     pub fn family(&self, cloud: Cloud, name: &str) -> Option<&Family> {
         self.families_named(name).find(|family| family.is_in(Some(cloud)))
     }
 
-    /// `c3` is ambiguous and `gcp/c3` is not; `c6i` needs no cloud.
+    /// The shortest name that means only `family`: `c6i`, but `gcp/c3`, because AWS has a c3 too.
     pub fn unique_name(&self, family: &Family) -> Name {
         match self.families_named(&family.name).count() {
             0 | 1 => family.name.clone(),
@@ -278,6 +287,7 @@ impl Catalog {
         self.slot_families.get(slot.checked_sub(1)?).copied()
     }
 
+    /// The machine in `slot`. The slot for unlisted machines has none.
     fn at(&self, slot: usize) -> Option<Machine<'_>> {
         let family = self.families.get(self.family_index_at(slot)?)?;
         let size = (slot - family.slot).checked_sub(1).and_then(|index| family.types.get(index));

@@ -9,28 +9,32 @@ pub fn family_of_type(name: &str) -> Option<(Cloud, Name)> {
         return Some((Cloud::Azure, azure_series(size)));
     }
     if let Some((family, size)) = name.split_once('.') {
-        let known = size.ends_with("large")
+        let is_aws_size = size.ends_with("large")
             || size.starts_with("metal")
             || ["medium", "small", "micro", "nano"].contains(&size);
-        return known.then(|| (Cloud::Aws, family.into()));
+        return is_aws_size.then(|| (Cloud::Aws, family.into()));
     }
     let mut parts = name.split('-');
     let (family, shape, count) = (parts.next()?, parts.next()?, parts.next()?);
-    let counted = count.starts_with(|c: char| c.is_ascii_digit());
-    match family {
-        "custom" if counted => Some((Cloud::Gcp, "n1".into())),
-        _ if counted && shape.bytes().all(|byte| byte.is_ascii_lowercase()) => Some((Cloud::Gcp, family.into())),
-        _ => None,
+    let has_vcpu_count = count.starts_with(|c: char| c.is_ascii_digit());
+    if !has_vcpu_count {
+        None
+    } else if family == "custom" {
+        // N1's custom shapes are the only ones whose names leave out the family.
+        Some((Cloud::Gcp, "n1".into()))
+    } else {
+        shape.bytes().all(|byte| byte.is_ascii_lowercase()).then(|| (Cloud::Gcp, family.into()))
     }
 }
 
-/// The listed shared-core type behind a custom one such as `e2-custom-medium-8192`.
+/// The listed shared-core type that a custom one is made from: `e2-medium` for `e2-custom-medium-8192`.
 pub fn shared_core_type(name: &str) -> Option<&'static str> {
     let shape = name.strip_prefix("e2-custom-")?.split('-').next()?;
     ["e2-micro", "e2-small", "e2-medium"].into_iter().find(|listed| listed.strip_prefix("e2-") == Some(shape))
 }
 
-/// `E8-2ads_v5` is `Eads_v5`: the letters of the first part, and the version.
+/// The series of an Azure size, which is the letters of its first part followed by its version: `Eads_v5` for
+/// `E8-2ads_v5`.
 fn azure_series(size: &str) -> Name {
     let mut parts = size.split('_');
     let letters = parts.next().unwrap_or_default().chars().filter(char::is_ascii_alphabetic);
@@ -44,12 +48,14 @@ pub fn category(cloud: Cloud, family: &str) -> &str {
     &family[..if cloud == Cloud::Azure { letters.min(1) } else { letters }]
 }
 
-/// As Karpenter labels it: 6 for c6i, 1 for u-6tb1, 5 for Dads_v5, and 1 for an Azure series with no version.
+/// A family's generation as Karpenter labels it: 6 for c6i, 1 for u-6tb1, 5 for Dads_v5, and 1 for an Azure series with
+/// no version.
 pub fn generation(cloud: Cloud, family: &str) -> Option<&str> {
     if cloud == Cloud::Azure {
         return Some(family.rsplit_once("_v").map_or("1", |(_, version)| version));
     }
     let rest = family.strip_prefix(category(cloud, family))?;
+    // In a high-memory family such as u-6tb1, the generation follows the amount of memory.
     let rest = if rest.starts_with('-') { rest.split_once("tb")?.1 } else { rest };
     let digits = rest.bytes().take_while(u8::is_ascii_digit).count();
     (digits > 0).then(|| &rest[..digits])

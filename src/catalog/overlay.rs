@@ -67,7 +67,7 @@ pub(super) struct TypeEntry {
     pub family: Name,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub vcpus: Option<u32>,
-    /// For whoever reads the file, as is `ticks`. Both follow from other fields.
+    /// This and `ticks` are only for whoever reads the file. Both follow from other fields, so loading ignores them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cores: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -90,11 +90,12 @@ impl Overlay {
     }
 
     pub fn parse(json: &str) -> Result<Self, OverlayError> {
-        // The version goes first, since a later one may have fields that would otherwise be blamed.
-        match serde_json::from_str::<serde_json::Value>(json)?.get("version").map(serde_json::Value::as_u64) {
-            None => Err(OverlayError::NoVersion),
-            Some(Some(version)) if version != u64::from(VERSION) => Err(OverlayError::Version(version)),
-            Some(_) => Ok(from_json(json)?),
+        // The version is checked first. Otherwise a later version would be refused for its unknown fields. A version
+        // that is not a number is left to `from_json`, whose error names the field.
+        let document: serde_json::Value = serde_json::from_str(json)?;
+        match document.get("version").ok_or(OverlayError::NoVersion)?.as_u64() {
+            Some(version) if version != u64::from(VERSION) => Err(OverlayError::Version(version)),
+            _ => Ok(from_json(json)?),
         }
     }
 
@@ -106,20 +107,21 @@ impl Overlay {
         self.families.iter().map(|family| &family.name)
     }
 
-    /// `base` with this overlay on it. `file` is remembered as the source of what it changes.
+    /// The catalog `base` with this overlay applied. Each type that it changes records `file` as its source.
     pub fn apply(&self, base: &Catalog, file: &str) -> Result<Catalog, OverlayError> {
         let source: Name =
             if self.source.is_empty() { file.into() } else { format!("{file} ({})", self.source).into() };
-        let families = self.families.iter().map(|entry| entry.over(base)).collect::<Result<_, _>>()?;
+        let families = self.families.iter().map(|entry| entry.merged_with(base)).collect::<Result<_, _>>()?;
         let catalog = base.extended(families, Vec::new());
-        let types = self.types.iter().map(|entry| entry.over(&catalog, &source)).collect::<Result<_, _>>()?;
+        let types = self.types.iter().map(|entry| entry.merged_with(&catalog, &source)).collect::<Result<_, _>>()?;
         Ok(catalog.extended(Vec::new(), types))
     }
 }
 
 impl FamilyEntry {
-    fn over(&self, base: &Catalog) -> Result<Family, OverlayError> {
-        check(&self.name, &[("score", self.score), ("score_per_vcpu", self.score_per_vcpu)])?;
+    /// The family that this entry describes, with the fields that it leaves out taken from `base`.
+    fn merged_with(&self, base: &Catalog) -> Result<Family, OverlayError> {
+        check_entry(&self.name, &[("score", self.score), ("score_per_vcpu", self.score_per_vcpu)])?;
         let known = base.families_named(&self.name).find(|family| family.cloud == self.cloud).cloned();
         let new = || Family { cloud: self.cloud, name: self.name.clone(), basis: "none".into(), ..Family::default() };
         let old = known.unwrap_or_else(new);
@@ -144,10 +146,11 @@ impl FamilyEntry {
 }
 
 impl TypeEntry {
-    fn over(&self, base: &Catalog, source: &Name) -> Result<MachineType, OverlayError> {
+    /// The type that this entry describes, with the fields that it leaves out taken from `base`.
+    fn merged_with(&self, base: &Catalog, source: &Name) -> Result<MachineType, OverlayError> {
         let counts = [("vcpus", self.vcpus), ("memory_mib", self.memory_mib), ("max_pods", self.max_pods)];
-        check(&self.name, &counts.map(|(field, count)| (field, count.map(f64::from))))?;
-        check(&self.name, &[("ghz", self.ghz), ("usd_per_hour", self.usd_per_hour)])?;
+        check_entry(&self.name, &counts.map(|(field, count)| (field, count.map(f64::from))))?;
+        check_entry(&self.name, &[("ghz", self.ghz), ("usd_per_hour", self.usd_per_hour)])?;
         if !base.families_named(&self.family).any(|family| family.cloud == self.cloud) {
             let family = shortened(&self.family, 63);
             return Err(fault(
@@ -176,8 +179,9 @@ fn fault(name: &str, problem: impl Into<String>) -> OverlayError {
     OverlayError::Entry { name: shortened(name, 70).into_owned(), problem: problem.into() }
 }
 
-fn check(name: &str, figures: &[(&str, Option<f64>)]) -> Result<(), OverlayError> {
-    // Names end up in workloads' affinity, where any other is refused.
+/// Refuses an entry whose name or figures cannot be used. Each figure comes with the name of its field.
+fn check_entry(name: &str, figures: &[(&str, Option<f64>)]) -> Result<(), OverlayError> {
+    // Names end up in workloads' affinity, where the API server refuses one that is not a valid label value.
     if name.is_empty() || !is_label_value(name) {
         return Err(fault(name, "cannot be a node label's value; use up to 63 letters, digits, `-`, `_` and `.`"));
     }

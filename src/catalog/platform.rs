@@ -60,7 +60,7 @@ impl fmt::Display for Cloud {
     }
 }
 
-/// The public clouds that something is known to be in. Empty is no knowledge.
+/// The public clouds that something is known to be in. An empty set means that nothing is known.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Clouds(u8);
 
@@ -73,7 +73,7 @@ impl Clouds {
         self.0 & (1 << cloud as u8) != 0
     }
 
-    /// Whether machines of `cloud` can be here: any, if nothing is known.
+    /// Whether machines of `cloud` can be in these clouds. If nothing is known, those of any cloud can.
     pub fn may_have(self, cloud: Cloud) -> bool {
         self.is_empty() || cloud == Cloud::Own || self.contains(cloud)
     }
@@ -82,7 +82,7 @@ impl Clouds {
         Self(self.0 | other.0)
     }
 
-    /// These, or `other` if nothing is known.
+    /// These clouds, or `other` if this set is empty.
     pub fn or(self, other: Self) -> Self {
         if self.is_empty() { other } else { self }
     }
@@ -94,6 +94,7 @@ impl FromIterator<Cloud> for Clouds {
     }
 }
 
+/// What launches and labels a cluster's nodes, which decides the label that holds a node's machine family.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Platform {
     KarpenterAws,
@@ -105,7 +106,7 @@ pub enum Platform {
 }
 
 impl Platform {
-    /// Those that put a family label on their nodes.
+    /// The platforms that put a family label on their nodes.
     pub const LABELLING: [Self; 4] = [Self::KarpenterAws, Self::EksAuto, Self::Gke, Self::KarpenterAzure];
 
     pub fn family_label(self) -> Option<&'static str> {
@@ -138,7 +139,8 @@ impl Platform {
         }
     }
 
-    /// Whether this label marks a managed node group, whose nodes have no family label even beside Karpenter's.
+    /// Whether this label marks a managed node group. Such nodes have no family label, even in a cluster that also runs
+    /// Karpenter.
     pub fn marks_node_group(key: &str) -> bool {
         let group_labels = [
             "eks.amazonaws.com/nodegroup",
@@ -159,7 +161,7 @@ pub enum Capacity {
 }
 
 impl Capacity {
-    /// Each platform's label for it, with every value that the platform writes there.
+    /// Each platform's labels for the capacity type, with every value that the platform writes there.
     pub const LABELS: [(&str, &[(&str, Self)]); 7] = [
         (
             "karpenter.sh/capacity-type",

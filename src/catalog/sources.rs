@@ -2,12 +2,12 @@
 
 use super::{Cloud, MachineType};
 
-/// The scores' licence asks that this goes with every copy.
+/// The credit that the licence of the CPU scores requires with every copy of them.
 pub const CREDIT: &str = "CPU scores aggregated from Spare Cores Inspector Data (github.com/SpareCores/sc-inspector-data), \
     CC BY-SA 4.0 (creativecommons.org/licenses/by-sa/4.0); changed by pooling and normalising.";
 
 impl MachineType {
-    /// Where its vCPUs, clock and memory come from.
+    /// Where this type's vCPUs, clock speed and memory come from.
     pub fn source(&self) -> &str {
         self.overlay.as_deref().unwrap_or(match self.cloud {
             Cloud::Aws => "EC2's type descriptions of December 2026, or December 2024 for a retired type",
@@ -17,7 +17,7 @@ impl MachineType {
         })
     }
 
-    /// What kind of price it has, with the region and the date.
+    /// What kind of price this type has, with the region and the date.
     pub fn price_source(&self) -> &'static str {
         match self.cloud {
             Cloud::Aws if !self.repriced => "on-demand list prices in us-east-1 on 2026-07-20",

@@ -12,7 +12,7 @@ pub enum Segment {
     Index(usize),
 }
 
-/// The way from an object's root to one of its fields.
+/// The path from an object's root to one of its fields.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FieldPath(Vec<Segment>);
 
@@ -22,12 +22,12 @@ impl FieldPath {
         Self::default().keys(dotted)
     }
 
-    /// Goes down by plain keys, such as `metadata.labels`.
+    /// Appends keys that are separated by dots, such as `metadata.labels`.
     pub fn keys(self, dotted: &str) -> Self {
         dotted.split('.').filter(|key| !key.is_empty()).fold(self, Self::key)
     }
 
-    /// Goes down by one key, which may hold dots.
+    /// Appends one key, which may itself contain dots.
     pub fn key(mut self, key: &str) -> Self {
         self.0.push(Segment::Key(key.into()));
         self
@@ -38,7 +38,7 @@ impl FieldPath {
         self
     }
 
-    /// Goes down by all of `rest`.
+    /// Appends every segment of `rest`.
     pub fn join(mut self, rest: Self) -> Self {
         self.0.extend(rest.0);
         self
@@ -60,7 +60,7 @@ impl From<&serde_path_to_error::Path> for FieldPath {
 }
 
 impl Display for FieldPath {
-    /// Kubernetes' notation: `metadata.annotations[flavorguard.dev/ignore]`, `spec.resourceGroups[0]`.
+    /// Writes Kubernetes' notation: `metadata.annotations[flavorguard.dev/ignore]`, `spec.resourceGroups[0]`.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (depth, segment) in self.0.iter().enumerate() {
             match segment {

@@ -18,7 +18,7 @@ pub struct ParseError {
 }
 
 impl ParseError {
-    /// The same error, for JSON that was found at `parent`.
+    /// The same error with `parent` put before its field, for JSON that was read from inside a larger object.
     pub fn under(self, parent: &FieldPath) -> Self {
         Self { field: parent.clone().join(self.field), ..self }
     }
@@ -29,7 +29,7 @@ pub fn from_json<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, ParseError>
     serde_json::from_str(json).map_err(|error| {
         let tracked = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(json));
         let message = error.to_string();
-        // Positions in JSON that the user never saw would only mislead.
+        // The user wrote YAML or never saw this JSON, so its line and column would only mislead.
         let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
         ParseError {
             field: tracked.err().map(|error| error.path().into()).unwrap_or_default(),

@@ -18,7 +18,7 @@ impl<V> Map<V> {
     pub const EMPTY: Self = Self(Vec::new());
 
     pub fn get(&self, key: &str) -> Option<&V> {
-        // Comparing for equality is the faster for the few entries that real maps have.
+        // Real maps have few entries, and for those a scan for an equal key is faster than a binary search.
         let index = match self.0.len() {
             0..=16 => self.0.iter().position(|(name, _)| name == key),
             _ => self.0.binary_search_by(|(name, _)| name.as_str().cmp(key)).ok(),
@@ -55,18 +55,18 @@ impl Labels {
 
     /// Swaps each long key for the copy in `shared`, so that thousands of Nodes hold it once.
     pub fn share_keys(&mut self, shared: &mut imbl::HashMap<Name, Name>) {
-        /// Keys that are unique to a node would otherwise pile up for ever.
-        const MOST: usize = 4096;
+        /// Without a limit, keys that are unique to one node would pile up for ever.
+        const MAX_SHARED_KEYS: usize = 4096;
         for (key, _) in self.0.iter_mut().filter(|(key, _)| key.is_heap_allocated()) {
-            match shared.get(key) {
-                Some(copy) => *key = copy.clone(),
-                None if shared.len() < MOST => drop(shared.insert(key.clone(), key.clone())),
-                None => {}
+            if let Some(copy) = shared.get(key) {
+                *key = copy.clone();
+            } else if shared.len() < MAX_SHARED_KEYS {
+                shared.insert(key.clone(), key.clone());
             }
         }
     }
 
-    /// The requirements that select what carries all of these labels.
+    /// These labels as a selector: one `In` requirement for each.
     pub fn requirements(&self) -> Vec<Requirement> {
         self.iter().map(|(key, value)| Requirement::new(key.clone(), Operator::In, [value.clone()])).collect()
     }

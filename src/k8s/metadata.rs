@@ -26,7 +26,7 @@ pub struct Metadata {
     pub name: Name,
     pub namespace: Option<Name>,
     pub labels: Labels,
-    /// Only those under [`annotation::PREFIX`].
+    /// Only flavorguard's annotations, which are those under [`annotation::PREFIX`].
     #[serde(deserialize_with = "our_annotations")]
     pub annotations: Labels,
 }
@@ -36,14 +36,14 @@ impl Metadata {
         self.annotations.value(key)
     }
 
-    /// Whether `ignore` makes an exception for this rule. One counts only with its reason.
+    /// Whether the `ignore` annotation makes an exception for this rule. An exception counts only if it gives a reason.
     pub fn ignores(&self, rule: &str) -> bool {
         let excepts = |(id, reason): (&str, &str)| id.eq_ignore_ascii_case(rule) && !reason.is_empty();
         self.annotation(annotation::IGNORE).is_some_and(|text| ignore_lines(text).any(excepts))
     }
 }
 
-/// Each line of `ignore` as a rule and its reason, which may be empty.
+/// Splits each line of the `ignore` annotation into a rule and its reason, which may be empty.
 pub fn ignore_lines(text: &str) -> impl Iterator<Item = (&str, &str)> {
     let lines = text.lines().filter(|line| !line.trim().is_empty());
     lines.map(|line| line.split_once(':').unwrap_or((line, ""))).map(|(rule, reason)| (rule.trim(), reason.trim()))
@@ -59,12 +59,13 @@ pub fn items(list: &str) -> impl Iterator<Item = &str> + Clone {
     list.split(|c: char| c == ',' || c.is_whitespace()).filter(|item| !item.is_empty())
 }
 
+/// Reads a map of annotations and keeps only flavorguard's.
 pub fn our_annotations<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Labels, D::Error> {
     Ok(read_annotations(deserializer, &[])?.unwrap_or_default())
 }
 
-/// Keeps our annotations and those in `also`, and steps over the rest without copying them:
-/// `last-applied-configuration` is large. None for `null`.
+/// Reads a map of annotations, and keeps flavorguard's and those named in `also`. The rest are skipped without being
+/// copied, because `last-applied-configuration` is large. Returns None for `null`.
 pub fn read_annotations<'de, D: Deserializer<'de>>(deserializer: D, also: &[&str]) -> Result<Option<Labels>, D::Error> {
     struct Kept<'a>(&'a [&'a str]);
 

@@ -46,12 +46,12 @@ impl Quantity {
         Self { nanos: ((mib as i128) << 20) * NANOS, binary: true }
     }
 
-    /// Whole units, rounded up as Kueue counts everything but cpu.
+    /// The amount in whole units, rounded up, which is how Kueue counts everything but cpu.
     pub fn units(self) -> i64 {
         self.rounded_up(NANOS)
     }
 
-    /// Thousandths, rounded up as Kueue counts cpu.
+    /// The amount in thousandths, rounded up, which is how Kueue counts cpu.
     pub fn milli(self) -> i64 {
         self.rounded_up(1_000_000)
     }
@@ -64,7 +64,7 @@ impl Quantity {
         self.nanos % NANOS == 0
     }
 
-    /// Whether it was written with `Ki`, `Mi` and so on.
+    /// Whether the amount was written with `Ki`, `Mi` and so on.
     pub fn has_binary_suffix(self) -> bool {
         self.binary
     }
@@ -88,6 +88,8 @@ impl FromStr for Quantity {
     }
 }
 
+/// Reads a sign, a decimal number and a suffix. As in Kubernetes, an amount is rounded away from zero to whole
+/// billionths.
 fn parse(text: &str) -> Option<Quantity> {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
     let (number, suffix) = split_number(unsigned);
@@ -97,7 +99,9 @@ fn parse(text: &str) -> Option<Quantity> {
     }
     let (shift, exponent) = scale(suffix)?;
 
-    // Twenty digits times 2^60 still fit, and amounts below the cap need no more than that to be exact to a unit.
+    // The amount in billionths is `digits` times ten to the `exponent`, and digits past `limit` are dropped and rounded
+    // up. The limit keeps `digits` within an i128: twenty digits times 2^60, the largest binary suffix, still fit, and
+    // an amount below the cap needs no more than twenty to be exact to a unit.
     let limit = if shift == 0 { 10_i128.pow(36) } else { 10_i128.pow(19) };
     let (mut digits, mut exponent, mut inexact) = (0_i128, i64::from(exponent) + 9 - fraction.len() as i64, false);
     for digit in whole.bytes().chain(fraction.bytes()) {
@@ -115,11 +119,12 @@ fn parse(text: &str) -> Option<Quantity> {
     Some(Quantity::capped(if text.starts_with('-') { -nanos } else { nanos }, shift > 0))
 }
 
+/// Splits text into its leading digits and dots, and the suffix after them.
 fn split_number(text: &str) -> (&str, &str) {
     text.split_at(text.bytes().take_while(|byte| byte.is_ascii_digit() || *byte == b'.').count())
 }
 
-/// A suffix as a power of two and a power of ten.
+/// What a suffix multiplies by, as an exponent of two and an exponent of ten.
 fn scale(suffix: &str) -> Option<(u32, i32)> {
     if let Some((_, exponent)) = DECIMAL.iter().find(|(name, _)| *name == suffix) {
         return Some((0, *exponent));
@@ -130,6 +135,7 @@ fn scale(suffix: &str) -> Option<(u32, i32)> {
     Some((0, suffix.strip_prefix(['e', 'E'])?.parse().ok()?))
 }
 
+/// How to correct text that is not a quantity. A unit such as `GB` gets the binary suffix that was probably meant.
 fn advice(text: &str) -> String {
     let (number, suffix) = split_number(text.trim());
     let unit = suffix.trim().trim_end_matches(['B', 'b']).trim_end_matches(['I', 'i']);

@@ -13,9 +13,9 @@ pub enum Operator {
     DoesNotExist,
     Gt,
     Lt,
-    /// Karpenter's addition.
+    /// Greater than or equal, which only Karpenter has.
     Gte,
-    /// Karpenter's addition.
+    /// Less than or equal, which only Karpenter has.
     Lte,
 }
 
@@ -33,7 +33,7 @@ impl Requirement {
         Self { key: key.into(), operator, values: values.into_iter().collect() }
     }
 
-    /// Whether a label with this value, or no such label, meets it.
+    /// Whether a label with this value meets the requirement. None stands for a missing label.
     pub fn admits(&self, value: Option<&str>) -> bool {
         let listed = || value.is_some_and(|value| self.values.iter().any(|listed| listed == value));
         let order = || Some(value?.parse::<i64>().ok()?.cmp(&self.values.first()?.parse().ok()?));
@@ -53,7 +53,8 @@ impl Requirement {
         self.admits(labels.value(&self.key))
     }
 
-    /// Whether `labels` has this key with a value that fails. Kueue skips a flavor on nothing less.
+    /// Whether `labels` has this key with a value that fails the requirement. Kueue skips a flavor only in that case,
+    /// and not when the flavor lacks the key.
     pub fn rules_out(&self, labels: &Labels) -> bool {
         labels.value(&self.key).is_some_and(|value| !self.admits(Some(value)))
     }

@@ -16,7 +16,7 @@ pub struct Taint {
 }
 
 impl Taint {
-    /// Whether it keeps pods off, rather than only discouraging them.
+    /// Whether this taint keeps pods off a node. `PreferNoSchedule` only discourages them.
     pub fn blocks(&self) -> bool {
         self.effect == "NoSchedule" || self.effect == "NoExecute"
     }

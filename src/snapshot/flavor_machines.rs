@@ -1,4 +1,8 @@
-//! What runs behind a flavor: from its annotation, else its labels, else the NodePools and Nodes that fit them.
+//! Which machines a ResourceFlavor stands for.
+//!
+//! The first of these that applies gives the answer: the flavor's `instance-families` annotation; a node label of the
+//! flavor that names a family or type; the NodePools and Nodes that fit the flavor's labels; and whatever else the
+//! labels say, such as an architecture.
 
 use std::sync::Arc;
 
@@ -11,37 +15,39 @@ use crate::catalog::{
 use crate::k8s::{Labels, Name, Operator, Requirement, annotation, items};
 use crate::kueue::ResourceFlavor;
 
+/// Where the knowledge of a flavor's machines comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum MachineSource {
     Annotation,
     Labels,
-    /// Together with any Nodes.
+    /// The NodePools that can launch nodes with the flavor's labels, together with any Nodes that carry them.
     NodePools,
     Nodes,
     #[default]
     Nothing,
 }
 
+/// What is known of the machines on which a flavor's pods run.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct FlavorMachines {
     /// Where `known` comes from.
     pub source: MachineSource,
-    /// The best that we know. None if nothing is.
+    /// The best estimate of the flavor's machines. None if nothing is known.
     pub known: Option<Machines>,
-    /// It has no machine outside this set. Only this may lead to a denial or to a shorter list: Nodes show what
-    /// runs now, not what can.
+    /// A set outside which the flavor can have no machine, if one is known. Only this set may lead to a denial or to a
+    /// shorter list in a pod's affinity, because Nodes show what runs now and not what could be launched.
     pub upper_bound: Option<Machines>,
-    /// The platform whose family label all of its nodes carry.
+    /// The platform whose family label all of the flavor's nodes carry, if there is one.
     pub family_label: Option<Platform>,
-    /// Instance types on its label or its nodes that the catalog has no row or no score for.
+    /// The instance types, named by the flavor's label or by its Nodes, for which the catalog has no row or no score.
     pub other_types: Vec<Name>,
-    /// Where its machines are, as far as is known.
+    /// The clouds that the flavor's machines are in, as far as is known.
     pub clouds: Clouds,
     pub profile: Profile,
 }
 
 impl FlavorMachines {
-    /// For a flavor that does not exist.
+    /// The value to use for a flavor that does not exist.
     pub fn nothing() -> &'static Self {
         static NOTHING: std::sync::LazyLock<FlavorMachines> = std::sync::LazyLock::new(FlavorMachines::default);
         &NOTHING
@@ -51,16 +57,17 @@ impl FlavorMachines {
         self.known.as_ref().map_or(BaselineMatch::Unknown, |machines| filter.baseline_match(machines))
     }
 
-    /// Whether every machine that it could ever have is below.
+    /// Whether every machine that the flavor could ever have fails `filter`.
     pub fn certainly_below(&self, filter: &MachineFilter) -> bool {
         self.upper_bound.as_ref().is_some_and(|upper_bound| filter.baseline_match(upper_bound) == BaselineMatch::Below)
     }
 }
 
-/// The clouds and platforms that have left a trace in some objects.
+/// The clouds and platforms that the labels of some flavors, Nodes or NodePools point to.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct PlatformHints {
     pub clouds: Clouds,
+    /// For each of [`Platform::LABELLING`], whether any of the objects points to it.
     platforms: [bool; Platform::LABELLING.len()],
 }
 
@@ -81,9 +88,9 @@ impl PlatformHints {
     }
 
     pub(super) fn of_node(class: &NodeClass, catalog: &Catalog) -> Self {
-        let machine = class.instance_type.as_ref().and_then(|name| catalog.machine(name));
+        let machine = class.machine(catalog);
         let clouds = class.clouds.union(machine.map(|machine| machine.family.cloud).into_iter().collect());
-        Self { clouds, ..Self::of_platform(class.family.as_ref().map(|(platform, _)| *platform)) }
+        Self { clouds, ..Self::of_platform(class.platform()) }
     }
 
     pub(super) fn and(self, other: Self) -> Self {
@@ -91,20 +98,15 @@ impl PlatformHints {
         Self { clouds: self.clouds.union(other.clouds), platforms }
     }
 
-    /// The platform, if just one has left a trace.
+    /// The platform that the objects point to, if there is exactly one.
     pub fn platform(self) -> Option<Platform> {
-        sole(
-            Platform::LABELLING
-                .into_iter()
-                .zip(self.platforms)
-                .filter(|(_, seen)| *seen)
-                .map(|(platform, _)| Some(platform)),
-        )
+        let seen = Platform::LABELLING.into_iter().zip(self.platforms).filter(|(_, seen)| *seen);
+        common_platform(seen.map(|(platform, _)| Some(platform)))
     }
 }
 
-/// The one platform that all of `platforms` are, if there are any.
-fn sole(mut platforms: impl Iterator<Item = Option<Platform>>) -> Option<Platform> {
+/// The platform that every item names. None if there are no items, if they differ, or if one names no platform.
+fn common_platform(mut platforms: impl Iterator<Item = Option<Platform>>) -> Option<Platform> {
     let first = platforms.next()??;
     platforms.all(|other| other == Some(first)).then_some(first)
 }
@@ -125,103 +127,145 @@ pub fn annotated_machines(
         }
     }
     let help = "list the families that run behind this flavor, such as m5,m5a, or remove the annotation".to_owned();
-    Some(if machines.is_empty() {
-        Err(InvalidValue { problem: "no family is named".to_owned(), help })
-    } else {
-        Ok(machines)
-    })
+    if machines.is_empty() {
+        return Some(Err(InvalidValue { problem: "no family is named".to_owned(), help }));
+    }
+    Some(Ok(machines))
 }
 
-/// All that is known beside a flavor itself.
+/// Works out a flavor's machines from the flavor and from what is known of the cluster around it.
 pub(super) struct MachineResolver<'a> {
     pub catalog: &'a Catalog,
-    /// From `--platform`.
+    /// The platform that the admin gave with `--platform`.
     pub platform: Option<Platform>,
     pub hints: PlatformHints,
     pub pools: &'a [Arc<NodePool>],
-    /// Those that carry the flavor's labels.
+    /// The classes of the Nodes that carry the flavor's labels.
     pub nodes: &'a NodeClasses,
+}
+
+/// A NodePool that can launch nodes with a flavor's labels, and the machines on which it can.
+type MatchingPool<'a> = (&'a NodePool, Machines);
+
+/// The machines that were found for a flavor. Each field becomes the [`FlavorMachines`] field of the same name.
+struct FoundMachines {
+    source: MachineSource,
+    known: Option<Machines>,
+    upper_bound: Option<Machines>,
+}
+
+impl FoundMachines {
+    /// For a source that names every machine that the flavor can have.
+    fn exactly(source: MachineSource, machines: Machines) -> Self {
+        Self { source, known: Some(machines.clone()), upper_bound: Some(machines) }
+    }
+
+    /// For a flavor of which only the labels tell anything. `by_labels` is None if they do not describe machines.
+    fn from_labels(by_labels: Option<Machines>) -> Self {
+        match by_labels {
+            Some(machines) => Self::exactly(MachineSource::Labels, machines),
+            None => Self { source: MachineSource::Nothing, known: None, upper_bound: None },
+        }
+    }
 }
 
 impl MachineResolver<'_> {
     pub fn resolve(&self, flavor: &ResourceFlavor) -> FlavorMachines {
         let (catalog, labels) = (self.catalog, &flavor.spec.node_labels);
         let clouds = PlatformHints::of_flavor(flavor, catalog).clouds.or(self.hints.clouds);
-        let pools: Vec<(&NodePool, Machines)> =
+        let pools: Vec<MatchingPool<'_>> =
             self.pools.iter().filter_map(|pool| Some((&**pool, pool.machines_for(labels, catalog)?))).collect();
         let by_labels = catalog.selected_by(&labels.requirements(), false);
 
-        let (source, machines, upper_bound) = if let Some(Ok(annotated)) = annotated_machines(flavor, catalog, clouds) {
-            // Labels that name machines too can only leave fewer.
+        let found = if let Some(Ok(annotated)) = annotated_machines(flavor, catalog, clouds) {
+            // Labels that also describe machines narrow the annotation, unless the two have no machine in common.
             let narrowed = by_labels.map(|labelled| labelled.and(&annotated)).filter(|both| !both.is_empty());
-            let machines = narrowed.unwrap_or(annotated);
-            (MachineSource::Annotation, Some(machines.clone()), Some(machines))
+            FoundMachines::exactly(MachineSource::Annotation, narrowed.unwrap_or(annotated))
         } else if labels.keys().any(|key| pins_machine(key)) {
-            (MachineSource::Labels, by_labels.clone(), by_labels)
+            FoundMachines::from_labels(by_labels)
         } else {
             self.discover(labels, by_labels.map(|machines| self.typical(machines, clouds)), &pools)
         };
 
-        let types = self.nodes.iter().filter_map(|class| class.instance_type.as_ref()).chain(labels.get(TYPE_LABEL));
-        let is_scored = |name: &Name| catalog.listed_type(name).is_some_and(|(family, _)| family.score.is_some());
-        let mut other_types: Vec<Name> = types.filter(|name| !is_scored(name)).cloned().collect();
-        other_types.sort();
-        other_types.dedup();
-        let profile = Profile::new(flavor, source, machines.as_ref(), catalog);
         FlavorMachines {
-            source,
-            known: machines,
-            upper_bound,
+            profile: Profile::new(flavor, found.source, found.known.as_ref(), catalog),
+            source: found.source,
+            known: found.known,
+            upper_bound: found.upper_bound,
             family_label: self.family_label(labels, &pools),
-            other_types,
+            other_types: self.other_types(labels),
             clouds,
-            profile,
         }
     }
 
-    fn discover(
-        &self,
-        labels: &Labels,
-        by_labels: Option<Machines>,
-        pools: &[(&NodePool, Machines)],
-    ) -> (MachineSource, Option<Machines>, Option<Machines>) {
-        let mut found = Machines::none(self.catalog);
+    /// Finds the machines of a flavor that names no family or type. `by_labels` holds the machines that its labels
+    /// allow, if they describe any, as a label for an architecture or a generation does.
+    fn discover(&self, labels: &Labels, by_labels: Option<Machines>, pools: &[MatchingPool<'_>]) -> FoundMachines {
+        if !pools.is_empty() {
+            let mut machines = self.machines_of_nodes();
+            machines.add(&self.machines_of_pools(pools));
+            return if self.has_only_pool_nodes(labels) {
+                FoundMachines::exactly(MachineSource::NodePools, machines)
+            } else {
+                FoundMachines { source: MachineSource::NodePools, known: Some(machines), upper_bound: by_labels }
+            };
+        }
+        // If the labels only describe machines, any such machine may join the cluster, and the present Nodes tell
+        // nothing more. The Nodes are the better guide if the labels describe no machine, or if one of them selects a
+        // particular group of nodes.
+        let selects_a_group = labels.keys().any(|key| !is_kubernetes_label(key) && !is_karpenter_label(key));
+        if !self.nodes.is_empty() && (by_labels.is_none() || selects_a_group) {
+            let known = Some(self.machines_of_nodes());
+            return FoundMachines { source: MachineSource::Nodes, known, upper_bound: by_labels };
+        }
+        FoundMachines::from_labels(by_labels)
+    }
+
+    /// The machines of the flavor's present Nodes. A Node whose type the catalog does not know stands for its whole
+    /// family, or for an unlisted machine if its family is not known either.
+    fn machines_of_nodes(&self) -> Machines {
+        let mut machines = Machines::none(self.catalog);
         for class in self.nodes.iter() {
             let family =
                 class.family.as_ref().and_then(|(platform, name)| self.catalog.family(platform.cloud()?, name));
-            match (class.instance_type.as_ref().and_then(|name| self.catalog.machine(name)), family) {
-                (None, Some(family)) => found.insert_family(family),
-                (machine, _) => found.insert(machine),
+            if let Some(machine) = class.machine(self.catalog) {
+                machines.insert(Some(machine));
+            } else if let Some(family) = family {
+                machines.insert_family(family);
+            } else {
+                machines.insert(None);
             }
         }
-        for (pool, machines) in pools {
-            // A family that the pool names is meant, scored or not.
-            let names =
-                |requirement: &Requirement| requirement.operator == Operator::In && pins_machine(&requirement.key);
-            let named = pool.requirements.iter().any(names);
-            found.add(&if named { machines.clone() } else { self.typical(machines.clone(), Clouds::default()) });
-        }
-
-        // Pools are the whole story only if no node group could carry the same labels, even one scaled to zero.
-        let named_by_pool = |key: &Name| !is_kubernetes_label(key) && Cloud::of_label(key).is_none();
-        let pools_alone = labels.keys().any(|key| is_karpenter_label(key) || named_by_pool(key))
-            && self.nodes.iter().all(|class| class.from_karpenter || class.family.is_some());
-        // Beside labels that describe machines, today's nodes add something only if another label picks out a group.
-        let names_a_group = labels.keys().any(|key| !is_kubernetes_label(key) && !is_karpenter_label(key));
-        match (pools.is_empty(), self.nodes.is_empty()) {
-            (false, _) if pools_alone => (MachineSource::NodePools, Some(found.clone()), Some(found)),
-            (false, _) => (MachineSource::NodePools, Some(found), by_labels),
-            (true, false) if by_labels.is_none() || names_a_group => (MachineSource::Nodes, Some(found), by_labels),
-            _ => (
-                if by_labels.is_some() { MachineSource::Labels } else { MachineSource::Nothing },
-                by_labels.clone(),
-                by_labels,
-            ),
-        }
+        machines
     }
 
-    /// Leaves out of a broad selection what is in other clouds or has never been measured, unless that is all there is.
-    /// Otherwise one unscored family would make a whole generation or architecture unknown.
+    /// The machines that `pools` can launch. A pool that lists its families or types counts with all of them, scored or
+    /// not. Any other pool counts with its typical machines.
+    fn machines_of_pools(&self, pools: &[MatchingPool<'_>]) -> Machines {
+        let lists_machines =
+            |requirement: &Requirement| requirement.operator == Operator::In && pins_machine(&requirement.key);
+        let mut all = Machines::none(self.catalog);
+        for (pool, machines) in pools {
+            if pool.requirements.iter().any(lists_machines) {
+                all.add(machines);
+            } else {
+                all.add(&self.typical(machines.clone(), Clouds::default()));
+            }
+        }
+        all
+    }
+
+    /// Whether every node with `labels` comes from a NodePool. That holds only if no managed node group could carry the
+    /// same labels, even one that is scaled to zero: one label must be Karpenter's or a custom one that the pools
+    /// define, and every present Node must carry Karpenter's pool label or a family label.
+    fn has_only_pool_nodes(&self, labels: &Labels) -> bool {
+        let is_custom_label = |key: &Name| !is_kubernetes_label(key) && Cloud::of_label(key).is_none();
+        labels.keys().any(|key| is_karpenter_label(key) || is_custom_label(key))
+            && self.nodes.iter().all(|class| class.from_karpenter || class.family.is_some())
+    }
+
+    /// Cuts a broad selection down to the families in `clouds` that are scored or burstable, unless none would be left.
+    /// Otherwise one unscored family would put a whole generation or architecture in an unknown class.
     fn typical(&self, machines: Machines, clouds: Clouds) -> Machines {
         let measured = Machines::of_families(self.catalog, |family| {
             clouds.may_have(family.cloud) && (family.score.is_some() || family.burstable)
@@ -229,7 +273,21 @@ impl MachineResolver<'_> {
         if machines.intersects(&measured) { machines.and(&measured) } else { machines }
     }
 
-    fn family_label(&self, labels: &Labels, pools: &[(&NodePool, Machines)]) -> Option<Platform> {
+    /// Works out [`FlavorMachines::other_types`], sorted and without repeats.
+    fn other_types(&self, labels: &Labels) -> Vec<Name> {
+        let is_scored = |name: &Name| self.catalog.listed_type(name).is_some_and(|(family, _)| family.score.is_some());
+        let types = self.nodes.iter().filter_map(|class| class.instance_type.as_ref()).chain(labels.get(TYPE_LABEL));
+        let mut others: Vec<Name> = types.filter(|name| !is_scored(name)).cloned().collect();
+        others.sort();
+        others.dedup();
+        others
+    }
+
+    /// The platform whose family label every node of the flavor carries, so that a pod's affinity can list families.
+    ///
+    /// The platform is taken from the flavor's labels, else from `--platform`, else from the flavor's pools and Nodes,
+    /// else from the rest of the cluster. Whichever it is, every present Node must agree.
+    fn family_label(&self, labels: &Labels, pools: &[MatchingPool<'_>]) -> Option<Platform> {
         if self.platform == Some(Platform::Generic) {
             return None;
         }
@@ -237,15 +295,21 @@ impl MachineResolver<'_> {
         if by_label.is_none() && labels.keys().any(|key| Platform::marks_node_group(key)) {
             return None;
         }
-        // A node with neither label can be on no list, so it has no say in which is used.
-        let seen = || {
-            let listable = self.nodes.iter().filter(|class| class.family.is_some() || class.instance_type.is_some());
-            listable.map(|class| class.family.as_ref().map(|(platform, _)| *platform))
+        // A Node with neither a family label nor a type label matches neither kind of list, so it is left out.
+        let node_platforms = || {
+            let labelled = self.nodes.iter().filter(|class| class.family.is_some() || class.instance_type.is_some());
+            labelled.map(NodeClass::platform)
         };
-        let karpenter_only = labels.keys().any(|key| is_karpenter_label(key));
-        let by_cluster = self.hints.platform().filter(|platform| (*platform == Platform::Gke) != karpenter_only);
-        let found = || sole(pools.iter().map(|(pool, _)| pool.platform).chain(seen()));
-        let platform = by_label.or(self.platform).or_else(found).or(by_cluster)?;
-        seen().all(|carried| carried == Some(platform)).then_some(platform)
+        let by_pools_and_nodes =
+            || common_platform(pools.iter().map(|(pool, _)| pool.platform).chain(node_platforms()));
+        // GKE puts its family label on all of its own nodes, and the other platforms only on those that Karpenter
+        // launches. So the cluster's platform speaks for a flavor only if the flavor selects that kind of node.
+        let selects_karpenter = labels.keys().any(|key| is_karpenter_label(key));
+        let by_cluster = self.hints.platform().filter(|platform| match platform {
+            Platform::Gke => !selects_karpenter,
+            _ => selects_karpenter,
+        });
+        let platform = by_label.or(self.platform).or_else(by_pools_and_nodes).or(by_cluster)?;
+        node_platforms().all(|carried| carried == Some(platform)).then_some(platform)
     }
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use crate::catalog::{Cloud, Clouds, Platform, TYPE_LABEL};
+use crate::catalog::{Catalog, Cloud, Clouds, Machine, Platform, TYPE_LABEL};
 use crate::k8s::{Metadata, Name, Quantity, Taint, or_default};
 
-/// Taints that come and go with a node's health or life, and say nothing of what its pool is for.
-const PASSING_TAINTS: [&str; 9] = [
+/// Prefixes of the taints that come and go with a node's health or lifecycle, and say nothing of what its pool is for.
+const TRANSIENT_TAINTS: [&str; 9] = [
     "node.kubernetes.io/",
     "node.cloudprovider.kubernetes.io/",
     "karpenter.sh/",
@@ -27,19 +27,33 @@ pub struct Node {
     pub class: Arc<NodeClass>,
 }
 
-/// What nodes that are alike have in common. A cluster has few classes however many nodes it has, so a node that
-/// comes or goes seldom changes what is behind a flavor.
+/// What nodes that are alike have in common. A cluster has few classes however many nodes it has, so a node that comes
+/// or goes seldom changes what is known of a flavor's machines.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct NodeClass {
     pub instance_type: Option<Name>,
+    /// The value of the node's family label, and the platform that the label belongs to.
     pub family: Option<(Platform, Name)>,
     pub clouds: Clouds,
     pub from_karpenter: bool,
-    /// Lasting taints that keep pods off.
+    /// The taints that keep pods off and are not transient.
     pub taints: Vec<Taint>,
+    /// The allocatable cpu.
     pub cpu: Option<Quantity>,
-    /// Rounded up, since it differs a little between machines of one type.
+    /// The allocatable memory. It is rounded up, since it differs a little between machines of one type.
     pub memory: Option<Quantity>,
+}
+
+impl NodeClass {
+    /// The machine that the instance-type label names, if the catalog knows it.
+    pub(super) fn machine<'a>(&self, catalog: &'a Catalog) -> Option<Machine<'a>> {
+        catalog.machine(self.instance_type.as_ref()?)
+    }
+
+    /// The platform whose family label these nodes carry.
+    pub(super) fn platform(&self) -> Option<Platform> {
+        self.family.as_ref().map(|(platform, _)| *platform)
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -70,20 +84,11 @@ struct Allocatable {
 
 impl From<NodeDocument> for Node {
     fn from(NodeDocument { metadata, spec, status }: NodeDocument) -> Self {
-        const MEMORY_STEP_MIB: i64 = 64;
         let labels = &metadata.labels;
-        let lasting = |taint: &Taint| {
-            taint.blocks()
-                && !taint.key.ends_with("/agent-not-ready")
-                && !PASSING_TAINTS.iter().any(|prefix| taint.key.starts_with(prefix))
-        };
-        let mut taints: Vec<Taint> = spec.taints.into_iter().flatten().filter(lasting).collect();
+        let mut taints: Vec<Taint> =
+            spec.taints.into_iter().flatten().filter(|taint| taint.blocks() && !is_transient(taint)).collect();
         taints.sort();
         let allocatable = status.allocatable.unwrap_or_default();
-        let rounded = |memory: Quantity| {
-            let steps = memory.units().max(0).saturating_add((MEMORY_STEP_MIB << 20) - 1) / (MEMORY_STEP_MIB << 20);
-            Quantity::from_mib(u32::try_from(steps * MEMORY_STEP_MIB).unwrap_or(u32::MAX))
-        };
         let family = |platform: Platform| Some((platform, labels.get(platform.family_label()?)?.clone()));
         let class = NodeClass {
             instance_type: labels.get(TYPE_LABEL).cloned(),
@@ -92,13 +97,25 @@ impl From<NodeDocument> for Node {
             from_karpenter: labels.get("karpenter.sh/nodepool").is_some(),
             taints,
             cpu: allocatable.cpu,
-            memory: allocatable.memory.map(rounded),
+            memory: allocatable.memory.map(rounded_up_memory),
         };
         Self { metadata, class: Arc::new(class) }
     }
 }
 
-/// How many nodes of each class.
+fn is_transient(taint: &Taint) -> bool {
+    taint.key.ends_with("/agent-not-ready") || TRANSIENT_TAINTS.iter().any(|prefix| taint.key.starts_with(prefix))
+}
+
+/// Rounds an amount of memory up to a multiple of 64 MiB.
+fn rounded_up_memory(memory: Quantity) -> Quantity {
+    const STEP_MIB: i64 = 64;
+    const STEP_BYTES: i64 = STEP_MIB << 20;
+    let steps = memory.units().max(0).saturating_add(STEP_BYTES - 1) / STEP_BYTES;
+    Quantity::from_mib(u32::try_from(steps * STEP_MIB).unwrap_or(u32::MAX))
+}
+
+/// A set of node classes, with the number of nodes in each.
 #[derive(Clone, Debug, Default)]
 pub struct NodeClasses(imbl::OrdMap<Arc<NodeClass>, usize>);
 
@@ -111,7 +128,7 @@ impl NodeClasses {
         self.0.is_empty()
     }
 
-    /// Counts one node in or out. True if that makes a class appear or disappear.
+    /// Adds one node if `present`, and otherwise removes one. Returns whether that made its class appear or disappear.
     pub(super) fn count(&mut self, class: &Arc<NodeClass>, present: bool) -> bool {
         let before = self.0.get(class).copied().unwrap_or_default();
         let after = if present { before + 1 } else { before.saturating_sub(1) };

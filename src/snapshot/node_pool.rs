@@ -6,18 +6,19 @@ use crate::catalog::{Baseline, Capacity, Catalog, Cloud, InvalidValue, Machines,
 use crate::k8s::{Labels, Metadata, Name, Operator, ParseError, Requirement, annotation, from_json, or_default};
 use crate::kueue::Resource;
 
-/// Karpenter has no such label, and its CRD refuses the key: it is ours to replace before the pool is stored.
+/// The key by which a NodePool's requirement names a baseline. Karpenter has no such label and its CRD refuses the key,
+/// so the mutating webhook replaces the requirement before the pool is stored.
 pub const BASELINE_REQUIREMENT: &str = "karpenter.k8s.aws/baseline-instance-family-performance";
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(from = "Resource<NodePoolSpec>")]
 pub struct NodePool {
     pub metadata: Metadata,
-    /// Whether `metadata.annotations` exists, for a patch to add to.
+    /// Whether `metadata.annotations` exists. If not, a patch must create the map before adding to it.
     pub has_annotations: bool,
-    /// As written in `spec.template.spec.requirements`.
+    /// The requirements as they are written in `spec.template.spec.requirements`.
     pub requirements: Vec<Requirement>,
-    /// Those that the pool gives to every node, its own name among them.
+    /// The labels that the pool gives to every node, including the one that holds the pool's name.
     pub node_labels: Labels,
     pub platform: Option<Platform>,
 }
@@ -81,24 +82,25 @@ impl NodePool {
         Ok(Self { has_annotations, ..from_json(json)? })
     }
 
-    /// Its baseline requirement, if it has one: the index, and what it says.
+    /// The position of the pool's baseline requirement, and the baseline that it names. None if the pool has no such
+    /// requirement.
     pub fn baseline(&self, catalog: &Catalog) -> Option<(usize, Result<Baseline, InvalidValue>)> {
         let mut found =
             self.requirements.iter().enumerate().filter(|(_, requirement)| requirement.key == BASELINE_REQUIREMENT);
         let (index, requirement) = found.next()?;
-        if requirement.operator != Operator::In || found.next().is_some() {
+        let is_repeated = found.next().is_some();
+        if requirement.operator != Operator::In || is_repeated {
             let problem = "a pool takes one baseline requirement, with the operator In".to_owned();
-            return Some((
-                index,
-                Err(InvalidValue { problem, help: "write `operator: In` and `values: [c6i]`, once".to_owned() }),
-            ));
+            let help = "write `operator: In` and `values: [c6i]`, once".to_owned();
+            return Some((index, Err(InvalidValue { problem, help })));
         }
         let tolerance = self.metadata.annotation(annotation::CPU_TOLERANCE);
         let clouds = self.platform.and_then(Platform::cloud).into_iter().collect();
         Some((index, Baseline::parse(&requirement.values.join(","), tolerance, catalog, clouds)))
     }
 
-    /// The machines on which it can launch a node that carries all of `labels`, if it can at all.
+    /// The machines on which this pool can launch a node that carries all of `labels`. None if it can launch no such
+    /// node.
     pub fn machines_for(&self, labels: &Labels, catalog: &Catalog) -> Option<Machines> {
         if !labels.iter().all(|(key, value)| self.can_label(key, value)) {
             return None;
@@ -106,7 +108,8 @@ impl NodePool {
         let cloud = self.platform.and_then(Platform::cloud);
         let mut machines = Machines::of_families(catalog, |family| family.is_in(cloud));
         machines.insert(None);
-        // In a file, the baseline has not been replaced by its families yet.
+        // A pool that was read from a file still has its baseline requirement, which the webhook would have replaced
+        // with a list of families.
         if let Some((_, Ok(baseline))) = self.baseline(catalog) {
             machines.retain(&baseline.filter(catalog).accepts);
         }
@@ -117,25 +120,30 @@ impl NodePool {
         (!machines.is_empty()).then_some(machines)
     }
 
+    /// Whether this pool can launch a node whose label `key` has this value.
     fn can_label(&self, key: &str, value: &str) -> bool {
         if let Some(given) = self.node_labels.get(key) {
             return given == value;
         }
         let mut requirements = self.requirements.iter().filter(|requirement| requirement.key == key).peekable();
-        let defined = requirements.peek().is_some_and(|requirement| requirement.operator != Operator::DoesNotExist);
-        requirements.all(|requirement| requirement.admits(Some(value))) && (defined || self.sets_by_itself(key))
+        // Karpenter gives a node a custom label only if one of the pool's requirements defines it.
+        let is_defined = requirements.peek().is_some_and(|requirement| requirement.operator != Operator::DoesNotExist);
+        let is_allowed = requirements.all(|requirement| requirement.admits(Some(value)));
+        is_allowed && (is_defined || self.sets_by_itself(key))
     }
 
     /// Whether Karpenter puts this label on nodes without being told to.
     fn sets_by_itself(&self, key: &str) -> bool {
-        match (Platform::of_label(key), Cloud::of_label(key)) {
-            _ if Platform::marks_node_group(key) => false,
-            (Some(platform), _) => self.platform.is_none_or(|own| own == platform),
-            (None, Some(cloud)) => {
-                let general = Capacity::LABELS.iter().any(|(label, _)| *label == key) || key.ends_with("/compute-type");
-                general && self.platform.and_then(Platform::cloud) == Some(cloud)
-            }
-            (None, None) => is_karpenter_label(key) || is_kubernetes_label(key),
+        if Platform::marks_node_group(key) {
+            false
+        } else if let Some(platform) = Platform::of_label(key) {
+            self.platform.is_none_or(|own| own == platform)
+        } else if let Some(cloud) = Cloud::of_label(key) {
+            // Of a cloud's other labels, a pool in that cloud sets only those for the capacity type and compute type.
+            let is_set = Capacity::LABELS.iter().any(|(label, _)| *label == key) || key.ends_with("/compute-type");
+            is_set && self.platform.and_then(Platform::cloud) == Some(cloud)
+        } else {
+            is_karpenter_label(key) || is_kubernetes_label(key)
         }
     }
 }
@@ -145,7 +153,7 @@ pub fn is_karpenter_label(key: &str) -> bool {
     key.starts_with("karpenter.sh/") || Platform::of_label(key).is_some_and(|platform| platform != Platform::Gke)
 }
 
-/// Whether any node carries this label, whoever launched it.
+/// Whether this is one of Kubernetes' standard labels, which a node carries whatever launched it.
 pub fn is_kubernetes_label(key: &str) -> bool {
     let prefixes = ["kubernetes.io/", "beta.kubernetes.io/", "node.kubernetes.io/instance-type", "topology."];
     prefixes.iter().any(|prefix| key.starts_with(prefix))

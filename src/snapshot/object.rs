@@ -1,4 +1,4 @@
-//! The kinds of object that a verdict can rest on, and reading one from JSON.
+//! The kinds of object that a snapshot holds for the rules to read, and how each is read from JSON.
 
 use std::fmt;
 use std::sync::Arc;
@@ -25,10 +25,10 @@ pub enum Kind {
     Cohort,
     ClusterQueue,
     LocalQueue,
-    /// Read when a TrainJob names one; never watched.
+    /// The two kinds of runtime are not watched. One is read when a TrainJob names it.
     TrainingRuntime,
     ClusterTrainingRuntime,
-    /// A workload as the controller of another. Read when it matters; never watched.
+    /// A workload that is the controller of another. It is not watched, and is read when its child's review needs it.
     Workload(&'static WorkloadKind),
 }
 
@@ -56,7 +56,7 @@ impl Kind {
         kinds.find(|known| known.name() == kind && known.group() == group)
     }
 
-    /// Its name, group and plural.
+    /// The kind's name, API group and plural.
     fn names(self) -> (&'static str, &'static str, &'static str) {
         const TRAINER: &str = "trainer.kubeflow.org";
         match self {
@@ -102,6 +102,7 @@ impl Kind {
     }
 }
 
+/// Identifies one object in a snapshot.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
     pub kind: Kind,
@@ -110,7 +111,8 @@ pub struct Key {
 }
 
 impl Key {
-    /// `namespace` counts only for a namespaced kind, where none means `default`, as it does for kubectl.
+    /// A cluster-scoped kind ignores `namespace`. For a namespaced kind, a missing one means `default`, as it does for
+    /// kubectl.
     pub fn new(kind: Kind, namespace: Option<&str>, name: &str) -> Self {
         let namespace =
             kind.is_namespaced().then(|| namespace.filter(|name| !name.is_empty()).unwrap_or("default").into());
@@ -149,7 +151,8 @@ pub struct Namespace {
     pub metadata: Metadata,
 }
 
-/// Two objects are equal when every field that we use is, so a changed status or finalizer is no change.
+/// An object of any [`Kind`], cut down to the fields that we use. Only those are compared, so a change to a status or a
+/// finalizer leaves an object equal to what it was.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Object {
     MachineFamily(Arc<Resource<MachineFamilySpec>>),

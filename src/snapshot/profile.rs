@@ -6,23 +6,27 @@ use crate::catalog::{Arch, Baseline, Catalog, Family, Machines};
 use crate::k8s::Name;
 use crate::kueue::ResourceFlavor;
 
+/// A summary of one flavor's machines.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Profile {
-    /// Its slowest family and that family's score. None unless all are scored.
+    /// The flavor's slowest family and that family's score. None unless every family has a score.
     pub slowest: Option<(Name, f64)>,
-    /// That family as a baseline.
+    /// The slowest family as a baseline, with which other flavors can be compared. It is empty if that family is
+    /// burstable.
     pub class: EffectiveBaseline,
-    /// Its lowest list price, in dollars an hour for each vCPU.
+    /// The lowest list price among the flavor's machines, in dollars per vCPU per hour.
     pub price: Option<f64>,
-    /// None if it has several, or that is not known.
+    /// The architecture of the flavor's machines. None if they have several, or if it is not known.
     pub arch: Option<Arch>,
-    /// All that its own labels and annotation allow, unscored families too. None if they name nothing that we know.
+    /// Every machine that the flavor's own labels and annotation allow, including unscored families. None if they name
+    /// no family that the catalog knows.
     pub declared: Option<Machines>,
-    /// The devices that none of those can have.
+    /// The devices that none of the `declared` machines can have.
     pub lacks: Vec<Device>,
 }
 
 impl Profile {
+    /// `machines` and `source` are the flavor's known machines and where that knowledge comes from.
     pub(super) fn new(
         flavor: &ResourceFlavor,
         source: MachineSource,
@@ -34,33 +38,21 @@ impl Profile {
         let declared = if source == MachineSource::Annotation { machines } else { by_labels.as_ref() };
         let mut profile = Self::default();
         if let Some(declared) = declared.filter(|declared| declared.families(catalog).next().is_some()) {
-            let fits = |device: &Device| {
-                declared.has_unlisted() || declared.families(catalog).any(|f| device.is_possible_on(f))
-            };
-            profile.lacks = Device::ALL.into_iter().filter(|device| !fits(device)).collect();
-            // A size that is not listed may be like any other of its family.
-            let mut possible = declared.clone();
-            declared.iter(catalog).filter(|one| one.size.is_none()).for_each(|one| possible.insert_family(one.family));
-            profile.declared = Some(possible);
+            profile.lacks = impossible_devices(declared, catalog);
+            profile.declared = Some(widened_for_unlisted_sizes(declared, catalog));
         }
 
         let Some(machines) = machines.filter(|machines| !machines.has_unlisted()) else { return profile };
         let families: Vec<&Family> = machines.families(catalog).collect();
-        profile.arch = families.first().and_then(|family| family.arch);
-        profile.arch.take_if(|arch| families.iter().any(|family| family.arch != Some(*arch)));
+        profile.arch = common_arch(&families);
 
-        // An architecture alone spans every machine ever sold, and says nothing of speed or price.
+        // A flavor that names only an architecture spans every machine ever sold, so it has no one speed or price.
         requirements.retain(|requirement| !requirement.key.ends_with("kubernetes.io/arch"));
         if source == MachineSource::Labels && catalog.selected_by(&requirements, false).is_none() {
             return profile;
         }
-        let prices = machines.iter(catalog).filter_map(|machine| {
-            let size = machine.size?;
-            Some(size.usd_per_hour.filter(|price| *price > 0.0)? / f64::from(size.vcpus.filter(|vcpus| *vcpus > 0)?))
-        });
-        profile.price = prices.min_by(f64::total_cmp);
-        let scored: Option<Vec<_>> = families.iter().map(|family| Some((*family, family.score?))).collect();
-        if let Some((family, score)) = scored.into_iter().flatten().min_by(|a, b| a.1.total_cmp(&b.1)) {
+        profile.price = lowest_price_per_vcpu(machines, catalog);
+        if let Some((family, score)) = slowest(&families) {
             profile.slowest = Some((family.name.clone(), score));
             if let Some(baseline) = Baseline::of_family(family, catalog).filter(|_| !family.burstable) {
                 let source = Key::new(Kind::ResourceFlavor, None, &flavor.metadata.name).reference();
@@ -69,4 +61,43 @@ impl Profile {
         }
         profile
     }
+}
+
+/// The devices that none of `machines` can have. A machine that the catalog does not know can have any.
+fn impossible_devices(machines: &Machines, catalog: &Catalog) -> Vec<Device> {
+    let is_possible = |device: Device| {
+        machines.has_unlisted() || machines.families(catalog).any(|family| device.is_possible_on(family))
+    };
+    Device::ALL.into_iter().filter(|device| !is_possible(*device)).collect()
+}
+
+/// Adds the whole family of each size that is not listed, since such a size may be like any other in its family.
+fn widened_for_unlisted_sizes(machines: &Machines, catalog: &Catalog) -> Machines {
+    let mut widened = machines.clone();
+    for machine in machines.iter(catalog).filter(|machine| machine.size.is_none()) {
+        widened.insert_family(machine.family);
+    }
+    widened
+}
+
+/// The architecture that all of `families` have, if there is one.
+fn common_arch(families: &[&Family]) -> Option<Arch> {
+    let arch = families.first()?.arch?;
+    families.iter().all(|family| family.arch == Some(arch)).then_some(arch)
+}
+
+fn lowest_price_per_vcpu(machines: &Machines, catalog: &Catalog) -> Option<f64> {
+    let prices = machines.iter(catalog).filter_map(|machine| {
+        let size = machine.size?;
+        let price = size.usd_per_hour.filter(|price| *price > 0.0)?;
+        let vcpus = size.vcpus.filter(|vcpus| *vcpus > 0)?;
+        Some(price / f64::from(vcpus))
+    });
+    prices.min_by(f64::total_cmp)
+}
+
+/// The family with the lowest score, and that score. None if any family is unscored, since that one may be slower.
+fn slowest<'a>(families: &[&'a Family]) -> Option<(&'a Family, f64)> {
+    let scored: Vec<_> = families.iter().map(|family| Some((*family, family.score?))).collect::<Option<_>>()?;
+    scored.into_iter().min_by(|(_, a), (_, b)| a.total_cmp(b))
 }

@@ -10,15 +10,17 @@ use serde_json::value::RawValue;
 
 use crate::k8s::{FieldPath, Name, ParseError, from_json};
 
-/// In any one list or map that we take apart. Three bytes of `{},` cost a hundred in memory, and the mutating webhook is
-/// called before the API server has checked anything.
+/// The most entries in any one list or map that we take apart. The three bytes of `{},` cost a hundred in memory, and
+/// the mutating webhook is called before the API server has checked anything.
 const MAX_ITEMS: usize = 10_000;
 
-/// A value of the wrong type has no fields and no items, and `null` counts as absent.
+/// A JSON value whose fields or items are parsed when they are first asked for. A value that is not an object has no
+/// fields, one that is not a list has no items, and a field that is `null` counts as absent.
 #[derive(Debug)]
 pub struct Json<'a> {
     text: &'a str,
-    /// A list's items have empty names. None if there are too many.
+    /// The fields or items, once they have been parsed. A list's items have empty names. The cell holds None if there
+    /// are more than [`MAX_ITEMS`].
     children: OnceCell<Option<Vec<(Name, Json<'a>)>>>,
 }
 
@@ -41,19 +43,22 @@ impl<'a> Json<'a> {
     }
 
     pub fn items(&self) -> impl Iterator<Item = &Self> {
-        if self.is_list() { self.children() } else { &[] }.iter().map(|(_, item)| item)
+        let children = if self.is_list() { self.children() } else { &[] };
+        children.iter().map(|(_, item)| item)
     }
 
     pub fn get(&self, key: &str) -> Option<&Self> {
         self.fields().find(|(name, _)| *name == key).map(|(_, value)| value)
     }
 
-    /// Goes down by plain keys, such as `spec.template`.
+    /// The value at a path of keys that are separated by dots, such as `spec.template`. The empty path is this value
+    /// itself.
     pub fn at(&self, dotted: &str) -> Option<&Self> {
         dotted.split('.').filter(|key| !key.is_empty()).try_fold(self, |parent, key| parent.get(key))
     }
 
-    /// Everything that `pattern` leads to, with its path. `[]` is each item of a list and `*` each value of a map.
+    /// Every value that `pattern` leads to, with its path, given that this value is at `path`. In the pattern, `[]`
+    /// stands for each item of a list and `*` for each value of a map.
     pub fn each(&self, pattern: &str, path: FieldPath) -> Vec<(FieldPath, &Self)> {
         let (step, rest) = pattern.split_once('.').unwrap_or((pattern, ""));
         match step {
@@ -66,21 +71,25 @@ impl<'a> Json<'a> {
         }
     }
 
+    /// The string at `dotted`. None if there is none, or if the value is of another type.
     pub fn text(&self, dotted: &str) -> Option<Name> {
         serde_json::from_str(self.at(dotted)?.text).ok()
     }
 
+    /// The count at `dotted`. None if there is none, or if the value is not a whole number that fits a `u32`.
     pub fn count(&self, dotted: &str) -> Option<u32> {
         serde_json::from_str(self.at(dotted)?.text).ok()
     }
 
-    /// Reads what is at `dotted`, or the default if nothing is. `path` is this value's own, for the error.
+    /// Reads the value at `dotted`, or returns the default if there is none. `path` is where this value is in the
+    /// document, so that an error can name the field.
     pub fn parse<T: Deserialize<'a> + Default>(&self, dotted: &str, path: &FieldPath) -> Result<T, ParseError> {
         let parse = |value: &Self| from_json(value.text).map_err(|error| error.under(&path.clone().keys(dotted)));
         self.at(dotted).map_or_else(|| Ok(T::default()), parse)
     }
 
-    /// Fails if anything that has been looked at was too long to take apart, and so looked empty.
+    /// Fails if a list or map that has been looked into had more than [`MAX_ITEMS`] entries. Such a value appeared to
+    /// be empty, so what was read from the document is incomplete.
     pub fn check_limits(&self, path: &FieldPath) -> Result<(), ParseError> {
         let Some(children) = self.children.get() else { return Ok(()) };
         let children = children.as_ref().ok_or_else(|| ParseError { field: path.clone(), message: too_many() })?;
@@ -139,6 +148,7 @@ pub fn bounded<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) 
     deserializer.deserialize_any(Items(PhantomData))
 }
 
+/// Splits an object into at most [`MAX_ITEMS`] fields, leaving each value as text.
 struct ObjectVisitor;
 
 impl<'de> Visitor<'de> for ObjectVisitor {

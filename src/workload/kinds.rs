@@ -1,4 +1,5 @@
-//! The workload kinds that we know. Adding a kind is adding an entry: registration and RBAC are generated from this list.
+//! The workload kinds that we know. Adding a kind is adding an entry to [`KINDS`]: the parser reads the entry, and the
+//! webhook registrations and RBAC are generated from the list.
 
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
@@ -9,6 +10,7 @@ use super::{PodSet, UnreachablePods, ray_job};
 /// Takes an object, the pod sets that were read from its templates, and the list of pods that we cannot reach.
 type AdjustPodSets = fn(&Json<'_>, &mut Vec<PodSet>, &mut Vec<UnreachablePods>);
 
+/// One kind of object that runs pods, with everything in which it differs from the other kinds.
 #[derive(Debug)]
 pub struct WorkloadKind {
     pub group: &'static str,
@@ -17,7 +19,8 @@ pub struct WorkloadKind {
     pub plural: &'static str,
     pub role: Role,
     pub pods: Pods,
-    /// The kinds that its controller creates. An owner reference from any other kind is not believed.
+    /// The kinds that this kind's controller creates, where `*` is any kind. An object of another kind that names this
+    /// kind as its owner is not believed.
     pub children: &'static [&'static str],
     /// For a [`Role::Parent`], what messages call the objects that Kueue queues in its place, such as `Jobs`.
     pub queued_children: Option<&'static str>,
@@ -34,37 +37,43 @@ pub struct WorkloadKind {
     pub adjust_pod_sets: Option<AdjustPodSets>,
 }
 
+/// How a kind relates to the Workload that Kueue admits, which decides whether we mutate it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
     /// Kueue builds its Workload from this object, so this is the one to mutate.
     Queued,
-    /// Its children are queued, and it is never changed. They take their metadata from the template at this path.
+    /// Kueue queues the object's children, and we never change the object itself. The children take their metadata from
+    /// the template at this path.
     Parent(&'static str),
-    /// Kueue's own Workload: mutated if nothing owns it.
+    /// The object is Kueue's own Workload, which we mutate only if nothing owns it.
     Workload,
 }
 
+/// Where a kind describes its pods.
 #[derive(Debug)]
 pub enum Pods {
+    /// The pods are described by ordinary pod templates, in these places.
     Templates(&'static [Slot]),
-    /// `spec.driver` and `spec.executor`, which have an affinity but are not pod templates.
+    /// The pods are described in `spec.driver` and `spec.executor`, which have an affinity but are not pod templates.
     Spark,
-    /// In the runtime that it names; affinity goes in `spec.runtimePatches` or `spec.podTemplateOverrides`.
+    /// The templates are in the runtime that the object names. Our affinity goes in `spec.runtimePatches` or
+    /// `spec.podTemplateOverrides`.
     TrainJob,
-    /// In the objects under `spec.components[].template`.
+    /// The templates are in the objects under `spec.components[].template`.
     AppWrapper,
 }
 
 /// Where a kind keeps pod templates.
 #[derive(Debug)]
 pub struct Slot {
-    /// The way to what holds a template and its count. `[]` is each item of a list and `*` each value of a map.
+    /// The path to each holder, which is the value that holds one template and its count. `[]` stands for each item of
+    /// a list, and `*` for each value of a map.
     pub each: &'static str,
-    /// From there to the template.
+    /// The path from a holder to its template.
     pub template: &'static str,
-    /// The pod set's name; for the items of a list, the field that holds it.
+    /// The pod set's name. If the holders are the items of a list, this is the field that holds the name.
     pub name: &'static str,
-    /// How many pods one Workload has, given what `each` led to.
+    /// Given a holder, returns how many pods of its template one Workload has.
     pub count: fn(&Json<'_>) -> u32,
 }
 
@@ -80,10 +89,12 @@ fn replicas(holder: &Json<'_>) -> u32 {
     holder.count("replicas").unwrap_or(1)
 }
 
+/// How many pods a Job runs at once.
 fn job(spec: &Json<'_>) -> u32 {
     spec.count("parallelism").unwrap_or(1).min(spec.count("completions").unwrap_or(u32::MAX))
 }
 
+/// How many pods one of a JobSet's replicated jobs runs at once.
 pub(super) fn replicated_job(holder: &Json<'_>) -> u32 {
     replicas(holder).saturating_mul(holder.at("template.spec").map_or(1, job))
 }
@@ -92,10 +103,12 @@ fn ray_workers(group: &Json<'_>) -> u32 {
     replicas(group).saturating_mul(group.count("numOfHosts").unwrap_or(1).max(1))
 }
 
+/// How many workers one group of a LeaderWorkerSet has. A leader with no template of its own counts as a worker.
 fn lws_workers(group: &Json<'_>) -> u32 {
     group.count("size").unwrap_or(1).saturating_sub(group.at("leaderTemplate").is_some().into())
 }
 
+/// An ordinary kind that Kueue queues itself. `api` holds its group, version, name and plural.
 const fn queued(api: [&'static str; 4], pods: Pods, children: &'static [&'static str]) -> WorkloadKind {
     let [group, version, name, plural] = api;
     WorkloadKind {
@@ -217,7 +230,8 @@ pub static KINDS: &[WorkloadKind] = &[
 ];
 
 impl WorkloadKind {
-    /// Any version counts: none has moved its templates.
+    /// The entry for a document's `apiVersion` and `kind`. The version is ignored, since no kind has moved its
+    /// templates between versions.
     pub fn of(api_version: &str, kind: &str) -> Option<&'static Self> {
         Self::in_group(api_version.split_once('/').map_or("", |(group, _)| group), kind)
     }

@@ -19,39 +19,46 @@ use crate::k8s::{FieldPath, Labels, Metadata, Name, ParseError, Segment, or_defa
 use crate::kueue::QUEUE_LABEL;
 use json::Json;
 
-/// Kueue itself takes far fewer, so only work with no queue can get near this.
+/// The most pod templates that one workload may have. Kueue itself takes far fewer, so only work with no queue can get
+/// near this.
 const MAX_POD_SETS: usize = 128;
 const MIN_PARALLELISM: &str = "kueue.x-k8s.io/job-min-parallelism";
 
+/// A Job, Pod, RayJob or any other object that runs pods, cut down to what placement and the rules read.
 #[derive(Clone, Debug)]
 pub struct Workload {
     pub kind: &'static WorkloadKind,
     pub namespace: Name,
-    /// Its name, or the prefix from which the API server will make one.
+    /// The object's name, or the `generateName` prefix from which the API server will make one.
     pub name: Name,
-    /// The labels, and our annotations, of the object that Kueue queues. For a Deployment or CronJob that is its child.
+    /// The labels of the object that Kueue queues. For a Deployment or CronJob, that is the child in its template.
     pub labels: Labels,
+    /// Our annotations on the object that Kueue queues.
     pub annotations: Labels,
-    /// Where those are written.
+    /// Where the document keeps the metadata of the object that Kueue queues.
     pub metadata_path: FieldPath,
-    /// How many of `metadata` and `metadata.annotations` the document has.
+    /// How many of `metadata` and `metadata.annotations` the document has, so that a patch can create the rest.
     pub annotations_depth: usize,
     /// Our annotations on a Deployment or CronJob itself, which its children never see.
     pub parent_annotations: Labels,
+    /// The LocalQueue that the workload names.
     pub queue: Option<Name>,
     pub owners: Vec<OwnerRef>,
     pub pod_sets: Vec<PodSet>,
-    /// How many Workloads Kueue makes of it: one for each replica of a Deployment or a LeaderWorkerSet.
+    /// How many Workloads Kueue makes of this object: one for each replica of a Deployment or a LeaderWorkerSet, and
+    /// otherwise one.
     pub copies: u32,
-    /// Pods that it will run and that we cannot reach.
+    /// The pods that the workload will run and that we cannot give an affinity.
     pub unreachable: Vec<UnreachablePods>,
     /// A TrainJob's runtime, and the lists where its affinity goes.
     pub trainer: Option<(RuntimeRef, Patches)>,
 }
 
+/// Pods whose template is not in the workload's document, so that no patch can reach them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct UnreachablePods {
     pub field: FieldPath,
+    /// Why the pods cannot be reached, as a clause for a message.
     pub what: String,
     pub fix: &'static str,
 }
@@ -67,12 +74,14 @@ pub struct OwnerRef {
     pub controller: bool,
 }
 
-/// A workload, as much as its children need to know of it.
+/// A workload that controls other objects, cut down to what their reviews need to know.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Owner {
     pub metadata: Metadata,
     pub uid: Name,
+    /// Whether Kueue queues this object itself.
     pub queued: bool,
+    /// The owner's own controller, for following the chain upward.
     pub controller: Option<(&'static WorkloadKind, OwnerRef)>,
 }
 
@@ -95,15 +104,10 @@ fn annotations_that_we_read<'de, D: serde::Deserializer<'de>>(deserializer: D) -
 }
 
 impl WorkloadMetadata {
-    /// Kueue v0.14 still reads the queue from an annotation where there is no label.
+    /// The queue that the label names. Where there is no label, Kueue v0.14 still reads an annotation of the same name.
     fn queue(&self) -> Option<Name> {
-        let annotated = || self.annotations.as_ref()?.get(QUEUE_LABEL);
-        self.labels
-            .get(QUEUE_LABEL)
-            .filter(|name| !name.is_empty())
-            .or_else(annotated)
-            .filter(|name| !name.is_empty())
-            .cloned()
+        let named_in = |map: &Labels| map.get(QUEUE_LABEL).filter(|name| !name.is_empty()).cloned();
+        named_in(&self.labels).or_else(|| named_in(self.annotations.as_ref()?))
     }
 
     fn name_or_prefix(&self) -> Name {
@@ -120,18 +124,19 @@ impl WorkloadMetadata {
 
 impl Owner {
     pub fn parse(kind: &WorkloadKind, json: &str) -> Result<Self, ParseError> {
-        let top: WorkloadMetadata = Json::new(json).parse("metadata", &FieldPath::default())?;
+        let own: WorkloadMetadata = Json::new(json).parse("metadata", &FieldPath::default())?;
         Ok(Self {
-            queued: kind.role == Role::Queued && top.queue().is_some(),
-            controller: controller(kind, &top.owner_references).map(|(kind, owner)| (kind, owner.clone())),
-            uid: top.uid.unwrap_or_default(),
-            metadata: Metadata { name: top.name.unwrap_or_default(), namespace: top.namespace, ..Metadata::default() },
+            queued: kind.role == Role::Queued && own.queue().is_some(),
+            controller: controller(kind, &own.owner_references).map(|(kind, owner)| (kind, owner.clone())),
+            uid: own.uid.unwrap_or_default(),
+            metadata: Metadata { name: own.name.unwrap_or_default(), namespace: own.namespace, ..Metadata::default() },
         })
     }
 }
 
 impl Workload {
-    /// `namespace` is used if the object names none. `runtime` finds a TrainJob's runtime, given its namespace.
+    /// Reads an object of `kind`. `namespace` is used if the object names none. `runtime` finds a TrainJob's runtime,
+    /// given its reference and the TrainJob's namespace.
     pub fn parse<'r>(
         kind: &'static WorkloadKind,
         json: &str,
@@ -181,7 +186,7 @@ impl Workload {
         ObjectRef { kind: self.kind.name.into(), namespace: Some(self.namespace.clone()), name: self.name.clone() }
     }
 
-    /// Its controller, if that is a kind that we mutate and that makes objects like this one.
+    /// The workload's controller, if that is of a kind that we mutate and that creates objects of this kind.
     pub fn controller(&self) -> Option<(&'static WorkloadKind, &OwnerRef)> {
         controller(self.kind, &self.owners)
     }
@@ -191,11 +196,12 @@ impl Workload {
         std::iter::once(&self.annotations).chain(self.pod_sets.iter().map(|pod_set| &pod_set.annotations))
     }
 
+    /// The path of the annotation `key` on the object that Kueue queues.
     pub fn annotation_path(&self, key: &str) -> FieldPath {
         self.metadata_path.clone().key("annotations").key(key)
     }
 
-    /// Where the queue is named, or would be.
+    /// The field that names the queue or, if none does, the field that would.
     pub fn queue_path(&self) -> FieldPath {
         match self.kind.role {
             Role::Workload => FieldPath::new("spec.queueName"),
@@ -307,32 +313,41 @@ fn apply_min_parallelism(pod_sets: &mut [PodSet], metadata: &WorkloadMetadata) {
     }
 }
 
+/// The controller among `owners`, if it is of a known kind that creates objects of the kind `child`.
 fn controller<'a>(child: &WorkloadKind, owners: &'a [OwnerRef]) -> Option<(&'static WorkloadKind, &'a OwnerRef)> {
     let owner = owners.iter().find(|owner| owner.controller)?;
     let kind = WorkloadKind::of(&owner.api_version, &owner.kind)?;
     kind.can_own(child).then_some((kind, owner))
 }
 
+/// Reads a pod set from each template that `slots` point to. `path` is where `root` is in the document.
 fn templates(root: &Json<'_>, slots: &[Slot], path: &FieldPath) -> Result<Vec<PodSet>, ParseError> {
     let mut pod_sets = Vec::new();
     for slot in slots {
         for (path, holder) in root.each(slot.each, path.clone()) {
-            let Some(template) =
-                holder.at(slot.template).filter(|template| template.at("spec").is_some_and(Json::is_object))
-            else {
-                continue;
-            };
-            let name = match path.segments().last() {
-                Some(Segment::Key(key)) if slot.each.ends_with('*') => key.clone(),
-                Some(Segment::Index(index)) if slot.each.ends_with(']') => {
-                    holder.text(slot.name).unwrap_or_else(|| smol_str::format_smolstr!("{index}"))
-                }
-                _ => slot.name.into(),
-            };
+            let Some(template) = holder.at(slot.template).filter(|template| has_pod_spec(template)) else { continue };
+            let name = pod_set_name(slot, &path, holder);
             let pod_set = PodSet::from_template(template, path.keys(slot.template), name, (slot.count)(holder))?;
+            // A pod set in Kueue's own Workload says here how far it can shrink.
             let min_count = holder.count("minCount").map_or(pod_set.count, |fewest| fewest.min(pod_set.count));
             pod_sets.push(PodSet { min_count, ..pod_set });
         }
     }
     Ok(pod_sets)
+}
+
+fn has_pod_spec(template: &Json<'_>) -> bool {
+    template.at("spec").is_some_and(Json::is_object)
+}
+
+/// Names the pod set whose template is in `holder`, which is at `path`. A map's entry is named by its key, a list's
+/// item by its name field or else its index, and a single template by the slot.
+fn pod_set_name(slot: &Slot, path: &FieldPath, holder: &Json<'_>) -> Name {
+    match path.segments().last() {
+        Some(Segment::Key(key)) if slot.each.ends_with('*') => key.clone(),
+        Some(Segment::Index(index)) if slot.each.ends_with("[]") => {
+            holder.text(slot.name).unwrap_or_else(|| smol_str::format_smolstr!("{index}"))
+        }
+        _ => slot.name.into(),
+    }
 }

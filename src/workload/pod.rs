@@ -11,31 +11,37 @@ pub const AFFINITY_KEYS: [&str; 4] =
 
 pub type Amounts = Map<Quantity>;
 
-/// Pods that are alike.
+/// A group of pods that are made from one template, like Kueue's pod set.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PodSet {
-    /// Unique in its workload, and the same after an update.
+    /// A name that is unique in the workload and stays the same after an update.
     pub name: Name,
-    /// What holds `affinity`: the pod spec, in most kinds.
+    /// The path of the value that holds `affinity`. In most kinds that is the pod spec.
     pub path: FieldPath,
-    /// Ours, on the template, and where the template keeps them.
+    /// Our annotations on the template.
     pub annotations: Labels,
+    /// Where the template keeps its annotations.
     pub annotations_path: FieldPath,
-    /// How many pods one Workload has, and the fewest that Kueue may admit it with.
+    /// How many of these pods one Workload has.
     pub count: u32,
+    /// The fewest pods with which Kueue may admit the Workload.
     pub min_count: u32,
-    /// For one pod. Amounts of zero are left out.
+    /// The requests of one pod. Amounts of zero are left out, here and in `limits`.
     pub requests: Amounts,
     pub limits: Amounts,
+    /// Whether the pod has `resourceClaims`, through which it can get devices that its requests do not show.
     pub claims_devices: bool,
     pub node_selector: Labels,
     pub tolerations: Vec<Toleration>,
+    /// The terms of the required node affinity.
     pub terms: Vec<Term>,
-    /// How many of [`AFFINITY_KEYS`] the document has.
+    /// How many of the maps on the way to the terms the document has, from 0 to 3, so that a patch can create the rest.
+    /// [`AFFINITY_KEYS`] names them.
     pub affinity_depth: usize,
-    /// It has no affinity of its own, and takes the one under this path. The terms and their depth are that one's.
+    /// Set if the pod has no affinity of its own and takes the one under this path, as a Spark pod takes its
+    /// template's. `terms` and `affinity_depth` then describe the inherited affinity.
     pub inherits_affinity: Option<FieldPath>,
-    /// Scheduling constraints that it has and we do not model, by field name.
+    /// The field names of the pod's scheduling constraints that we do not model.
     pub other_constraints: Vec<&'static str>,
 }
 
@@ -48,8 +54,8 @@ impl PodSet {
         count: u32,
     ) -> Result<Self, ParseError> {
         // A Pod's annotations are the workload's own, and are read as such.
-        let own = path.segments().is_empty();
-        let metadata: Metadata = if own { Metadata::default() } else { template.parse("metadata", &path)? };
+        let is_pod = path.segments().is_empty();
+        let metadata: Metadata = if is_pod { Metadata::default() } else { template.parse("metadata", &path)? };
         Ok(Self {
             annotations: metadata.annotations,
             annotations_path: path.clone().keys("metadata.annotations"),
@@ -101,6 +107,16 @@ struct Required {
     node_selector_terms: Vec<Term>,
 }
 
+/// Returns [`PodSet::affinity_depth`] and [`PodSet::terms`].
+fn required_terms(affinity: Option<Affinity>) -> (usize, Vec<Term>) {
+    let Some(affinity) = affinity else { return (0, Vec::new()) };
+    let Some(node_affinity) = affinity.node_affinity else { return (1, Vec::new()) };
+    let Some(required) = node_affinity.required_during_scheduling_ignored_during_execution else {
+        return (2, Vec::new());
+    };
+    (3, required.node_selector_terms)
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Container {
@@ -118,7 +134,7 @@ pub(super) struct Resources {
 }
 
 impl Resources {
-    /// A limit stands in for a missing request.
+    /// The request for `resource`. As in Kubernetes, a limit stands in for a missing request.
     pub fn request(&self, resource: &str) -> Option<Quantity> {
         self.requests.get(resource).or(self.limits.get(resource)).copied()
     }
@@ -151,17 +167,13 @@ impl PodSpec {
         let other_constraints = [
             ("podAffinity", affinity.is_some_and(|affinity| affinity.pod_affinity.is_some())),
             ("podAntiAffinity", affinity.is_some_and(|affinity| affinity.pod_anti_affinity.is_some())),
-            ("hostPort", self.containers.iter().flat_map(|all| all.ports.iter().flatten()).any(Port::is_on_host)),
+            (
+                "hostPort",
+                self.containers.iter().flat_map(|container| container.ports.iter().flatten()).any(Port::is_on_host),
+            ),
             ("topologySpreadConstraints", self.topology_spread_constraints.is_some_and(|all| !all.is_empty())),
         ];
-        let (affinity_depth, terms) = match self.affinity.map(|affinity| affinity.node_affinity) {
-            None => (0, Vec::new()),
-            Some(None) => (1, Vec::new()),
-            Some(Some(node)) => match node.required_during_scheduling_ignored_during_execution {
-                None => (2, Vec::new()),
-                Some(required) => (3, required.node_selector_terms),
-            },
-        };
+        let (affinity_depth, terms) = required_terms(self.affinity);
         PodSet {
             name,
             path,
@@ -179,14 +191,18 @@ impl PodSpec {
         }
     }
 
-    /// The most that the pod needs at any time: an init container runs beside the sidecars that started before it.
+    /// The most of each resource that the pod needs at any time, where `amount` picks requests or limits.
+    ///
+    /// An init container runs beside the sidecars that started before it, and the main containers run beside all the
+    /// sidecars. A pod-level amount replaces what the containers add up to, and the overhead comes on top.
     fn total(&self, amount: fn(&Resources, &str) -> Option<Quantity>) -> Amounts {
         let containers = self.containers.iter().chain(&self.init_containers);
         let names = containers.flat_map(|container| container.resources.names()).chain(self.resources.names());
         let mut names: Vec<&Name> = names.chain(self.overhead.keys()).collect();
         names.sort();
         names.dedup();
-        // A real pod names a handful. This bounds the work on a made-up one, far above what any queue covers.
+        // A real pod names a handful of resources. This limit, far above what any queue covers, bounds the work on a
+        // pod that names thousands.
         names.truncate(1024);
         let totals = names.into_iter().map(|name| {
             let of = |container: &Container| amount(&container.resources, name).unwrap_or_default();

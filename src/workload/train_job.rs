@@ -1,39 +1,54 @@
 //! TrainJob, whose pod templates are in a runtime and can only be patched.
 //!
-//! A patch's terms replace the runtime's, and the last patch wins. So ours is the last, and repeats the terms that
-//! were in force before it.
+//! The node selector terms in a patch replace the runtime's, and the last patch wins. So we add our patch last, and
+//! repeat in it the terms that were in force before it.
 
 use serde_json::{Value, json};
 
 use super::json::Json;
 use super::kinds::replicated_job;
 use super::pod::{AFFINITY_KEYS, PodSet, PodSpec, Resources};
-use super::{Metadata, UnreachablePods};
+use super::{Amounts, Metadata, UnreachablePods};
 use crate::k8s::{FieldPath, Name, ParseError, Term};
 
+/// Marks our entries: it is the `manager` of a runtime patch, and the key of an annotation on a template override.
 const MANAGER: &str = "flavorguard.dev/affinity";
-const PATCHED_JOBS: &str = "trainingRuntimeSpec.template.spec.replicatedJobs.[]";
+const PATCHED_JOBS: &str = "spec.runtimePatches.[].trainingRuntimeSpec.template.spec.replicatedJobs.[]";
+/// The label by which a runtime says which part of a TrainJob's spec configures a job.
+const STEP_LABEL: &str = "trainer.kubeflow.org/trainjob-ancestor-step";
+/// The usual name of the job that runs the training, by which we know that job where no label says.
+const TRAINER_JOB: &str = "node";
 
 /// A TrainingRuntime or a ClusterTrainingRuntime.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Runtime {
     pub metadata: Metadata,
-    /// Each job, and whether it is the one that `spec.trainer` sizes.
-    jobs: Vec<(PodSet, bool)>,
+    jobs: Vec<RuntimeJob>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
+struct RuntimeJob {
+    pod_set: PodSet,
+    /// Whether this is the job whose size and resources a TrainJob sets in `spec.trainer`.
+    is_trainer: bool,
+}
+
+/// A TrainJob's `spec.runtimeRef`.
+#[derive(Clone, Debug, PartialEq)]
 pub struct RuntimeRef {
     pub name: Name,
+    /// True for a TrainingRuntime, and false for a ClusterTrainingRuntime.
     pub namespaced: bool,
 }
 
-/// The two lists that a TrainJob may have, as far as we need them to add our entries.
+/// The two lists in which a TrainJob can patch its runtime, as far as we need them to replace our entries. A list that
+/// the TrainJob lacks is None.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Patches {
-    /// `runtimePatches`: for each entry, whether it is ours.
+    /// For each entry of `runtimePatches`, whether it is ours.
     patches: Option<Vec<bool>>,
-    /// `podTemplateOverrides`, which Trainer 2.1 has instead.
+    /// For each entry of `podTemplateOverrides`, whether it is ours. Trainer 2.1 has this list in place of
+    /// `runtimePatches`.
     overrides: Option<Vec<bool>>,
 }
 
@@ -44,12 +59,11 @@ impl Runtime {
         for (path, job) in root.each("spec.template.spec.replicatedJobs.[]", FieldPath::default()) {
             let Some(template) = job.at("template.spec.template") else { continue };
             let name = job.text("name").unwrap_or_default();
-            let step = job
-                .at("template.metadata.labels")
-                .and_then(|labels| labels.get("trainer.kubeflow.org/trainjob-ancestor-step"));
-            let trains = step.and_then(|step| step.text("")).map_or(name == "node", |step| step == "trainer");
-            let count = root.count("spec.mlPolicy.numNodes").filter(|_| trains).unwrap_or(replicated_job(job));
-            jobs.push((PodSet::from_template(template, path.keys("template.spec.template"), name, count)?, trains));
+            let step = job.at("template.metadata.labels").and_then(|labels| labels.get(STEP_LABEL)?.text(""));
+            let is_trainer = step.map_or(name == TRAINER_JOB, |step| step == "trainer");
+            let count = root.count("spec.mlPolicy.numNodes").filter(|_| is_trainer).unwrap_or(replicated_job(job));
+            let pod_set = PodSet::from_template(template, path.keys("template.spec.template"), name, count)?;
+            jobs.push(RuntimeJob { pod_set, is_trainer });
         }
         Ok(Self { metadata: root.parse("metadata", &FieldPath::default())?, jobs })
     }
@@ -62,60 +76,34 @@ impl RuntimeRef {
     }
 }
 
+/// The runtime's jobs as this TrainJob sizes and patches them, and the lists in which it patches them.
 pub fn pod_sets(
     root: &Json<'_>,
     runtime: Option<&Runtime>,
     unreachable: &mut Vec<UnreachablePods>,
 ) -> Result<(Vec<PodSet>, Patches), ParseError> {
-    let top = FieldPath::default();
-    let sized: Resources = root.parse("spec.trainer.resourcesPerNode", &top)?;
-    let sized_as = |job: &PodSet| {
-        let amounts = sized.names().filter_map(|name| Some((name.clone(), sized.request(name)?)));
-        let kept = job
-            .requests
-            .iter()
-            .map(|(name, amount)| (name.clone(), *amount))
-            .filter(|_| sized.names().next().is_none());
-        let requests: super::Amounts = amounts.chain(kept).filter(|(_, amount)| amount.is_positive()).collect();
-        let count = root.count("spec.trainer.numNodes").unwrap_or(job.count);
-        PodSet { limits: requests.clone(), requests, count, min_count: count, ..job.clone() }
+    let trainer = TrainerSize {
+        nodes: root.count("spec.trainer.numNodes"),
+        resources: root.parse("spec.trainer.resourcesPerNode", &FieldPath::default())?,
     };
     let jobs = runtime.iter().flat_map(|runtime| &runtime.jobs);
     let mut pod_sets: Vec<PodSet> =
-        jobs.map(|(job, trains)| if *trains { sized_as(job) } else { job.clone() }).collect();
+        jobs.map(|job| if job.is_trainer { trainer.applied_to(&job.pod_set) } else { job.pod_set.clone() }).collect();
 
-    let mut patched = Vec::new();
-    for (path, entry) in root.each("spec.podTemplateOverrides.[]", top.clone()) {
-        for (_, target) in entry.each("targetJobs.[]", top.clone()) {
-            patched.push((target.text("name").unwrap_or_default(), entry, path.clone()));
-        }
-    }
-    for (path, job) in root.each(&format!("spec.runtimePatches.[].{PATCHED_JOBS}"), top) {
-        let template = job.at("template.spec.template");
-        patched.extend(
-            template
-                .map(|template| (job.text("name").unwrap_or_default(), template, path.keys("template.spec.template"))),
-        );
-    }
-    for (name, template, path) in patched {
+    for (name, template, path) in template_patches(root) {
         let patch = template.parse::<PodSpec>("spec", &path)?.into_pod_set(path.key("spec"), name.clone(), 1);
-        // Without the runtime, a job can be guarded only if its terms there no longer count.
+        // Without the runtime, a job's terms are known only if a patch replaces them. Such a job can still be guarded.
         if runtime.is_none() && !patch.terms.is_empty() && pod_sets.iter().all(|pod_set| pod_set.name != name) {
-            pod_sets.push(if name == "node" { sized_as(&patch) } else { patch.clone() });
+            pod_sets.push(if name == TRAINER_JOB { trainer.applied_to(&patch) } else { patch.clone() });
         }
-        let Some(pod_set) = pod_sets.iter_mut().find(|pod_set| pod_set.name == name) else { continue };
-        let selectors = patch.node_selector.iter().chain(pod_set.node_selector.iter());
-        pod_set.node_selector = selectors.map(|(key, value)| (key.clone(), value.clone())).collect();
-        if !patch.tolerations.is_empty() {
-            pod_set.tolerations = patch.tolerations;
-        }
-        if !patch.terms.is_empty() {
-            pod_set.terms = patch.terms;
+        if let Some(pod_set) = pod_sets.iter_mut().find(|pod_set| pod_set.name == name) {
+            apply_patch(pod_set, patch);
         }
     }
+    // The paths so far point into the runtime, and a finding must name a field of the TrainJob.
     for pod_set in &mut pod_sets {
-        (pod_set.path, pod_set.annotations_path) =
-            (FieldPath::new("spec.runtimePatches"), FieldPath::new("spec.runtimeRef"));
+        pod_set.path = FieldPath::new("spec.runtimePatches");
+        pod_set.annotations_path = FieldPath::new("spec.runtimeRef");
     }
     if runtime.is_none() {
         unreachable.push(UnreachablePods {
@@ -124,36 +112,84 @@ pub fn pod_sets(
             fix: "create the runtime first, or check it together with this file",
         });
     }
-
-    let ours = |list: &str, mark: &str| {
-        let entries = root.at(list).filter(|entries| entries.is_list())?.items();
-        Some(
-            entries
-                .map(|entry| {
-                    entry.at(mark).is_some_and(|mark| {
-                        mark.get(MANAGER).is_some() || mark.text("").is_some_and(|text| text == MANAGER)
-                    })
-                })
-                .collect(),
-        )
-    };
     let patches = Patches {
-        patches: ours("spec.runtimePatches", "manager"),
-        overrides: ours("spec.podTemplateOverrides", "metadata.annotations"),
+        patches: our_entries(root, "spec.runtimePatches", "manager"),
+        overrides: our_entries(root, "spec.podTemplateOverrides", "metadata.annotations"),
     };
     Ok((pod_sets, patches))
 }
 
+/// What a TrainJob's `spec.trainer` says about the job that runs the training.
+struct TrainerSize {
+    nodes: Option<u32>,
+    resources: Resources,
+}
+
+impl TrainerSize {
+    /// `job` with this size. If the TrainJob gives any resources, they replace all of the job's.
+    fn applied_to(&self, job: &PodSet) -> PodSet {
+        let requests: Amounts = if self.resources.names().next().is_none() {
+            job.requests.clone()
+        } else {
+            let given = self.resources.names().filter_map(|name| Some((name.clone(), self.resources.request(name)?)));
+            given.filter(|(_, amount)| amount.is_positive()).collect()
+        };
+        let count = self.nodes.unwrap_or(job.count);
+        PodSet { limits: requests.clone(), requests, count, min_count: count, ..job.clone() }
+    }
+}
+
+/// The TrainJob's patches to pod templates, in the order in which they apply. Each is the name of the job that it
+/// patches, the partial template, and that template's path.
+fn template_patches<'a, 'j>(root: &'a Json<'j>) -> Vec<(Name, &'a Json<'j>, FieldPath)> {
+    let mut patches = Vec::new();
+    for (path, entry) in root.each("spec.podTemplateOverrides.[]", FieldPath::default()) {
+        for (_, target) in entry.each("targetJobs.[]", FieldPath::default()) {
+            patches.push((target.text("name").unwrap_or_default(), entry, path.clone()));
+        }
+    }
+    for (path, job) in root.each(PATCHED_JOBS, FieldPath::default()) {
+        if let Some(template) = job.at("template.spec.template") {
+            patches.push((job.text("name").unwrap_or_default(), template, path.keys("template.spec.template")));
+        }
+    }
+    patches
+}
+
+/// A patch's node selector is merged into the job's, and wins where both have a key. Its tolerations and its terms, if
+/// it has any, replace the job's.
+fn apply_patch(pod_set: &mut PodSet, patch: PodSet) {
+    let selectors = patch.node_selector.iter().chain(pod_set.node_selector.iter());
+    pod_set.node_selector = selectors.map(|(key, value)| (key.clone(), value.clone())).collect();
+    if !patch.tolerations.is_empty() {
+        pod_set.tolerations = patch.tolerations;
+    }
+    if !patch.terms.is_empty() {
+        pod_set.terms = patch.terms;
+    }
+}
+
+/// For each entry of the list at `list`, whether it is ours: whether its field `marker` is [`MANAGER`], or is a map
+/// with that key. None if there is no such list.
+fn our_entries(root: &Json<'_>, list: &str, marker: &str) -> Option<Vec<bool>> {
+    let names_us =
+        |value: &Json<'_>| value.get(MANAGER).is_some() || value.text("").is_some_and(|text| text == MANAGER);
+    let entries = root.at(list).filter(|entries| entries.is_list())?.items();
+    Some(entries.map(|entry| entry.at(marker).is_some_and(names_us)).collect())
+}
+
 impl Patches {
-    /// Whether the TrainJob has neither list. After we have written both, that means a Trainer that knows neither.
+    /// Whether the TrainJob has neither list. If that is so after we have written both, the API server has dropped
+    /// them, because the installed Trainer knows neither.
     pub fn are_absent(&self) -> bool {
         self.patches.is_none() && self.overrides.is_none()
     }
 
     /// JSON Patch operations that replace our entries with ones that give each job these terms.
     ///
-    /// With neither list present, the Trainer's version is unknown. An API server drops the list that its CRD lacks, so
-    /// `both` writes the two; a file gets the current one alone.
+    /// If the TrainJob has neither list, the version of Trainer is unknown. Set `both` to write the two lists then: an
+    /// API server drops the one that its CRD lacks. Nothing would drop it from a file, so without `both` only
+    /// `runtimePatches` is written.
     pub fn write(&self, jobs: &[(&Name, &[Term])], both: bool) -> Vec<Value> {
         let jobs = || jobs.iter().filter(|(_, terms)| !terms.is_empty());
         let spec = |terms: &[Term]| AFFINITY_KEYS.iter().rev().fold(json!(terms), |inner, key| json!({ *key: inner }));
@@ -168,18 +204,26 @@ impl Patches {
             replace_ours("/spec/runtimePatches", self.patches.as_deref(), entries, &mut operations);
         }
         if self.patches.is_none() && (both || self.overrides.is_some()) {
-            let entries = jobs().map(|(name, terms)| json!({"targetJobs": [{"name": name}], "metadata": {"annotations": {MANAGER: "true"}}, "spec": spec(terms)}));
+            let metadata = || json!({"annotations": {MANAGER: "true"}});
+            let entries = jobs().map(
+                |(name, terms)| json!({"targetJobs": [{"name": name}], "metadata": metadata(), "spec": spec(terms)}),
+            );
             replace_ours("/spec/podTemplateOverrides", self.overrides.as_deref(), entries.collect(), &mut operations);
         }
         operations
     }
 }
 
+/// Adds the operations that remove our `existing` entries from the list at the pointer `list`, and append `entries` to
+/// it.
 fn replace_ours(list: &str, existing: Option<&[bool]>, entries: Vec<Value>, operations: &mut Vec<Value>) {
     let Some(existing) = existing else {
-        operations.extend((!entries.is_empty()).then(|| json!({"op": "add", "path": list, "value": entries})));
+        if !entries.is_empty() {
+            operations.push(json!({"op": "add", "path": list, "value": entries}));
+        }
         return;
     };
+    // Entries are removed from the end, so that the indexes of the others stay valid.
     let ours = existing.iter().enumerate().rev().filter(|(_, ours)| **ours);
     operations.extend(ours.map(|(index, _)| json!({"op": "remove", "path": format!("{list}/{index}")})));
     operations
