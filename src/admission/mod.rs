@@ -9,15 +9,16 @@ mod tests;
 mod workloads;
 
 pub use decision::Decision;
-pub use objects::{judge, own_findings, references as object_references};
+pub use objects::{change_findings, own_findings};
 pub use review::{Operation, Review};
-pub use workloads::{default_queue, read_workload, stored_findings, submit};
+pub use workloads::{stored_findings, submit};
 
 use crate::placement::node_pool;
 use crate::rules;
 use crate::snapshot::{Key, Kind, Object, Snapshot};
 use crate::workload::WorkloadKind;
 
+/// The validating webhook's answer. A denial is always confirmed by a live read before it is sent.
 pub fn validate(review: &Review, cluster: &Snapshot) -> Decision {
     let mut decision = match review.subject() {
         Subject::Workload(kind) => workloads::validate(kind, review, cluster),
@@ -28,7 +29,7 @@ pub fn validate(review: &Review, cluster: &Snapshot) -> Decision {
     decision
 }
 
-/// It leaves a workload's faults to the validator, which confirms the result.
+/// The mutating webhook's answer. It never refuses a workload: the validating webhook does that, on the patched object.
 pub fn mutate(review: &Review, cluster: &Snapshot) -> Decision {
     match review.subject() {
         Subject::Workload(kind) => workloads::mutate(kind, review, cluster),
@@ -37,13 +38,13 @@ pub fn mutate(review: &Review, cluster: &Snapshot) -> Decision {
     }
 }
 
-/// A NodePool from a file with its baseline replaced. None if that leaves it as it is.
+/// A NodePool from a file, with its baseline replaced by a list of families. None if the pool needs no change.
 pub fn mutated_node_pool(json: &str, cluster: &Snapshot) -> Option<serde_json::Value> {
     let Object::NodePool(pool) = Object::parse(Kind::NodePool, json).ok()? else { return None };
     workloads::patched(json, &node_pool::patch(&pool, None, cluster.catalog())?)
 }
 
-/// What the verdict on `review` rests on, as far as `cluster` shows. Reading those may lead to more.
+/// The objects that the verdict on `review` rests on, as far as `cluster` shows. Reading them may lead to more.
 pub fn references(review: &Review, cluster: &Snapshot) -> Vec<Key> {
     let mut keys = match (review.subject(), review.object()) {
         (Subject::Workload(kind), _) => workloads::references(kind, review, cluster),
@@ -81,10 +82,10 @@ fn validate_object(kind: Kind, review: &Review, cluster: &Snapshot) -> Decision 
     let old = || review.old_object().map(|json| Object::parse(kind, json));
     let findings = match (review.operation, review.object().map(|json| Object::parse(kind, json))) {
         (Operation::Create | Operation::Update, Some(Ok(new))) => {
-            let findings = judge(&new, old().and_then(Result::ok).as_ref(), cluster);
-            return Decision { findings, patch: None, needs_live_read: objects::lacks_reference(&new, cluster) };
+            let findings = change_findings(&new, old().and_then(Result::ok).as_ref(), cluster);
+            return Decision { findings, patch: None, needs_live_read: objects::needs_live_read(&new, cluster) };
         }
-        // One that was stored unreadable must still be able to lose its finalizer.
+        // An object that was stored with the same fault is let through, so that it can still lose its finalizer.
         (Operation::Create | Operation::Update, Some(Err(error))) if old() != Some(Err(error.clone())) => {
             vec![rules::unreadable(review.reference(), &error)]
         }
@@ -112,7 +113,7 @@ fn mutate_node_pool(review: &Review, cluster: &Snapshot) -> Option<Decision> {
     };
     let (pool, old) = (parse(review.object()?)?, review.old_object().and_then(parse));
     let patch = node_pool::patch(&pool, old.as_deref(), cluster.catalog());
-    let stuck = patch.is_none() && pool.baseline(cluster.catalog()).is_some();
-    let findings = if stuck { own_findings(&Object::NodePool(pool), cluster) } else { Vec::new() };
-    Some(Decision { findings, patch, needs_live_read: stuck })
+    let is_stuck = patch.is_none() && pool.baseline(cluster.catalog()).is_some();
+    let findings = if is_stuck { own_findings(&Object::NodePool(pool), cluster) } else { Vec::new() };
+    Some(Decision { findings, patch, needs_live_read: is_stuck })
 }

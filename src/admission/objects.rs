@@ -1,10 +1,10 @@
-//! Judging queues, flavors, Cohorts and our own resources: new against old, and by what they do to others.
+//! The findings on queues, flavors, Cohorts and our own resources: an object's own faults, which of them an update
+//! introduces, and what a change does to other objects.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::finding::{Finding, Severity};
 use crate::k8s::Name;
-use crate::kueue::{ClusterQueue, ResourceGroup};
 use crate::rules;
 use crate::snapshot::{Key, Kind, Object, Snapshot};
 
@@ -16,8 +16,8 @@ pub fn own_findings(object: &Object, cluster: &Snapshot) -> Vec<Finding> {
     }
 }
 
-/// The verdict on creating `new`, or on updating `old` to it. Only what the change introduces can deny it.
-pub fn judge(new: &Object, old: Option<&Object>, cluster: &Snapshot) -> Vec<Finding> {
+/// The findings on creating `new`, or on updating `old` to it. Only what the change introduces can deny it.
+pub fn change_findings(new: &Object, old: Option<&Object>, cluster: &Snapshot) -> Vec<Finding> {
     if old == Some(new) {
         return Vec::new();
     }
@@ -30,7 +30,7 @@ pub fn judge(new: &Object, old: Option<&Object>, cluster: &Snapshot) -> Vec<Find
     findings
 }
 
-/// Turns into warnings the denials that `before` had too.
+/// Turns each denial that `before` had too into a warning, as Kubernetes' validation ratcheting does.
 pub(super) fn ratchet(findings: &mut [Finding], before: &[Finding]) {
     let known = Known::new(before);
     for finding in findings.iter_mut().filter(|finding| known.covers(finding)) {
@@ -52,7 +52,7 @@ impl<'a> Known<'a> {
         Self(known)
     }
 
-    /// Whether it is one of them, or what is left of one after a partial fix: it involves nothing new.
+    /// Whether `finding` is an earlier finding, or what a partial fix has left of one: it involves no new name.
     fn covers(&self, finding: &Finding) -> bool {
         let candidates = self.0.get(&(finding.rule, finding.names.last())).into_iter().flatten();
         let mut as_grave = candidates.filter(|was| was.object == finding.object && was.severity >= finding.severity);
@@ -60,7 +60,7 @@ impl<'a> Known<'a> {
     }
 }
 
-/// What the change introduces in other objects.
+/// The findings that the change introduces on other objects.
 fn dependent_findings(new: &Object, old: Option<&Object>, cluster: &Snapshot) -> Vec<Finding> {
     // An admin must always be able to add a flavor and to change the rules.
     let may_deny = match new {
@@ -76,8 +76,8 @@ fn dependent_findings(new: &Object, old: Option<&Object>, cluster: &Snapshot) ->
     };
 
     let mut introduced = Vec::new();
-    let mut keys = dependents(new, old.is_some(), &before);
-    keys.extend(dependents(new, old.is_some(), &after));
+    let mut keys = reported_dependents(new, old.is_some(), &before);
+    keys.extend(reported_dependents(new, old.is_some(), &after));
     for other in keys.iter().filter_map(|key| after.get(key)) {
         let mut findings = rules::object_findings(other, &after);
         if !findings.is_empty() {
@@ -93,80 +93,41 @@ fn dependent_findings(new: &Object, old: Option<&Object>, cluster: &Snapshot) ->
     introduced
 }
 
-/// The objects whose findings `changed` can alter.
-fn dependents(changed: &Object, is_update: bool, cluster: &Snapshot) -> BTreeSet<Key> {
-    let name = &changed.metadata().name;
-    let key = |queue: &ClusterQueue| Key::new(Kind::ClusterQueue, None, &queue.metadata.name);
-    match changed {
-        Object::ResourceFlavor(_) => {
-            let cohorts = cluster.cohorts().filter(|cohort| is_update && cohort.lists(name));
-            let cohorts = cohorts.map(|cohort| Key::new(Kind::Cohort, None, &cohort.metadata.name));
-            cluster.queues_listing(name).map(key).chain(cohorts).collect()
-        }
-        // A new Cohort takes nothing from the rest of its tree, and a mismatch that it brings shows on its own side.
-        Object::Cohort(_) => {
-            let top = cluster.root(name).filter(|_| is_update).unwrap_or(name);
-            cluster.queues_under(top).map(|queue| key(queue)).collect()
-        }
-        Object::FlavorPolicy(_) => {
-            let policy = cluster.policies().find(|policy| policy.metadata.name == *name);
-            let selects =
-                |queue: &&ClusterQueue| policy.is_some_and(|policy| policy.selector.matches(&queue.metadata.labels));
-            cluster.queues().filter(selects).map(key).collect()
-        }
-        _ => {
-            cluster.of_kind(Kind::ClusterQueue).chain(cluster.of_kind(Kind::ResourceFlavor)).map(Object::key).collect()
-        }
-    }
+/// The dependents of `changed` whose new findings its author is told of. The audit reports on the others.
+fn reported_dependents(changed: &Object, is_update: bool, cluster: &Snapshot) -> BTreeSet<Key> {
+    let mut dependents = match changed {
+        // A new Cohort takes no quota from the rest of its tree. If its queues clash with the others, the clash is
+        // found on its own queues too, so only those are checked.
+        Object::Cohort(cohort) if !is_update => cluster.cohort_subtree(&cohort.metadata.name).collect(),
+        _ => cluster.dependents([&changed.key()]),
+    };
+    dependents.retain(|dependent| match (changed, dependent.kind) {
+        (_, Kind::ClusterQueue) | (Object::MachineFamily(_), Kind::ResourceFlavor) => true,
+        (Object::ResourceFlavor(_), Kind::Cohort) => is_update,
+        _ => false,
+    });
+    dependents
 }
 
-/// The objects that `object` names, and those that they name in turn as far as `cluster` knows them.
-pub fn references(object: &Object, cluster: &Snapshot) -> Vec<Key> {
-    let key = |kind, name: &str| Key::new(kind, None, name);
-    match object {
-        Object::ClusterQueue(queue) => queue_references(queue, cluster),
-        Object::Cohort(cohort) => group_references(&cohort.resource_groups, cohort.parent.as_ref(), cluster),
-        Object::LocalQueue(queue) => vec![key(Kind::ClusterQueue, &queue.spec.cluster_queue)],
-        Object::ResourceFlavor(flavor) => {
-            // A flavor's edit is judged by the queues that list it, beside their other flavors.
-            const MAX_QUEUES: usize = 8;
-            let queues = cluster.queues_listing(&flavor.metadata.name).take(MAX_QUEUES);
-            let keys = queues.flat_map(|queue| {
-                [vec![key(Kind::ClusterQueue, &queue.metadata.name)], queue_references(queue, cluster)].concat()
-            });
-            keys.filter(|other| *other != object.key()).collect()
+/// The objects that the verdict on `object` rests on, as far as `cluster` shows.
+pub(super) fn references(object: &Object, cluster: &Snapshot) -> Vec<Key> {
+    /// A flavor may be listed by thousands of queues, and a live read has to finish within the review's deadline.
+    const MAX_REFERRERS: usize = 8;
+    let mut keys = cluster.dependencies(object);
+    // An edit to a flavor is refused for what it does to the queues that list it, beside their other flavors.
+    if let Object::ResourceFlavor(flavor) = object {
+        for queue in cluster.queues_listing(&flavor.metadata.name).take(MAX_REFERRERS) {
+            let key = Key::new(Kind::ClusterQueue, None, &queue.metadata.name);
+            keys.extend(cluster.get(&key).into_iter().flat_map(|queue| cluster.dependencies(queue)));
+            keys.push(key);
         }
-        _ => Vec::new(),
+        keys.retain(|key| *key != object.key());
     }
-}
-
-pub(super) fn queue_references(queue: &ClusterQueue, cluster: &Snapshot) -> Vec<Key> {
-    let mut keys = group_references(&queue.resource_groups, queue.cohort.as_ref(), cluster);
-    keys.extend(queue.admission_checks.iter().map(|check| Key::new(Kind::AdmissionCheck, None, &check.name)));
     keys
 }
 
-fn group_references(groups: &[ResourceGroup], cohort: Option<&Name>, cluster: &Snapshot) -> Vec<Key> {
-    let flavors =
-        groups.iter().flat_map(|group| &group.flavors).map(|flavor| Key::new(Kind::ResourceFlavor, None, &flavor.name));
-    let cohorts =
-        cohort.into_iter().flat_map(|cohort| cluster.ancestry(cohort)).map(|name| Key::new(Kind::Cohort, None, name));
-    flavors.chain(cohorts).collect()
-}
-
-/// Whether something that `object` names, and that must exist, is not in `cluster`.
-pub(super) fn lacks_reference(object: &Object, cluster: &Snapshot) -> bool {
-    match object {
-        Object::ClusterQueue(queue) => queue_lacks_reference(queue, cluster),
-        Object::LocalQueue(queue) => cluster.queue(&queue.spec.cluster_queue).is_none(),
-        // A cycle closes through a parent that may have been written a moment ago.
-        Object::Cohort(_) => true,
-        _ => false,
-    }
-}
-
-pub(super) fn queue_lacks_reference(queue: &ClusterQueue, cluster: &Snapshot) -> bool {
-    queue.flavors().any(|listed| cluster.flavor(&listed.name).is_none())
-        || queue.admission_checks.iter().any(|check| cluster.admission_check(&check.name).is_none())
-        || queue.cohort.as_ref().is_some_and(|name| cluster.cohort(name).is_none() && cluster.members(name).is_none())
+/// Whether the verdict on `object` could be wrong only because `cluster` has not yet seen a recent write.
+pub(super) fn needs_live_read(object: &Object, cluster: &Snapshot) -> bool {
+    // A cycle of Cohorts closes through a parent that may have been edited a moment ago.
+    matches!(object, Object::Cohort(_)) || object.references().iter().any(|key| cluster.lacks(key))
 }

@@ -52,12 +52,6 @@ impl Requirement {
     pub fn matches(&self, labels: &Labels) -> bool {
         self.admits(labels.value(&self.key))
     }
-
-    /// Whether `labels` has this key with a value that fails the requirement. Kueue skips a flavor only in that case,
-    /// and not when the flavor lacks the key.
-    pub fn rules_out(&self, labels: &Labels) -> bool {
-        labels.value(&self.key).is_some_and(|value| !self.admits(Some(value)))
-    }
 }
 
 /// One alternative of a required node affinity. An empty one selects no node.

@@ -1,12 +1,17 @@
-//! Kueue's configuration objects, with every API version read into one model that holds only the fields we use.
+//! Kueue as we need to know it: its configuration objects, its test of a flavor, and its quota tree.
+//!
+//! Every API version of an object is read into one model, which holds only the fields that we use.
 
+pub mod flavor_match;
 mod queue;
 mod quota;
+mod quota_tree;
 
 use serde::Deserialize;
 
 pub use queue::{ClusterQueue, Cohort};
 pub use quota::{FlavorQuotas, ResourceGroup, ResourceQuota, group_path};
+pub use quota_tree::QuotaTree;
 
 use crate::k8s::{Labels, Metadata, Name, Taint, Toleration, or_default};
 
@@ -39,15 +44,6 @@ pub struct FlavorSpec {
     #[serde(deserialize_with = "or_default")]
     pub tolerations: Vec<Toleration>,
     pub topology_name: Option<Name>,
-}
-
-impl FlavorSpec {
-    /// The taint that makes Kueue skip this flavor for a pod with these tolerations.
-    pub fn untolerated_taint(&self, tolerations: &[Toleration]) -> Option<&Taint> {
-        let tolerated =
-            |taint| tolerations.iter().chain(&self.tolerations).any(|toleration| toleration.tolerates(taint));
-        self.node_taints.iter().find(|taint| taint.blocks() && !tolerated(taint))
-    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

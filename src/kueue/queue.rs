@@ -13,7 +13,7 @@ pub struct ClusterQueue {
     /// Where the cohort is named, or would be.
     #[serde(skip)]
     pub cohort_field: &'static str,
-    /// Absent selects no namespace.
+    /// A queue with no selector admits workloads from no namespace.
     pub namespace_selector: Option<Selector>,
     pub resource_groups: Vec<ResourceGroup>,
     /// v1alpha1's `spec.resources`, each entry as a group of one resource. Empty in every later version.
@@ -22,11 +22,12 @@ pub struct ClusterQueue {
     pub fungibility: Fungibility,
 }
 
+/// An admission check that a ClusterQueue names, and where it does so.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CheckReference {
     pub name: Name,
     pub path: FieldPath,
-    /// Empty is every flavor.
+    /// The flavors that the check applies to. An empty list means every flavor.
     pub on_flavors: Vec<Name>,
 }
 
@@ -50,7 +51,7 @@ impl Fungibility {
 }
 
 impl ClusterQueue {
-    /// Every flavor that it lists, in order.
+    /// Every flavor that the queue lists, in order.
     pub fn flavors(&self) -> impl Iterator<Item = &FlavorQuotas> {
         self.resource_groups.iter().flat_map(|group| &group.flavors)
     }
@@ -158,12 +159,6 @@ pub struct Cohort {
     #[serde(skip)]
     pub parent_field: &'static str,
     pub resource_groups: Vec<ResourceGroup>,
-}
-
-impl Cohort {
-    pub fn lists(&self, flavor: &str) -> bool {
-        self.resource_groups.iter().flat_map(|group| &group.flavors).any(|listed| listed.name == flavor)
-    }
 }
 
 #[derive(Default, Deserialize)]

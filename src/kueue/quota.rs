@@ -38,7 +38,7 @@ impl FlavorQuotas {
         self.resources.iter().find(|quota| quota.name == resource)
     }
 
-    /// Whether any of its quota is its own rather than borrowed.
+    /// Whether the queue has nominal quota of its own in this flavor, and need not borrow all of it.
     pub fn has_own(&self) -> bool {
         self.resources.iter().any(|quota| quota.nominal_quota.is_positive())
     }
@@ -58,6 +58,7 @@ impl ResourceQuota {
         in_cohort && self.borrowing_limit.is_none_or(Quantity::is_positive)
     }
 
+    /// Whether the queue can ever get any of this resource, as its own quota or by borrowing.
     pub fn is_obtainable(&self, in_cohort: bool) -> bool {
         self.nominal_quota.is_positive() || self.may_borrow(in_cohort)
     }

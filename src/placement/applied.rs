@@ -20,7 +20,7 @@ use crate::k8s::{Labels, Name, Requirement, Term, annotation};
 const VERSION: u32 = 1;
 /// Lists up to this many bytes are recorded as they are.
 const LONGEST_PLAIN_LIST: usize = 48;
-/// Above anything that we write, and a bound on the work that a forged record can cause.
+/// More alternatives than we ever write. The limit bounds the work that a forged annotation can cause.
 const MAX_ALTERNATIVES: usize = 512;
 
 #[derive(Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -34,7 +34,7 @@ pub struct Applied {
 }
 
 impl Applied {
-    /// One that is absent or that we cannot read lists nothing.
+    /// Reads the annotation. If it is absent or cannot be read, the result lists nothing.
     pub fn read(annotations: &Labels) -> Self {
         let record = annotations.value(annotation::APPLIED).and_then(|text| serde_json::from_str::<Self>(text).ok());
         record.filter(|record| record.v == VERSION).unwrap_or_default()
@@ -45,6 +45,7 @@ impl Applied {
         if self.added.is_empty() { None } else { serde_json::to_string(&Self { v: VERSION, ..self }).ok() }
     }
 
+    /// Records the alternatives that were added to a pod set, and `why`.
     pub fn record(&mut self, pod_set: &Name, alternatives: &[Alternative], why: impl Iterator<Item = String>) {
         if alternatives.is_empty() {
             return;
@@ -59,18 +60,18 @@ impl Applied {
         }
     }
 
-    /// `terms` as the user wrote them, less any empty term beside others: it selects no node, yet lets Kueue pick any
-    /// flavor.
+    /// `terms` as the user wrote them. An empty term among others is dropped, because it selects no node and yet lets
+    /// Kueue pick any flavor.
     pub fn strip(&self, pod_set: &str, terms: Vec<Term>) -> Vec<Term> {
         let any_real = terms.iter().any(|term| !term.is_empty());
         let mut own: Vec<Term> = Vec::new();
         for mut term in terms.into_iter().filter(|term| !(any_real && term.is_empty())) {
             let ours = self.take(pod_set, &mut term).is_some();
             if ours && term.is_empty() {
-                // It was all ours, so the user asked for nothing.
+                // The whole term was ours, so the user wrote no terms at all.
                 return Vec::new();
             }
-            // The copies of one term stand together.
+            // A user's term was repeated for each alternative, and those copies are adjacent.
             if own.last() != Some(&term) {
                 own.push(term);
             }
@@ -78,7 +79,7 @@ impl Applied {
         own
     }
 
-    /// The alternatives that it lists, as they stand in `terms`.
+    /// The alternatives that the annotation lists for a pod set, with their values taken from `terms`.
     pub fn alternatives(&self, pod_set: &str, terms: &[Term]) -> Vec<Alternative> {
         let mut found = Vec::new();
         for alternative in terms.iter().filter_map(|term| self.take(pod_set, &mut term.clone())) {
@@ -92,7 +93,8 @@ impl Applied {
         !terms.is_empty() && terms.iter().all(|term| self.take(pod_set, &mut term.clone()).is_some())
     }
 
-    /// Takes out of `term` the alternative that stands last in it. Ours follow the user's, who may have written the same.
+    /// Removes one of our alternatives from `term`, and returns it. We look from the end of the term, because our
+    /// requirements follow the user's, and the user may have written an identical one.
     fn take(&self, pod_set: &str, term: &mut Term) -> Option<Alternative> {
         let alternatives = self.pods.get(pod_set)?.iter().take(MAX_ALTERNATIVES);
         let fingerprints: Vec<String> = term.match_expressions.iter().map(fingerprint).collect();
@@ -129,7 +131,7 @@ pub fn combine(own: &[Term], alternatives: &[Alternative]) -> Vec<Term> {
     own.iter().flat_map(|term| alternatives.iter().map(move |alternative| each(term, alternative))).collect()
 }
 
-/// How `added` names a requirement.
+/// The text by which `added` names a requirement.
 pub fn fingerprint(requirement: &Requirement) -> String {
     let mut fingerprint = format!("{} {:?}", requirement.key, requirement.operator);
     if requirement.values.iter().map(|value| value.len() + 1).sum::<usize>() > LONGEST_PLAIN_LIST {

@@ -1,48 +1,47 @@
-//! Each flavor that Kueue might give a pod set: whether we want it to, and whether it would.
+//! What is known of each flavor that Kueue might give a pod set, before any affinity of ours is added.
 
 use crate::catalog::{BaselineMatch, MachineFilter};
-use crate::k8s::{Labels, Name, Taint, Term, items};
+use crate::k8s::{Labels, Name, Term, items};
+use crate::kueue::flavor_match::{Mismatch, PodConstraints, terms_match};
 use crate::kueue::{ClusterQueue, FlavorQuotas, ResourceGroup};
 use crate::snapshot::{Flavor, FlavorMachines, Snapshot};
 use crate::workload::PodSet;
 
+/// Whether the baseline and `allowed-flavors` let a pod set have a flavor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Acceptability {
-    /// Acceptable, mixed, or with nothing known of it.
+    /// Some or all of the flavor's machines meet the baseline, or nothing is known of them.
     Wanted,
+    /// `allowed-flavors` leaves the flavor out.
     NotAllowed,
+    /// All of the flavor's machines are below the baseline.
     Below,
-    /// Its machines are known, and none is known to be acceptable.
+    /// The flavor's machines are known, and none of them is known to meet the baseline.
     UnknownClass,
 }
 
-/// Why Kueue passes over a flavor without our help.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Barrier<'a> {
-    Taint(&'a Taint),
-    /// The pod's own node selector or affinity.
-    Selector,
-}
-
+/// One flavor of a resource group, for one pod set.
 #[derive(Clone, Debug)]
 pub struct Candidate<'a> {
     pub quotas: &'a FlavorQuotas,
     /// None if there is no such ResourceFlavor.
     pub flavor: Option<&'a Flavor>,
     pub machines: &'a FlavorMachines,
-    /// None without a baseline.
+    /// How the flavor's machines stand against the baseline. None without a baseline.
     pub baseline_match: Option<BaselineMatch>,
     pub acceptability: Acceptability,
-    pub barrier: Option<Barrier<'a>>,
-    /// We want it skipped, and no affinity does that without losing a wanted flavor.
-    pub unskippable: bool,
+    /// Why Kueue passes over the flavor for the pod set as the user wrote it.
+    pub mismatch: Option<Mismatch<'a>>,
+    /// We want the flavor skipped, and every exclusion that would do it would also lose a wanted flavor.
+    pub has_no_exclusion: bool,
 }
 
 /// A resource group, for one pod set.
 #[derive(Clone, Debug)]
 pub struct GroupCandidates<'a> {
     pub resource_group: &'a ResourceGroup,
-    /// The pod asks for something in it. If not, it covers cpu or memory, which a LimitRange may yet ask for.
+    /// The pod asks for a resource of this group. A group that is not requested is here because it covers cpu or
+    /// memory, for which a LimitRange may yet add a request.
     pub requested: bool,
     pub candidates: Vec<Candidate<'a>>,
 }
@@ -52,87 +51,76 @@ impl<'a> Candidate<'a> {
         &self.quotas.name
     }
 
+    /// The flavor's node labels. A flavor that does not exist has none.
     pub fn labels(&self) -> &'a Labels {
         static NONE: Labels = Labels::EMPTY;
         self.flavor.map_or(&NONE, Flavor::labels)
     }
 
-    /// Whether we want it and Kueue may pick it.
+    /// Whether our affinity has to keep this flavor available: we want it, and Kueue does not pass over it by itself.
     pub fn is_open(&self) -> bool {
-        self.acceptability == Acceptability::Wanted && self.barrier.is_none()
+        self.acceptability == Acceptability::Wanted && self.mismatch.is_none()
     }
 
-    /// Whether Kueue may pick it for a pod with these terms.
+    /// Whether the flavor would pass Kueue's test if the pod set were stored with these terms.
     pub fn is_reachable(&self, terms: &[Term]) -> bool {
-        self.barrier.is_none() && passes(terms, self.labels())
+        self.mismatch.is_none() && terms_match(terms, self.labels())
     }
 }
 
-/// Kueue's test of a flavor: expressions on keys that the flavor lacks are dropped, and the rest must match.
-fn passes(terms: &[Term], labels: &Labels) -> bool {
-    terms.is_empty()
-        || terms.iter().any(|term| !term.match_expressions.iter().any(|requirement| requirement.rules_out(labels)))
-}
-
+/// What a pod set asks of a flavor.
 pub(super) struct FlavorFilter<'a, 'b> {
     pub pod_set: &'b PodSet,
-    pub terms: &'b [Term],
-    pub filter: Option<&'b MachineFilter>,
-    /// `allowed-flavors`, on the workload and on the template.
-    pub allowed: [Option<&'b str>; 2],
+    pub own_terms: &'b [Term],
+    pub baseline: Option<&'b MachineFilter>,
+    /// The `allowed-flavors` annotation of the workload, and that of the pod template.
+    pub allowed_flavors: [Option<&'b str>; 2],
     pub is_multikueue: bool,
     pub cluster: &'a Snapshot,
 }
 
 impl<'a> FlavorFilter<'a, '_> {
+    /// The resource groups of `queue` in which the pod set may get a flavor.
     pub fn groups(&self, queue: &'a ClusterQueue) -> Vec<GroupCandidates<'a>> {
-        let groups = queue.resource_groups.iter().filter_map(|resource_group| {
-            let requested = resource_group.covers("pods")
-                || self.pod_set.requests.keys().any(|resource| resource_group.covers(resource));
-            if !(requested || resource_group.covers("cpu") || resource_group.covers("memory")) {
-                return None;
-            }
-            // A list binds only the groups that it names a flavor of.
-            let binds = |list: &&str| {
-                items(list)
-                    .any(|name| resource_group.flavors.iter().any(|flavor| flavor.name.eq_ignore_ascii_case(name)))
-            };
-            let lists: Vec<&str> = self.allowed.into_iter().flatten().filter(binds).collect();
-            let allowed = |quotas: &FlavorQuotas| {
-                lists.iter().all(|list| items(list).any(|name| quotas.name.eq_ignore_ascii_case(name)))
-            };
-            let candidates =
-                resource_group.flavors.iter().map(|quotas| self.candidate(quotas, allowed(quotas))).collect();
-            Some(GroupCandidates { resource_group, requested, candidates })
-        });
-        groups.collect()
+        queue.resource_groups.iter().filter_map(|resource_group| self.group(resource_group)).collect()
     }
 
-    fn candidate(&self, quotas: &'a FlavorQuotas, allowed: bool) -> Candidate<'a> {
+    fn group(&self, resource_group: &'a ResourceGroup) -> Option<GroupCandidates<'a>> {
+        // Kueue counts every pod against a group that covers `pods`.
+        let requested = resource_group.covers("pods")
+            || self.pod_set.requests.keys().any(|resource| resource_group.covers(resource));
+        if !(requested || resource_group.covers("cpu") || resource_group.covers("memory")) {
+            return None;
+        }
+        // An `allowed-flavors` list binds only the groups of which it names a flavor.
+        let names = |list: &str, flavor: &FlavorQuotas| items(list).any(|name| flavor.name.eq_ignore_ascii_case(name));
+        let lists = self.allowed_flavors.into_iter().flatten();
+        let binding: Vec<&str> =
+            lists.filter(|list| resource_group.flavors.iter().any(|one| names(list, one))).collect();
+        let candidate = |quotas| self.candidate(quotas, binding.iter().all(|list| names(list, quotas)));
+        Some(GroupCandidates {
+            resource_group,
+            requested,
+            candidates: resource_group.flavors.iter().map(candidate).collect(),
+        })
+    }
+
+    fn candidate(&self, quotas: &'a FlavorQuotas, is_allowed: bool) -> Candidate<'a> {
         let flavor = self.cluster.flavor(&quotas.name);
-        let flavor_machines =
-            flavor.map_or(FlavorMachines::nothing(), |flavor| flavor.machines_for(self.is_multikueue));
-        let baseline_match = self.filter.map(|filter| flavor_machines.baseline_match(filter));
+        let machines = flavor.map_or(FlavorMachines::nothing(), |flavor| flavor.machines_for(self.is_multikueue));
+        let baseline_match = self.baseline.map(|baseline| machines.baseline_match(baseline));
         let acceptability = match baseline_match {
-            _ if !allowed => Acceptability::NotAllowed,
+            _ if !is_allowed => Acceptability::NotAllowed,
             Some(BaselineMatch::Below) => Acceptability::Below,
-            Some(BaselineMatch::Unknown) if flavor_machines.known.is_some() => Acceptability::UnknownClass,
+            Some(BaselineMatch::Unknown) if machines.known.is_some() => Acceptability::UnknownClass,
             _ => Acceptability::Wanted,
         };
-        let barrier = flavor.and_then(|flavor| {
-            let differs = |(key, value): (&Name, &Name)| flavor.labels().get(key).is_some_and(|own| own != value);
-            let unselected = self.pod_set.node_selector.iter().any(differs) || !passes(self.terms, flavor.labels());
-            let taint = flavor.resource.spec.untolerated_taint(&self.pod_set.tolerations);
-            taint.map(Barrier::Taint).or(unselected.then_some(Barrier::Selector))
-        });
-        Candidate {
-            quotas,
-            flavor,
-            machines: flavor_machines,
-            baseline_match,
-            acceptability,
-            barrier,
-            unskippable: false,
-        }
+        let pod = PodConstraints {
+            tolerations: &self.pod_set.tolerations,
+            node_selector: &self.pod_set.node_selector,
+            terms: self.own_terms,
+        };
+        let mismatch = flavor.and_then(|flavor| flavor.resource.spec.mismatch(pod));
+        Candidate { quotas, flavor, machines, baseline_match, acceptability, mismatch, has_no_exclusion: false }
     }
 }

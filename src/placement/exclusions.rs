@@ -1,7 +1,8 @@
-//! What makes Kueue skip a flavor: each term must contradict some label that the flavor itself declares.
+//! The requirements that make Kueue skip a flavor. Every term must contradict a label that the flavor itself has.
 //!
-//! `NotIn` on one label does it, and also shuts out every node with that label. Where a wanted machine might carry each
-//! of the flavor's labels, the term is split in one for each, which shuts out only nodes that carry them all.
+//! `NotIn` on one label does that, and also shuts out every node with that label. Where a wanted machine might carry
+//! each of the flavor's labels, the term is split into one for each label. Together those terms shut out only the nodes
+//! that carry all of the labels.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,183 +10,234 @@ use super::allowlist::AllowTerm;
 use super::{Acceptability, Alternative, Candidate, PodSetPlacement};
 use crate::catalog::{Catalog, Machines};
 use crate::k8s::{Labels, Name, Operator, Requirement};
+use crate::kueue::flavor_match::requirements_match;
 
-/// Splitting stops here, the user's own terms included.
+/// Terms are not split past this many in all, counting each of the user's terms once for each alternative.
 const MAX_TERMS: usize = 16;
 
 type Label<'a> = (&'a Name, &'a Name);
 
-/// One alternative as it grows.
+/// An alternative to which exclusions are still being added.
 #[derive(Clone)]
 struct TermDraft<'a> {
+    /// The index of the [`AllowTerm`] that the draft started from.
     allow_term: usize,
     excluded: BTreeSet<Label<'a>>,
-    /// The open flavors that still pass it, by index.
+    /// The open flavors that still pass the draft, as indexes into [`Exclusions::open`].
     serves: Vec<usize>,
 }
 
-/// A flavor and the index of its group.
-type Placed<'s, 'a> = (usize, &'s Candidate<'a>);
+/// A flavor, with the index of its group in the pod set's groups.
+#[derive(Clone, Copy)]
+struct GroupedFlavor<'s, 'a> {
+    group: usize,
+    candidate: &'s Candidate<'a>,
+}
+
+/// What an exclusion may cost. Each flavor is excluded at the lowest cost that works.
+#[derive(Clone, Copy, PartialEq)]
+enum Cost {
+    /// No term is added and no acceptable node is lost.
+    Nothing,
+    /// Terms may be split.
+    MoreTerms,
+    /// Terms may be split, and an open flavor may lose some of its nodes.
+    SomeNodes,
+}
 
 struct Exclusions<'s, 'a> {
     placed: &'s PodSetPlacement<'a>,
     catalog: &'s Catalog,
     allow_terms: &'s [AllowTerm],
-    open: Vec<Placed<'s, 'a>>,
+    /// The flavors that the affinity has to keep available.
+    open: Vec<GroupedFlavor<'s, 'a>>,
 }
 
-/// Adds exclusions to `allow_terms`, and marks the flavors for which there are none.
+/// Adds exclusions to `allow_terms`, and marks each unwanted flavor for which there is none.
 pub fn add_exclusions(
     placed: &mut PodSetPlacement<'_>,
-    mut allow_terms: Vec<AllowTerm>,
+    allow_terms: Vec<AllowTerm>,
     catalog: &Catalog,
 ) -> Vec<Alternative> {
     let all_flavors = || {
-        placed
-            .groups
-            .iter()
-            .enumerate()
-            .flat_map(|(group_index, group)| group.candidates.iter().map(move |one| (group_index, one)))
+        let groups = placed.groups.iter().enumerate();
+        groups.flat_map(|(group, all)| all.candidates.iter().map(move |candidate| GroupedFlavor { group, candidate }))
     };
-    // With nothing better in its group, a flavor of unknown class is left for Kueue to pick.
-    let unwanted = |(group_index, candidate): &Placed<'_, '_>| match candidate.acceptability {
-        _ if candidate.barrier.is_some() || candidate.flavor.is_none() => false,
-        Acceptability::Wanted => false,
-        Acceptability::UnknownClass => placed.groups[*group_index].candidates.iter().any(Candidate::is_open),
-        Acceptability::Below | Acceptability::NotAllowed => true,
-    };
-    let mut pending: Vec<Placed<'_, '_>> = all_flavors().filter(unwanted).collect();
-    let open = all_flavors().filter(|(_, candidate)| candidate.is_open()).collect();
+    let open = all_flavors().filter(|flavor| flavor.candidate.is_open()).collect();
     let exclusions = Exclusions { placed, catalog, allow_terms: &allow_terms, open };
+    let mut pending: Vec<_> = all_flavors().filter(|flavor| exclusions.is_needed_for(*flavor)).collect();
+    let mut drafts: Vec<_> = (0..allow_terms.len()).map(|allow_term| exclusions.initial_term(allow_term)).collect();
 
-    // Exclusions that need no split go first, since each may spare a later one its split.
-    let mut drafts: Vec<TermDraft<'_>> =
-        (0..allow_terms.len()).map(|allow_term| exclusions.initial_term(allow_term)).collect();
-    let room = (MAX_TERMS / placed.own_terms.len().max(1)).max(drafts.len());
-    for (room, exact) in [(0, true), (room, true), (room, false)] {
-        pending.retain(|unwanted| match exclusions.exclude(&drafts, *unwanted, room, exact) {
-            Some(grown) => {
-                drafts = grown;
-                false
+    // The cheap exclusions go first, since each may spare a later flavor its split.
+    for cost in [Cost::Nothing, Cost::MoreTerms, Cost::SomeNodes] {
+        let mut still_pending = Vec::new();
+        for unwanted in pending {
+            match exclusions.exclude(&drafts, unwanted, cost) {
+                Some(narrower) => drafts = narrower,
+                None => still_pending.push(unwanted),
             }
-            None => true,
-        });
+        }
+        pending = still_pending;
     }
 
-    let mut alternatives: Vec<Alternative> = Vec::with_capacity(drafts.len());
+    let without_exclusion: Vec<&Name> = pending.iter().map(|flavor| flavor.candidate.name()).collect();
+    for candidate in placed.groups.iter_mut().flat_map(|group| &mut group.candidates) {
+        candidate.has_no_exclusion = without_exclusion.contains(&candidate.name());
+    }
+    into_alternatives(&drafts, allow_terms)
+}
+
+/// Writes each draft out as its allow term, followed by one `NotIn` for each key that it excludes.
+fn into_alternatives(drafts: &[TermDraft<'_>], mut allow_terms: Vec<AllowTerm>) -> Vec<Alternative> {
+    let mut alternatives = Vec::with_capacity(drafts.len());
     for (index, draft) in drafts.iter().enumerate() {
-        // The last branch of a base takes its list, which may be long, instead of a copy.
-        let reused = drafts[index + 1..].iter().any(|later| later.allow_term == draft.allow_term);
-        let allow_term = &mut allow_terms[draft.allow_term].requirements;
-        let mut alternative = if reused { allow_term.clone() } else { std::mem::take(allow_term) };
-        let mut values: BTreeMap<&Name, Vec<Name>> = BTreeMap::new();
+        // An allow term's list may be long, so the last draft that uses it takes it instead of a copy.
+        let is_used_later = drafts[index + 1..].iter().any(|later| later.allow_term == draft.allow_term);
+        let requirements = &mut allow_terms[draft.allow_term].requirements;
+        let mut alternative = if is_used_later { requirements.clone() } else { std::mem::take(requirements) };
+        let mut excluded: BTreeMap<&Name, Vec<Name>> = BTreeMap::new();
         for (key, value) in &draft.excluded {
-            values.entry(key).or_default().push((*value).clone());
+            excluded.entry(key).or_default().push((*value).clone());
         }
         alternative
-            .extend(values.into_iter().map(|(key, values)| Requirement::new(key.clone(), Operator::NotIn, values)));
-        alternatives.extend((!alternative.is_empty()).then_some(alternative));
-    }
-    let stuck: Vec<&Name> = pending.iter().map(|(_, candidate)| candidate.name()).collect();
-    for candidate in placed.groups.iter_mut().flat_map(|group| &mut group.candidates) {
-        candidate.unskippable = stuck.contains(&candidate.name());
+            .extend(excluded.into_iter().map(|(key, values)| Requirement::new(key.clone(), Operator::NotIn, values)));
+        if !alternative.is_empty() {
+            alternatives.push(alternative);
+        }
     }
     alternatives
 }
 
 impl<'a> Exclusions<'_, 'a> {
+    /// Whether we want Kueue to skip a flavor that it would otherwise consider.
+    fn is_needed_for(&self, GroupedFlavor { group, candidate }: GroupedFlavor<'_, '_>) -> bool {
+        if candidate.mismatch.is_some() || candidate.flavor.is_none() {
+            return false;
+        }
+        match candidate.acceptability {
+            Acceptability::Wanted => false,
+            // With nothing better in its group, a flavor of unknown class is left for Kueue to pick.
+            Acceptability::UnknownClass => self.open.iter().any(|open| open.group == group),
+            Acceptability::Below | Acceptability::NotAllowed => true,
+        }
+    }
+
+    /// The draft for an allow term, before any exclusion.
     fn initial_term(&self, allow_term: usize) -> TermDraft<'a> {
         let AllowTerm { requirements, declared_for } = &self.allow_terms[allow_term];
         let is_declared = |candidate: &Candidate<'_>| declared_for.contains(candidate.name());
-        let serves = self.open.iter().enumerate().filter(|(_, (group_index, candidate))| {
-            let rival = !is_declared(candidate) && self.placed.groups[*group_index].candidates.iter().any(is_declared);
-            !rival && !requirements.iter().any(|requirement| requirement.rules_out(candidate.labels()))
-        });
-        TermDraft { allow_term, excluded: BTreeSet::new(), serves: serves.map(|(index, _)| index).collect() }
+        // A term made for a declared flavor does not serve the other flavors of the same group.
+        let serves = |&GroupedFlavor { group, candidate }: &GroupedFlavor<'_, '_>| {
+            let is_for_a_sibling =
+                !is_declared(candidate) && self.placed.groups[group].candidates.iter().any(is_declared);
+            !is_for_a_sibling && requirements_match(requirements, candidate.labels())
+        };
+        let serves = (0..self.open.len()).filter(|index| serves(&self.open[*index])).collect();
+        TermDraft { allow_term, excluded: BTreeSet::new(), serves }
     }
 
-    /// `drafts` with `unwanted` failing in each, if that fits in `room` and loses no open flavor. Unless `exact`, it
-    /// may cost an open flavor some of its nodes.
+    /// `drafts`, narrowed so that `unwanted` fails every one of them. None if that would lose an open flavor, or cost
+    /// more than `cost`.
     fn exclude(
         &self,
         drafts: &[TermDraft<'a>],
-        unwanted: Placed<'_, 'a>,
-        room: usize,
-        exact: bool,
+        unwanted: GroupedFlavor<'_, 'a>,
+        cost: Cost,
     ) -> Option<Vec<TermDraft<'a>>> {
-        let (group_index, labels) = (unwanted.0, unwanted.1.labels());
-        // Skipping a flavor of unknown class is a courtesy, which must cost nothing: its nodes may be vouched for.
-        let overlaps = |other: &Labels| other.iter().all(|(key, value)| labels.get(key).is_none_or(|own| own == value));
-        let is_declared = || self.open.iter().any(|(_, open)| open.is_declared_acceptable() && overlaps(open.labels()));
-        if unwanted.1.acceptability == Acceptability::UnknownClass && (!exact || is_declared()) {
+        let labels = unwanted.candidate.labels();
+        // The nodes of a flavor of unknown class may well be fast enough, and another flavor may declare that they are.
+        // So such a flavor is excluded only where no acceptable node is lost.
+        if unwanted.candidate.acceptability == Acceptability::UnknownClass
+            && (cost == Cost::SomeNodes || self.may_share_nodes_with_declared_flavor(labels))
+        {
             return None;
         }
-        let mut grown = Vec::with_capacity(drafts.len());
+
+        let mut narrower = Vec::with_capacity(drafts.len());
         for draft in drafts {
-            if self.fails(draft, labels) {
-                grown.push(draft.clone());
+            if self.already_excludes(draft, labels) {
+                narrower.push(draft.clone());
                 continue;
             }
-            let free = |label: &Label<'a>| self.is_free(draft, group_index, *label, exact);
-            let reused = |(key, _): &Label<'a>| draft.excluded.iter().any(|(used, _)| used == key);
-            match labels.iter().filter(reused).find(free).or_else(|| labels.iter().find(free)) {
-                Some(label) => grown.push(self.without(draft, label)),
+            // A key that the draft already excludes by is preferred, since it adds a value and not a requirement.
+            let is_affordable = |label: &Label<'a>| self.is_affordable(draft, unwanted.group, *label, cost);
+            let has_used_key = |(key, _): &Label<'a>| draft.excluded.iter().any(|(used, _)| used == key);
+            match labels.iter().filter(has_used_key).find(is_affordable).or_else(|| labels.iter().find(is_affordable)) {
+                Some(label) => narrower.push(self.without(draft, label)),
                 None => {
                     let splits = labels.iter().map(|label| self.without(draft, label));
-                    grown.extend(splits.filter(|split| self.groups_served(split) == self.groups_served(draft)));
+                    narrower.extend(splits.filter(|split| self.groups_served(split) == self.groups_served(draft)));
                 }
             }
         }
-        drop_covered(&mut grown);
+        drop_covered(&mut narrower);
+
+        let max_drafts = match cost {
+            Cost::Nothing => drafts.len(),
+            Cost::MoreTerms | Cost::SomeNodes => {
+                (MAX_TERMS / self.placed.own_terms.len().max(1)).max(self.allow_terms.len()).max(drafts.len())
+            }
+        };
         let served =
             |drafts: &[TermDraft<'_>]| drafts.iter().flat_map(|draft| &draft.serves).copied().collect::<BTreeSet<_>>();
-        let fits = !grown.is_empty() && grown.len() <= room.max(drafts.len());
-        (fits && served(&grown) == served(drafts)).then_some(grown)
+        ((1..=max_drafts).contains(&narrower.len()) && served(&narrower) == served(drafts)).then_some(narrower)
     }
 
-    fn fails(&self, draft: &TermDraft<'a>, labels: &'a Labels) -> bool {
+    /// Whether one node could carry both `labels` and those of an open flavor whose families are declared acceptable.
+    fn may_share_nodes_with_declared_flavor(&self, labels: &Labels) -> bool {
+        let agrees = |other: &Labels| other.iter().all(|(key, value)| labels.get(key).is_none_or(|own| own == value));
+        self.open.iter().any(|open| open.candidate.is_declared_acceptable() && agrees(open.candidate.labels()))
+    }
+
+    /// Whether a flavor with these labels fails `draft` as it stands.
+    fn already_excludes(&self, draft: &TermDraft<'a>, labels: &'a Labels) -> bool {
         labels.iter().any(|label| draft.excluded.contains(&label))
-            || self.allow_terms[draft.allow_term].requirements.iter().any(|requirement| requirement.rules_out(labels))
+            || !requirements_match(&self.allow_terms[draft.allow_term].requirements, labels)
     }
 
-    /// Whether shutting out `label` costs `draft` no acceptable node; or, unless `exact`, no whole flavor.
-    fn is_free(&self, draft: &TermDraft<'a>, group_index: usize, (key, value): Label<'a>, exact: bool) -> bool {
+    /// Whether `draft` can shut out the nodes with one label of a flavor in `group`, at no more than `cost`.
+    fn is_affordable(&self, draft: &TermDraft<'a>, group: usize, (key, value): Label<'a>, cost: Cost) -> bool {
         let served = || draft.serves.iter().map(|index| self.open[*index]);
-        if served().any(|(_, candidate)| candidate.labels().get(key) == Some(value)) {
+        if served().any(|open| open.candidate.labels().get(key) == Some(value)) {
             return false;
         }
-        // The node will have the labels of one flavor of this group, if the pod asks for anything in it.
-        let requested = self.placed.groups[group_index].requested;
-        let mut silent =
-            served().filter(|(own, candidate)| *own == group_index && candidate.labels().get(key).is_none()).peekable();
-        if !exact || (requested && silent.peek().is_none()) {
+        if cost == Cost::SomeNodes {
             return true;
         }
-        let requirement = [Requirement::new(key.clone(), Operator::In, [value.clone()])];
-        let Some(mut carriers) = self.catalog.selected_by(&requirement, false) else { return false };
-        if let Some(filter) = &self.placed.baseline.filter {
-            carriers.retain(&filter.accepts);
+        // If the pod asks for anything in the group, its node has the labels of one of the group's flavors. Then only a
+        // flavor that lacks the key can have a node with this label.
+        let is_requested = self.placed.groups[group].requested;
+        let lacking_key = || served().filter(|open| open.group == group && open.candidate.labels().get(key).is_none());
+        if is_requested && lacking_key().next().is_none() {
+            return true;
         }
-        let may_carry = |bound: Option<&Machines>| bound.is_none_or(|bound| bound.intersects(&carriers));
-        carriers.is_empty()
-            || (requested && !silent.any(|(_, candidate)| may_carry(candidate.machines.upper_bound.as_ref())))
+        // Otherwise the label has to describe machines, and only machines that the pod could not have had anyway.
+        let label = [Requirement::new(key.clone(), Operator::In, [value.clone()])];
+        let Some(mut lost) = self.catalog.selected_by(&label, false) else { return false };
+        if let Some(baseline) = &self.placed.baseline.filter {
+            lost.retain(&baseline.accepts);
+        }
+        let may_lose = |possible: Option<&Machines>| possible.is_none_or(|possible| possible.intersects(&lost));
+        lost.is_empty()
+            || (is_requested && !lacking_key().any(|open| may_lose(open.candidate.machines.upper_bound.as_ref())))
     }
 
-    fn without(&self, draft: &TermDraft<'a>, label @ (key, value): Label<'a>) -> TermDraft<'a> {
+    /// `draft` with one more label shut out.
+    fn without(&self, draft: &TermDraft<'a>, (key, value): Label<'a>) -> TermDraft<'a> {
         let mut narrower = draft.clone();
-        narrower.excluded.insert(label);
-        narrower.serves.retain(|index| self.open[*index].1.labels().get(key) != Some(value));
+        narrower.excluded.insert((key, value));
+        narrower.serves.retain(|index| self.open[*index].candidate.labels().get(key) != Some(value));
         narrower
     }
 
-    /// A branch that serves no flavor of a group in which the pod must get one can hold no node.
+    /// The requested groups in which `draft` serves a flavor. A draft that loses one of them can hold no node.
     fn groups_served(&self, draft: &TermDraft<'_>) -> BTreeSet<usize> {
-        let groups = draft.serves.iter().map(|index| self.open[*index].0);
-        groups.filter(|group_index| self.placed.groups[*group_index].requested).collect()
+        let groups = draft.serves.iter().map(|index| self.open[*index].group);
+        groups.filter(|group| self.placed.groups[*group].requested).collect()
     }
 }
 
-/// Drops each branch that admits nothing that another does not.
+/// Drops each draft that admits only nodes that another draft admits too.
 fn drop_covered(drafts: &mut Vec<TermDraft<'_>>) {
     let covers = |wide: &TermDraft<'_>, narrow: &TermDraft<'_>| {
         wide.allow_term == narrow.allow_term && wide.excluded.is_subset(&narrow.excluded)

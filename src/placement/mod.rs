@@ -1,7 +1,8 @@
 //! Where a workload may run, and how to say so in a node affinity.
 //!
 //! ```text
-//! route -> floor -> each flavor's verdict -> list of machines -> exclusions -> user's terms x ours -> patch
+//! guard -> candidate flavors -> allowlist -> exclusions -> the user's terms with ours -> patch
+//!                                                  \-> each flavor's outcome -> rules and `explain`
 //! ```
 //!
 //! docs/workloads.md lists five invariants by priority. The tests call them sound, steering, complete, narrow and
@@ -12,23 +13,28 @@ mod allowlist;
 mod applied;
 mod candidate;
 mod exclusions;
+mod guard;
+mod node_fit;
 pub mod node_pool;
+mod outcome;
 mod patch;
 mod quota;
 #[cfg(test)]
 mod tests;
 
-pub use candidate::{Acceptability, Barrier, Candidate, GroupCandidates};
+pub use candidate::{Acceptability, Candidate, GroupCandidates};
+pub use guard::{Arrival, Guard, Ownership, QueueLookup, read_workload, runtime_dependency};
+pub use node_fit::{DeadEnd, Misfit};
+pub use outcome::{FlavorOutcome, GroupOutcome, Outcome, PodSetOutcome, Reason};
 pub use patch::{inject, restore};
-pub use quota::{QuotaShortfall, short_of};
+pub use quota::{QuotaShortfall, most_if_less_than};
 
-use crate::catalog::{Clouds, Machines};
-use crate::finding::ObjectRef;
-use crate::k8s::{Name, Requirement, Term, annotation};
-use crate::kueue::ClusterQueue;
-use crate::snapshot::{EffectiveBaseline, FlavorMachines, Key, Kind, Snapshot};
-use crate::workload::{PodSet, Workload};
+use crate::catalog::Machines;
+use crate::k8s::{Requirement, Term, annotation};
+use crate::snapshot::{EffectiveBaseline, FlavorMachines, Snapshot};
+use crate::workload::PodSet;
 use applied::Applied;
+use candidate::FlavorFilter;
 
 /// The most of the user's terms, over all pod sets, that we add to. Each gets a list of up to 30 KB, and the API server
 /// stores 1.5 MB.
@@ -37,24 +43,11 @@ pub const MAX_OWN_TERMS: usize = 256;
 /// Requirements that we add together to one of the user's terms. A term is repeated for each alternative.
 pub type Alternative = Vec<Requirement>;
 
-#[derive(Clone, Copy, Debug)]
-pub enum QueueLookup<'a> {
-    Unqueued,
-    NoLocalQueue(&'a Name),
-    NoClusterQueue(&'a Name),
-    Queued(&'a ClusterQueue),
-}
-
+/// The affinity that each pod set of a workload needs.
 #[derive(Debug)]
 pub struct Placement<'a> {
-    pub workload: &'a Workload,
-    pub queue_lookup: QueueLookup<'a>,
-    /// It asks for an accelerator, so only its own baselines apply.
-    pub accelerated: bool,
-    /// What applies to the whole workload; a template may add to it.
-    pub baseline: EffectiveBaseline,
-    pub clouds: Clouds,
-    /// It has more than [`MAX_OWN_TERMS`], and gets nothing.
+    pub guard: Guard<'a>,
+    /// The workload has more than [`MAX_OWN_TERMS`] terms, so nothing is added to them.
     pub oversized: bool,
     pub pod_sets: Vec<PodSetPlacement<'a>>,
 }
@@ -63,81 +56,32 @@ pub struct Placement<'a> {
 #[derive(Debug)]
 pub struct PodSetPlacement<'a> {
     pub pod_set: &'a PodSet,
-    /// Its terms without what an incoming `applied` lists.
+    /// The terms as the user wrote them, without the requirements that an incoming `applied` annotation lists as ours.
     pub own_terms: Vec<Term>,
-    /// The machines that those and its node selector leave. None if they say nothing of machines.
+    /// The machines that the user's own terms and node selector allow. None if they say nothing about machines.
     pub selectable_machines: Option<Machines>,
     pub baseline: EffectiveBaseline,
-    /// The resource groups in which Kueue may pick it a flavor.
+    /// The resource groups in which Kueue may give the pod set a flavor.
     pub groups: Vec<GroupCandidates<'a>>,
-    /// What is known of the cluster as a whole, for a pod that gets no flavor.
+    /// The machines of the cluster as a whole, for a pod that gets no flavor.
     pub all_nodes: &'a FlavorMachines,
-    /// What to add. Empty if nothing applies.
+    /// What we add to each of the user's terms. Empty if no baseline or `allowed-flavors` applies.
     pub alternatives: Vec<Alternative>,
 }
 
-impl<'a> QueueLookup<'a> {
-    pub fn of(workload: &'a Workload, cluster: &'a Snapshot) -> Self {
-        let Some(name) = &workload.queue else { return Self::Unqueued };
-        let Some(local) = cluster.local_queue(&workload.namespace, name) else { return Self::NoLocalQueue(name) };
-        cluster.queue(&local.spec.cluster_queue).map_or(Self::NoClusterQueue(&local.spec.cluster_queue), Self::Queued)
-    }
-
-    pub fn queue(self) -> Option<&'a ClusterQueue> {
-        if let Self::Queued(queue) = self { Some(queue) } else { None }
-    }
-
-    fn clouds(self, cluster: &Snapshot) -> Clouds {
-        self.queue().map_or(cluster.clouds(), |queue| cluster.queue_clouds(queue))
-    }
-}
-
 impl<'a> Placement<'a> {
-    pub fn decide(workload: &'a Workload, cluster: &'a Snapshot) -> Self {
-        let (queue_lookup, catalog) = (QueueLookup::of(workload, cluster), cluster.catalog());
-        let is_multikueue = queue_lookup.queue().is_some_and(|queue| cluster.is_multikueue(queue));
-        let (clouds, accelerated) = (queue_lookup.clouds(cluster), is_accelerated(workload, cluster));
-        let mut baseline = inherited_baseline(workload, queue_lookup, cluster);
-        baseline.add_annotated(&workload.annotations, || workload.reference(), catalog, clouds);
-
-        let applied = Applied::read(&workload.annotations);
-        let placed = |pod_set: &'a PodSet| {
-            let mut baseline = baseline.clone();
-            let template = || ObjectRef { kind: "pod template".into(), namespace: None, name: pod_set.name.clone() };
-            baseline.add_annotated(&pod_set.annotations, template, catalog, clouds);
-            let own_terms = applied.strip(&pod_set.name, pod_set.terms.clone());
-            let allowed =
-                [&workload.annotations, &pod_set.annotations].map(|all| all.value(annotation::ALLOWED_FLAVORS));
-            let judge = candidate::FlavorFilter {
-                pod_set,
-                terms: &own_terms,
-                filter: baseline.filter.as_ref(),
-                allowed,
-                is_multikueue,
-                cluster,
-            };
-            let mut placed = PodSetPlacement {
-                pod_set,
-                selectable_machines: affinity_check::selectable_machines(&own_terms, &pod_set.node_selector, catalog),
-                groups: queue_lookup.queue().map(|queue| judge.groups(queue)).unwrap_or_default(),
-                all_nodes: cluster.all_nodes().machines_for(is_multikueue),
-                alternatives: Vec::new(),
-                own_terms,
-                baseline,
-            };
-            let allow_terms = allowlist::allow_terms(&placed, catalog);
-            placed.alternatives = exclusions::add_exclusions(&mut placed, allow_terms, catalog);
-            placed
-        };
-        let mut pod_sets: Vec<PodSetPlacement<'a>> = workload.pod_sets.iter().map(placed).collect();
+    pub fn decide(guard: Guard<'a>, cluster: &'a Snapshot) -> Self {
+        let applied = Applied::read(&guard.workload.annotations);
+        let decide = |pod_set| PodSetPlacement::decide(pod_set, &guard, &applied, cluster);
+        let mut pod_sets: Vec<PodSetPlacement<'a>> = guard.workload.pod_sets.iter().map(decide).collect();
         let oversized = pod_sets.iter().map(|placed| placed.own_terms.len()).sum::<usize>() > MAX_OWN_TERMS;
         if oversized {
             pod_sets.iter_mut().for_each(|placed| placed.alternatives.clear());
         }
-        Self { workload, queue_lookup, accelerated, baseline, clouds, oversized, pod_sets }
+        Self { guard, oversized, pod_sets }
     }
 
-    /// Whether the affinity that it has is all that it needs.
+    /// Whether the affinity that the workload already has is all that it needs.
     pub fn is_met(&self, cluster: &Snapshot) -> bool {
         self.pod_sets.iter().all(|placed| {
             let terms = &placed.pod_set.terms;
@@ -145,46 +89,59 @@ impl<'a> Placement<'a> {
                 && placed.not_excluded(terms).next().is_none()
         })
     }
+
+    /// Whether the workload is created as it came. That is so if its owner or a MultiKueue manager answers for it, and
+    /// for the child of any controller if it has enough affinity already.
+    pub fn is_left_alone(&self, cluster: &Snapshot) -> bool {
+        let has_controller = self.guard.workload.owners.iter().any(|owner| owner.controller);
+        self.guard.ownership != Ownership::Independent
+            || self.guard.is_from_manager
+            || (has_controller && self.is_met(cluster))
+    }
 }
 
 impl<'a> PodSetPlacement<'a> {
+    fn decide(pod_set: &'a PodSet, guard: &Guard<'a>, applied: &Applied, cluster: &'a Snapshot) -> Self {
+        let catalog = cluster.catalog();
+        let baseline = guard.pod_set_baseline(pod_set, cluster);
+        let own_terms = applied.strip(&pod_set.name, pod_set.terms.clone());
+        let is_multikueue = guard.queue().is_some_and(|queue| cluster.is_multikueue(queue));
+        let allowed_flavors = [&guard.workload.annotations, &pod_set.annotations]
+            .map(|annotations| annotations.value(annotation::ALLOWED_FLAVORS));
+        let flavor_filter = FlavorFilter {
+            pod_set,
+            own_terms: &own_terms,
+            baseline: baseline.filter.as_ref(),
+            allowed_flavors,
+            is_multikueue,
+            cluster,
+        };
+        let mut placed = Self {
+            pod_set,
+            selectable_machines: affinity_check::selectable_machines(&own_terms, &pod_set.node_selector, catalog),
+            groups: guard.queue().map(|queue| flavor_filter.groups(queue)).unwrap_or_default(),
+            all_nodes: cluster.all_nodes().machines_for(is_multikueue),
+            alternatives: Vec::new(),
+            own_terms,
+            baseline,
+        };
+        let allow_terms = allowlist::allow_terms(&placed, catalog);
+        placed.alternatives = exclusions::add_exclusions(&mut placed, allow_terms, catalog);
+        placed
+    }
+
+    /// The flavors of all of its groups.
     pub fn candidates(&self) -> impl Iterator<Item = &Candidate<'a>> {
         self.groups.iter().flat_map(|group| &group.candidates)
     }
 
-    /// The groups in which it is sure to get a flavor.
+    /// The groups in which the pod set is sure to get a flavor.
     pub fn requested(&self) -> impl Iterator<Item = &GroupCandidates<'a>> {
         self.groups.iter().filter(|group| group.requested)
     }
 
-    /// Its terms as they should be stored.
+    /// The pod set's terms as they should be stored: the user's own, with our requirements added.
     pub fn guarded_terms(&self) -> Vec<Term> {
         applied::combine(&self.own_terms, &self.alternatives)
     }
-}
-
-fn is_accelerated(workload: &Workload, cluster: &Snapshot) -> bool {
-    workload.pod_sets.iter().any(|pod_set| {
-        pod_set.claims_devices || pod_set.requests.keys().any(|resource| cluster.settings().is_accelerator(resource))
-    })
-}
-
-/// What the ClusterQueue, its policies, the LocalQueue and the Namespace demand of a queued workload with no accelerator.
-pub fn inherited_baseline(workload: &Workload, queue_lookup: QueueLookup<'_>, cluster: &Snapshot) -> EffectiveBaseline {
-    let Some(queue) = workload.queue.as_ref().filter(|_| !is_accelerated(workload, cluster)) else {
-        return EffectiveBaseline::default();
-    };
-    let mut baseline = queue_lookup.queue().map(|queue| cluster.queue_baseline(queue)).unwrap_or_default();
-    let namespace = workload.namespace.as_str();
-    let holders = [
-        (Kind::LocalQueue, cluster.local_queue(namespace, queue).map(|queue| &queue.metadata)),
-        (Kind::Namespace, cluster.namespace(namespace).map(|namespace| &namespace.metadata)),
-    ];
-    for (kind, metadata) in holders.into_iter().filter_map(|(kind, metadata)| Some((kind, metadata?))) {
-        let source = || Key::new(kind, Some(namespace), &metadata.name).reference();
-        if metadata.annotations.get(annotation::CPU_BASELINE).is_some() {
-            baseline.add_annotated(&metadata.annotations, source, cluster.catalog(), queue_lookup.clouds(cluster));
-        }
-    }
-    baseline
 }

@@ -20,6 +20,7 @@ pub fn families(pool: &NodePool, catalog: &Catalog) -> Option<Vec<Name>> {
     Some(allowed(pool, catalog, |family| accepts.has_family(family)))
 }
 
+/// The families that pass `keep` and that the pool's cloud and requirements allow.
 fn allowed(pool: &NodePool, catalog: &Catalog, keep: impl Fn(&Family) -> bool) -> Vec<Name> {
     let cloud = pool.platform.and_then(Platform::cloud);
     let mut machines = Machines::of_families(catalog, |family| family.is_in(cloud) && keep(family));
@@ -35,7 +36,7 @@ pub fn patch(pool: &NodePool, old: Option<&NodePool>, catalog: &Catalog) -> Opti
     let had = pool.metadata.annotation(annotation::APPLIED);
     let depth = 1 + usize::from(pool.has_annotations);
     let Some((index, baseline)) = pool.baseline(catalog) else {
-        // The list is the user's once they have edited it, or taken it out.
+        // Once the user has edited our list of families or taken it out, the record of it is removed too.
         if had.is_some() && stored(pool).is_none() {
             patch.set_applied(None, depth);
         }
@@ -43,22 +44,27 @@ pub fn patch(pool: &NodePool, old: Option<&NodePool>, catalog: &Catalog) -> Opti
     };
     let why = format!("{} from the NodePool", baseline.ok()?);
     let mut names = families(pool, catalog)?;
-    if let Some((old, (at, _))) =
-        old.and_then(|old| Some((old, stored(old)?))).filter(|(_, (_, record))| record.why == [why.as_str()])
+    if let Some(old) = old
+        && let Some((old_index, record)) = stored(old)
+        && record.why == [why.as_str()]
     {
-        let before = &old.requirements[at].values;
+        // The baseline is the one that was stored, so every stored family that the pool still allows is kept.
+        let before = &old.requirements[old_index].values;
         let others =
             |pool: &NodePool, skip: usize| [&pool.requirements[..skip], &pool.requirements[skip + 1..]].concat();
-        names = match others(old, at) == others(pool, index) {
-            true => before.clone(),
-            false => allowed(pool, catalog, |family| names.contains(&family.name) || before.contains(&family.name)),
+        names = if others(old, old_index) == others(pool, index) {
+            before.clone()
+        } else {
+            allowed(pool, catalog, |family| names.contains(&family.name) || before.contains(&family.name))
         };
     }
-    names.first()?;
+    if names.is_empty() {
+        return None;
+    }
 
     let key = pool.platform.and_then(Platform::family_label)?;
     let requirement = Requirement::new(key, Operator::In, names);
-    // Field by field, so that `minValues` stays.
+    // The requirement is replaced field by field, so that its `minValues` stays.
     patch.set(&requirement_path(index), &["key"], 0, &requirement.key);
     patch.set(&requirement_path(index), &["values"], 0, &requirement.values);
     let mut record = Applied::default();
@@ -70,7 +76,7 @@ pub fn patch(pool: &NodePool, old: Option<&NodePool>, catalog: &Catalog) -> Opti
     patch.finish()
 }
 
-/// Which of the pool's requirements we wrote, and the record of it.
+/// The index of the requirement that we wrote into the pool, and the `applied` annotation that records it.
 fn stored(pool: &NodePool) -> Option<(usize, Applied)> {
     let record = Applied::read(&pool.metadata.annotations);
     Some((pool.requirements.iter().rposition(|requirement| record.added.contains(&fingerprint(requirement)))?, record))

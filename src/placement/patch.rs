@@ -8,6 +8,7 @@ use serde_json::json;
 use super::applied::{Applied, combine};
 use super::{Acceptability, MAX_OWN_TERMS, Placement};
 use crate::k8s::{FieldPath, Name, Segment, Term, annotation};
+use crate::snapshot::SourcedBaseline;
 use crate::workload::{AFFINITY_KEYS, PodSet, Workload};
 
 /// The terms that each pod set should have, and the `applied` annotation to go with them.
@@ -17,24 +18,28 @@ pub struct Edit {
     applied: Option<String>,
 }
 
-/// On CREATE: what an incoming `applied` lists goes, and today's decision takes its place.
+/// The edit for a new workload. The requirements that an incoming `applied` annotation lists are removed, and today's
+/// decision takes their place.
 pub fn inject(placement: &Placement<'_>) -> Edit {
     let mut applied = Applied::default();
-    let had_record = placement.workload.annotations.get(annotation::APPLIED).is_some();
+    let had_record = placement.guard.workload.annotations.get(annotation::APPLIED).is_some();
     let terms = placement.pod_sets.iter().map(|placed| {
         let restricted = placed.candidates().any(|candidate| candidate.acceptability == Acceptability::NotAllowed);
-        let baselines =
-            placed.baseline.sources.iter().map(|sourced| match sourced.source.kind == placement.workload.kind.name {
-                // A generated name is not known yet, and a copy has another.
-                true => format!("{} from the {}", sourced.baseline, sourced.source.kind),
-                false => format!("{} from {}", sourced.baseline, sourced.source),
-            });
+        let baselines = placed.baseline.sources.iter().map(|SourcedBaseline { baseline, source }| {
+            // The workload is not named, because a generated name is not known yet and a copy has another name.
+            if source.kind == placement.guard.workload.kind.name {
+                format!("{baseline} from the {}", source.kind)
+            } else {
+                format!("{baseline} from {source}")
+            }
+        });
         applied.record(
             &placed.pod_set.name,
             &placed.alternatives,
             baselines.chain(restricted.then(|| "allowed-flavors".to_owned())),
         );
-        // A restriction that the user's own terms already meet adds nothing, but an empty term beside them must go.
+        // If the user's own terms already keep to `allowed-flavors`, we add nothing. The terms are still rewritten,
+        // because an empty term among them would let Kueue pick any flavor.
         if placed.alternatives.is_empty() && !had_record && !restricted {
             placed.pod_set.terms.clone()
         } else {
@@ -44,8 +49,8 @@ pub fn inject(placement: &Placement<'_>) -> Edit {
     Edit { terms: terms.collect(), applied: applied.into_text() }
 }
 
-/// On UPDATE: what was stored is put back. A re-apply replaces the whole list of terms, which would otherwise strip a
-/// waiting job and fail on a running one.
+/// The edit for an update, which puts our stored requirements back. Applying a manifest again replaces the whole list of
+/// terms, which would otherwise strip a waiting job of its affinity and fail on a running one.
 pub fn restore(old: &Workload, new: &Workload) -> Edit {
     let (stored, incoming) = (Applied::read(&old.annotations), Applied::read(&new.annotations));
     let restricted = old.all_annotations().any(|annotations| annotations.get(annotation::ALLOWED_FLAVORS).is_some());
@@ -54,11 +59,15 @@ pub fn restore(old: &Workload, new: &Workload) -> Edit {
         let before = old.pod_sets.iter().find(|before| before.name == *name);
         let Some(before) = before.filter(|before| before.terms != *terms) else { return terms.clone() };
         let alternatives = stored.alternatives(name, &before.terms);
-        let was = stored.strip(name, before.terms.clone());
-        // A manifest from `mutate` has a record of its own, which may list other expressions than the stored one.
-        let own = incoming.strip(name, terms.clone());
-        let own = if own == was || incoming == stored { own } else { stored.strip(name, own) };
-        if own == was && (!alternatives.is_empty() || incoming != stored || restricted) {
+        let own_before = stored.strip(name, before.terms.clone());
+        // A manifest from `mutate` has an `applied` annotation of its own, which may list other requirements than the
+        // stored annotation does.
+        let mut own = incoming.strip(name, terms.clone());
+        if own != own_before && incoming != stored {
+            own = stored.strip(name, own);
+        }
+        let was_rewritten = !alternatives.is_empty() || incoming != stored || restricted;
+        if own == own_before && was_rewritten {
             before.terms.clone()
         } else if alternatives.is_empty() || own.len() > MAX_OWN_TERMS || stored.is_in(name, terms) {
             terms.clone()
@@ -102,7 +111,8 @@ impl Edit {
     }
 }
 
-/// A JSON Patch, written as it grows.
+/// A JSON Patch, written straight to bytes. The `json_patch` crate's operations hold their values as a `Value`, which
+/// would cost an allocation for each of the hundreds of names in a list.
 #[derive(Default)]
 pub(super) struct Patch(Vec<u8>);
 
@@ -113,8 +123,8 @@ impl Patch {
         let _ = serde_json::to_writer(&mut self.0, operation);
     }
 
-    /// Sets what lies at `keys` under `parent`, of which the document has the first `depth`. `add` replaces a value
-    /// that exists, but creates no parents.
+    /// Sets the value at `keys` under `parent`. The document has only the first `depth` of those keys, and since `add`
+    /// creates no parents, the rest are written as part of the value.
     pub fn set(&mut self, parent: &FieldPath, keys: &[&str], depth: usize, value: &impl Serialize) {
         #[derive(serde::Serialize)]
         struct Add<T> {
@@ -130,7 +140,7 @@ impl Patch {
         self.push(&json!({"op": "remove", "path": pointer(parent, keys)}));
     }
 
-    /// Call it with None only where the annotation is there to remove.
+    /// Sets the `applied` annotation. None removes it, and is valid only if the document has the annotation.
     pub fn set_applied(&mut self, text: Option<&str>, depth: usize) {
         let keys = ["metadata", "annotations", annotation::APPLIED];
         match text {
@@ -147,14 +157,17 @@ impl Patch {
             );
         }
         match terms {
-            // It had terms, or they would not differ; and an empty list of them is not valid.
+            // An empty list of terms is not valid, so the required affinity is removed altogether.
             [] => self.remove(&pod_set.path, &AFFINITY_KEYS[..3]),
             _ => self.set(&pod_set.path, &AFFINITY_KEYS, pod_set.affinity_depth, &terms),
         }
     }
 
+    /// The finished patch, or None if it has no operation.
     pub fn finish(mut self) -> Option<Vec<u8>> {
-        self.0.first()?;
+        if self.0.is_empty() {
+            return None;
+        }
         self.0.push(b']');
         Some(self.0)
     }
@@ -172,7 +185,7 @@ fn pointer(parent: &FieldPath, keys: &[&str]) -> String {
     pointer.to_string()
 }
 
-/// A value inside one object for each key.
+/// A value wrapped in one object for each key: the keys `a` and `b` give `{"a": {"b": value}}`.
 struct Nested<'a, T>(&'a [&'a str], &'a T);
 
 impl<T: Serialize> Serialize for Nested<'_, T> {

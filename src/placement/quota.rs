@@ -1,49 +1,54 @@
-//! Whether a flavor has the quota for a pod set. Kueue passes over one that can never have it.
+//! Whether a flavor can ever have the quota for a pod set. Kueue passes over a flavor that cannot.
 
-use super::{Candidate, Placement, PodSetPlacement};
+use super::PodSetPlacement;
 use crate::k8s::{Name, Quantity};
 use crate::kueue::{ClusterQueue, FlavorQuotas};
 use crate::snapshot::Snapshot;
 
 /// A resource of which a flavor can never give a pod set enough, however idle the cluster.
+#[derive(Clone, Copy, Debug)]
 pub struct QuotaShortfall<'a> {
     pub resource: &'a Name,
     pub need: Quantity,
+    /// The queue's own quota in the flavor, with all that it may borrow.
     pub most: Quantity,
 }
 
 impl PodSetPlacement<'_> {
-    /// What it needs of `resource`, at the fewest pods that Kueue may admit it with.
+    /// How much of `resource` the pod set needs, at the fewest pods that Kueue may admit it with.
     pub fn need(&self, resource: &str) -> Quantity {
         let requests = &self.pod_set.requests;
         let each = if resource == "pods" { Some(Quantity::from_units(1)) } else { requests.get(resource).copied() };
         each.unwrap_or_default() * self.pod_set.min_count
     }
-}
 
-impl Placement<'_> {
-    pub fn quota_shortfall<'a>(
+    /// The first resource of which `flavor` can never give this pod set enough.
+    pub(super) fn quota_shortfall<'a>(
         &self,
-        placed: &PodSetPlacement<'_>,
-        candidate: &Candidate<'a>,
+        flavor: &'a FlavorQuotas,
+        queue: &ClusterQueue,
         cluster: &Snapshot,
     ) -> Option<QuotaShortfall<'a>> {
-        let (queue, flavor) = (self.queue_lookup.queue()?, candidate.quotas);
         flavor.resources.iter().find_map(|quota| {
-            let (resource, need) = (&quota.name, placed.need(&quota.name));
-            Some(QuotaShortfall { resource, need, most: short_of(need, resource, flavor, queue, cluster)? })
+            let (resource, need) = (&quota.name, self.need(&quota.name));
+            Some(QuotaShortfall { resource, need, most: most_if_less_than(need, resource, flavor, queue, cluster)? })
         })
     }
 }
 
-/// The most that `flavor` can ever give, if that is less than `need`.
-pub fn short_of(
+/// The most of `resource` that `flavor` can ever give `queue`, if that is less than `need`.
+pub fn most_if_less_than(
     need: Quantity,
     resource: &str,
     flavor: &FlavorQuotas,
     queue: &ClusterQueue,
     cluster: &Snapshot,
 ) -> Option<Quantity> {
+    // The queue's own quota is usually enough, which spares a walk of its cohort tree.
     let own = flavor.quota(resource).map(|quota| quota.nominal_quota).unwrap_or_default();
-    (need > own).then(|| cluster.potential_available(queue, &flavor.name, resource)).filter(|most| need > *most)
+    if need <= own {
+        return None;
+    }
+    let most = cluster.quota_tree().potential_available(queue, &flavor.name, resource);
+    (most < need).then_some(most)
 }

@@ -6,14 +6,13 @@ use anyhow::{Context, anyhow};
 use serde::Deserialize;
 
 use super::csv::Csv;
-use crate::admission::read_workload;
 use crate::catalog::{Baseline, GpuVendor};
 use crate::cli::output::say;
 use crate::input::{InputArgs, PodSource};
-use crate::k8s::annotation::{ALLOWED_FLAVORS, CPU_BASELINE, CPU_TOLERANCE};
+use crate::k8s::annotation::ALLOWED_FLAVORS;
 use crate::k8s::{Name, Quantity, Requirement};
 use crate::manifest::Source;
-use crate::placement::{QueueLookup, inherited_baseline};
+use crate::placement::{Arrival, Guard, read_workload};
 use crate::plan::packing::Amounts;
 use crate::snapshot::Snapshot;
 use crate::text::listed;
@@ -221,18 +220,9 @@ impl Demands {
             unmodelled("matchFields");
         }
 
-        let inherited = inherited_baseline(workload, QueueLookup::of(workload, &self.snapshot), &self.snapshot);
-        for (source, _) in &inherited.unreadable {
-            unmodelled(&format!("the baseline of {source}, which cannot be read"));
-        }
-        let mut baselines: Vec<_> = inherited.sources.into_iter().map(|demand| demand.baseline).collect();
-        for annotations in [&workload.annotations, &pod_set.annotations] {
-            annotations.get(ALLOWED_FLAVORS).into_iter().for_each(|_| unmodelled(ALLOWED_FLAVORS));
-            if let Some(baseline) = annotations.value(CPU_BASELINE) {
-                let (catalog, clouds) = (self.snapshot.catalog(), self.snapshot.clouds());
-                baselines.push(Baseline::parse(baseline, annotations.value(CPU_TOLERANCE), catalog, clouds)?);
-            }
-        }
+        let baseline = Guard::of(workload, Arrival::Manifest, &self.snapshot).pod_set_baseline(pod_set, &self.snapshot);
+        let baselines = baseline.sources.into_iter().map(|sourced| sourced.baseline).collect();
+        let _ = ALLOWED_FLAVORS;
         let selector = pod_set.node_selector.requirements();
         let terms = pod_set.terms.iter().filter(|term| !term.is_empty());
         let mut terms: Vec<_> = terms.map(|term| [&selector[..], &term.match_expressions].concat()).collect();

@@ -11,7 +11,8 @@ mod workloads;
 
 pub use engine::report::Reporter;
 pub use engine::run::{deletion_findings, object_findings, unreadable};
-pub use engine::workload::{Stage, WorkloadContext, workload_findings};
+use engine::workload::WorkloadContext;
+pub use engine::workload::{Stage, workload_findings};
 
 use crate::finding::Severity;
 use crate::kueue::{Cohort, LocalQueue};

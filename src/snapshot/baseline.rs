@@ -1,4 +1,4 @@
-//! The baselines that apply to something, each with who set it. All of them must be met.
+//! The baselines that apply to a queue or a pod set, each with the object that set it. A machine must meet them all.
 
 use super::{Key, Kind, Snapshot};
 use crate::catalog::{Baseline, Catalog, Clouds, InvalidValue, MachineFilter, Machines};
@@ -16,7 +16,7 @@ pub struct SourcedBaseline {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct EffectiveBaseline {
     pub sources: Vec<SourcedBaseline>,
-    /// All of the demands together. None if there are none.
+    /// The machines that meet every baseline in `sources`, and those that fail one. None if there is no baseline.
     pub filter: Option<MachineFilter>,
     /// Baselines that are set but cannot be read, and so guard nothing.
     pub unreadable: Vec<(ObjectRef, InvalidValue)>,
@@ -51,7 +51,7 @@ impl EffectiveBaseline {
         }
     }
 
-    /// Such as `baseline c6i (set by ClusterQueue batch)`.
+    /// The baselines in words, such as `baseline c6i (set by ClusterQueue batch)`.
     pub fn describe(&self) -> String {
         let sources = self.sources.iter().map(|sourced| format!("{} (set by {})", sourced.baseline, sourced.source));
         format!("baseline{} {}", if self.sources.len() == 1 { "" } else { "s" }, listed(sources, "and"))
@@ -69,7 +69,7 @@ impl EffectiveBaseline {
 }
 
 impl Snapshot {
-    /// What the queue's annotation and the policies that select it demand.
+    /// The baselines set by the queue's own annotation and by the FlavorPolicies that select the queue.
     pub fn queue_baseline(&self, queue: &ClusterQueue) -> EffectiveBaseline {
         let mut baseline = EffectiveBaseline::default();
         let source = |kind, name| Key::new(kind, None, name).reference();
@@ -85,7 +85,7 @@ impl Snapshot {
         baseline
     }
 
-    /// Where the queue's machines are: what settles a name that two clouds use.
+    /// The clouds that the queue's machines are in. They settle a family name that two clouds use, such as `c4`.
     pub fn queue_clouds(&self, queue: &ClusterQueue) -> Clouds {
         let flavors = queue.flavors().filter_map(|listed| self.flavor(&listed.name));
         flavors.fold(Clouds::default(), |clouds, flavor| clouds.union(flavor.hints.clouds)).or(self.clouds())

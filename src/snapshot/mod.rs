@@ -5,12 +5,13 @@
 
 mod baseline;
 mod cohorts;
+mod dependencies;
 mod flavor_machines;
+mod indexing;
 mod node;
 mod node_pool;
 mod object;
 mod profile;
-mod quota;
 mod settings;
 mod sharing;
 
@@ -18,7 +19,7 @@ use std::sync::Arc;
 
 use imbl::OrdMap;
 
-pub use baseline::EffectiveBaseline;
+pub use baseline::{EffectiveBaseline, SourcedBaseline};
 pub use flavor_machines::{FlavorMachines, MachineSource, annotated_machines};
 pub use node::NodeClasses;
 pub use node_pool::{BASELINE_REQUIREMENT, NodePool, is_karpenter_label};
@@ -31,17 +32,19 @@ use crate::catalog::{Capacity, Catalog, Clouds, Platform};
 use crate::k8s::{Labels, Name};
 use crate::kueue::{AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor};
 use cohorts::CohortIndex;
-use flavor_machines::{MachineResolver, PlatformHints};
-use node::Node;
+use dependencies::ReferenceIndex;
+use flavor_machines::PlatformHints;
+use indexing::Outdated;
 
 /// A ResourceFlavor and what we know of its machines.
 #[derive(Clone, Debug, Default)]
 pub struct Flavor {
     pub resource: Arc<ResourceFlavor>,
     pub machines: Arc<FlavorMachines>,
-    /// The same without this cluster's Nodes and NodePools, for a MultiKueue manager, whose work runs elsewhere.
+    /// The flavor's machines as its own labels and annotation give them, without this cluster's Nodes and NodePools.
+    /// A MultiKueue manager goes by these, since its work runs elsewhere.
     pub declared_machines: Arc<FlavorMachines>,
-    /// The Nodes that carry its labels.
+    /// The Nodes that carry the flavor's labels.
     pub nodes: NodeClasses,
     pub capacity: Option<Capacity>,
     hints: PlatformHints,
@@ -52,7 +55,7 @@ impl Flavor {
         &self.resource.metadata.name
     }
 
-    /// What is behind it, for a queue whose work runs in other clusters or in this one.
+    /// The flavor's machines for a queue that sends its work to other clusters, or for one that runs it here.
     pub fn machines_for(&self, is_multikueue: bool) -> &FlavorMachines {
         if is_multikueue { &self.declared_machines } else { &self.machines }
     }
@@ -65,17 +68,20 @@ impl Flavor {
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     settings: Arc<Settings>,
-    /// Before MachineFamilies.
+    /// The built-in catalog with any overlay files.
     base_catalog: Arc<Catalog>,
+    /// `base_catalog` with the cluster's MachineFamilies added.
     catalog: Arc<Catalog>,
-    /// By kind, namespace (empty for none) and name.
+    /// Every object, by kind, namespace and name. A cluster-scoped object has the empty namespace.
     objects: OrdMap<Kind, OrdMap<Name, OrdMap<Name, Object>>>,
     flavors: OrdMap<Name, Arc<Flavor>>,
     /// Stands in for the flavor of a pod that gets none, and may run on any node.
     all_nodes: Arc<Flavor>,
     cohort_index: CohortIndex,
-    /// In flavors and settings; then in those, Nodes and NodePools.
+    references: ReferenceIndex,
+    /// The clouds and platforms that the flavors and the settings point to.
     declared_hints: PlatformHints,
+    /// `declared_hints`, together with what the Nodes and NodePools point to.
     hints: PlatformHints,
     /// One copy of each long label key for all Nodes to share.
     label_keys: imbl::HashMap<Name, Name>,
@@ -104,11 +110,12 @@ impl Snapshot {
             flavors: OrdMap::new(),
             all_nodes: Arc::default(),
             cohort_index: CohortIndex::default(),
+            references: ReferenceIndex::default(),
             declared_hints: PlatformHints::default(),
             hints: PlatformHints::default(),
             label_keys: imbl::HashMap::new(),
         };
-        snapshot.refresh(|_| true);
+        snapshot.refresh(&Outdated::everything());
         snapshot
     }
 
@@ -116,12 +123,12 @@ impl Snapshot {
         &self.settings
     }
 
-    /// With the MachineFamilies in it.
+    /// The machine catalog, with the cluster's MachineFamilies added.
     pub fn catalog(&self) -> &Catalog {
         &self.catalog
     }
 
-    /// Without them: what a MachineFamily may be like.
+    /// The machine catalog without the cluster's MachineFamilies. A MachineFamily's `like` is looked up here.
     pub fn base_catalog(&self) -> &Catalog {
         &self.base_catalog
     }
@@ -131,7 +138,7 @@ impl Snapshot {
         self.hints.clouds
     }
 
-    /// As given or detected. None if several or none have left a trace.
+    /// The platform that `--platform` names, or else the only one that the cluster's objects point to.
     pub fn platform(&self) -> Option<Platform> {
         self.settings.platform.or(self.hints.platform())
     }
@@ -157,7 +164,7 @@ impl Snapshot {
     accessors!(AdmissionCheck, AdmissionCheck, admission_check, admission_checks);
     accessors!(Namespace, Namespace, namespace);
 
-    /// With the label that the API server adds to every Namespace, which a file leaves out.
+    /// A Namespace's labels, including the name label that the API server adds and that a file leaves out.
     pub fn namespace_labels(&self, name: &str) -> Labels {
         let written = self.namespace(name).into_iter().flat_map(|namespace| namespace.metadata.labels.iter());
         let written = written.map(|(key, value)| (key.clone(), value.clone()));
@@ -190,11 +197,12 @@ impl Snapshot {
         self.flavors.values().map(|flavor| &**flavor)
     }
 
+    /// A stand-in flavor with no labels, whose machines are those of the whole cluster.
     pub fn all_nodes(&self) -> &Flavor {
         &self.all_nodes
     }
 
-    /// Whether the queue sends its work to other clusters, so that this one's Nodes say nothing of it.
+    /// Whether the queue sends its work to other clusters, so that this cluster's Nodes say nothing of where it runs.
     pub fn is_multikueue(&self, queue: &ClusterQueue) -> bool {
         let mut checks = queue.admission_checks.iter().filter_map(|check| self.admission_check(&check.name));
         checks.any(|check| check.spec.is_multikueue())
@@ -207,7 +215,7 @@ impl Snapshot {
         next
     }
 
-    /// Adds or replaces an object. False if nothing that we use has changed, as with a Node's heartbeat.
+    /// Adds or replaces an object. Returns false if nothing that we use has changed, as with a Node's heartbeat.
     pub fn insert(&mut self, mut object: Object) -> bool {
         let key = object.key();
         if self.get(&key) == Some(&object) {
@@ -222,7 +230,7 @@ impl Snapshot {
         true
     }
 
-    /// False if there was no such object.
+    /// Removes an object. Returns false if there was none.
     pub fn remove(&mut self, key: &Key) -> bool {
         let namespace = key.namespace.as_deref().unwrap_or_default();
         let Some(namespaces) = self.objects.get_mut(&key.kind) else { return false };
@@ -234,108 +242,5 @@ impl Snapshot {
         }
         self.index(Some(&old), None);
         true
-    }
-
-    fn index(&mut self, old: Option<&Object>, new: Option<&Object>) {
-        let mut stale: Vec<Name> = Vec::new();
-        let mut all_stale = false;
-        for (object, present) in old.map(|old| (old, false)).into_iter().chain(new.map(|new| (new, true))) {
-            match object {
-                Object::ClusterQueue(queue) => self.cohort_index.count_queue(queue, present),
-                Object::Cohort(cohort) if present || new.is_none() => {
-                    self.cohort_index.replace_cohort(&cohort.metadata.name, present.then_some(cohort));
-                }
-                Object::Node(node) => stale.extend(self.count_node(node, present)),
-                Object::ResourceFlavor(resource) => {
-                    self.count_flavor(resource, present);
-                    stale.push(resource.metadata.name.clone());
-                }
-                Object::NodePool(_) => all_stale = true,
-                Object::MachineFamily(_) => {
-                    self.rebuild_catalog();
-                    all_stale = true;
-                }
-                _ => {}
-            }
-        }
-        if all_stale || !stale.is_empty() {
-            self.refresh(|flavor| all_stale || stale.contains(flavor.name()));
-        }
-    }
-
-    /// Returns the flavors for which a class of node has appeared or disappeared.
-    fn count_node(&mut self, node: &Node, present: bool) -> Vec<Name> {
-        let carried = self.flavors().filter(|flavor| flavor.labels().is_subset(&node.metadata.labels));
-        let mut names: Vec<Name> = carried.map(|flavor| flavor.name().clone()).collect();
-        let count = |flavor: &mut Arc<Flavor>| Arc::make_mut(flavor).nodes.count(&node.class, present);
-        names.retain(|name| self.flavors.get_mut(name).is_some_and(count));
-        names.extend(count(&mut self.all_nodes).then(Name::default));
-        names
-    }
-
-    fn count_flavor(&mut self, resource: &Arc<ResourceFlavor>, present: bool) {
-        let labels = &resource.spec.node_labels;
-        if !present {
-            self.flavors.remove(&resource.metadata.name);
-            return;
-        }
-        let mut flavor =
-            Flavor { resource: resource.clone(), capacity: Capacity::of_labels(labels), ..Flavor::default() };
-        flavor.hints = PlatformHints::of_flavor(resource, &self.base_catalog);
-        for object in self.of_kind(Kind::Node) {
-            if let Object::Node(node) = object
-                && labels.is_subset(&node.metadata.labels)
-            {
-                flavor.nodes.count(&node.class, true);
-            }
-        }
-        self.flavors.insert(resource.metadata.name.clone(), Arc::new(flavor));
-    }
-
-    /// A MachineFamily that cannot be resolved adds nothing; the rules report it.
-    fn rebuild_catalog(&mut self) {
-        let (families, types): (Vec<_>, Vec<_>) = (self.of_kind(Kind::MachineFamily))
-            .filter_map(|object| match object {
-                Object::MachineFamily(family) => family.spec.resolve(&family.metadata.name, &self.base_catalog).ok(),
-                _ => None,
-            })
-            .unzip();
-        self.catalog = match families.is_empty() {
-            true => self.base_catalog.clone(),
-            false => Arc::new(self.base_catalog.extended(families, types.concat())),
-        };
-    }
-
-    /// Works out again what is behind the flavors that are `stale`, or behind all if the cluster's platform has changed.
-    fn refresh(&mut self, stale: impl Fn(&Flavor) -> bool) {
-        let pools = self.of_kind(Kind::NodePool);
-        let pools: Vec<_> = pools
-            .filter_map(|object| if let Object::NodePool(pool) = object { Some(pool.clone()) } else { None })
-            .collect();
-        let given = PlatformHints::of_platform(self.settings.platform);
-        let declared_hints = self.flavors().map(|flavor| flavor.hints).fold(given, PlatformHints::and);
-        let nodes = self.all_nodes.nodes.iter().map(|class| PlatformHints::of_node(class, &self.catalog));
-        let hints = nodes
-            .chain(pools.iter().map(|pool| PlatformHints::of_platform(pool.platform)))
-            .fold(declared_hints, PlatformHints::and);
-        let moved = (declared_hints, hints) != (self.declared_hints, self.hints);
-        (self.declared_hints, self.hints) = (declared_hints, hints);
-
-        let (catalog, platform) = (&*self.catalog, self.settings.platform);
-        let renewed = |flavor: &Flavor| {
-            let here = MachineResolver { catalog, platform, hints, pools: &pools, nodes: &flavor.nodes };
-            let elsewhere =
-                MachineResolver { hints: declared_hints, pools: &[], nodes: &NodeClasses::default(), ..here };
-            let (machines, declared_machines) = (here.resolve(&flavor.resource), elsewhere.resolve(&flavor.resource));
-            let machines = Arc::new(machines);
-            let declared_machines =
-                if declared_machines == *machines { machines.clone() } else { Arc::new(declared_machines) };
-            Arc::new(Flavor { machines, declared_machines, ..flavor.clone() })
-        };
-        let flavors: Vec<_> = self.flavors().filter(|flavor| moved || stale(flavor)).map(renewed).collect();
-        if moved || stale(&self.all_nodes) {
-            self.all_nodes = renewed(&self.all_nodes);
-        }
-        self.flavors.extend(flavors.into_iter().map(|flavor| (flavor.name().clone(), flavor)));
     }
 }

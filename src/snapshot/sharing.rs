@@ -1,4 +1,4 @@
-//! How the members of one cohort tree use each flavor, so that judging one of them never visits the others.
+//! How the members of one cohort tree use each flavor, so that checking one member never has to visit the others.
 
 use std::sync::Arc;
 
@@ -7,28 +7,29 @@ use imbl::{OrdMap, OrdSet};
 use crate::k8s::Name;
 use crate::kueue::{ClusterQueue, Cohort, FlavorQuotas, ResourceGroup};
 
+/// The flavors that are listed anywhere in one cohort tree.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tree {
     pub flavors: OrdMap<Name, Sharing>,
 }
 
-/// Who has one flavor.
+/// The members of a tree that list one flavor.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sharing {
-    /// The queues that list it. Members are mostly alike, so there are few keys.
+    /// The queues that list the flavor, by how they group its resources. Queues are mostly alike, so there are few keys.
     pub queues: OrdMap<Arc<Coupling>, OrdSet<Name>>,
-    /// The Cohorts that list it.
+    /// The Cohorts that list the flavor.
     pub cohorts: OrdSet<Name>,
-    /// The queues that borrow it before they try a flavor of their own, by that flavor.
+    /// The queues that borrow this flavor before they try one in which they have quota, by the name of that later flavor.
     pub borrowed_before: OrdMap<Name, OrdSet<Name>>,
 }
 
 /// A queue's resources as one of its groups sees them. Both lists are sorted.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Coupling {
-    /// Those in the group.
+    /// The resources that the group covers.
     pub together: Vec<Name>,
-    /// Those in the queue's other groups.
+    /// The resources that the queue's other groups cover.
     pub apart: Vec<Name>,
 }
 
@@ -44,7 +45,7 @@ impl Coupling {
 }
 
 impl Sharing {
-    /// Whether a Cohort lists it, or any queue but `queue`.
+    /// Whether the flavor is listed by a Cohort, or by any queue other than `queue`.
     pub fn has_other_than(&self, queue: &Name) -> bool {
         !self.cohorts.is_empty() || self.queues.values().any(|queues| queues.len() > 1 || !queues.contains(queue))
     }
@@ -79,7 +80,7 @@ impl Tree {
 
 /// Each flavor that `queue` can only borrow, with its position, and a later one in which it has quota of its own.
 pub fn borrowed_before_own<'a>(queue: &ClusterQueue, group: &'a ResourceGroup) -> Vec<(usize, &'a Name, &'a Name)> {
-    /// A queue that owns many flavors is charged with the first few, which keeps the pairs linear in its length.
+    /// Each borrowed flavor is paired with only this many later ones, which keeps the result linear in the queue's length.
     const MAX_OWN: usize = 4;
     let borrows_at_once = !queue.fungibility.tries_next_before_borrowing();
     let only_borrows =
@@ -108,10 +109,11 @@ pub(super) fn edit<K: Ord + Clone, V: Clone + Default + PartialEq>(
     }
 }
 
-pub(super) fn toggle(names: &mut OrdSet<Name>, name: &Name, present: bool) {
+/// Makes `name` a member of `names` if it is `present`, and otherwise removes it.
+fn toggle(names: &mut OrdSet<Name>, name: &Name, present: bool) {
     if present {
-        names.insert(name.clone())
+        names.insert(name.clone());
     } else {
-        names.remove(name)
-    };
+        names.remove(name);
+    }
 }

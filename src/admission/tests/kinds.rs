@@ -1,7 +1,8 @@
 //! Every kind: each template gets the affinity, unknown fields survive, and a second pass changes nothing.
 
 use super::*;
-use crate::admission::{read_workload, submit};
+use crate::admission::submit;
+use crate::placement::read_workload;
 use crate::workload::{KINDS, Role, WorkloadKind};
 
 /// Each kind's spec, with `POD` for a pod template, and the pod sets that Kueue's adapter makes of it.

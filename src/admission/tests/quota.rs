@@ -1,7 +1,7 @@
 //! Counting requests as Kueue does, and holding them against all that a queue can get.
 
 use super::*;
-use crate::admission::read_workload;
+use crate::placement::read_workload;
 use crate::workload::WorkloadKind;
 
 fn sized(spec: &str, pod: &str) -> Value {
@@ -56,7 +56,7 @@ fn borrowing_goes_through_the_whole_tree_within_every_limit() {
             kueue("Cohort", "other", json!({"parentName": "root"})),
             holder("ClusterQueue", "stranger", "", "nominalQuota: 10000"),
         ]);
-        cluster.potential_available(cluster.queue("own").unwrap(), "f", "cpu").units()
+        cluster.quota_tree().potential_available(cluster.queue("own").unwrap(), "f", "cpu").units()
     };
     assert_eq!(most("", "", ""), 1111);
     assert_eq!(most("borrowingLimit: 5", "", ""), 6);

@@ -51,8 +51,10 @@ pub fn judge(item: &Item, cluster: &Snapshot) -> Vec<Finding> {
         // The webhook would never see it, and a misspelt field would only set off rules that miss the point.
         _ if !item.malformed.is_empty() => item.malformed.clone(),
         (Content::Config(object), _) => admission::own_findings(object, cluster),
-        (_, Some((kind, json))) if item.is_stored() => admission::read_workload(kind, json, item.namespace(), cluster)
-            .map_or_else(unreadable, |workload| admission::stored_findings(&workload, cluster)),
+        (_, Some((kind, json))) if item.is_stored() => {
+            crate::placement::read_workload(kind, json, item.namespace(), cluster)
+                .map_or_else(unreadable, |workload| admission::stored_findings(&workload, cluster))
+        }
         (_, Some((kind, json))) => admission::submit(kind, json, item.namespace(), cluster)
             .map_or_else(unreadable, |submitted| submitted.findings),
         (_, None) => Vec::new(),
@@ -67,7 +69,7 @@ fn effects_on_cluster(input: &Input) -> Vec<Finding> {
     let mut effects = Vec::new();
     for item in in_files() {
         if let Content::Config(object) = &item.content {
-            let findings = admission::judge(object, live_snapshot.get(&object.key()), &input.snapshot);
+            let findings = admission::change_findings(object, live_snapshot.get(&object.key()), &input.snapshot);
             effects.extend(findings.into_iter().filter(|finding| !replaced.contains(&finding.object)));
         }
     }

@@ -1,6 +1,6 @@
 //! `explain`: why a workload goes where it does, and what a queue would do with one.
 
-mod fate;
+mod flavors;
 mod page;
 
 use std::io::{self, Write};
@@ -11,16 +11,15 @@ use anyhow::ensure;
 use serde_json::json;
 
 use super::{check, output};
-use crate::admission;
-use crate::finding::Severity;
+use crate::finding::{Finding, Severity};
 use crate::input::{Content, InputArgs, Item, Named};
 use crate::k8s::annotation;
 use crate::kueue::{LocalQueue, QUEUE_LABEL};
-use crate::placement::Placement;
+use crate::placement::{Arrival, Guard, Placement, read_workload};
 use crate::report::{self, Entry};
 use crate::snapshot::{Kind, Object, Snapshot};
-use crate::workload::{Workload, WorkloadKind};
-use page::Page;
+use crate::workload::WorkloadKind;
+use page::{Page, WorkloadState};
 
 #[derive(clap::Args)]
 #[command(mut_arg("paths", |paths| paths.help(
@@ -40,18 +39,20 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     let items: Vec<_> = input.items.iter().filter(|item| !named.is_empty() || is_of_interest(item, cluster)).collect();
     ensure!(!items.is_empty() || !input.errors.is_empty(), "the input has no workload or queue to explain");
-    let findings = items
-        .iter()
-        .flat_map(|item| check::judge(item, cluster).into_iter().map(|finding| (item.origin.as_ref(), finding)));
-    let entries = Entry::locate(findings.collect());
+    let findings: Vec<Vec<Finding>> = items.iter().map(|item| check::judge(item, cluster)).collect();
+    let refused: Vec<bool> = findings.iter().map(|own| own.iter().any(|one| one.severity == Severity::Deny)).collect();
+    let located =
+        items.iter().zip(findings).flat_map(|(item, own)| own.into_iter().map(|one| (item.origin.as_ref(), one)));
+    let entries = Entry::locate(located.collect());
     output::print(|out| {
-        items.iter().try_for_each(|item| explain(item, cluster, out))?;
+        items.iter().zip(&refused).try_for_each(|(item, is_refused)| explain(item, *is_refused, cluster, out))?;
         report::write_entries(&entries, out)
     })?;
-    Ok(input.status(entries.iter().any(|entry| entry.finding.severity == Severity::Deny)))
+    Ok(input.status(refused.contains(&true)))
 }
 
-/// A LocalQueue with no baseline of its own or of its namespace would only repeat its ClusterQueue.
+/// Whether an item gets a page when no object is named. A LocalQueue with no baseline of its own or of its
+/// namespace would only repeat its ClusterQueue.
 fn is_of_interest(item: &Item, cluster: &Snapshot) -> bool {
     match &item.content {
         Content::Config(Object::LocalQueue(queue)) => {
@@ -65,17 +66,19 @@ fn is_of_interest(item: &Item, cluster: &Snapshot) -> bool {
     }
 }
 
-fn explain(item: &Item, cluster: &Snapshot, out: &mut dyn Write) -> io::Result<()> {
+fn explain(item: &Item, is_refused: bool, cluster: &Snapshot, out: &mut dyn Write) -> io::Result<()> {
     if let Content::Config(queue) = &item.content {
         return explain_queue(item, queue, cluster, out);
     }
-    // What cannot be read is among the findings.
-    let read = |(kind, json)| admission::read_workload(kind, json, item.namespace(), cluster).ok();
-    let Some(mut workload) = item.workload().and_then(read) else { return Ok(()) };
-    if !item.is_stored() {
-        admission::default_queue(&mut workload, cluster);
-    }
-    Page { out, cluster }.workload(&Placement::decide(&workload, cluster), item.is_stored())
+    // A workload that cannot be read gets no page, and a finding says why.
+    let read = |(kind, json)| read_workload(kind, json, item.namespace(), cluster).ok();
+    let Some(workload) = item.workload().and_then(read) else { return Ok(()) };
+    let (arrival, state) = match (item.is_stored(), is_refused) {
+        (true, _) => (Arrival::Stored, WorkloadState::Stored),
+        (false, true) => (Arrival::Manifest, WorkloadState::Refused),
+        (false, false) => (Arrival::Manifest, WorkloadState::Accepted),
+    };
+    Page { out, cluster }.workload(&Placement::decide(Guard::of(&workload, arrival, cluster), cluster), state)
 }
 
 /// A queue is explained by what it would do with the plainest of jobs, so that it never disagrees with a real one.
@@ -93,7 +96,8 @@ fn explain_queue(item: &Item, queue: &Object, cluster: &Snapshot, out: &mut dyn 
         "metadata": {"labels": {QUEUE_LABEL: item.object.name}},
         "spec": {"containers": [{"resources": {"requests": {"cpu": "1m", "memory": "1"}}}]},
     });
-    let pod = WorkloadKind::of("v1", "Pod")
-        .and_then(|kind| Workload::parse(kind, &pod.to_string(), namespace, |_, _| None).ok());
-    pod.map_or(Ok(()), |pod| Page { out, cluster: &cluster }.queue(&item.object, &Placement::decide(&pod, &cluster)))
+    let read = |kind| read_workload(kind, &pod.to_string(), namespace, &cluster).ok();
+    let Some(pod) = WorkloadKind::of("v1", "Pod").and_then(read) else { return Ok(()) };
+    let placement = Placement::decide(Guard::of(&pod, Arrival::Manifest, &cluster), &cluster);
+    Page { out, cluster: &cluster }.queue(&item.object, &placement)
 }

@@ -1,20 +1,18 @@
-//! Lays an explanation out: the route, the baselines, each flavor in order, and how Kueue chooses among them.
+//! Lays an explanation out: the queue, the baselines, each flavor in order, and how Kueue chooses among them.
 
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
 
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 
-use super::fate;
-use super::fate::Fate;
+use super::flavors::{self, OutcomeLine};
 use crate::finding::ObjectRef;
-use crate::kueue::{ClusterQueue, FlavorQuotas};
-use crate::placement::{GroupCandidates, Placement, PodSetPlacement, QueueLookup};
+use crate::kueue::{ClusterQueue, FlavorQuotas, ResourceGroup};
+use crate::placement::{GroupOutcome, Guard, Ownership, Placement, PodSetOutcome, PodSetPlacement, QueueLookup};
 use crate::report::counted;
 use crate::snapshot::{EffectiveBaseline, FlavorMachines, Snapshot};
 use crate::text::{listed, printable};
-use crate::workload::Role;
 
 const BAR_CELLS: usize = 20;
 /// The score of a full bar. It is the same everywhere, so that bars compare across queues.
@@ -25,88 +23,127 @@ pub struct Page<'a> {
     pub cluster: &'a Snapshot,
 }
 
+/// What is to become of the workload on a page.
+#[derive(Clone, Copy, PartialEq)]
+pub enum WorkloadState {
+    /// The workload is in a file, and the cluster would accept it.
+    Accepted,
+    /// The workload is in a file, and a finding refuses it.
+    Refused,
+    /// The workload is in the cluster already, with the affinity that it was given then.
+    Stored,
+}
+
 impl Page<'_> {
-    /// `stored` is whether it is in the cluster already, with the affinity that it was given then.
-    pub fn workload(&mut self, placement: &Placement<'_>, stored: bool) -> io::Result<()> {
-        let workload = placement.workload;
+    pub fn workload(&mut self, placement: &Placement<'_>, state: WorkloadState) -> io::Result<()> {
+        let (guard, workload) = (&placement.guard, placement.guard.workload);
         self.title(&workload.reference())?;
-        self.queue_lookup(placement)?;
-        if let Role::Parent(_) = workload.kind.role {
-            let children = if workload.kind.name == "CronJob" { "Jobs" } else { "Pods" };
+        if let Ownership::QueuedOwner(owner) = &guard.ownership {
+            let name = format!("{}/{}", owner.kind.name().to_lowercase(), owner.name);
+            self.line(2, format_args!("It belongs to {owner}, which Kueue queues, and runs where that may run."))?;
+            self.line(2, format_args!("Nothing is added to it. To see its flavors, explain {name}."))?;
+            return self.close(None);
+        }
+        if state == WorkloadState::Refused {
+            self.line(2, "It would be refused, so none of its pods would run. The errors below say why.")?;
+        }
+        self.queue_lookup(guard)?;
+        let is_parent = workload.kind.queued_children.is_some();
+        if let Some(children) = workload.kind.queued_children {
             self.line(2, format_args!("It is stored unchanged. What follows applies to each of its {children}."))?;
         }
-        if placement.accelerated {
+        // A stored object that has a controller and enough affinity may have been given that affinity by us.
+        let is_left_alone = match state {
+            WorkloadState::Stored => guard.ownership != Ownership::Independent,
+            _ => placement.is_left_alone(self.cluster),
+        };
+        if is_left_alone {
+            self.line(2, why_nothing_is_added(guard))?;
+        }
+        if guard.is_accelerated {
             self.line(2, "It asks for an accelerator, so only its own baseline applies.")?;
         }
-        self.baselines(2, &placement.baseline, 0)?;
+        self.baselines(2, &guard.baseline, 0)?;
         if placement.pod_sets.iter().all(|placed| placed.baseline.filter.is_none()) {
             self.line(2, "No baseline applies: any CPU will do.")?;
         }
-        for placed in &placement.pod_sets {
-            let pod_set = placed.pod_set;
-            let requests = pod_set.requests.iter().map(|(resource, amount)| format!("{resource} {amount}"));
-            let requests = if pod_set.requests.is_empty() { "no requests".to_owned() } else { listed(requests, "and") };
-            writeln!(self.out)?;
-            self.line(
-                2,
-                format_args!("Pod set {}: {} with {requests}", pod_set.name, counted(pod_set.count as usize, "pod")),
-            )?;
-            self.baselines(4, &placed.baseline, placement.baseline.sources.len())?;
-            placed.requested().try_for_each(|group| self.group(group, placed, placement))?;
-            if placement.queue_lookup.queue().is_some() && placed.requested().next().is_none() {
-                self.line(4, "It asks for nothing that the queue covers, so Kueue gives it no flavor.")?;
+        for outcome in placement.outcomes(self.cluster) {
+            self.pod_set(&outcome, guard, state)?;
+            if !is_left_alone && state != WorkloadState::Refused {
+                self.affinity(outcome.placed)?;
             }
-            self.affinity(placed)?;
         }
-        if stored && !matches!(workload.kind.role, Role::Parent(_)) && !placement.is_met(self.cluster) {
+        if state == WorkloadState::Stored && !is_parent && !is_left_alone && !placement.is_met(self.cluster) {
             self.line(2, "That is what it would get today. The affinity that it has stored falls short of it.")?;
         }
-        self.close(placement.queue_lookup.queue())
+        self.close(guard.queue())
     }
 
-    /// `placement` is that of a pod that asks for cpu and memory and nothing else.
+    fn pod_set(&mut self, outcome: &PodSetOutcome<'_>, guard: &Guard<'_>, state: WorkloadState) -> io::Result<()> {
+        let (placed, pod_set) = (outcome.placed, outcome.placed.pod_set);
+        let requests = pod_set.requests.iter().map(|(resource, amount)| format!("{resource} {amount}"));
+        let requests = if pod_set.requests.is_empty() { "no requests".to_owned() } else { listed(requests, "and") };
+        let pods = counted(pod_set.count as usize, "pod");
+        writeln!(self.out)?;
+        self.line(2, format_args!("Pod set {}: {pods} with {requests}", pod_set.name))?;
+        self.baselines(4, &placed.baseline, guard.baseline.sources.len())?;
+        for group in &outcome.groups {
+            self.group(group, placed, state == WorkloadState::Refused)?;
+        }
+        if guard.queue().is_some() && outcome.groups.is_empty() {
+            self.line(4, "It asks for nothing that the queue covers, so Kueue gives it no flavor.")?;
+        }
+        Ok(())
+    }
+
+    /// Explains a queue by `placement`, which is that of a pod that asks for cpu and memory and nothing else.
     pub fn queue(&mut self, name: &ObjectRef, placement: &Placement<'_>) -> io::Result<()> {
+        let guard = &placement.guard;
         self.title(name)?;
         if name.namespace.is_some() {
-            self.queue_lookup(placement)?;
+            self.queue_lookup(guard)?;
         }
-        self.baselines(2, &placement.baseline, 0)?;
-        if placement.baseline.filter.is_none() {
+        self.baselines(2, &guard.baseline, 0)?;
+        if guard.baseline.filter.is_none() {
             self.line(2, "It has no baseline: any CPU will do, unless a namespace or a job sets one.")?;
         }
-        let (Some(queue), [placed]) = (placement.queue_lookup.queue(), &placement.pod_sets[..]) else {
-            return self.close(None);
-        };
-        writeln!(self.out)?;
-        self.line(2, "For a job with no selector, toleration or accelerator:")?;
-        placed.requested().try_for_each(|group| self.group(group, placed, placement))?;
-        if placed.requested().next().is_none() {
-            self.line(4, "No resource group covers cpu or memory.")?;
-        }
-        self.affinity(placed)?;
-        let is_shown =
-            |resource_group| placed.requested().any(|group| std::ptr::eq(group.resource_group, resource_group));
-        for resource_group in queue.resource_groups.iter().filter(|&resource_group| !is_shown(resource_group)) {
+        let Some(queue) = guard.queue() else { return self.close(None) };
+        for PodSetOutcome { placed, groups, .. } in placement.outcomes(self.cluster) {
             writeln!(self.out)?;
-            self.line(
-                2,
-                format_args!("For a job that also asks for {}:", listed(&resource_group.covered_resources, "or")),
-            )?;
-            for (index, quotas) in resource_group.flavors.iter().enumerate() {
-                let is_multikueue = self.cluster.is_multikueue(queue);
-                let flavor_machines = self
-                    .cluster
-                    .flavor(&quotas.name)
-                    .map_or(FlavorMachines::nothing(), |flavor| flavor.machines_for(is_multikueue));
-                self.flavor(index, quotas, name_width(&resource_group.flavors), flavor_machines)?;
+            self.line(2, "For a job with no selector, toleration or accelerator:")?;
+            groups.iter().try_for_each(|group| self.group(group, placed, false))?;
+            if groups.is_empty() {
+                self.line(4, "No resource group covers cpu or memory.")?;
+            }
+            self.affinity(placed)?;
+            for resource_group in &queue.resource_groups {
+                if !groups.iter().any(|shown| std::ptr::eq(shown.group.resource_group, resource_group)) {
+                    self.unrequested_group(resource_group, queue)?;
+                }
             }
         }
         self.close(Some(queue))
     }
 
-    fn queue_lookup(&mut self, placement: &Placement<'_>) -> io::Result<()> {
-        let local = placement.workload.queue.as_deref().unwrap_or_default();
-        let text = match placement.queue_lookup {
+    /// Lists the flavors of a group that a plain job does not use, without an outcome.
+    fn unrequested_group(&mut self, resource_group: &ResourceGroup, queue: &ClusterQueue) -> io::Result<()> {
+        writeln!(self.out)?;
+        self.line(
+            2,
+            format_args!("For a job that also asks for {}:", listed(&resource_group.covered_resources, "or")),
+        )?;
+        let is_multikueue = self.cluster.is_multikueue(queue);
+        for (index, quotas) in resource_group.flavors.iter().enumerate() {
+            let flavor = self.cluster.flavor(&quotas.name);
+            let machines = flavor.map_or(FlavorMachines::nothing(), |flavor| flavor.machines_for(is_multikueue));
+            self.flavor(index, quotas, name_width(&resource_group.flavors), machines)?;
+        }
+        Ok(())
+    }
+
+    fn queue_lookup(&mut self, guard: &Guard<'_>) -> io::Result<()> {
+        let local = guard.local_queue.map_or("", |name| name.as_str());
+        let text = match guard.queue_lookup {
             QueueLookup::Unqueued => "It names no queue, so Kueue gives it no flavor.".to_owned(),
             QueueLookup::NoLocalQueue(_) => {
                 format!("Its LocalQueue {local} was not found, so its flavors are unknown.")
@@ -119,7 +156,7 @@ impl Page<'_> {
         self.line(2, text)
     }
 
-    /// Leaves out the first `shown`, which a pod template inherits.
+    /// Lists baselines, without the first `shown` of them: a pod template inherits those, and they are listed above it.
     fn baselines(&mut self, indent: usize, baseline: &EffectiveBaseline, shown: usize) -> io::Result<()> {
         for sourced in baseline.sources.iter().skip(shown) {
             let baseline = &sourced.baseline;
@@ -135,29 +172,21 @@ impl Page<'_> {
         Ok(())
     }
 
-    fn group(
-        &mut self,
-        group: &GroupCandidates<'_>,
-        placed: &PodSetPlacement<'_>,
-        placement: &Placement<'_>,
-    ) -> io::Result<()> {
-        self.line(
-            4,
-            format_args!("Flavors for {}, in order:", listed(&group.resource_group.covered_resources, "and")),
-        )?;
-        for (index, candidate) in group.candidates.iter().enumerate() {
-            self.flavor(index, candidate.quotas, name_width(&group.resource_group.flavors), candidate.machines)?;
-            let quota_shortfall = placement.quota_shortfall(placed, candidate, self.cluster);
-            let (fate, reason) = Fate::of(candidate, placed, quota_shortfall, self.cluster.catalog());
-            let colour = match fate {
-                Fate::Taken => AnsiColor::Green,
-                Fate::Narrowed => AnsiColor::Cyan,
-                Fate::Skipped => AnsiColor::Yellow,
-                Fate::Trouble(_) => AnsiColor::Red,
-            };
+    fn group(&mut self, group: &GroupOutcome<'_>, placed: &PodSetPlacement<'_>, is_refused: bool) -> io::Result<()> {
+        let resource_group = group.group.resource_group;
+        self.line(4, format_args!("Flavors for {}, in order:", listed(&resource_group.covered_resources, "and")))?;
+        for (index, flavor) in group.flavors.iter().enumerate() {
+            self.flavor(
+                index,
+                flavor.candidate.quotas,
+                name_width(&resource_group.flavors),
+                flavor.candidate.machines,
+            )?;
+            let OutcomeLine { word, colour, reason } =
+                OutcomeLine::new(flavor, placed, is_refused, self.cluster.catalog());
             let style = colour.on_default().bold();
-            writeln!(self.out, "{:8}{style}{}{style:#}: {}", "", fate.word(), printable(&reason))?;
-            if fate != Fate::Skipped && fate::older_kueue_skips(candidate, group, placed) {
+            writeln!(self.out, "{:8}{style}{word}{style:#}: {}", "", printable(&reason))?;
+            if flavors::older_kueue_skips(flavor, group, placed) {
                 self.line(
                     8,
                     "Kueue before v0.17.6, and v0.18.0 and v0.18.1, would skip it: it lacks a label key that",
@@ -173,11 +202,10 @@ impl Page<'_> {
         index: usize,
         quotas: &FlavorQuotas,
         width: usize,
-        flavor_machines: &FlavorMachines,
+        machines: &FlavorMachines,
     ) -> io::Result<()> {
         let catalog = self.cluster.catalog();
-        let (score, machines) =
-            (score_bar(fate::scores(flavor_machines, catalog)), fate::machines(flavor_machines, catalog));
+        let (score, machines) = (score_bar(flavors::scores(machines, catalog)), flavors::machines(machines, catalog));
         self.line(4, format_args!("{:2}. {:width$}  {score}  {machines}", index + 1, quotas.name.as_str()))
     }
 
@@ -199,7 +227,7 @@ impl Page<'_> {
         Ok(())
     }
 
-    /// How Kueue chooses among the flavors that are left to it.
+    /// Ends the page with how Kueue chooses among the flavors that are left to it.
     fn close(&mut self, queue: Option<&ClusterQueue>) -> io::Result<()> {
         writeln!(self.out)?;
         let Some(queue) = queue else { return Ok(()) };
@@ -246,12 +274,21 @@ impl Page<'_> {
     }
 }
 
+fn why_nothing_is_added(guard: &Guard<'_>) -> String {
+    match guard.workload.owners.first() {
+        Some(owner) if guard.ownership != Ownership::Independent => {
+            format!("Kueue built it from {} {}, and nothing is added to it.", owner.kind, owner.name)
+        }
+        _ => "It has a controller and enough affinity of its own, so nothing is added to it.".to_owned(),
+    }
+}
+
 fn name_width(flavors: &[FlavorQuotas]) -> usize {
     const WIDEST: usize = 40;
     flavors.iter().map(|flavor| flavor.name.len()).max().unwrap_or_default().min(WIDEST)
 }
 
-/// Solid up to the slowest machine, and shaded from there to the fastest.
+/// A bar that is solid up to the slowest machine's score, and shaded from there to the fastest one's.
 fn score_bar(scores: Option<RangeInclusive<f64>>) -> String {
     let cells = |score: f64| ((score / BAR_SCALE * BAR_CELLS as f64).round() as usize).min(BAR_CELLS);
     let (lowest, highest) = scores.clone().map_or((0.0, 0.0), RangeInclusive::into_inner);

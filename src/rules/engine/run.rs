@@ -101,7 +101,7 @@ fn policies_over<'a>(object: &Object, cluster: &'a Snapshot) -> Vec<&'a Policy> 
                 Object::ClusterQueue(queue) => selects(queue),
                 Object::LocalQueue(local) => cluster.queue(&local.spec.cluster_queue).is_some_and(selects),
                 Object::ResourceFlavor(_) => cluster.queues_listing(name).any(selects),
-                Object::Cohort(_) => cluster.queues_under(name).any(|queue| selects(queue)),
+                Object::Cohort(_) => cluster.quota_tree().queues_under(name).any(|queue| selects(queue)),
                 _ => false,
             }
     };

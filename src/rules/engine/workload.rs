@@ -1,7 +1,7 @@
 //! A workload as the rules see it.
 
 use crate::finding::Finding;
-use crate::placement::{Placement, PodSetPlacement};
+use crate::placement::{FlavorOutcome, Placement, PodSetOutcome, PodSetPlacement};
 use crate::rules::Check;
 use crate::rules::engine::run::{apply_severity, run};
 use crate::snapshot::{Policy, Snapshot};
@@ -10,43 +10,55 @@ pub struct WorkloadContext<'a> {
     /// Today's decision for the workload, which has the affinity that it would be stored with.
     pub placement: &'a Placement<'a>,
     pub stage: Stage<'a>,
+    /// The outcome of each flavor. It is worked out only for a new workload, and is empty at every later stage.
+    pub outcomes: Vec<PodSetOutcome<'a>>,
 }
 
+/// The point in a workload's life at which it is checked.
 #[derive(Clone, Copy)]
 pub enum Stage<'a> {
     Create,
-    /// With today's decision for the object as it was.
+    /// An update, with today's decision for the object as it was before.
     Update(&'a Placement<'a>),
-    /// It is in the cluster already, and may be older than today's baselines.
+    /// The workload is in the cluster already, and may be older than today's baselines.
     Stored,
     /// A Workload that Kueue has built from a kind that we do not know.
     UnknownOwner,
-    /// A Deployment or CronJob: its children are judged when they are made.
-    Parent,
+    /// Only the annotations are checked. That is all for a Deployment or CronJob, whose children are checked in full
+    /// when they are created.
+    AnnotationsOnly,
 }
 
 impl<'a> WorkloadContext<'a> {
-    /// The placement, if the workload is being created: most rules have nothing to say later.
+    /// The placement, if the workload is being created. Most rules have nothing to say later.
     pub fn created(&self) -> Option<&'a Placement<'a>> {
         matches!(self.stage, Stage::Create).then_some(self.placement)
     }
+
+    /// Each flavor's outcome, with the pod set that it is for.
+    pub fn flavor_outcomes(&self) -> impl Iterator<Item = (&PodSetOutcome<'a>, &FlavorOutcome<'a>)> {
+        self.outcomes.iter().flat_map(|pod_set| pod_set.flavors().map(move |flavor| (pod_set, flavor)))
+    }
 }
 
-/// `its pods`, or `its worker pods` where there are several kinds.
+/// How a message names a pod set: `its pods`, or `its worker pods` if the workload has several sets.
 pub fn pods(placement: &Placement<'_>, placed: &PodSetPlacement<'_>) -> String {
     if placement.pod_sets.len() > 1 { format!("its `{}` pods", placed.pod_set.name) } else { "its pods".to_owned() }
 }
 
-pub fn workload_findings(context: &WorkloadContext<'_>, cluster: &Snapshot) -> Vec<Finding> {
-    let builders = run(&context.placement.workload.reference(), |check, report| {
+/// Runs the workload rules, and settles each finding's severity by the policies over the workload's queue.
+pub fn workload_findings<'a>(placement: &'a Placement<'a>, stage: Stage<'a>, cluster: &'a Snapshot) -> Vec<Finding> {
+    let outcomes = if matches!(stage, Stage::Create) { placement.outcomes(cluster) } else { Vec::new() };
+    let context = WorkloadContext { placement, stage, outcomes };
+    let builders = run(&placement.guard.workload.reference(), |check, report| {
         if let Check::Workload(check) = check {
-            check(context, cluster, report);
+            check(&context, cluster, report);
         }
     });
     if builders.is_empty() {
         return Vec::new();
     }
-    let queue = context.placement.queue_lookup.queue();
+    let queue = placement.guard.queue();
     let selects = |policy: &&Policy| {
         queue.map_or(policy.selector.is_empty(), |queue| policy.selector.matches(&queue.metadata.labels))
     };

@@ -21,7 +21,7 @@ const HARM: &str = "Kueue admits no job in or beneath a cycle, though the queues
 
 /// The cycle that the ancestors of `cohort` run into, from where they enter it.
 fn cycle<'a>(cohort: &'a Name, cluster: &'a Snapshot) -> Option<Vec<&'a Name>> {
-    let mut chain = cluster.root(cohort).is_none().then(|| cluster.ancestry(cohort))?;
+    let mut chain = cluster.quota_tree().root(cohort).is_none().then(|| cluster.quota_tree().ancestry(cohort))?;
     let entry = cluster.cohort(chain.last()?)?.parent.as_ref()?;
     Some(chain.split_off(chain.iter().position(|name| *name == entry)?))
 }

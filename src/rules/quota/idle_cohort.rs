@@ -46,13 +46,14 @@ fn check_queue(QueueContext { spec: queue, cluster, tree, .. }: &QueueContext<'_
 
 /// Whether nothing but `member` has heard of `cohort`.
 fn is_unknown(cohort: &Name, member: &Name, cluster: &Snapshot) -> bool {
-    let mut members = cluster.members(cohort).into_iter().flat_map(|all| all.queues.keys().chain(&all.children));
+    let mut members =
+        cluster.quota_tree().members(cohort).into_iter().flat_map(|all| all.queues.keys().chain(&all.children));
     cluster.cohort(cohort).is_none() && members.all(|other| other == member)
 }
 
 /// Someone has to be the first in a cohort, so that alone is worth no warning.
 fn lonely(cohort: &Name, field: FieldPath, self_sufficient: bool, cluster: &Snapshot, report: &mut Reporter<'_>) {
-    let known = cluster.cohorts().map(|cohort| &cohort.metadata.name).chain(cluster.named_cohorts());
+    let known = cluster.cohorts().map(|cohort| &cohort.metadata.name).chain(cluster.quota_tree().named_cohorts());
     let near = suggestion(cohort, known.map(Name::as_str)).filter(|near| is_slip(cohort, near));
     let help = match near {
         Some(near) => format!("did you mean {near}?"),
@@ -113,7 +114,7 @@ fn doubled_quota(cohort: &Cohort, cluster: &Snapshot, report: &mut Reporter<'_>)
     if sums.is_empty() {
         return;
     }
-    for queue in cluster.queues_under(&cohort.metadata.name) {
+    for queue in cluster.quota_tree().queues_under(&cohort.metadata.name) {
         for PlacedQuota { flavor, quota, .. } in queue::quotas(&queue.resource_groups) {
             sums.entry((flavor, &quota.name)).and_modify(|sum| *sum = *sum + quota.nominal_quota);
         }

@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::setup::{Setup, families, flavor};
 use super::{render, verdicts};
-use crate::admission::judge;
+use crate::admission::change_findings;
 use crate::dev::testing::{cluster, objects};
 use crate::finding::Finding;
 use crate::rules::deletion_findings;
@@ -10,7 +10,7 @@ use crate::rules::deletion_findings;
 /// The findings on applying the one object of `change` to a cluster that holds `stored`.
 fn apply(stored: &Setup, change: Setup) -> Vec<Finding> {
     let (cluster, new) = (cluster(&stored.yaml()), objects(&change.yaml()).pop().unwrap());
-    judge(&new, cluster.get(&new.key()), &cluster)
+    change_findings(&new, cluster.get(&new.key()), &cluster)
 }
 
 #[track_caller]

@@ -5,3 +5,6 @@ pub mod pod_fits_no_node;
 pub mod unadmittable_workload;
 pub mod unguarded_workload;
 pub mod unskippable_flavor;
+
+/// The fix for a flavor whose machines have no score.
+const DECLARE_MACHINES: &str = "ask an admin to declare these machines with a MachineFamily, or to set flavorguard.dev/instance-families on the flavor";

@@ -1,10 +1,14 @@
 //! A workload that every flavor is closed to.
 
+use super::DECLARE_MACHINES;
 use crate::catalog::{Catalog, Machines};
 use crate::finding::Severity;
 use crate::k8s::FieldPath;
 use crate::k8s::annotation::{ALLOWED_FLAVORS, CPU_BASELINE};
-use crate::placement::{Acceptability, Barrier, Candidate, GroupCandidates, Placement, PodSetPlacement, node_pool};
+use crate::kueue::flavor_match::Mismatch;
+use crate::placement::{
+    DeadEnd, FlavorOutcome, GroupOutcome, Placement, PodSetOutcome, PodSetPlacement, Reason, node_pool,
+};
 use crate::rules::engine::workload::{WorkloadContext, pods};
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::snapshot::{Object, Snapshot};
@@ -20,160 +24,184 @@ pub const RULE: Rule = Rule {
     checks: &[Check::Workload(check), Check::Object(check_pool)],
 };
 
+/// A message gives the reasons of this many flavors, and counts the rest.
+const MAX_REASONS: usize = 6;
+
 fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporter<'_>) {
-    let Some(placement) = context.created() else { return };
-    for placed in &placement.pod_sets {
-        if placed.is_unsatisfiable(cluster.catalog()) {
-            report_unsatisfiable(placement, placed, cluster.catalog(), report);
-        } else {
-            placed.requested().for_each(|group| check_group(placement, placed, group, cluster.catalog(), report));
+    let (placement, catalog) = (context.placement, cluster.catalog());
+    for PodSetOutcome { placed, dead_end, groups } in &context.outcomes {
+        match dead_end {
+            Some(dead_end) if dead_end.is_certain() => report_dead_end(placement, placed, *dead_end, catalog, report),
+            _ => {
+                let is_closed = |group: &&GroupOutcome<'_>| {
+                    !group.flavors.is_empty() && group.flavors.iter().all(FlavorOutcome::is_closed)
+                };
+                for group in groups.iter().filter(is_closed) {
+                    report_closed_group(placement, placed, group, catalog, report);
+                }
+            }
         }
     }
 }
 
-fn report_unsatisfiable(
+fn report_dead_end(
     placement: &Placement<'_>,
     placed: &PodSetPlacement<'_>,
+    dead_end: DeadEnd,
     catalog: &Catalog,
     report: &mut Reporter<'_>,
 ) {
     let (pods, baseline) = (pods(placement, placed), placed.baseline.describe());
-    let finding = if placed.selects_no_node() {
-        let message = format!("an empty node selector term matches no node, so {pods} could never be scheduled");
-        report.at(placed.pod_set.terms_path(), message, "remove the term, or give it a matchExpressions entry")
-    } else if placed.baseline.filter.as_ref().is_some_and(|filter| filter.accepts.is_empty()) {
-        let message = format!("no machine meets the {baseline} at once, so {pods} could never be scheduled");
-        let help = "every baseline must be met, so give them an architecture in common, as in c6i,c7g";
-        report.at(cause(placement, placed), message, help)
-    } else {
-        let message = match placed.selectable_machines.as_ref().and_then(|own| placed.baseline.shortfall(own, catalog))
-        {
-            Some(why) => {
-                format!("{pods} select only machines below the {baseline}, so they could never be scheduled: {why}")
-            }
-            None => format!("the selectors of {pods} contradict each other, so they could never be scheduled"),
-        };
-        let help = format!("select a family that meets the baseline, or remove the selector; {}", equivalents(placed));
-        report.at(selectors(placed), message, help)
+    let finding = match dead_end {
+        DeadEnd::EmptyTerm => {
+            let message = format!("an empty node selector term matches no node, so {pods} could never be scheduled");
+            report.at(placed.pod_set.terms_path(), message, "remove the term, or give it a matchExpressions entry")
+        }
+        DeadEnd::ConflictingBaselines => {
+            let message = format!("no machine meets the {baseline} at once, so {pods} could never be scheduled");
+            let help = "every baseline must be met, so give them an architecture in common, as in c6i,c7g";
+            report.at(cause(placement, placed), message, help)
+        }
+        DeadEnd::SelectsOnlyBelow | DeadEnd::SelectsOnlyUnknown => {
+            let selected = placed.selectable_machines.as_ref();
+            let message = match selected.and_then(|selected| placed.baseline.shortfall(selected, catalog)) {
+                Some(why) => {
+                    format!("{pods} select only machines below the {baseline}, so they could never be scheduled: {why}")
+                }
+                None => format!("the selectors of {pods} contradict each other, so they could never be scheduled"),
+            };
+            let help =
+                format!("select a family that meets the baseline, or remove the selector; {}", equivalents(placed));
+            report.at(selectors(placed), message, help)
+        }
     };
     finding.involving([placed.pod_set.name.clone()]);
+    // A workload that we add nothing to would be just as stuck without us, so we do not refuse it.
     if placed.alternatives.is_empty() {
         finding.warn_only();
     }
 }
 
-const MAX_REASONS: usize = 6;
-
-/// Why the pods cannot use a flavor.
-struct Closed {
-    why: String,
-    /// It rests on more than today's Nodes.
-    certain: bool,
-    /// It is our doing, where Kueue alone would have picked the flavor.
-    ours: bool,
-}
-
-fn check_group(
+fn report_closed_group(
     placement: &Placement<'_>,
     placed: &PodSetPlacement<'_>,
-    group: &GroupCandidates<'_>,
+    group: &GroupOutcome<'_>,
     catalog: &Catalog,
     report: &mut Reporter<'_>,
 ) {
-    let usable = |candidate: &Candidate<'_>| {
-        candidate.barrier.is_none()
-            && matches!(candidate.acceptability, Acceptability::Wanted | Acceptability::UnknownClass)
-            && selected_below(placed, candidate).is_none()
-    };
-    let (Some(queue), false) =
-        (placement.queue_lookup.queue(), group.candidates.iter().any(usable) || group.candidates.is_empty())
-    else {
-        return;
-    };
-    let closed: Vec<Closed> = group.candidates.iter().map(|candidate| closed(placed, candidate, catalog)).collect();
-    let (forbidden, others): (Vec<_>, Vec<_>) = group
-        .candidates
-        .iter()
-        .zip(&closed)
-        .partition(|(candidate, _)| candidate.acceptability == Acceptability::NotAllowed);
-    let mut reasons: Vec<String> = others
-        .iter()
-        .take(MAX_REASONS)
-        .map(|(candidate, closed)| format!("`{}` {}", candidate.name(), closed.why))
-        .collect();
-    reasons.extend(
-        (others.len() > MAX_REASONS).then(|| format!("{} more are closed to it too", others.len() - MAX_REASONS)),
-    );
-    if !forbidden.is_empty() {
-        let names = forbidden.iter().map(|(candidate, _)| format!("`{}`", candidate.name()));
-        reasons.push(format!("allowed-flavors leaves out {}", listed(names, "and")));
-    }
-    let has = |requirement: fn(&Candidate<'_>) -> bool| group.candidates.iter().any(requirement);
-    let below = has(|candidate| candidate.acceptability == Acceptability::Below);
-    let fixes = [
-        has(|candidate| candidate.acceptability == Acceptability::NotAllowed)
-            .then(|| "add a flavor that it can use to allowed-flavors".to_owned()),
-        has(|candidate| matches!(candidate.barrier, Some(Barrier::Taint(_)))).then(|| "tolerate the taint".to_owned()),
-        (!placed.own_terms.is_empty() || !placed.pod_set.node_selector.is_empty())
-            .then(|| "loosen its node selector or affinity".to_owned()),
-        below.then(|| format!("use a queue with faster flavors or a lower baseline; {}", equivalents(placed))),
-    ];
-    let under = if placed.baseline.filter.is_some() {
-        format!(" under the {}", placed.baseline.describe())
-    } else {
-        String::new()
+    let Some(queue) = placement.guard.queue() else { return };
+    let resources = &group.group.resource_group.covered_resources;
+    let under = match placed.baseline.filter {
+        Some(_) => format!(" under the {}", placed.baseline.describe()),
+        None => String::new(),
     };
     let message = format!(
         "{} can use no flavor of ClusterQueue {} for {}{under}, so they would wait for ever: {}",
         pods(placement, placed),
         queue.metadata.name,
-        listed(&group.resource_group.covered_resources, "and"),
-        reasons.join("; "),
+        listed(resources, "and"),
+        reasons(placed, group, catalog).join("; "),
     );
-    let ours = closed.iter().any(|closed| closed.ours);
-    let field = if ours { cause(placement, placed) } else { selectors(placed) };
-    let finding = report.at(field, message, fixes.into_iter().flatten().collect::<Vec<_>>().join(", or "));
-    finding.involving(group.resource_group.covered_resources.iter().chain([&placed.pod_set.name]).cloned());
-    if !ours || closed.iter().any(|closed| !closed.certain) {
+    // We refuse only if Kueue alone would have picked some flavor, and nothing that could change is holding one back.
+    let is_our_doing = group.flavors.iter().any(|flavor| flavor.candidate.mismatch.is_none());
+    let field = if is_our_doing { cause(placement, placed) } else { selectors(placed) };
+    let finding = report.at(field, message, fixes(placed, group).join(", or "));
+    finding.involving(resources.iter().chain([&placed.pod_set.name]).cloned());
+    if !is_our_doing || !group.flavors.iter().all(is_certainly_closed) {
         finding.warn_only();
     }
 }
 
-fn closed(placed: &PodSetPlacement<'_>, candidate: &Candidate<'_>, catalog: &Catalog) -> Closed {
+/// Whether the flavor would stay closed if a Node were added or an admin declared more machines.
+fn is_certainly_closed(flavor: &FlavorOutcome<'_>) -> bool {
+    flavor.reasons.iter().any(|reason| {
+        matches!(
+            reason,
+            Reason::NotAllowed
+                | Reason::Mismatch(_)
+                | Reason::BelowBaseline { certain: true }
+                | Reason::SelectsBelowBaseline(_)
+        )
+    })
+}
+
+/// One clause for each flavor, and one for all the flavors that `allowed-flavors` leaves out.
+fn reasons(placed: &PodSetPlacement<'_>, group: &GroupOutcome<'_>, catalog: &Catalog) -> Vec<String> {
+    let (forbidden, others): (Vec<_>, Vec<_>) = group
+        .flavors
+        .iter()
+        .partition(|flavor| flavor.reasons.iter().any(|reason| matches!(reason, Reason::NotAllowed)));
+    let clause =
+        |flavor: &&FlavorOutcome<'_>| format!("`{}` {}", flavor.candidate.name(), why_closed(placed, flavor, catalog));
+    let mut reasons: Vec<String> = others.iter().take(MAX_REASONS).map(clause).collect();
+    if others.len() > MAX_REASONS {
+        reasons.push(format!("{} more are closed to it too", others.len() - MAX_REASONS));
+    }
+    if !forbidden.is_empty() {
+        let names = forbidden.iter().map(|flavor| format!("`{}`", flavor.candidate.name()));
+        reasons.push(format!("allowed-flavors leaves out {}", listed(names, "and")));
+    }
+    reasons
+}
+
+/// Why an allowed flavor is closed, in words that follow its name. "It" in them is the baseline.
+fn why_closed(placed: &PodSetPlacement<'_>, flavor: &FlavorOutcome<'_>, catalog: &Catalog) -> String {
+    let candidate = flavor.candidate;
     let shortfall = |machines: &Machines| placed.baseline.shortfall(machines, catalog).unwrap_or_default();
-    let (why, certain) = match (candidate.barrier, candidate.acceptability) {
-        (_, Acceptability::NotAllowed) => (String::new(), true),
-        (Some(Barrier::Taint(taint)), _) => (format!("has the taint {taint}"), true),
-        (Some(Barrier::Selector), _) => (format!("({}) does not match their selectors", candidate.labels()), true),
-        (None, Acceptability::Below) => {
-            let certain =
-                placed.baseline.filter.as_ref().is_some_and(|filter| candidate.machines.certainly_below(filter));
+    // Kueue's own objection is the one to name, since it would stand under any baseline.
+    let mismatch = flavor.reasons.iter().find(|reason| matches!(reason, Reason::Mismatch(_)));
+    match mismatch.or(flavor.reasons.first()) {
+        Some(Reason::Mismatch(Mismatch::Taint(taint))) => format!("has the taint {taint}"),
+        Some(Reason::Mismatch(Mismatch::Selector)) => {
+            format!("({}) does not match their selectors", candidate.labels())
+        }
+        Some(Reason::BelowBaseline { certain }) => {
             let why = candidate.machines.known.as_ref().map(shortfall).unwrap_or_default();
-            (format!("is below it{}, as {why}", if certain { "" } else { " on today's nodes" }), certain)
+            format!("is below it{}, as {why}", if *certain { "" } else { " on today's nodes" })
         }
-        (None, _) => {
-            let why = selected_below(placed, candidate).as_ref().map(shortfall).unwrap_or_default();
-            (format!("is below it on the machines that they select, as {why}"), true)
+        Some(Reason::SelectsBelowBaseline(selected)) => {
+            format!("is below it on the machines that they select, as {}", shortfall(selected))
         }
-    };
-    Closed { why, certain, ours: candidate.barrier.is_none() }
+        Some(Reason::UnknownClass) => "has no machine that is known to meet it".to_owned(),
+        Some(Reason::NoFittingNode(misfit)) => format!("cannot hold them, as {}", misfit.describe(catalog)),
+        _ => "has no machine that meets it and their selectors".to_owned(),
+    }
 }
 
-/// The machines of a mixed flavor that the pods' own selectors leave, if those are all below.
-fn selected_below(placed: &PodSetPlacement<'_>, candidate: &Candidate<'_>) -> Option<Machines> {
-    let left = placed.selectable_machines.as_ref()?.and(candidate.machines.upper_bound.as_ref()?);
-    (!left.is_empty() && left.is_subset(&placed.baseline.filter.as_ref()?.below)).then_some(left)
+/// One fix for each kind of reason in the group.
+fn fixes(placed: &PodSetPlacement<'_>, group: &GroupOutcome<'_>) -> Vec<String> {
+    let any = |is_kind: fn(&Reason<'_>) -> bool| group.flavors.iter().flat_map(|flavor| &flavor.reasons).any(is_kind);
+    let mut fixes = Vec::new();
+    if any(|reason| matches!(reason, Reason::NotAllowed)) {
+        fixes.push("add a flavor that it can use to allowed-flavors".to_owned());
+    }
+    if any(|reason| matches!(reason, Reason::Mismatch(Mismatch::Taint(_)))) {
+        fixes.push("tolerate the taint".to_owned());
+    }
+    if !placed.own_terms.is_empty() || !placed.pod_set.node_selector.is_empty() {
+        fixes.push("loosen its node selector or affinity".to_owned());
+    }
+    if group.flavors.iter().any(|flavor| matches!(flavor.reasons[..], [Reason::UnknownClass])) {
+        fixes.push(DECLARE_MACHINES.to_owned());
+    }
+    if any(|reason| matches!(reason, Reason::BelowBaseline { .. } | Reason::NoFittingNode(_))) {
+        fixes.push(format!("use a queue with faster flavors or a lower baseline; {}", equivalents(placed)));
+    }
+    fixes
 }
 
-/// What the user wrote that is most to blame: one of our annotations, or else the choice of queue.
+/// The field that is most to blame: one of our annotations on the workload, or else its choice of queue.
 fn cause(placement: &Placement<'_>, placed: &PodSetPlacement<'_>) -> FieldPath {
     let written = |key: &str| {
         let on_template = placed.pod_set.annotations.get(key).map(|_| placed.pod_set.annotations_path.clone().key(key));
-        on_template.or_else(|| placement.workload.annotations.get(key).map(|_| placement.workload.annotation_path(key)))
+        on_template.or_else(|| {
+            placement.guard.workload.annotations.get(key).map(|_| placement.guard.workload.annotation_path(key))
+        })
     };
-    written(ALLOWED_FLAVORS).or_else(|| written(CPU_BASELINE)).unwrap_or_else(|| placement.workload.queue_path())
+    written(ALLOWED_FLAVORS).or_else(|| written(CPU_BASELINE)).unwrap_or_else(|| placement.guard.workload.queue_path())
 }
 
+/// The field in which the pods select their nodes, or their tolerations if they select nothing.
 fn selectors(placed: &PodSetPlacement<'_>) -> FieldPath {
     match (placed.pod_set.node_selector.is_empty(), placed.own_terms.is_empty()) {
         (false, _) => placed.pod_set.path.clone().key("nodeSelector"),
@@ -182,9 +210,10 @@ fn selectors(placed: &PodSetPlacement<'_>) -> FieldPath {
     }
 }
 
+/// A pointer to the command that lists the families which meet the highest of the baselines.
 fn equivalents(placed: &PodSetPlacement<'_>) -> String {
     let terms = placed.baseline.sources.iter().flat_map(|sourced| &sourced.baseline.any_of);
-    let highest = terms.max_by(|a, b| a.score.total_cmp(&b.score)).map_or("", |reference| &reference.name);
+    let highest = terms.max_by(|a, b| a.score.total_cmp(&b.score)).map_or("", |term| &term.name);
     format!("`flavorguard equivalents {highest}` lists the families that pass")
 }
 

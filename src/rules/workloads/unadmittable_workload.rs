@@ -6,7 +6,7 @@ use crate::finding::Severity;
 use crate::k8s::{Name, Quantity};
 use crate::kueue::{ClusterQueue, FlavorQuotas, ResourceGroup};
 use crate::placement::{
-    Acceptability, Candidate, GroupCandidates, Placement, PodSetPlacement, QueueLookup, QuotaShortfall, short_of,
+    FlavorOutcome, GroupOutcome, Placement, PodSetPlacement, QueueLookup, QuotaShortfall, most_if_less_than,
 };
 use crate::rules::engine::workload::{WorkloadContext, pods};
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
@@ -25,8 +25,8 @@ pub const RULE: Rule = Rule {
 
 fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporter<'_>) {
     let Some(placement) = context.created() else { return };
-    let (workload, namespace) = (placement.workload, &placement.workload.namespace);
-    match placement.queue_lookup {
+    let (workload, namespace) = (placement.guard.workload, &placement.guard.workload.namespace);
+    match placement.guard.queue_lookup {
         QueueLookup::Unqueued => {}
         QueueLookup::NoLocalQueue(name) => {
             let help = match closest(name, cluster.local_queue_names(namespace)) {
@@ -59,15 +59,15 @@ fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporte
         QueueLookup::Queued(queue) => {
             check_namespace(placement, queue, cluster, report);
             check_coverage(placement, queue, report);
-            let quota = Quota { placement, queue, cluster };
+            let quota = QuotaCheck { context, queue, cluster };
             queue.resource_groups.iter().for_each(|resource_group| quota.check(resource_group, report));
         }
     }
 }
 
 fn check_namespace(placement: &Placement<'_>, queue: &ClusterQueue, cluster: &Snapshot, report: &mut Reporter<'_>) {
-    let (workload, namespace) = (placement.workload, &placement.workload.namespace);
-    let shut_out = match &queue.namespace_selector {
+    let (workload, namespace) = (placement.guard.workload, &placement.guard.workload.namespace);
+    let is_shut_out = match &queue.namespace_selector {
         // Files often leave their Namespace out, and then its labels are not known.
         Some(selector) => {
             !selector.is_empty()
@@ -76,7 +76,7 @@ fn check_namespace(placement: &Placement<'_>, queue: &ClusterQueue, cluster: &Sn
         }
         None => true,
     };
-    if shut_out {
+    if is_shut_out {
         let message = format!(
             "ClusterQueue {} does not select namespace {namespace}, so Kueue never admits this {}",
             queue.metadata.name, workload.kind.name
@@ -112,75 +112,81 @@ fn check_coverage(placement: &Placement<'_>, queue: &ClusterQueue, report: &mut 
     }
 }
 
-struct Quota<'a> {
-    placement: &'a Placement<'a>,
+const QUOTA_HELP: &str = "run fewer or smaller pods at once, or ask an admin for more quota";
+
+struct QuotaCheck<'a> {
+    context: &'a WorkloadContext<'a>,
     queue: &'a ClusterQueue,
     cluster: &'a Snapshot,
 }
 
-/// The flavors that our affinity leaves to Kueue. With none, `no-acceptable-flavor` has spoken.
-fn eligible<'a>(group: &'a GroupCandidates<'a>) -> impl Iterator<Item = &'a Candidate<'a>> + Clone {
-    let usable = |candidate: &&Candidate<'_>| {
-        candidate.barrier.is_none() && (candidate.acceptability == Acceptability::Wanted || candidate.unskippable)
-    };
-    group.candidates.iter().filter(usable)
+/// The flavors of a group whose quota Kueue looks at. Where there is none, `no-acceptable-flavor` says why.
+fn left_to_kueue<'a>(group: &'a GroupOutcome<'a>) -> impl Iterator<Item = &'a FlavorOutcome<'a>> {
+    group.flavors.iter().filter(|flavor| flavor.is_left_to_kueue)
 }
 
-impl Quota<'_> {
+impl QuotaCheck<'_> {
     fn check(&self, resource_group: &ResourceGroup, report: &mut Reporter<'_>) {
-        let groups =
-            self.placement.pod_sets.iter().flat_map(|placed| placed.requested().map(move |group| (placed, group)));
-        let groups: Vec<_> = groups
-            .filter(|(_, group)| std::ptr::eq(group.resource_group, resource_group) && eligible(group).next().is_some())
-            .collect();
-        let mut each_fits = true;
-        for (placed, group) in &groups {
-            let quota_shortfall = |candidate| self.placement.quota_shortfall(placed, candidate, self.cluster);
-            if eligible(group).any(|candidate| quota_shortfall(candidate).is_none()) {
-                continue;
+        let mut pod_sets = Vec::new();
+        for pod_set in &self.context.outcomes {
+            let group = pod_set.groups.iter().find(|group| std::ptr::eq(group.group.resource_group, resource_group));
+            if let Some(group) = group.filter(|group| left_to_kueue(group).next().is_some()) {
+                pod_sets.push((pod_set.placed, group));
             }
-            each_fits = false;
-            let shortfalls = eligible(group).filter_map(|candidate| {
-                let QuotaShortfall { resource, need, most } = quota_shortfall(candidate)?;
-                Some(format!("`{}` can give {most} of the {need} {resource} needed", candidate.name()))
-            });
-            let narrowed = if eligible(group).count() < group.candidates.len() { " that they may use" } else { "" };
-            let message = format!(
-                "{} ({} at once) fit no flavor of ClusterQueue {}{narrowed}, even with all that it may borrow, so Kueue never admits it: {}",
-                pods(self.placement, placed),
-                placed.pod_set.min_count,
-                self.queue.metadata.name,
-                listed(shortfalls, "and"),
-            );
-            report.at(placed.pod_set.path.clone(), message, HELP).involving([placed.pod_set.name.clone()]);
         }
-        if each_fits && groups.len() > 1 {
-            self.check_total(resource_group, &groups, report);
+        let mut each_fits = true;
+        for (placed, group) in &pod_sets {
+            if left_to_kueue(group).all(|flavor| flavor.quota_shortfall().is_some()) {
+                each_fits = false;
+                self.report_pod_set(placed, group, report);
+            }
+        }
+        if each_fits && pod_sets.len() > 1 {
+            self.check_total(resource_group, &pod_sets, report);
         }
     }
 
-    /// Pod sets may take different flavors, but together they cannot take more than all of those hold.
+    fn report_pod_set(&self, placed: &PodSetPlacement<'_>, group: &GroupOutcome<'_>, report: &mut Reporter<'_>) {
+        let shortfalls = group.flavors.iter().filter_map(|flavor| {
+            let QuotaShortfall { resource, need, most } = flavor.quota_shortfall()?;
+            Some(format!("`{}` can give {most} of the {need} {resource} needed", flavor.candidate.name()))
+        });
+        let narrowed = if left_to_kueue(group).count() < group.flavors.len() { " that they may use" } else { "" };
+        let message = format!(
+            "{} ({} at once) fit no flavor of ClusterQueue {}{narrowed}, even with all that it may borrow, so Kueue never admits it: {}",
+            pods(self.context.placement, placed),
+            placed.pod_set.min_count,
+            self.queue.metadata.name,
+            listed(shortfalls, "and"),
+        );
+        report.at(placed.pod_set.path.clone(), message, QUOTA_HELP).involving([placed.pod_set.name.clone()]);
+    }
+
+    /// Pod sets may take different flavors, but together they cannot take more than all of those flavors hold.
     fn check_total(
         &self,
         resource_group: &ResourceGroup,
-        groups: &[(&PodSetPlacement<'_>, &GroupCandidates<'_>)],
+        pod_sets: &[(&PodSetPlacement<'_>, &GroupOutcome<'_>)],
         report: &mut Reporter<'_>,
     ) {
+        let flavors = pod_sets.iter().flat_map(|(_, group)| left_to_kueue(group));
         let flavors: BTreeMap<&Name, &FlavorQuotas> =
-            groups.iter().flat_map(|(_, group)| eligible(group)).map(|one| (one.name(), one.quotas)).collect();
+            flavors.map(|flavor| (flavor.candidate.name(), flavor.candidate.quotas)).collect();
         for resource in &resource_group.covered_resources {
-            let total: Quantity = groups.iter().map(|(placed, _)| placed.need(resource)).sum();
-            let most: Option<Quantity> =
-                flavors.values().map(|flavor| short_of(total, resource, flavor, self.queue, self.cluster)).sum();
+            let total: Quantity = pod_sets.iter().map(|(placed, _)| placed.need(resource)).sum();
+            // The sum is None as soon as one flavor alone can give the total.
+            let most: Option<Quantity> = flavors
+                .values()
+                .map(|flavor| most_if_less_than(total, resource, flavor, self.queue, self.cluster))
+                .sum();
             if let Some(most) = most.filter(|most| *most < total) {
                 let message = format!(
                     "its pods need {total} {resource} together, and ClusterQueue {} can give them {most} with all that it may borrow, so Kueue never admits it",
                     self.queue.metadata.name,
                 );
-                report.at(self.placement.workload.queue_path(), message, HELP).involving([resource.clone()]);
+                let field = self.context.placement.guard.workload.queue_path();
+                report.at(field, message, QUOTA_HELP).involving([resource.clone()]);
             }
         }
     }
 }
-
-const HELP: &str = "run fewer or smaller pods at once, or ask an admin for more quota";

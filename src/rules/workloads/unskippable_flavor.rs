@@ -1,8 +1,9 @@
-//! Kueue should skip a flavor, and no affinity can make it.
+//! Kueue should skip a flavor, and no affinity can make it do so.
 
+use crate::catalog::Catalog;
 use crate::finding::Severity;
 use crate::k8s::annotation::ALLOWED_FLAVORS;
-use crate::placement::{Acceptability, Candidate};
+use crate::placement::{Candidate, Outcome, Placement, PodSetPlacement, Reason};
 use crate::rules::engine::workload::{WorkloadContext, pods};
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::snapshot::Snapshot;
@@ -18,56 +19,74 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporter<'_>) {
-    let Some(placement) = context.created() else { return };
-    let mut seen = Vec::new();
-    for (placed, group) in
-        placement.pod_sets.iter().flat_map(|placed| placed.requested().map(move |group| (placed, group)))
-    {
-        for candidate in
-            group.candidates.iter().filter(|one| one.unskippable && one.acceptability != Acceptability::UnknownClass)
-        {
-            let (name, labels) = (candidate.name(), candidate.labels());
-            if seen.contains(&(name, candidate.acceptability))
-                || placement.quota_shortfall(placed, candidate, cluster).is_some()
-            {
-                continue;
+    let mut reported = Vec::new();
+    for (pod_set, flavor) in context.flavor_outcomes() {
+        let candidate = flavor.candidate;
+        // Where an exclusion exists and could not be added, as with too many terms, another rule gives that cause.
+        if flavor.outcome != Outcome::Unskippable || !candidate.has_no_exclusion {
+            continue;
+        }
+        // Several pod sets often meet the same flavor, which is reported once.
+        if reported.contains(&(candidate.name(), candidate.acceptability)) {
+            continue;
+        }
+        reported.push((candidate.name(), candidate.acceptability));
+        match flavor.reasons.first() {
+            Some(Reason::NotAllowed) => report_not_allowed(context.placement, pod_set.placed, candidate, report),
+            Some(Reason::BelowBaseline { .. }) => {
+                report_below(context.placement, pod_set.placed, candidate, cluster.catalog(), report);
             }
-            seen.push((name, candidate.acceptability));
-            let shares = |other: &&Candidate<'_>| other.is_open() && labels.is_subset(other.labels());
-            let why = match placed.candidates().find(shares) {
-                _ if labels.is_empty() => "it has no nodeLabels".to_owned(),
-                Some(other) => format!("`{}` has all of its labels ({labels}) too", other.name()),
-                None => format!("each of its labels ({labels}) is needed by a flavor that it should use"),
-            };
-            let relabel = format!("ask an admin to give ResourceFlavor `{name}` a node label that no other flavor has");
-            let pods = pods(placement, placed);
-            if candidate.acceptability == Acceptability::NotAllowed {
-                let on_template = placed
-                    .pod_set
-                    .annotations
-                    .get(ALLOWED_FLAVORS)
-                    .map(|_| placed.pod_set.annotations_path.clone().key(ALLOWED_FLAVORS));
-                let field = on_template.unwrap_or_else(|| placement.workload.annotation_path(ALLOWED_FLAVORS));
-                let message = format!(
-                    "flavor `{name}` is not allowed, but Kueue cannot be made to skip it because {why}, so {pods} could still be given it"
-                );
-                report
-                    .at(field, message, format!("add `{name}` to the list, or {relabel}"))
-                    .involving([name.clone()])
-                    .deny_by_default();
-            } else {
-                let shortfall = candidate
-                    .machines
-                    .known
-                    .as_ref()
-                    .and_then(|machines| placed.baseline.shortfall(machines, cluster.catalog()));
-                let message = format!(
-                    "flavor `{name}` is below the {}, but Kueue cannot be made to skip it because {why}, so {pods} may hold its quota while they wait for a faster node: {}",
-                    placed.baseline.describe(),
-                    shortfall.unwrap_or_default(),
-                );
-                report.at(placement.workload.queue_path(), message, relabel).involving([name.clone()]);
-            }
+            _ => {}
         }
     }
+}
+
+fn report_not_allowed(
+    placement: &Placement<'_>,
+    placed: &PodSetPlacement<'_>,
+    candidate: &Candidate<'_>,
+    report: &mut Reporter<'_>,
+) {
+    let field = match placed.pod_set.annotations.get(ALLOWED_FLAVORS) {
+        Some(_) => placed.pod_set.annotations_path.clone().key(ALLOWED_FLAVORS),
+        None => placement.guard.workload.annotation_path(ALLOWED_FLAVORS),
+    };
+    let (name, why, pods) = (candidate.name(), why_no_exclusion(placed, candidate), pods(placement, placed));
+    let message = format!(
+        "flavor `{name}` is not allowed, but Kueue cannot be made to skip it because {why}, so {pods} could still be given it"
+    );
+    let help = format!("add `{name}` to the list, or {}", relabel(name));
+    report.at(field, message, help).involving([name.clone()]).deny_by_default();
+}
+
+fn report_below(
+    placement: &Placement<'_>,
+    placed: &PodSetPlacement<'_>,
+    candidate: &Candidate<'_>,
+    catalog: &Catalog,
+    report: &mut Reporter<'_>,
+) {
+    let (name, why, pods) = (candidate.name(), why_no_exclusion(placed, candidate), pods(placement, placed));
+    let shortfall = candidate.machines.known.as_ref().and_then(|machines| placed.baseline.shortfall(machines, catalog));
+    let message = format!(
+        "flavor `{name}` is below the {}, but Kueue cannot be made to skip it because {why}, so {pods} may hold its quota while they wait for a faster node: {}",
+        placed.baseline.describe(),
+        shortfall.unwrap_or_default(),
+    );
+    report.at(placement.guard.workload.queue_path(), message, relabel(name)).involving([name.clone()]);
+}
+
+fn why_no_exclusion(placed: &PodSetPlacement<'_>, candidate: &Candidate<'_>) -> String {
+    let labels = candidate.labels();
+    if labels.is_empty() {
+        return "it has no nodeLabels".to_owned();
+    }
+    match placed.candidates().find(|other| other.is_open() && labels.is_subset(other.labels())) {
+        Some(other) => format!("`{}` has all of its labels ({labels}) too", other.name()),
+        None => format!("each of its labels ({labels}) is needed by a flavor that it should use"),
+    }
+}
+
+fn relabel(flavor: &str) -> String {
+    format!("ask an admin to give ResourceFlavor `{flavor}` a node label that no other flavor has")
 }

@@ -12,7 +12,7 @@ use crate::text::{closest, listed, shortened};
 
 pub fn check_workload(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporter<'_>) {
     let placement = context.placement;
-    let workload = placement.workload;
+    let workload = placement.guard.workload;
     if matches!(context.stage, Stage::UnknownOwner) {
         return;
     }
@@ -21,9 +21,9 @@ pub fn check_workload(context: &WorkloadContext<'_>, cluster: &Snapshot, report:
     for (annotations, path) in
         [own].into_iter().chain(templates.map(|set| (&set.annotations, set.annotations_path.clone())))
     {
-        check_annotations(annotations, Place::Workload, &path, cluster.catalog(), placement.clouds, report);
+        check_annotations(annotations, Place::Workload, &path, cluster.catalog(), placement.guard.clouds, report);
         let (Some(list), Some(_)) = (annotations.value(ALLOWED_FLAVORS), context.created()) else { continue };
-        match placement.queue_lookup {
+        match placement.guard.queue_lookup {
             QueueLookup::Queued(queue) => check_allowed(list, path.key(ALLOWED_FLAVORS), queue, cluster, report),
             // A Job's Pods inherit the annotation, and not the queue label.
             QueueLookup::Unqueued if workload.owners.is_empty() => {
@@ -42,7 +42,7 @@ pub fn check_workload(context: &WorkloadContext<'_>, cluster: &Snapshot, report:
 
     let is_for_children = |key: &str| [CPU_BASELINE, CPU_TOLERANCE, ALLOWED_FLAVORS].contains(&key);
     for key in workload.parent_annotations.keys().filter(|key| is_for_children(key)) {
-        let children = if workload.kind.name == "CronJob" { "Jobs" } else { "Pods" };
+        let children = workload.kind.queued_children.unwrap_or("Pods");
         let message = format!(
             "a {}'s {children} do not inherit its annotations, so they would run without this one",
             workload.kind.name
@@ -58,7 +58,7 @@ pub fn check_workload(context: &WorkloadContext<'_>, cluster: &Snapshot, report:
         Place::Elsewhere,
         &FieldPath::new("metadata.annotations"),
         cluster.catalog(),
-        placement.clouds,
+        placement.guard.clouds,
         report,
     );
 }

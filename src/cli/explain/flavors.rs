@@ -1,0 +1,146 @@
+//! Puts a flavor's machines, and its outcome for a pod set, into words.
+
+use std::ops::RangeInclusive;
+
+use anstyle::AnsiColor;
+
+use crate::catalog::{BaselineMatch, Catalog, Machines};
+use crate::k8s::Labels;
+use crate::kueue::flavor_match::{Mismatch, PodConstraints, matches_in_older_kueue};
+use crate::placement::{
+    Candidate, DeadEnd, FlavorOutcome, GroupOutcome, Outcome, PodSetPlacement, QuotaShortfall, Reason,
+};
+use crate::snapshot::{FlavorMachines, MachineSource};
+use crate::text::listed;
+
+/// The line under a flavor, such as `skipped: it is not among the allowed-flavors`.
+pub struct OutcomeLine {
+    pub word: &'static str,
+    pub colour: AnsiColor,
+    pub reason: String,
+}
+
+impl OutcomeLine {
+    /// `is_refused` is whether the workload is refused as a whole, in which case its pods run nowhere.
+    pub fn new(flavor: &FlavorOutcome<'_>, placed: &PodSetPlacement<'_>, is_refused: bool, catalog: &Catalog) -> Self {
+        let candidate = flavor.candidate;
+        let Some(main_reason) = flavor.reasons.first() else {
+            return Self::eligible(candidate, placed, is_refused, catalog);
+        };
+        let mut reason = describe(main_reason, candidate, placed, catalog);
+        if matches!(main_reason, Reason::Missing) {
+            return Self { word: "missing", colour: AnsiColor::Red, reason };
+        }
+        if flavor.outcome == Outcome::Unskippable {
+            reason += match candidate.has_no_exclusion {
+                true => ", but no affinity can make Kueue pass over its labels",
+                false => ", but Kueue may still pick it",
+            };
+            return Self { word: "not skipped", colour: AnsiColor::Red, reason };
+        }
+        // Where only the quota keeps Kueue off an unwanted flavor, more quota would change the outcome.
+        if let Some(shortfall) = flavor.quota_shortfall().filter(|_| !matches!(main_reason, Reason::Quota(_))) {
+            reason = format!("{}; also, {reason}", describe_quota(shortfall));
+        }
+        Self { word: "skipped", colour: AnsiColor::Yellow, reason }
+    }
+
+    fn eligible(candidate: &Candidate<'_>, placed: &PodSetPlacement<'_>, is_refused: bool, catalog: &Catalog) -> Self {
+        let taken = |reason: &str| Self { word: "taken", colour: AnsiColor::Green, reason: reason.to_owned() };
+        match candidate.baseline_match {
+            None => return taken("no baseline applies"),
+            Some(BaselineMatch::Acceptable) => return taken("all of its machines meet the baseline"),
+            Some(_) => {}
+        }
+        let usable = placed.usable_machines(candidate).filter(|usable| !usable.is_empty());
+        let reason = match usable.zip(candidate.machines.known.clone()) {
+            Some((usable, mut others)) => {
+                others.remove(&usable);
+                let (usable, others) = (families(&usable, catalog), families(&others, catalog));
+                match is_refused {
+                    true => format!("{usable} would do, and {others} would not"),
+                    false => format!("pods may run on {usable}, and are kept off {others}"),
+                }
+            }
+            None => "pods wait for a node of this flavor that meets the baseline".to_owned(),
+        };
+        Self { word: "narrowed", colour: AnsiColor::Cyan, reason }
+    }
+}
+
+fn describe(reason: &Reason<'_>, candidate: &Candidate<'_>, placed: &PodSetPlacement<'_>, catalog: &Catalog) -> String {
+    let shortfall = |machines: Option<&Machines>| {
+        let shortfall = machines.and_then(|machines| placed.baseline.shortfall(machines, catalog));
+        shortfall.unwrap_or_else(|| "its machines are below the baseline".to_owned())
+    };
+    match reason {
+        Reason::Missing => "there is no such ResourceFlavor, so the queue admits nothing".to_owned(),
+        Reason::NotAllowed => "it is not among the allowed-flavors".to_owned(),
+        Reason::BelowBaseline { .. } => shortfall(candidate.machines.known.as_ref()),
+        Reason::SelectsBelowBaseline(selected) => {
+            format!("the pods select only its machines that are below the baseline: {}", shortfall(Some(selected)))
+        }
+        Reason::UnknownClass => "none of its machines has a score that meets the baseline".to_owned(),
+        Reason::Mismatch(Mismatch::Taint(taint)) => format!("the pods do not tolerate its taint {taint}"),
+        Reason::Mismatch(Mismatch::Selector) => "the pods' own node selector or affinity rules it out".to_owned(),
+        Reason::Quota(shortfall) => describe_quota(*shortfall),
+        Reason::NoFittingNode(misfit) => format!("the pods fit none of its nodes: {}", misfit.describe(catalog)),
+        Reason::DeadEnd(dead_end) => describe_dead_end(*dead_end).to_owned(),
+    }
+}
+
+fn describe_quota(QuotaShortfall { resource, need, most }: QuotaShortfall<'_>) -> String {
+    if most.is_positive() {
+        format!("it can give {most} of the {need} {resource} needed, with all that it may borrow")
+    } else {
+        format!("it has no quota for {resource}, and can borrow none")
+    }
+}
+
+fn describe_dead_end(dead_end: DeadEnd) -> &'static str {
+    match dead_end {
+        DeadEnd::EmptyTerm => "the pods' empty node selector term matches no node",
+        DeadEnd::ConflictingBaselines => "no machine meets all of the baselines at once",
+        DeadEnd::SelectsOnlyBelow => "the pods' own selectors leave no machine that meets the baseline",
+        DeadEnd::SelectsOnlyUnknown => "the pods select only machines that are not known to meet the baseline",
+    }
+}
+
+/// The families of `machines`, fastest first.
+fn families(machines: &Machines, catalog: &Catalog) -> String {
+    let mut families: Vec<_> = machines.families(catalog).collect();
+    families.sort_by(|a, b| b.score.unwrap_or_default().total_cmp(&a.score.unwrap_or_default()));
+    let unlisted = machines.has_unlisted().then_some("machines that the catalog lacks");
+    let names: Vec<_> = families.iter().map(|family| family.name.as_str()).chain(unlisted).collect();
+    if names.is_empty() { "no machine".to_owned() } else { listed(names, "and") }
+}
+
+/// A flavor's machines, and how we know them.
+pub fn machines(machines: &FlavorMachines, catalog: &Catalog) -> String {
+    let source = match machines.source {
+        MachineSource::Annotation => "its instance-families annotation",
+        MachineSource::Labels => "its labels",
+        MachineSource::NodePools => "the NodePools that fit it",
+        MachineSource::Nodes => "the Nodes that it has now",
+        MachineSource::Nothing => "",
+    };
+    match &machines.known {
+        Some(known) => format!("{}, by {source}", families(known, catalog)),
+        None => "machines unknown".to_owned(),
+    }
+}
+
+/// The lowest and the highest score among a flavor's machines.
+pub fn scores(machines: &FlavorMachines, catalog: &Catalog) -> Option<RangeInclusive<f64>> {
+    let scores = machines.known.as_ref()?.families(catalog).filter_map(|family| family.score);
+    scores.map(|score| score..=score).reduce(|all, one| all.start().min(*one.start())..=all.end().max(*one.end()))
+}
+
+/// Whether Kueue before v0.17.6 would skip a flavor that a later Kueue may pick.
+pub fn older_kueue_skips(flavor: &FlavorOutcome<'_>, group: &GroupOutcome<'_>, placed: &PodSetPlacement<'_>) -> bool {
+    let group_labels: Vec<&Labels> = group.flavors.iter().map(|sibling| sibling.candidate.labels()).collect();
+    let (pod_set, terms) = (placed.pod_set, placed.guarded_terms());
+    let pod =
+        PodConstraints { tolerations: &pod_set.tolerations, node_selector: &pod_set.node_selector, terms: &terms };
+    flavor.outcome != Outcome::Skipped && !matches_in_older_kueue(pod, flavor.candidate.labels(), &group_labels)
+}

@@ -1,0 +1,177 @@
+//! What becomes of each flavor for each pod set, once our affinity is in place.
+//!
+//! [`Placement::outcomes`] is the only answer to "can this pod set use this flavor?". The rules and `explain` put its
+//! result into words, and decide nothing again.
+
+use super::node_fit::{DeadEnd, Misfit};
+use super::{Acceptability, Candidate, GroupCandidates, Ownership, Placement, PodSetPlacement, QuotaShortfall};
+use crate::catalog::Machines;
+use crate::kueue::ClusterQueue;
+use crate::kueue::flavor_match::{Mismatch, requirements_match};
+use crate::snapshot::Snapshot;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// Kueue may pick the flavor, now or when quota frees, and the pods can run there.
+    Eligible,
+    /// Kueue passes over the flavor, by itself or because of our affinity.
+    Skipped,
+    /// Kueue may pick the flavor, and should not.
+    Unskippable,
+}
+
+/// Something that stands between a pod set and a flavor. The variants are in the order in which they are listed.
+#[derive(Clone, Debug)]
+pub enum Reason<'a> {
+    /// There is no such ResourceFlavor.
+    Missing,
+    /// `allowed-flavors` leaves the flavor out.
+    NotAllowed,
+    /// All of the flavor's machines are below the baseline. That is `certain` unless it rests on today's Nodes.
+    BelowBaseline { certain: bool },
+    /// The pods' own selectors leave only these of the flavor's machines, which are all below the baseline.
+    SelectsBelowBaseline(Machines),
+    /// None of the flavor's machines is known to meet the baseline.
+    UnknownClass,
+    /// The flavor fails Kueue's own test, by a taint or by the pods' own selectors.
+    Mismatch(Mismatch<'a>),
+    /// The flavor passes Kueue's test, and its quota can never hold the pods.
+    Quota(QuotaShortfall<'a>),
+    /// No machine of the flavor can take the pods.
+    NoFittingNode(Misfit),
+    /// No machine anywhere can take the pods.
+    DeadEnd(DeadEnd),
+}
+
+/// The outcome of one flavor for one pod set.
+#[derive(Debug)]
+pub struct FlavorOutcome<'a> {
+    pub candidate: &'a Candidate<'a>,
+    pub outcome: Outcome,
+    /// Why the flavor is not eligible, the main reason first. Empty for an eligible flavor.
+    pub reasons: Vec<Reason<'a>>,
+    /// Neither the pod set nor our affinity rules the flavor out, so Kueue goes on to look at its quota. This is also
+    /// true of an allowed flavor that is yet to be created.
+    pub is_left_to_kueue: bool,
+}
+
+/// The outcomes in a resource group of which the pod set needs a flavor, in the order that Kueue tries them.
+#[derive(Debug)]
+pub struct GroupOutcome<'a> {
+    pub group: &'a GroupCandidates<'a>,
+    pub flavors: Vec<FlavorOutcome<'a>>,
+}
+
+#[derive(Debug)]
+pub struct PodSetOutcome<'a> {
+    pub placed: &'a PodSetPlacement<'a>,
+    /// Why the pods can run nowhere, whatever flavor they get.
+    pub dead_end: Option<DeadEnd>,
+    pub groups: Vec<GroupOutcome<'a>>,
+}
+
+impl<'a> Placement<'a> {
+    /// The outcome of every flavor that Kueue considers, for every pod set.
+    pub fn outcomes(&'a self, cluster: &'a Snapshot) -> Vec<PodSetOutcome<'a>> {
+        let of_pod_set = |placed: &'a PodSetPlacement<'a>| {
+            let dead_end = placed.dead_end(cluster.catalog());
+            let of_group = |queue, group: &'a GroupCandidates<'a>| {
+                let outcome = |candidate| self.outcome(placed, dead_end, candidate, queue, cluster);
+                GroupOutcome { group, flavors: group.candidates.iter().map(outcome).collect() }
+            };
+            let groups =
+                self.guard.queue().map(|queue| placed.requested().map(|group| of_group(queue, group)).collect());
+            PodSetOutcome { placed, dead_end, groups: groups.unwrap_or_default() }
+        };
+        self.pod_sets.iter().map(of_pod_set).collect()
+    }
+
+    fn outcome(
+        &self,
+        placed: &PodSetPlacement<'_>,
+        dead_end: Option<DeadEnd>,
+        candidate: &'a Candidate<'a>,
+        queue: &ClusterQueue,
+        cluster: &Snapshot,
+    ) -> FlavorOutcome<'a> {
+        let mut reasons = Vec::new();
+        let is_missing = candidate.flavor.is_none();
+        if is_missing {
+            reasons.push(Reason::Missing);
+        }
+        match candidate.acceptability {
+            Acceptability::NotAllowed => reasons.push(Reason::NotAllowed),
+            Acceptability::Below => {
+                reasons.push(Reason::BelowBaseline { certain: placed.is_certainly_below(candidate) })
+            }
+            Acceptability::Wanted | Acceptability::UnknownClass if candidate.mismatch.is_none() => {
+                reasons.extend(placed.selected_below_baseline(candidate).map(Reason::SelectsBelowBaseline));
+            }
+            Acceptability::Wanted | Acceptability::UnknownClass => {}
+        }
+        if candidate.acceptability == Acceptability::UnknownClass {
+            reasons.push(Reason::UnknownClass);
+        }
+        reasons.extend(candidate.mismatch.map(Reason::Mismatch));
+
+        let is_left_to_kueue = match is_missing {
+            true => candidate.acceptability != Acceptability::NotAllowed,
+            false => self.passes_flavor_test(placed, candidate),
+        };
+        let shortfall = if is_left_to_kueue { placed.quota_shortfall(candidate.quotas, queue, cluster) } else { None };
+        reasons.extend(shortfall.map(Reason::Quota));
+        let may_be_picked = is_left_to_kueue && !is_missing && shortfall.is_none();
+
+        let is_unsatisfiable = dead_end.is_some_and(DeadEnd::is_certain);
+        if may_be_picked && candidate.acceptability == Acceptability::Wanted && !is_unsatisfiable {
+            reasons.extend(placed.misfit(candidate, cluster.catalog()).map(Reason::NoFittingNode));
+        }
+        if reasons.is_empty() {
+            reasons.extend(dead_end.map(Reason::DeadEnd));
+        }
+        if reasons.is_empty() && !is_left_to_kueue {
+            reasons.push(Reason::NoFittingNode(Misfit::NotInOtherGroups));
+        }
+        let outcome = match (may_be_picked, reasons.is_empty()) {
+            (false, _) => Outcome::Skipped,
+            (true, true) => Outcome::Eligible,
+            (true, false) => Outcome::Unskippable,
+        };
+        FlavorOutcome { candidate, outcome, reasons, is_left_to_kueue }
+    }
+
+    /// Whether the flavor passes Kueue's test under the affinity that the pod set ends up with.
+    fn passes_flavor_test(&self, placed: &PodSetPlacement<'_>, candidate: &Candidate<'_>) -> bool {
+        if self.guard.ownership != Ownership::Independent {
+            return candidate.is_reachable(&placed.pod_set.terms);
+        }
+        // Every term of the user's is paired with every alternative, so the two can be tested apart. That spares
+        // building the guarded terms, whose lists are long.
+        let nothing_is_added = placed.alternatives.is_empty() || placed.selects_no_node();
+        let passes = |alternative: &Vec<_>| requirements_match(alternative, candidate.labels());
+        candidate.mismatch.is_none() && (nothing_is_added || placed.alternatives.iter().any(passes))
+    }
+}
+
+impl<'a> PodSetOutcome<'a> {
+    /// The outcomes in all of the pod set's groups.
+    pub fn flavors(&self) -> impl Iterator<Item = &FlavorOutcome<'a>> {
+        self.groups.iter().flat_map(|group| &group.flavors)
+    }
+}
+
+impl<'a> FlavorOutcome<'a> {
+    /// Whether the pods have no way to use the flavor, however much quota it were given and whatever nodes were added.
+    pub fn is_closed(&self) -> bool {
+        let is_decisive = |reason: &Reason<'_>| {
+            matches!(reason, Reason::NotAllowed | Reason::BelowBaseline { .. } | Reason::SelectsBelowBaseline(_))
+        };
+        !self.is_left_to_kueue || self.reasons.iter().any(is_decisive)
+    }
+
+    pub fn quota_shortfall(&self) -> Option<QuotaShortfall<'a>> {
+        self.reasons
+            .iter()
+            .find_map(|reason| if let Reason::Quota(shortfall) = reason { Some(*shortfall) } else { None })
+    }
+}

@@ -1,0 +1,142 @@
+//! What the findings on an object depend on, and the reverse: which findings a change can alter.
+//!
+//! [`Object::references`] is the one list of what each kind names. The server's live reads, the webhook's check of what
+//! a change does to other objects, and the audit all follow from it, so a new reference is added there alone.
+
+use std::collections::BTreeSet;
+
+use imbl::OrdSet;
+
+use super::{Key, Kind, Object, Snapshot};
+use crate::k8s::Name;
+use crate::kueue::{ClusterQueue, ResourceGroup};
+
+impl Object {
+    /// The objects that this one names directly, whether or not they exist.
+    pub fn references(&self) -> Vec<Key> {
+        let flavors_and_cohort = |groups: &[ResourceGroup], cohort: &Option<Name>| -> Vec<Key> {
+            let flavors = groups.iter().flat_map(|group| &group.flavors);
+            let flavors = flavors.map(|flavor| cluster_wide(Kind::ResourceFlavor, &flavor.name));
+            flavors.chain(cohort.iter().map(|name| cluster_wide(Kind::Cohort, name))).collect()
+        };
+        match self {
+            Self::ClusterQueue(queue) => {
+                let mut keys = flavors_and_cohort(&queue.resource_groups, &queue.cohort);
+                keys.extend(queue.admission_checks.iter().map(|check| cluster_wide(Kind::AdmissionCheck, &check.name)));
+                keys
+            }
+            Self::Cohort(cohort) => flavors_and_cohort(&cohort.resource_groups, &cohort.parent),
+            Self::LocalQueue(queue) => vec![cluster_wide(Kind::ClusterQueue, &queue.spec.cluster_queue)],
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl Kind {
+    /// Whether an object of this kind can bear on any finding, although no object names it.
+    pub fn applies_unnamed(self) -> bool {
+        matches!(self, Self::FlavorPolicy | Self::MachineFamily)
+    }
+}
+
+/// Every reference in a snapshot, as a pair of the named object and the object that names it.
+///
+/// The second key is always present. It is an Option so that `None` can start a range.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct ReferenceIndex(OrdSet<(Key, Option<Key>)>);
+
+impl ReferenceIndex {
+    /// Enters the references of `object`, or takes them out.
+    pub fn count(&mut self, object: &Object, present: bool) {
+        for named in object.references() {
+            let pair = (named, Some(object.key()));
+            if present {
+                self.0.insert(pair);
+            } else {
+                self.0.remove(&pair);
+            }
+        }
+    }
+}
+
+impl Snapshot {
+    /// What the findings on `object` rest on, as far as this snapshot shows: all that the object names, and the cohorts
+    /// above its own.
+    pub fn dependencies(&self, object: &Object) -> Vec<Key> {
+        let mut keys = object.references();
+        if let Some(cohort) = cohort_named_in(&keys).cloned() {
+            keys.extend(
+                self.quota_tree().ancestry(&cohort).into_iter().skip(1).map(|name| cluster_wide(Kind::Cohort, name)),
+            );
+        }
+        keys
+    }
+
+    /// Whether a reference to `key` leads nowhere. A cohort needs no Cohort object once it has a member.
+    pub fn lacks(&self, key: &Key) -> bool {
+        let is_implicit_cohort = key.kind == Kind::Cohort && self.quota_tree().members(&key.name).is_some();
+        !is_implicit_cohort && self.get(key).is_none()
+    }
+
+    /// The objects that name `key` directly.
+    pub fn referrers(&self, key: Key) -> impl Iterator<Item = &Key> {
+        let pairs = self.references.0.range((key.clone(), None)..);
+        pairs.take_while(move |(named, _)| *named == key).filter_map(|(_, referrer)| referrer.as_ref())
+    }
+
+    /// The ClusterQueues that list `flavor`, by name.
+    pub fn queues_listing(&self, flavor: &str) -> impl Iterator<Item = &ClusterQueue> {
+        let referrers = self.referrers(cluster_wide(Kind::ResourceFlavor, flavor));
+        referrers.filter(|key| key.kind == Kind::ClusterQueue).filter_map(|key| self.queue(&key.name))
+    }
+
+    /// The objects whose findings can differ when the `changed` objects do. Ask the snapshots from before and after a
+    /// change, since an edit can move an object away from its dependents.
+    ///
+    /// Nodes and NodePools have none: they bear on findings only through a flavor's machines.
+    pub fn dependents<'k>(&self, changed: impl IntoIterator<Item = &'k Key>) -> BTreeSet<Key> {
+        let mut dependents = BTreeSet::new();
+        let mut cohorts: BTreeSet<Name> = BTreeSet::new();
+        for key in changed {
+            dependents.extend(self.referrers(key.clone()).cloned());
+            if key.kind == Kind::Cohort {
+                cohorts.insert(key.name.clone());
+            }
+            match self.get(key) {
+                // A flavor is checked under the policies of the queues that list it.
+                Some(object @ (Object::ClusterQueue(_) | Object::Cohort(_))) => {
+                    let references = object.references();
+                    cohorts.extend(cohort_named_in(&references).cloned());
+                    dependents.extend(references);
+                }
+                Some(Object::FlavorPolicy(policy)) if policy.spec.rules.is_none() => {
+                    let selected = self.queues().filter(|queue| policy.selector.matches(&queue.metadata.labels));
+                    dependents.extend(selected.map(|queue| cluster_wide(Kind::ClusterQueue, &queue.metadata.name)));
+                }
+                Some(object) if object.kind().applies_unnamed() => {
+                    dependents.extend(self.objects().filter(|other| other.kind() != Kind::Node).map(Object::key));
+                }
+                _ => {}
+            }
+        }
+        // The members of one cohort tree share quota, so they are checked against each other.
+        let tops: BTreeSet<&Name> = cohorts.iter().filter_map(|name| self.quota_tree().ancestry(name).pop()).collect();
+        dependents.extend(tops.into_iter().flat_map(|top| self.cohort_subtree(top)));
+        dependents
+    }
+
+    /// `cohort`, and every cohort and ClusterQueue beneath it.
+    pub fn cohort_subtree<'a>(&'a self, cohort: &'a Name) -> impl Iterator<Item = Key> {
+        let tree = self.quota_tree();
+        let cohorts = tree.subtree(cohort).into_iter().map(|name| cluster_wide(Kind::Cohort, name));
+        cohorts.chain(tree.queues_under(cohort).map(|queue| cluster_wide(Kind::ClusterQueue, &queue.metadata.name)))
+    }
+}
+
+fn cluster_wide(kind: Kind, name: &str) -> Key {
+    Key::new(kind, None, name)
+}
+
+fn cohort_named_in(references: &[Key]) -> Option<&Name> {
+    references.iter().find(|key| key.kind == Kind::Cohort).map(|key| &key.name)
+}
