@@ -3,7 +3,8 @@
 
 use serde_json::{Value, json};
 
-pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+use crate::harness::builders;
+pub use crate::harness::builders::QUEUE_LABEL;
 
 #[derive(Clone)]
 pub struct Sample {
@@ -18,8 +19,7 @@ impl Sample {
     /// Puts [`template`] at each of `templates`, which are pointers below `spec`.
     fn new(api_version: &str, kind: &str, spec: Value, templates: &[&str]) -> Self {
         let pointers = |tail| templates.iter().map(|template| format!("/spec/{template}{tail}")).collect::<Vec<_>>();
-        let mut object =
-            json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": kind.to_lowercase()}, "spec": spec});
+        let mut object = builders::object(api_version, kind, &kind.to_lowercase(), spec);
         for pointer in pointers("") {
             put(&mut object, &pointer, template());
         }
@@ -195,10 +195,4 @@ pub fn every_kind() -> Vec<Sample> {
         spark_application(),
         app_wrapper(),
     ]
-}
-
-pub fn node_pool(requirements: Value) -> Value {
-    let class = json!({"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": "default"});
-    let spec = json!({"template": {"spec": {"nodeClassRef": class, "requirements": requirements}}});
-    json!({"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "spec": spec})
 }

@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 
 use crate::{
     harness::{
-        Authority, ControlPlane, KeyPair, Kubectl, Outcome, SERVICE_NAME, crds, eventually, free_port, render, route,
-        stream,
+        Authority, ControlPlane, KeyPair, Kubectl, Outcome, SERVICE_NAME, builders, crds, eventually, free_port,
+        render, route, stream,
     },
     objects::{self, QUEUE_LABEL, Sample, merged, required},
 };
@@ -131,7 +131,7 @@ fn named(name: &str, object: &Value) -> Value {
 }
 
 fn annotated(object: &Value, key: &str, value: &str) -> Value {
-    merged(object, &json!({"metadata": {"annotations": {key: value}}}))
+    builders::annotated(object.clone(), key, value)
 }
 
 fn labelled(object: &Value, key: &str, value: &str) -> Value {
@@ -353,13 +353,8 @@ fn a_terminating_queue_is_released_without_us_though_its_quantities_are_respelle
         let flavors = json!([{"name": "a", "resources": [{"name": "memory", "nominalQuota": quota}]}]);
         json!({"resourceGroups": [{"coveredResources": ["memory"], "flavors": flavors}]})
     };
-    let metadata = json!({"name": "released", "finalizers": ["kueue.x-k8s.io/resource-in-use"]});
-    let queue = json!({
-        "apiVersion": "kueue.x-k8s.io/v1beta2",
-        "kind": "ClusterQueue",
-        "metadata": metadata,
-        "spec": groups("1Gi"),
-    });
+    let mut queue = builders::kueue("ClusterQueue", "released", groups("1Gi"));
+    queue["metadata"]["finalizers"] = json!(["kueue.x-k8s.io/resource-in-use"]);
     kubectl.apply(queue).accepted();
     assert_eq!(called(kubectl.run("delete clusterqueue/released --wait=false")), BTreeSet::new());
 
@@ -372,7 +367,7 @@ fn a_terminating_queue_is_released_without_us_though_its_quantities_are_respelle
 
 #[test]
 fn of_deletions_only_a_flavors_is_seen() {
-    let flavor = json!({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "ResourceFlavor"});
+    let flavor = builders::flavor("any", json!({}));
     let objects = stream(&[flavor, objects::job().queued("queue").object].map(|object| named("deleted", &object)));
     kubectl().apply(&objects).accepted();
     let expected = ["validate/warnings for resourceflavor-deleted".into()].into();
@@ -382,7 +377,7 @@ fn of_deletions_only_a_flavors_is_seen() {
 #[test]
 fn a_namespace_is_reviewed_when_one_of_our_annotations_is_new_or_changed() {
     let validator = ["validate/namespaces"];
-    let plain = &json!({"apiVersion": "v1", "kind": "Namespace"});
+    let plain = &builders::namespace("plain");
     let ours = &annotated(plain, BASELINE, "c6i");
     let mut cases = Cases::new("ns");
     cases.create("plain", plain, &NOBODY);
@@ -396,13 +391,15 @@ fn a_namespace_is_reviewed_when_one_of_our_annotations_is_new_or_changed() {
 
 #[test]
 fn a_nodepool_is_reviewed_only_with_a_baseline() {
-    let pool = |key, value| objects::node_pool(json!([{"key": key, "operator": "In", "values": [value]}]));
+    let pool = |key, value| {
+        builders::node_pool("pool", "karpenter.k8s.aws", json!([{"key": key, "operator": "In", "values": [value]}]))
+    };
     let families = |family| pool("karpenter.k8s.aws/instance-family", family);
     let baseline = pool("karpenter.k8s.aws/baseline-instance-family-performance", "c6i");
     let rewritten = |family| annotated(&families(family), "flavorguard.dev/applied", "x");
     let mut cases = Cases::new("pool");
     cases.create("plain", &families("c6i"), &NOBODY);
-    cases.create("bare", &objects::node_pool(Value::Null), &NOBODY);
+    cases.create("bare", &builders::node_pool("pool", "karpenter.k8s.aws", Value::Null), &NOBODY);
     cases.create("baseline", &baseline, &NODE_POOLS);
     cases.create("restored", &rewritten("c6i"), &NODE_POOLS);
     cases.update("plain-edit", &families("c6i"), &families("m5"), &NOBODY);

@@ -3,11 +3,13 @@
 use serde_json::{Map, Value, json};
 
 use crate::{
-    harness::{documents, items},
+    harness::{
+        builders::{self, KUEUE, flavor},
+        documents, items,
+    },
     servers::Server,
 };
 
-pub const KUEUE: &str = "kueue.x-k8s.io/v1beta2";
 pub const FAMILY_LABEL: &str = "karpenter.k8s.aws/instance-family";
 pub const TYPE_LABEL: &str = "node.kubernetes.io/instance-type";
 pub const BASELINE: &str = "flavorguard.dev/cpu-baseline";
@@ -104,15 +106,11 @@ pub fn yaml(objects: &[Value]) -> String {
     objects.iter().map(|object| format!("---\n{object}\n")).collect()
 }
 
-pub fn flavor(name: &str, labels: Value) -> Value {
-    json!({"apiVersion": KUEUE, "kind": "ResourceFlavor", "metadata": {"name": name}, "spec": {"nodeLabels": labels}})
-}
-
 pub fn resource_group(resources: &[&str], flavors: &[Value]) -> Value {
-    let quota = |name: &&str| json!({"name": name, "nominalQuota": if *name == "memory" { "512Gi" } else { "256" }});
-    let quotas: Vec<_> = resources.iter().map(quota).collect();
-    let flavors = flavors.iter().map(|flavor| json!({"name": flavor["metadata"]["name"], "resources": quotas}));
-    json!({"coveredResources": resources, "flavors": flavors.collect::<Vec<_>>()})
+    let quotas: Vec<_> =
+        resources.iter().map(|name| (*name, if *name == "memory" { "512Gi" } else { "256" })).collect();
+    let names: Vec<_> = flavors.iter().map(|flavor| flavor["metadata"]["name"].as_str().unwrap()).collect();
+    builders::resource_group(&names, &quotas)
 }
 
 /// The review of a queue with this many flavors, and those flavors. Kueue allows 64 in a group, so it has four groups:

@@ -7,9 +7,15 @@ use serde_json::{Value, json};
 
 use crate::{
     client::{Connection, Endpoint},
-    fixtures::{self, KUEUE, Review, TERMS, assert_guarded, assert_real_verdicts, cluster_objects},
+    fixtures::{self, Review, TERMS, assert_guarded, assert_real_verdicts, cluster_objects},
     floor::PATCH_FILE,
-    harness::{ControlPlane, crds, eventually, kueue::Kueue, render, route},
+    harness::{
+        ControlPlane,
+        builders::{self, KUEUE},
+        crds, eventually,
+        kueue::Kueue,
+        render, route,
+    },
     meter::{CpuClock, Load, against, costs, median, percentile, ratio, timed},
     servers::{Host, Server},
     table::Table,
@@ -197,12 +203,9 @@ pub fn jobs(table: &mut Table) {
     let mut installation = render("manifests");
     installation.iter_mut().for_each(|object| route(object, 0, None));
     let of_kind = |kind: &'static str| installation.iter().filter(move |object| object["kind"] == kind).cloned();
-    let namespace = |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
-    cluster.create(of_kind("Namespace").chain(NAMESPACES.map(namespace)));
-    cluster.create(of_kind("Service").chain(NAMESPACES.map(|namespace| {
-        let metadata = json!({"namespace": namespace, "name": "batch"});
-        json!({"apiVersion": KUEUE, "kind": "LocalQueue", "metadata": metadata, "spec": {"clusterQueue": "batch"}})
-    })));
+    cluster.create(of_kind("Namespace").chain(NAMESPACES.map(builders::namespace)));
+    let local_queue = |namespace| builders::in_namespace(builders::local_queue("batch", "batch"), namespace);
+    cluster.create(of_kind("Service").chain(NAMESPACES.map(local_queue)));
     let ours = cluster.watched_from(&host);
     host.sandbox.write(PATCH_FILE, BASE64_STANDARD.encode(json!(ours.verdict(&Review::job()).patch).to_string()));
     let (floor, patcher) = (host.floor(), host.floor());

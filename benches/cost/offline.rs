@@ -10,8 +10,8 @@ use std::{
 use serde_json::{Value, json};
 
 use crate::{
-    fixtures::{self, BASELINE, FAMILY_LABEL, Review, TERMS, assert_real_verdicts, cluster, flavor},
-    harness::{FLAVORGUARD, Sandbox, items},
+    fixtures::{self, BASELINE, FAMILY_LABEL, Review, TERMS, assert_real_verdicts, cluster},
+    harness::{FLAVORGUARD, Sandbox, builders::flavor, items},
     meter::{Load, against, costs, median, peak_mib, ratio, timed},
     servers::Host,
     table::Table,

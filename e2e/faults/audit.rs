@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{apply, await_metric, installed, queue};
-use crate::harness::{eventually, items};
+use crate::harness::{builders, eventually, items};
 
 #[test]
 fn replicas_report_stored_faults_and_agree_on_a_policys_status() {
@@ -11,10 +11,7 @@ fn replicas_report_stored_faults_and_agree_on_a_policys_status() {
     let kubectl = &plane.kubectl;
     let replicas = [(); 2].map(|()| installation.start(&plane));
     apply(kubectl, &queue("v1beta2", "batch", "c6i"));
-    let spec = json!({"cpuBaseline": {"anyOf": ["c6i"]}});
-    let metadata = json!({"name": "floor"});
-    let policy =
-        json!({"apiVersion": "flavorguard.dev/v1alpha1", "kind": "FlavorPolicy", "metadata": metadata, "spec": spec});
+    let policy = builders::flavor_policy("floor", json!({"cpuBaseline": {"anyOf": ["c6i"]}}));
     let await_denials = |denials: u8| {
         for replica in &replicas {
             let gauge = r#"audit_findings{rule="flavor-below-baseline",severity="deny"}"#;

@@ -8,7 +8,9 @@ mod watches;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Certificates, ControlPlane, Installation, Kubectl, Replica, crds, eventually, items, stream};
+use crate::harness::{
+    Certificates, ControlPlane, Installation, Kubectl, Replica, builders, crds, eventually, items, stream,
+};
 
 const FAMILY: &str = "karpenter.k8s.aws/instance-family";
 
@@ -22,21 +24,19 @@ fn installed() -> (ControlPlane, Installation) {
 
 /// A queue that offers m5 and then c6i. Its baseline is on the LocalQueue, so a Job's guard depends on the cache.
 fn queue(version: &str, name: &str, baseline: &str) -> Vec<Value> {
-    let object = |kind: &str, metadata: Value, spec: Value| json!({"apiVersion": format!("kueue.x-k8s.io/{version}"), "kind": kind, "metadata": metadata, "spec": spec});
-    let flavor = |family| object("ResourceFlavor", json!({"name": family}), json!({"nodeLabels": {FAMILY: family}}));
-    let quota = |family| {
-        let resources = json!([{"name": "cpu", "nominalQuota": "8"}, {"name": "memory", "nominalQuota": "16Gi"}]);
-        json!({"name": family, "resources": resources})
-    };
-    let group = json!({"coveredResources": ["cpu", "memory"], "flavors": [quota("m5"), quota("c6i")]});
-    let local =
-        json!({"namespace": "default", "name": name, "annotations": {"flavorguard.dev/cpu-baseline": baseline}});
-    vec![
+    let flavor = |family| builders::flavor(family, json!({FAMILY: family}));
+    let group = builders::resource_group(&["m5", "c6i"], &[("cpu", "8"), ("memory", "16Gi")]);
+    let local_queue = builders::in_namespace(builders::local_queue(name, name), "default");
+    let mut objects = vec![
         flavor("m5"),
         flavor("c6i"),
-        object("ClusterQueue", json!({"name": name}), json!({"namespaceSelector": {}, "resourceGroups": [group]})),
-        object("LocalQueue", local, json!({"clusterQueue": name})),
-    ]
+        builders::cluster_queue(name, &[group]),
+        builders::annotated(local_queue, "flavorguard.dev/cpu-baseline", baseline),
+    ];
+    for object in &mut objects {
+        object["apiVersion"] = format!("kueue.x-k8s.io/{version}").into();
+    }
+    objects
 }
 
 fn apply(kubectl: &Kubectl, objects: &[Value]) {
@@ -45,12 +45,10 @@ fn apply(kubectl: &Kubectl, objects: &[Value]) {
 
 fn job(queue: &str) -> Value {
     let container = json!({"name": "main", "image": "work", "resources": {"requests": {"cpu": "1"}}});
-    json!({
-        "apiVersion": "batch/v1",
-        "kind": "Job",
-        "metadata": {"namespace": "default", "generateName": "work-", "labels": {"kueue.x-k8s.io/queue-name": queue}},
-        "spec": {"suspend": true, "template": {"spec": {"restartPolicy": "Never", "containers": [container]}}},
-    })
+    let mut job = builders::job("work", json!({"restartPolicy": "Never", "containers": [container]}));
+    job["metadata"] = json!({"namespace": "default", "generateName": "work-"});
+    job["spec"]["suspend"] = true.into();
+    builders::queued(job, queue)
 }
 
 /// Whether every term of a Job's affinity has a list of machines with c6i in it and m5 not.

@@ -8,8 +8,8 @@ use std::{
 use serde_json::json;
 
 use super::{
-    Certificates, ControlPlane, Installation, Kubectl, Process, Replica, Sandbox, await_enforcing, crds, kueue::Kueue,
-    path_from_env, stream,
+    Certificates, ControlPlane, Installation, Kubectl, Process, Replica, Sandbox, await_enforcing, builders, crds,
+    kueue::Kueue, path_from_env, stream,
 };
 
 pub struct Cluster {
@@ -55,18 +55,16 @@ impl Cluster {
         }
         let workers = [("worker-1", "m5"), ("worker-2", "c6i"), ("worker-3", "c7i")].map(|(name, family)| {
             let resources = json!({"cpu": "16", "memory": "32Gi", "pods": "250"});
-            json!({
-                "apiVersion": "v1",
-                "kind": "Node",
-                "metadata": {"name": name, "labels": {
-                    "kubernetes.io/hostname": name,
-                    "kubernetes.io/arch": "amd64",
-                    "kubernetes.io/os": "linux",
-                    "node.kubernetes.io/instance-type": format!("{family}.4xlarge"),
-                    "karpenter.k8s.aws/instance-family": family,
-                }},
-                "status": {"capacity": resources, "conditions": [{"type": "Ready", "status": "True"}]},
-            })
+            let labels = json!({
+                "kubernetes.io/hostname": name,
+                "kubernetes.io/arch": "amd64",
+                "kubernetes.io/os": "linux",
+                "node.kubernetes.io/instance-type": format!("{family}.4xlarge"),
+                "karpenter.k8s.aws/instance-family": family,
+            });
+            let mut node = builders::node(name, labels);
+            node["status"] = json!({"capacity": resources, "conditions": [{"type": "Ready", "status": "True"}]});
+            node
         });
         plane.kubectl.pipe("create --validate=false", stream(&workers)).accepted();
         let replica = Installation::new(&plane, Certificates::Managed).start(&plane);

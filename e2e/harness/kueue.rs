@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf, process::Command};
 use base64::prelude::*;
 use serde_json::{Value, json};
 
-use super::{ControlPlane, Process, crds, documents, free_port, path_from_env, route, stream};
+use super::{ControlPlane, Process, builders, crds, documents, free_port, path_from_env, route, stream};
 
 const NAMESPACE: &str = "kueue-system";
 const SERVICE: &str = "kueue-webhook-service";
@@ -47,7 +47,7 @@ impl Kueue {
         crds::install(&plane.kubectl, &definitions);
 
         let mut objects = vec![
-            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}}),
+            builders::namespace(NAMESPACE),
             json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": NAMESPACE, "name": SECRET}}),
             json!({"apiVersion": "v1", "kind": "Service", "metadata": {"namespace": NAMESPACE, "name": SERVICE}}),
         ];
@@ -88,9 +88,8 @@ impl Kueue {
             }
             Ok(())
         });
-        let metadata = json!({"namespace": "default", "name": "probe"});
         let spec = json!({"containers": [{"name": "main", "image": "probe"}]});
-        let probe = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec});
+        let probe = builders::in_namespace(builders::object("v1", "Pod", "probe", spec), "default");
         process.until("Kueue's webhooks", || {
             plane.kubectl.pipe("create --dry-run=server --validate=false", &probe).result()
         });

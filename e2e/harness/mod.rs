@@ -1,6 +1,8 @@
 //! What the tests stand on: processes that cannot outlive them, a control plane, Kueue, and flavorguard installed.
 
 mod balancer;
+#[path = "../../src/dev/builders.rs"]
+pub mod builders;
 mod cluster;
 pub mod container;
 mod control_plane;

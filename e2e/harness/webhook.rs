@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::{
     ControlPlane, FLAVORGUARD, Kubectl, Outcome, Process,
     balancer::{Balancer, Endpoint},
+    builders,
     container::{self, Container},
     crds, documents, eventually, free_port, project, stream, tool,
 };
@@ -94,9 +95,7 @@ impl Installation {
 
 /// Waits until the API server has picked up the registrations and trusts the certificate.
 pub fn await_enforcing(kubectl: &Kubectl) {
-    let annotations = json!({"flavorguard.dev/cpu-baseline": "no-such-family"});
-    let probe =
-        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "probe", "annotations": annotations}});
+    let probe = builders::annotated(builders::namespace("probe"), "flavorguard.dev/cpu-baseline", "no-such-family");
     eventually("flavorguard to refuse a bad annotation", || {
         let outcome = kubectl.pipe("create --dry-run=server --validate=false", &probe);
         if outcome.stderr.contains("invalid-annotation") { Ok(()) } else { Err(outcome.to_string()) }

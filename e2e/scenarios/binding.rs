@@ -9,7 +9,7 @@ use super::{
     group, job, karpenter, local_queue, with, with_gpu,
 };
 use crate::{
-    harness::stream,
+    harness::{builders, stream},
     objects::{self, Sample, merged},
 };
 
@@ -163,8 +163,11 @@ fn a_static_group_beside_karpenter_stays_usable() {
     let fleet = set_up(&machines, &flavors, Some("c6i"));
     if fleet.scenario.serves("NodePool") {
         let node_pool = |(name, family)| {
-            let pool = objects::node_pool(json!([{"key": FAMILY, "operator": "In", "values": [family]}]));
-            merged(&pool, &json!({"metadata": {"name": name}}))
+            builders::node_pool(
+                name,
+                "karpenter.k8s.aws",
+                json!([{"key": FAMILY, "operator": "In", "values": [family]}]),
+            )
         };
         fleet.scenario.apply(stream(&[("$id-old", "m5"), ("$id-new", "c7i")].map(node_pool))).accepted();
     }
@@ -198,21 +201,13 @@ fn gke_custom_shapes() {
 fn own_racks_under_a_policys_baseline() {
     let rack = |name: &str| json!({"rack": name, TYPE: format!("$id-{name}.big")});
     let fleet = set_up(&[slow(rack("old")), rack("new")], &[json!({"rack": "old"}), json!({"rack": "new"})], None);
-    let ours = |kind, name: &str, spec| {
-        json!({
-            "apiVersion": "flavorguard.dev/v1alpha1",
-            "kind": kind,
-            "metadata": {"name": name},
-            "spec": spec,
-        })
-    };
-    let family = |name, like| ours("MachineFamily", name, json!({"like": like, "types": [format!("{name}.big")]}));
+    let family = |name, like| builders::machine_family(name, json!({"like": like, "types": [format!("{name}.big")]}));
     let policy =
         json!({"clusterQueueSelector": {"matchLabels": {"scenario": "$id"}}, "cpuBaseline": {"anyOf": ["c6i"]}});
     fleet.scenario.run("label clusterqueue/$id scenario=$id").accepted();
     fleet
         .scenario
-        .apply(stream(&[family("$id-old", "m5"), family("$id-new", "c6a"), ours("FlavorPolicy", "$id", policy)]))
+        .apply(stream(&[family("$id-old", "m5"), family("$id-new", "c6a"), builders::flavor_policy("$id", policy)]))
         .accepted();
     run_guarded(&fleet, &lured_job());
 }

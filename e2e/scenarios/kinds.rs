@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::families_within;
 use crate::{
-    harness::{Scenario, eventually, items, stream},
+    harness::{Scenario, builders, eventually, items, stream},
     objects,
 };
 
@@ -13,12 +13,7 @@ fn training_runtime() -> Value {
     let job = json!({"metadata": metadata, "spec": {"template": objects::template()}});
     let jobs = json!([{"name": "node", "replicas": 1, "template": job}]);
     let spec = json!({"mlPolicy": {"numNodes": 1}, "template": {"spec": {"replicatedJobs": jobs}}});
-    json!({
-        "apiVersion": "trainer.kubeflow.org/v1alpha1",
-        "kind": "TrainingRuntime",
-        "metadata": {"name": "runtime"},
-        "spec": spec,
-    })
+    builders::object("trainer.kubeflow.org/v1alpha1", "TrainingRuntime", "runtime", spec)
 }
 
 /// With Kueue, this also checks our paths against its adapters: the Workload that it builds must have the affinity.

@@ -14,7 +14,11 @@ mod shapes;
 use serde_json::{Value, json};
 
 use crate::{
-    harness::{Scenario, eventually, items, stream},
+    harness::{
+        Scenario,
+        builders::{self, kueue},
+        eventually, items, stream,
+    },
     objects::{self, Sample, merged},
 };
 
@@ -23,12 +27,8 @@ const TYPE: &str = "node.kubernetes.io/instance-type";
 const CAPACITY: &str = "karpenter.sh/capacity-type";
 const GPU: &str = "nvidia.com/gpu";
 
-fn kueue(kind: &str, name: &str, spec: Value) -> Value {
-    json!({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind, "metadata": {"name": name}, "spec": spec})
-}
-
 fn flavor(name: &str, labels: Value) -> Value {
-    kueue("ResourceFlavor", &format!("$id-{name}"), json!({"nodeLabels": labels}))
+    builders::flavor(&format!("$id-{name}"), labels)
 }
 
 fn family_flavors(families: &[&str]) -> Vec<Value> {
@@ -37,17 +37,15 @@ fn family_flavors(families: &[&str]) -> Vec<Value> {
 
 /// A resource group with ample quota.
 fn group(resources: &[&str], flavors: &[&str]) -> Value {
-    let quota = |name: &&str| json!({"name": name, "nominalQuota": if *name == "memory" { "64Gi" } else { "32" }});
-    let quotas: Vec<_> = resources.iter().map(quota).collect();
-    let flavors: Vec<_> =
-        flavors.iter().map(|name| json!({"name": format!("$id-{name}"), "resources": quotas})).collect();
-    json!({"coveredResources": resources, "flavors": flavors})
+    let quotas: Vec<_> = resources.iter().map(|name| (*name, if *name == "memory" { "64Gi" } else { "32" })).collect();
+    let flavors: Vec<_> = flavors.iter().map(|name| format!("$id-{name}")).collect();
+    builders::resource_group(&flavors, &quotas)
 }
 
 /// The ClusterQueue `$id`, open to the scenario's namespace alone.
 fn cluster_queue(groups: &[Value]) -> Value {
     let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": "$id"}});
-    kueue("ClusterQueue", "$id", json!({"namespaceSelector": selector, "resourceGroups": groups}))
+    merged(&builders::cluster_queue("$id", groups), &json!({"spec": {"namespaceSelector": selector}}))
 }
 
 fn cpu_queue(flavors: &[&str]) -> Value {
@@ -55,12 +53,12 @@ fn cpu_queue(flavors: &[&str]) -> Value {
 }
 
 fn local_queue(name: &str) -> Value {
-    kueue("LocalQueue", name, json!({"clusterQueue": "$id"}))
+    builders::local_queue(name, "$id")
 }
 
 /// Sets one of our annotations.
 fn with(object: &Value, key: &str, value: &str) -> Value {
-    merged(object, &json!({"metadata": {"annotations": {format!("flavorguard.dev/{key}"): value}}}))
+    builders::annotated(object.clone(), &format!("flavorguard.dev/{key}"), value)
 }
 
 /// A Job in the LocalQueue `main`.

@@ -4,17 +4,20 @@ use serde_json::{Value, json};
 
 use super::{FAMILY, TYPE, cpu_queue, family_flavors, flavor, kueue, with};
 use crate::{
-    harness::{Outcome, Scenario, eventually, stream},
+    harness::{Outcome, Scenario, builders, eventually, stream},
     objects::merged,
 };
 
-fn ours(kind: &str, spec: Value) -> Value {
-    json!({"apiVersion": "flavorguard.dev/v1alpha1", "kind": kind, "metadata": {"name": "$id"}, "spec": spec})
+fn family(spec: Value) -> Value {
+    builders::machine_family("$id", spec)
 }
 
 /// It selects only what [`selected`] has labelled, since other scenarios share the cluster.
 fn policy(spec: Value) -> Value {
-    ours("FlavorPolicy", merged(&spec, &json!({"clusterQueueSelector": {"matchLabels": {"scenario": "$id"}}})))
+    builders::flavor_policy(
+        "$id",
+        merged(&spec, &json!({"clusterQueueSelector": {"matchLabels": {"scenario": "$id"}}})),
+    )
 }
 
 fn selected(queue: &Value) -> Value {
@@ -33,7 +36,6 @@ fn settles(scenario: &Scenario, object: &Value, wanted: impl Fn(&Outcome) -> boo
 #[test]
 fn the_schemas_refuse_what_they_can_and_the_webhook_the_rest() {
     let scenario = Scenario::new();
-    let family = |spec| ours("MachineFamily", spec);
     for (object, phrase) in [
         (policy(json!({"flavorOrder": ["Cheapest"]})), "Unsupported value"),
         (policy(json!({"flavorOrder": ["SpotFirst", "OnDemandFirst"]})), "contradict each other; keep one"),
@@ -91,7 +93,7 @@ fn a_machine_family_gives_a_rack_its_class() {
     let queue = with(&cpu_queue(&["rack"]), "cpu-baseline", "c6i");
     scenario.apply(flavor("rack", json!({TYPE: "$id.big"}))).accepted().saying(&["MachineFamily"]);
     scenario.pipe("apply --dry-run=server", &queue).accepted();
-    scenario.apply(ours("MachineFamily", json!({"like": "m5", "types": ["$id.big"]}))).accepted();
+    scenario.apply(family(json!({"like": "m5", "types": ["$id.big"]}))).accepted();
     settles(&scenario, &queue, |outcome| !outcome.success && outcome.stderr.contains("scores 72.2"));
     scenario.patch("machinefamily/$id", &json!({"spec": {"like": "c6a"}})).accepted();
     settles(&scenario, &queue, |outcome| outcome.success);

@@ -9,7 +9,7 @@ use std::{net::SocketAddr, process::Command};
 use serde_json::{Value, json};
 
 use self::client::{Answer, Client};
-use crate::harness::{Authority, FLAVORGUARD, KeyPair, Process, SERVICE_NAME, Sandbox};
+use crate::harness::{Authority, FLAVORGUARD, KeyPair, Process, SERVICE_NAME, Sandbox, builders};
 
 struct Server {
     process: Process,
@@ -27,7 +27,7 @@ impl Server {
     fn start_in(sandbox: Sandbox, args: &[&str]) -> Self {
         let authority = Authority::new("first");
         mount(&sandbox, "first", &authority.issue(SERVICE_NAME));
-        sandbox.write("cluster.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: default}}");
+        sandbox.write("cluster.yaml", builders::namespace("default").to_string());
         let mut command = Command::new(FLAVORGUARD);
         command.args(["serve", "--listen=127.0.0.1:0", "--ops-listen=127.0.0.1:0", "--manifests=cluster.yaml"]);
         command.args(["--tls-cert=mounted/tls.crt", "--tls-key=mounted/tls.key"]).args(args);
@@ -63,21 +63,12 @@ fn mount(sandbox: &Sandbox, folder: &str, pair: &KeyPair) {
 /// The review of a new Job that sets its own baseline.
 fn job_review(baseline: &str) -> Value {
     let container = json!({"name": "main", "image": "work", "env": [{"name": "TOKEN", "value": "hunter2"}]});
-    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
-        "uid": "the-uid",
-        "kind": {"group": "batch", "version": "v1", "kind": "Job"},
-        "resource": {"group": "batch", "version": "v1", "resource": "jobs"},
-        "namespace": "default",
-        "name": "work",
-        "operation": "CREATE",
-        "userInfo": {"username": "tenant"},
-        "object": {
-            "apiVersion": "batch/v1",
-            "kind": "Job",
-            "metadata": {"namespace": "default", "name": "work", "annotations": {"flavorguard.dev/cpu-baseline": baseline}},
-            "spec": {"template": {"spec": {"containers": [container]}}},
-        },
-    }})
+    let job = builders::in_namespace(builders::job("work", json!({"containers": [container]})), "default");
+    let mut review =
+        builders::review(&builders::annotated(job, "flavorguard.dev/cpu-baseline", baseline), None, "tenant");
+    review["request"]["uid"] = "the-uid".into();
+    review["request"]["resource"] = json!({"group": "batch", "version": "v1", "resource": "jobs"});
+    review
 }
 
 /// The `response` of an answer that must be a proper one.

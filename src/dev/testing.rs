@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::admission::{self, Review};
 use crate::catalog::Catalog;
+use crate::dev::builders;
 use crate::finding::Finding;
 use crate::manifest::{self, Document, Source};
 use crate::snapshot::{Kind, Object, Settings, Snapshot};
@@ -65,18 +66,7 @@ pub fn value(yaml: &str) -> Value {
 
 /// The review of creating `object`, or of updating `old` to it.
 pub fn review_body(object: &Value, old: Option<&Value>, user: &str) -> Vec<u8> {
-    let (group, version) = object["apiVersion"].as_str().unwrap().split_once('/').unwrap_or(("", "v1"));
-    let request = json!({
-        "uid": "1",
-        "kind": {"group": group, "version": version, "kind": object["kind"]},
-        "operation": if old.is_some() { "UPDATE" } else { "CREATE" },
-        "name": object["metadata"]["name"],
-        "namespace": object["metadata"]["namespace"],
-        "userInfo": {"username": user},
-        "object": object,
-        "oldObject": old,
-    });
-    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string().into_bytes()
+    builders::review(object, old, user).to_string().into_bytes()
 }
 
 /// `object` after the mutating webhook.

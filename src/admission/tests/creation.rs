@@ -3,7 +3,7 @@
 use super::*;
 
 fn namespace(baseline: &str) -> Value {
-    annotated(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "default"}}), BASELINE, baseline)
+    annotated(builders::namespace("default"), BASELINE, baseline)
 }
 
 fn unqueued() -> Value {
@@ -16,7 +16,7 @@ fn unqueued() -> Value {
 fn every_holder_can_raise_the_floor_and_none_can_lower_it() {
     let local =
         |baseline| annotated(kueue("LocalQueue", "batch", json!({"clusterQueue": "batch"})), BASELINE, baseline);
-    let policy = |baseline| json!({"apiVersion": "flavorguard.dev/v1alpha1", "kind": "FlavorPolicy", "metadata": {"name": "p"}, "spec": {"cpuBaseline": {"anyOf": [baseline]}}});
+    let policy = |baseline| builders::flavor_policy("p", json!({"cpuBaseline": {"anyOf": [baseline]}}));
     for (baseline, keeps_c6i) in [("c7a", false), ("m5", true)] {
         let mut on_template = job();
         on_template["spec"]["template"]["metadata"] = json!({"annotations": {BASELINE: baseline}});
@@ -123,8 +123,7 @@ fn messages() {
     let mut tainted = flavor("c6i", json!({FAMILY: "c6i"}));
     tainted["spec"]["nodeTaints"] = json!([{"key": "reserved", "effect": "NoSchedule"}]);
     let slow_node = node("n", json!({"pool": "a", TYPE: "m5.large"}));
-    let deployment =
-        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": job()["spec"]});
+    let deployment = builders::object("apps/v1", "Deployment", "web", job()["spec"].take());
     let mut foreign = kueue(
         "Workload",
         "w",

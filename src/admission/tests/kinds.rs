@@ -54,9 +54,7 @@ fn cluster() -> Snapshot {
     let zoned = with_terms(job(), json!([term("zone", "In", &["x"])]));
     let jobs = json!([{"name": "init", "template": {"spec": job()["spec"]}}, {"name": "node", "template": {"spec": zoned["spec"]}}]);
     let spec = json!({"template": {"spec": {"replicatedJobs": jobs}}});
-    by_family(&[
-        json!({"apiVersion": "trainer.kubeflow.org/v1alpha1", "kind": "ClusterTrainingRuntime", "metadata": {"name": "torch"}, "spec": spec}),
-    ])
+    by_family(&[builders::object("trainer.kubeflow.org/v1alpha1", "ClusterTrainingRuntime", "torch", spec)])
 }
 
 /// Whether everything in `before` is still in `after`, where it was.

@@ -10,45 +10,26 @@ mod updates;
 
 use serde_json::{Value, json};
 
+use crate::dev::builders::{self, QUEUE_LABEL as QUEUE, annotated, flavor, kueue, node};
 use crate::dev::testing::{cluster_of, mutated, validated, value};
 use crate::finding::{Finding, Severity};
 use crate::snapshot::Snapshot;
 
 const FAMILY: &str = "karpenter.k8s.aws/instance-family";
 const TYPE: &str = "node.kubernetes.io/instance-type";
-const QUEUE: &str = "kueue.x-k8s.io/queue-name";
 const BASELINE: &str = "flavorguard.dev/cpu-baseline";
 const ALLOWED: &str = "flavorguard.dev/allowed-flavors";
 const APPLIED: &str = "flavorguard.dev/applied";
 const TERMS: &str = "/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms";
 
-fn kueue(kind: &str, name: &str, spec: Value) -> Value {
-    json!({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind, "metadata": {"name": name}, "spec": spec})
-}
-
-fn annotated(mut object: Value, key: &str, text: &str) -> Value {
-    object["metadata"]["annotations"][key] = text.into();
-    object
-}
-
-fn flavor(name: &str, labels: Value) -> Value {
-    kueue("ResourceFlavor", name, json!({"nodeLabels": labels}))
-}
-
-fn node(name: &str, labels: Value) -> Value {
-    json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}})
-}
-
 /// A ClusterQueue over these flavors, and a LocalQueue of the same name.
 fn queues(name: &str, flavors: &[&str], baseline: Option<&str>) -> [Value; 2] {
-    let quotas = json!([{"name": "cpu", "nominalQuota": 64}, {"name": "memory", "nominalQuota": "256Gi"}, {"name": "nvidia.com/gpu", "nominalQuota": 8}]);
-    let flavors: Vec<Value> = flavors.iter().map(|name| json!({"name": name, "resources": quotas})).collect();
-    let group = json!({"coveredResources": ["cpu", "memory", "nvidia.com/gpu"], "flavors": flavors});
-    let queue = kueue("ClusterQueue", name, json!({"namespaceSelector": {}, "resourceGroups": [group]}));
-    [
-        baseline.map_or(queue.clone(), |baseline| annotated(queue, BASELINE, baseline)),
-        kueue("LocalQueue", name, json!({"clusterQueue": name})),
-    ]
+    let group = builders::resource_group(flavors, &[("cpu", "64"), ("memory", "256Gi"), ("nvidia.com/gpu", "8")]);
+    let mut queue = builders::cluster_queue(name, &[group]);
+    if let Some(baseline) = baseline {
+        queue = annotated(queue, BASELINE, baseline);
+    }
+    [queue, builders::local_queue(name, name)]
 }
 
 /// The queue `batch` with baseline c6i over `flavors`, beside `others`.
@@ -63,10 +44,7 @@ fn by_family(others: &[Value]) -> Snapshot {
 }
 
 fn job() -> Value {
-    value(
-        "{apiVersion: batch/v1, kind: Job, metadata: {name: render, labels: {kueue.x-k8s.io/queue-name: batch}},
-          spec: {template: {spec: {containers: [{name: main, resources: {requests: {cpu: 1}}}]}}}}",
-    )
+    builders::queued(builders::job("render", builders::pod_spec(json!({"cpu": 1}))), "batch")
 }
 
 fn pod_spec(job: &mut Value) -> &mut Value {

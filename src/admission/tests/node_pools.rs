@@ -10,9 +10,7 @@ fn pool(baseline: &str, categories: &[&str]) -> Value {
         {"key": BASELINE_REQUIREMENT, "operator": "In", "values": [baseline], "minValues": 2},
         {"key": "karpenter.k8s.aws/instance-category", "operator": "In", "values": categories},
     ]);
-    let spec =
-        json!({"template": {"spec": {"nodeClassRef": {"group": "karpenter.k8s.aws"}, "requirements": requirements}}});
-    json!({"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "batch"}, "spec": spec})
+    builders::node_pool("batch", "karpenter.k8s.aws", requirements)
 }
 
 fn families(pool: &Value) -> Vec<String> {
@@ -23,9 +21,7 @@ fn families(pool: &Value) -> Vec<String> {
 
 /// A catalog in which c5a has turned out to be slow.
 fn revised() -> Snapshot {
-    cluster_of([
-        json!({"apiVersion": "flavorguard.dev/v1alpha1", "kind": "MachineFamily", "metadata": {"name": "c5a"}, "spec": {"score": 50}}),
-    ])
+    cluster_of([builders::machine_family("c5a", json!({"score": 50}))])
 }
 
 #[test]

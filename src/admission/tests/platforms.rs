@@ -11,8 +11,9 @@ const GKE: &str = "cloud.google.com/machine-family";
 const GROUP: &str = "eks.amazonaws.com/nodegroup";
 
 fn pool(name: &str, group: &str, requirements: Value) -> Value {
-    let template = json!({"metadata": {"labels": {"pool": name}}, "spec": {"nodeClassRef": {"group": group}, "requirements": requirements}});
-    json!({"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": name}, "spec": {"template": template}})
+    let mut pool = builders::node_pool(name, group, requirements);
+    pool["spec"]["template"]["metadata"] = json!({"labels": {"pool": name}});
+    pool
 }
 
 fn karpenter_node() -> Value {
@@ -128,7 +129,7 @@ fn node_pools_and_nodes_tell_which_pool_to_skip() {
 
 #[test]
 fn a_machine_family_puts_a_rack_on_the_list() {
-    let rack = json!({"apiVersion": "flavorguard.dev/v1alpha1", "kind": "MachineFamily", "metadata": {"name": "rack"}, "spec": {"like": "c6a", "types": ["rack.big"]}});
+    let rack = builders::machine_family("rack", json!({"like": "c6a", "types": ["rack.big"]}));
     let cluster =
         batch(&[flavor("f", json!({"pool": "a"}))], &[node("n", json!({"pool": "a", TYPE: "rack.big"})), rack]);
     let (stored, findings) = admit(&job(), None, &cluster);
@@ -245,7 +246,7 @@ fn a_broad_selector_that_leaves_only_slower_machines_is_refused() {
 
 #[test]
 fn a_machine_family_cannot_put_an_invalid_name_on_a_list() {
-    let rack = |spec: Value| json!({"apiVersion": "flavorguard.dev/v1alpha1", "kind": "MachineFamily", "metadata": {"name": "rack"}, "spec": spec});
+    let rack = |spec: Value| builders::machine_family("rack", spec);
     let cases = [
         (rack(json!({"like": "c6a", "family": "my rack"})), json!({FAMILY: "c6i"})),
         (rack(json!({"like": "c6a", "types": ["my rack"]})), json!({})),

@@ -73,7 +73,7 @@ fn messages() {
     lopsided["spec"]["resourceGroups"][0]["flavors"][0]["resources"][0]["nominalQuota"] = 1000.into();
     let [mut closed, _] = queues("batch", &["c6i"], None);
     closed["spec"]["namespaceSelector"] = json!({"matchLabels": {"team": "a"}});
-    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "default"}});
+    let namespace = builders::namespace("default");
     let part =
         |name| json!({"name": name, "replicas": 2, "template": {"spec": sized("{parallelism: 25}", &cpus(1))["spec"]}});
     let set = json!({"apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet", "metadata": job()["metadata"], "spec": {"replicatedJobs": [part("a"), part("b"), part("c")]}});

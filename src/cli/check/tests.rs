@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use base64::prelude::*;
 use clap::Parser;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::*;
 use crate::admission::Review;
@@ -30,25 +30,16 @@ fn by_check(paths: &[PathBuf]) -> Vec<Finding> {
     findings(&args.input.load().unwrap()).into_iter().map(|(_, finding)| finding).collect()
 }
 
-fn review(object: &Value) -> Vec<u8> {
-    let group = object["apiVersion"].as_str().unwrap().rsplit_once('/').unwrap_or_default().0;
-    let request = json!({
-        "uid": "1", "operation": "CREATE", "kind": {"group": group, "kind": object["kind"]},
-        "name": object["metadata"]["name"], "namespace": object["metadata"]["namespace"], "object": object,
-    });
-    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string().into()
-}
-
 /// Both webhooks in turn, as the API server calls them.
 fn create(mut object: Value, cluster: &Snapshot) -> Vec<Finding> {
-    let body = review(&object);
+    let body = testing::review_body(&object, None, "tenant");
     let first = Review::parse(&body).unwrap();
     let response: Value = serde_json::from_slice(&admission::mutate(&first, cluster).to_json(&first)).unwrap();
     if let Some(patch) = response["response"]["patch"].as_str() {
         let patch: json_patch::Patch = serde_json::from_slice(&BASE64_STANDARD.decode(patch).unwrap()).unwrap();
         json_patch::patch(&mut object, &patch).unwrap();
     }
-    admission::validate(&Review::parse(&review(&object)).unwrap(), cluster).findings
+    admission::validate(&Review::parse(&testing::review_body(&object, None, "tenant")).unwrap(), cluster).findings
 }
 
 /// What the webhook says of each object itself, and what it says of others on that object's account.

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::admission::{self, Decision, Review};
 use crate::catalog::{Baseline, Catalog, Clouds};
+use crate::dev::builders;
 use crate::k8s::{Quantity, annotation};
 use crate::manifest::{self, Source};
 use crate::snapshot::{Kind, Object, Settings, Snapshot};
@@ -51,30 +52,19 @@ fn baseline(text: &str) {
 /// A key without its prefix, `=`, and a value, which is put on each kind of object that reads annotations.
 fn annotated(text: &str) {
     let (key, value) = text.split_once('=').unwrap_or((text, ""));
-    let queue = json!({"clusterQueue": "batch"});
-    let job = json!({"template": {"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": 1}}}]}}});
-    let quota = |flavor| json!({"name": flavor, "resources": [{"name": "cpu", "nominalQuota": 1}]});
-    let groups = json!({"resourceGroups": [{"coveredResources": ["cpu"], "flavors": [quota("slow"), quota("pool")]}]});
-    for (group, kind, spec) in [
-        ("batch", "Job", &job),
-        ("kueue.x-k8s.io", "ClusterQueue", &groups),
-        ("kueue.x-k8s.io", "LocalQueue", &queue),
-        ("kueue.x-k8s.io", "ResourceFlavor", &json!({})),
+    for object in [
+        builders::job("any", builders::pod_spec(json!({"cpu": 1}))),
+        builders::cluster_queue("any", &[builders::resource_group(&["slow", "pool"], &[("cpu", "1")])]),
+        builders::local_queue("any", "batch"),
+        builders::flavor("any", json!({})),
     ] {
-        let object = |annotations: Value| {
-            let labels = json!({"kueue.x-k8s.io/queue-name": "default"});
-            json!({"metadata": {"name": "any", "labels": labels, "annotations": annotations}, "spec": spec})
-        };
-        let marked = object(json!({format!("{}{key}", annotation::PREFIX): value}));
-        for (operation, new, old) in [("CREATE", &marked, &Value::Null), ("UPDATE", &object(json!({})), &marked)] {
-            let request = json!({
-                "uid": "1", "kind": {"group": group, "kind": kind}, "namespace": "default", "name": "any",
-                "operation": operation, "object": new, "oldObject": old,
-            });
-            review(
-                &json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
-                    .to_string(),
-            );
+        let plain = builders::queued(object, "default");
+        let annotated = builders::annotated(plain.clone(), &format!("{}{key}", annotation::PREFIX), value);
+        // The object is created with the annotation, and then updated to lose it.
+        for (new, old) in [(&annotated, None), (&plain, Some(&annotated))] {
+            let mut body = builders::review(new, old, "tenant");
+            body["request"]["namespace"] = "default".into();
+            review(&body.to_string());
         }
     }
 }

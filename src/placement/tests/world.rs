@@ -5,6 +5,7 @@ use proptest::sample::{Index, select, subsequence};
 use serde_json::{Value, json};
 
 use super::model::{Labels, carries};
+use crate::dev::builders::{self, annotated};
 use crate::dev::testing;
 use crate::snapshot::Snapshot;
 
@@ -142,48 +143,37 @@ impl World {
     const RESOURCES: [&str; 2] = ["cpu", "example.com/licence"];
 
     pub fn cluster(&self) -> Snapshot {
-        let kueue = |kind: &str, metadata: Value, spec: Value| json!({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind, "metadata": metadata, "spec": spec});
-        let nodes = self.nodes.iter().enumerate().filter(|(_, node)| node.present);
-        let nodes = nodes.map(|(at, node)| json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": format!("n{at}"), "labels": node.labels}}));
+        let present = self.nodes.iter().enumerate().filter(|(_, node)| node.present);
+        let nodes = present.map(|(index, node)| builders::node(&format!("n{index}"), json!(node.labels)));
         let flavors = self.groups.iter().flatten().map(|flavor| {
-            let families = flavor
-                .annotated
-                .as_ref()
-                .map(|machines| machines.iter().map(|one| family(*one)).collect::<Vec<_>>().join(","));
-            let annotations = families.map(|families| json!({"flavorguard.dev/instance-families": families}));
-            kueue(
-                "ResourceFlavor",
-                json!({"name": flavor.name, "annotations": annotations}),
-                json!({"nodeLabels": flavor.labels}),
-            )
+            let object = builders::flavor(&flavor.name, json!(flavor.labels));
+            let Some(machines) = &flavor.annotated else { return object };
+            let families: Vec<_> = machines.iter().map(|machine| family(*machine)).collect();
+            annotated(object, "flavorguard.dev/instance-families", &families.join(","))
         });
         let groups = self.groups.iter().zip(Self::RESOURCES).map(|(flavors, resource)| {
-            let flavors = flavors
-                .iter()
-                .map(|flavor| json!({"name": flavor.name, "resources": [{"name": resource, "nominalQuota": 9}]}));
-            json!({"coveredResources": [resource], "flavors": flavors.collect::<Vec<_>>()})
+            let names: Vec<_> = flavors.iter().map(|flavor| &flavor.name).collect();
+            builders::resource_group(&names, &[(resource, "9")])
         });
-        let baseline = self.baseline.map(|at| json!({"flavorguard.dev/cpu-baseline": BASELINES[at].0, "flavorguard.dev/cpu-tolerance": BASELINES[at].1}));
-        let queues = [
-            kueue(
-                "ClusterQueue",
-                json!({"name": "q", "annotations": baseline}),
-                json!({"namespaceSelector": {}, "resourceGroups": groups.collect::<Vec<_>>()}),
-            ),
-            kueue("LocalQueue", json!({"name": "q"}), json!({"clusterQueue": "q"})),
-        ];
-        testing::cluster_of(flavors.chain(nodes).chain(queues))
+        let mut queue = builders::cluster_queue("q", &groups.collect::<Vec<_>>());
+        if let Some(index) = self.baseline {
+            let (baseline, tolerance) = BASELINES[index];
+            queue = annotated(queue, "flavorguard.dev/cpu-baseline", baseline);
+            queue = annotated(queue, "flavorguard.dev/cpu-tolerance", tolerance);
+        }
+        testing::cluster_of(flavors.chain(nodes).chain([queue, builders::local_queue("q", "q")]))
     }
 
     pub fn job(&self) -> Value {
+        let requested = if self.requests { &Self::RESOURCES[..self.groups.len()] } else { &[] };
         let mut pod = self.pod.clone();
-        let requests = Self::RESOURCES.iter().take(if self.requests { self.groups.len() } else { 0 });
-        pod["containers"] = json!([{"resources": {"requests": requests.map(|name| (name.to_string(), json!("1"))).collect::<serde_json::Map<_, _>>()}}]);
-        let mut job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "j", "labels": {"kueue.x-k8s.io/queue-name": "q"}}, "spec": {"template": {"spec": pod}}});
-        if let Some(allowed) = &self.allowed {
-            job["metadata"]["annotations"] = json!({"flavorguard.dev/allowed-flavors": allowed.join(",")});
+        pod["containers"] =
+            builders::pod_spec(requested.iter().map(|name| (*name, "1")).collect())["containers"].take();
+        let job = builders::queued(builders::job("j", pod), "q");
+        match &self.allowed {
+            Some(allowed) => annotated(job, "flavorguard.dev/allowed-flavors", &allowed.join(",")),
+            None => job,
         }
-        job
     }
 
     pub fn is_allowed(&self, group: &[Flavor], flavor: &Flavor) -> bool {

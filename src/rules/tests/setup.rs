@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::dev::builders;
+
 #[derive(Clone, Default)]
 pub struct Setup(Vec<Value>);
 
@@ -31,7 +33,7 @@ fn labels(text: &str) -> Value {
 
 /// `cpu memory: a, b 0 0; gpu: c 4/2/1`. Amounts are nominal/borrowing/lending, and ample where they are left out.
 /// Without the part before the colon, a group covers cpu and memory.
-fn groups(text: &str) -> Value {
+fn groups(text: &str) -> Vec<Value> {
     let group = |text: &str| {
         let (resources, flavors) = text.split_once(':').unwrap_or(("cpu memory", text));
         let resources: Vec<_> =
@@ -53,24 +55,29 @@ fn groups(text: &str) -> Value {
 }
 
 impl Setup {
-    pub fn object(mut self, api_version: &str, kind: &str, name: &str, spec: Value) -> Self {
-        self.0.push(json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec}));
+    fn with(mut self, object: Value) -> Self {
+        self.0.push(object);
         self
     }
 
+    pub fn object(self, api_version: &str, kind: &str, name: &str, spec: Value) -> Self {
+        self.with(builders::object(api_version, kind, name, spec))
+    }
+
     pub fn kueue(self, kind: &str, name: &str, spec: Value) -> Self {
-        self.object("kueue.x-k8s.io/v1beta2", kind, name, spec)
+        self.with(builders::kueue(kind, name, spec))
     }
 
     pub fn flavor(self, name: &str, node_labels: &str) -> Self {
-        self.kueue("ResourceFlavor", name, json!({"nodeLabels": labels(node_labels)}))
+        self.with(builders::flavor(name, labels(node_labels)))
     }
 
-    /// The ClusterQueue `batch`.
+    /// Adds the ClusterQueue `batch`.
     pub fn queue(self, resource_groups: &str) -> Self {
-        self.kueue("ClusterQueue", "batch", json!({"namespaceSelector": {}, "resourceGroups": groups(resource_groups)}))
+        self.with(builders::cluster_queue("batch", &groups(resource_groups)))
     }
 
+    /// Adds a ClusterQueue that is a member of `cohort`.
     pub fn member(self, name: &str, cohort: &str, resource_groups: &str) -> Self {
         self.queue(resource_groups).merge(json!({"metadata": {"name": name}, "spec": {"cohortName": cohort}}))
     }
@@ -80,15 +87,15 @@ impl Setup {
     }
 
     pub fn policy(self, name: &str, spec: Value) -> Self {
-        self.object("flavorguard.dev/v1alpha1", "FlavorPolicy", name, spec)
+        self.with(builders::flavor_policy(name, spec))
     }
 
     pub fn machine_family(self, name: &str, spec: Value) -> Self {
-        self.object("flavorguard.dev/v1alpha1", "MachineFamily", name, spec)
+        self.with(builders::machine_family(name, spec))
     }
 
     pub fn node(self, name: &str, node_labels: &str) -> Self {
-        self.object("v1", "Node", name, json!({})).merge(json!({"metadata": {"labels": labels(node_labels)}}))
+        self.with(builders::node(name, labels(node_labels)))
     }
 
     /// Changes the last object.
