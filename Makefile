@@ -3,6 +3,9 @@
 # Prints the folder with the Kubernetes binaries, after installing them if need be.
 TOOLS := e2e/tools.sh
 
+# Runs `cargo test` with those binaries, including each ignored test whose prerequisite is there.
+RUN_TESTS := tools=$$($(TOOLS)) && KUBEBUILDER_ASSETS=$$tools tests/run
+
 # Stands for an environment with ruff and mypy, for the catalog generator.
 LINTERS := .tools/linters/ready
 
@@ -18,7 +21,7 @@ demo: ## Show denials and an injected affinity on a real API server
 
 test: lint ## Run every check and every test, stale generated files included
 	cd tools/catalog && python3 -m unittest
-	tools=$$($(TOOLS)) && KUBEBUILDER_ASSETS=$$tools PATH=$$PATH:$$tools cargo test --locked --no-fail-fast
+	$(RUN_TESTS)
 
 lint: $(LINTERS) ## Run rustfmt, Clippy, shellcheck, ruff and mypy
 	cargo fmt --check
@@ -34,10 +37,10 @@ $(LINTERS): tools/catalog/requirements-lint.txt
 	touch $@
 
 unit: ## Run the tests that need no cluster
-	cargo test --locked --lib --test cli
+	tests/run --lib --test cli
 
 e2e: ## Run the tests on a real API server; ONLY=word selects by name
-	cargo test --locked --test e2e -- $(ONLY)
+	$(RUN_TESTS) --test e2e -- $(ONLY)
 
 fuzz: ## Fuzz the parsers for half a minute each
 	fuzz/run
@@ -70,7 +73,7 @@ image: ## Build the container image, named IMAGE
 
 e2e-image: ## Build the image and run the scenarios against it under Docker
 	@if docker info >/dev/null 2>&1; then \
-	  $(MAKE) image && E2E_IMAGE=$(IMAGE) cargo test --locked --test e2e -- shipping::image scenarios::; \
+	  $(MAKE) image && export E2E_IMAGE=$(IMAGE) && $(RUN_TESTS) --test e2e -- shipping::image scenarios::; \
 	else echo "Docker is not running, so the image was not tested"; fi
 
 e2e-kind: ## Run the scenarios on a kind cluster; e2e/kind/run lists the settings

@@ -88,8 +88,9 @@ fn collection(object: &Value) -> String {
 }
 
 pub fn kueue(table: &mut Table) {
-    let Some(kueue) = Kueue::from_env() else {
-        return table.report("Kueue's own webhook", "skipped".into(), "KUEUE_BIN is not set".into());
+    let kueue = match Kueue::find() {
+        Ok(kueue) => kueue,
+        Err(reason) => return table.report("Kueue's own webhook", "skipped".into(), reason),
     };
     let plane = ControlPlane::start();
     let process = kueue.install(&plane);

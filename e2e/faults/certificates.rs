@@ -21,8 +21,9 @@ fn await_agreement(kubectl: &Kubectl, replicas: &[Replica]) -> String {
     eventually("the Secret, the registrations and the replicas to agree", || {
         let (bundle, certificate) = (stored(kubectl, "ca.crt")?, stored(kubectl, "tls.crt")?);
         let registrations = kubectl.get(&REGISTRATIONS.join(" "));
-        let mut webhooks = items(&registrations["items"]).iter().flat_map(|one| items(&one["webhooks"]));
-        if !webhooks.all(|webhook| webhook["clientConfig"]["caBundle"] == BASE64_STANDARD.encode(&bundle)) {
+        let webhooks: Vec<_> = items(&registrations["items"]).iter().flat_map(|one| items(&one["webhooks"])).collect();
+        assert!(!webhooks.is_empty(), "{registrations}");
+        if !webhooks.iter().all(|webhook| webhook["clientConfig"]["caBundle"] == BASE64_STANDARD.encode(&bundle)) {
             return Err("a caBundle differs".into());
         }
         replicas.iter().try_for_each(|replica| Client::new(replica.address(), &bundle).is_served(&certificate))?;

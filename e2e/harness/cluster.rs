@@ -1,9 +1,6 @@
 //! The one cluster that scenarios share, with flavorguard installed and enforcing.
 
-use std::{
-    io::{self, Write},
-    sync::LazyLock,
-};
+use std::sync::LazyLock;
 
 use serde_json::json;
 
@@ -16,7 +13,7 @@ pub struct Cluster {
     /// Acts as the cluster's administrator.
     pub kubectl: Kubectl,
     /// Whether Kueue, the controllers and the scheduler run, so that workloads become bound Pods.
-    pub schedules: bool,
+    schedules: bool,
     host: Host,
 }
 
@@ -34,6 +31,10 @@ impl Cluster {
                 let sandbox = Sandbox::new();
                 let kubectl = Kubectl::new(kubeconfig, &sandbox);
                 await_enforcing(&kubectl);
+                // The scenarios with NodePools need only the CRD, which a cluster without Karpenter lacks.
+                if !kubectl.run("get crd nodepools.karpenter.sh").success {
+                    crds::install(&kubectl, &crds::karpenter());
+                }
                 Cluster { kubectl, schedules: true, host: Host::Existing { _sandbox: sandbox } }
             }
             None => Cluster::on_loopback(),
@@ -44,14 +45,10 @@ impl Cluster {
     fn on_loopback() -> Self {
         let mut plane = ControlPlane::start();
         crds::install(&plane.kubectl, &crds::others());
-        let kueue = Kueue::from_env().map(|kueue| kueue.install(&plane));
+        let kueue = Kueue::find().ok().map(|kueue| kueue.install(&plane));
         match kueue {
             Some(_) => plane.start_controllers(),
-            None => {
-                // Written past the test runner's capture, so that it shows when everything passes.
-                let _ = writeln!(io::stderr(), "KUEUE_BIN is not set: skipping the checks of where Kueue sends Pods");
-                crds::install(&plane.kubectl, &crds::kueue());
-            }
+            None => crds::install(&plane.kubectl, &crds::kueue()),
         }
         let workers = [("worker-1", "m5"), ("worker-2", "c6i"), ("worker-3", "c7i")].map(|(name, family)| {
             let resources = json!({"cpu": "16", "memory": "32Gi", "pods": "250"});
@@ -73,6 +70,17 @@ impl Cluster {
             schedules: kueue.is_some(),
             host: Host::Loopback { replica, _kueue: kueue, _plane: Box::new(plane) },
         }
+    }
+
+    /// Fails at once a test that needs Kueue and was started without it, where it would otherwise wait in vain.
+    #[track_caller]
+    pub fn require_kueue(&self) {
+        assert!(self.schedules, "this test needs a real Kueue; docs/testing.md says how to provide one");
+    }
+
+    /// Whether the tests started this cluster themselves, with every CRD that they know.
+    pub fn is_on_loopback(&self) -> bool {
+        matches!(self.host, Host::Loopback { .. })
     }
 
     /// The server, unless it runs as Pods.

@@ -1,11 +1,11 @@
-//! A real Kueue on the loopback control plane, from `KUEUE_BIN` and `KUEUE_CONFIG`.
+//! A real Kueue on the loopback control plane, where `e2e/kueue.sh` finds one.
 
 use std::{fs, path::PathBuf, process::Command};
 
 use base64::prelude::*;
 use serde_json::{Value, json};
 
-use super::{ControlPlane, Process, builders, crds, documents, free_port, path_from_env, route, stream};
+use super::{ControlPlane, Outcome, Process, builders, crds, documents, free_port, project, route, stream};
 
 const NAMESPACE: &str = "kueue-system";
 const SERVICE: &str = "kueue-webhook-service";
@@ -27,10 +27,13 @@ pub struct Kueue {
 }
 
 impl Kueue {
-    pub fn from_env() -> Option<Self> {
-        let binary = path_from_env("KUEUE_BIN")?;
-        let components = path_from_env("KUEUE_CONFIG").expect("KUEUE_BIN needs KUEUE_CONFIG, its config/components");
-        Some(Self { binary, components })
+    /// Returns the Kueue that `e2e/kueue.sh` finds, or the script's reason why there is none.
+    pub fn find() -> Result<Self, String> {
+        let found = Outcome::of(&mut Command::new(project("e2e/kueue.sh"))).accepted();
+        match found.stdout.trim_end().split_once('\n') {
+            Some((binary, components)) => Ok(Self { binary: binary.into(), components: components.into() }),
+            None => Err(found.stderr.trim_end().to_owned()),
+        }
     }
 
     /// Installs Kueue's CRDs and webhooks, and starts it.

@@ -16,6 +16,37 @@ const SLOW: &str = "e2e.flavorguard.test/slow";
 /// A machine with this label also gets that many GPUs.
 pub const GPU_COUNT: &str = "nvidia.com/gpu.count";
 
+/// Makes two tests of each named function, which sets up a [`Fleet`], submits a workload and checks what is stored.
+///
+/// `NAME::stored` does only that. `NAME::bound_with_kueue` goes on to check where the Pods are bound: by default that
+/// none of [`PODS`] is on a slow node, or else with the function after `=>`.
+macro_rules! stored_and_bound {
+    ($name:ident => $check_bound:expr) => {
+        mod $name {
+            use super::*;
+
+            #[test]
+            fn stored() {
+                $name();
+            }
+
+            #[test]
+            #[ignore = "needs a real Kueue"]
+            fn bound_with_kueue() {
+                let check_bound: fn(&Fleet) = $check_bound;
+                check_bound(&$name());
+            }
+        }
+    };
+    ($($name:ident),+ $(,)?) => {
+        $(stored_and_bound!($name => |fleet| fleet.assert_none_lands_on_a_slow_node(PODS));)+
+    };
+}
+pub(super) use stored_and_bound;
+
+/// How many Pods a scenario's workload has, unless the scenario says otherwise.
+pub const PODS: usize = 3;
+
 pub struct Fleet {
     pub scenario: Scenario,
     /// By node: its labels now, and the patch that undoes them.
@@ -73,9 +104,9 @@ impl Fleet {
         }
     }
 
-    /// The labels of the nodes that `count` Pods are bound to. There are none where nothing schedules.
+    /// Waits until `count` Pods are bound, and returns the labels of each one's node. It needs a real Kueue.
     pub fn landings(&self, count: usize) -> Vec<&Value> {
-        let nodes = if self.scenario.cluster.schedules { self.scenario.bound_nodes(count) } else { Vec::new() };
+        let nodes = self.scenario.bound_nodes(count);
         nodes.iter().map(|node| &self.nodes[node].0).collect()
     }
 

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::{
     FAMILY, TYPE,
-    binding::{lured_job, run_guarded},
+    binding::{lured_job, submit_guarded},
     cpu_queue,
-    fleet::{Fleet, slow},
+    fleet::{Fleet, PODS, slow, stored_and_bound},
     local_queue,
 };
 use crate::{
@@ -26,7 +26,7 @@ fn example(page: &str, heading: &str) -> Vec<Value> {
 /// Sets the page's baseline and queues a Job on the section's flavors. A slow machine is behind the first flavor and a
 /// fast one behind the second. Each machine is a type and a family, which it carries under `family_label`, if any.
 #[track_caller]
-fn follow(page: &str, heading: &str, family_label: Option<&str>, machines: [(&str, &str); 2]) {
+fn follow(page: &str, heading: &str, family_label: Option<&str>, machines: [(&str, &str); 2]) -> Fleet {
     let mut flavors = example(page, heading);
     let [first, second] = [0, 1].map(|index| {
         let (machine_type, family) = machines[index];
@@ -52,7 +52,7 @@ fn follow(page: &str, heading: &str, family_label: Option<&str>, machines: [(&st
     let annotations = &example(page, "Set a baseline")[0]["metadata"]["annotations"];
     fleet.scenario.patch("namespace/$id", &json!({"metadata": {"annotations": annotations}})).accepted();
 
-    run_guarded(&fleet, &lured_job());
+    let fleet = submit_guarded(fleet, &lured_job());
     let affinity = fleet.scenario.affinity("job");
     let term = &affinity["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"][0];
     let lists: Vec<_> = items(&term["matchExpressions"])
@@ -61,33 +61,38 @@ fn follow(page: &str, heading: &str, family_label: Option<&str>, machines: [(&st
         .map(|each| &each["key"])
         .collect();
     assert_eq!(lists, [family_label.unwrap_or(TYPE)], "the guide names the label that is listed");
+    fleet
 }
 
 const EC2: [(&str, &str); 2] = [("m5.4xlarge", "m5"), ("c6i.4xlarge", "c6i")];
 const GCE: [(&str, &str); 2] = [("e2-custom-4-8192", "e2"), ("c3-standard-8", "c3")];
 const AZURE: [(&str, &str); 2] = [("Standard_D8s_v3", "Ds_v3"), ("Standard_D8ads_v5", "Dads_v5")];
 
-#[test]
-fn eks_with_karpenter() {
-    follow("eks", "Karpenter and Auto Mode", Some(FAMILY), EC2);
+stored_and_bound!(
+    eks_with_karpenter,
+    eks_auto_mode,
+    eks_managed_node_groups,
+    gke_node_pools,
+    gke_spot_and_standard,
+    aks_node_pools,
+    aks_with_karpenter,
+);
+
+fn eks_with_karpenter() -> Fleet {
+    follow("eks", "Karpenter and Auto Mode", Some(FAMILY), EC2)
 }
 
-#[test]
-fn eks_auto_mode() {
-    follow("eks", "Karpenter and Auto Mode", Some("eks.amazonaws.com/instance-family"), EC2);
+fn eks_auto_mode() -> Fleet {
+    follow("eks", "Karpenter and Auto Mode", Some("eks.amazonaws.com/instance-family"), EC2)
 }
 
-#[test]
-fn eks_managed_node_groups() {
-    follow("eks", "Managed node groups", None, EC2);
+fn eks_managed_node_groups() -> Fleet {
+    follow("eks", "Managed node groups", None, EC2)
 }
 
 #[test]
 fn eks_nodepool_gets_families_for_its_baseline_and_keeps_them_when_applied_again() {
     let scenario = Scenario::alone();
-    if !scenario.serves("NodePool") {
-        return;
-    }
     let pool = merged(&example("eks", "A baseline on a NodePool")[0], &json!({"metadata": {"name": "$id"}}));
     let stored = scenario.pipe("apply -o json", &pool).json();
     let requirements = items(&stored["spec"]["template"]["spec"]["requirements"]);
@@ -100,22 +105,18 @@ fn eks_nodepool_gets_families_for_its_baseline_and_keeps_them_when_applied_again
     scenario.apply(pool.to_string().replace("c6i", "c6j")).refused().saying(&["c6j"]);
 }
 
-#[test]
-fn gke_node_pools() {
-    follow("gke", "Node pools", Some("cloud.google.com/machine-family"), GCE);
+fn gke_node_pools() -> Fleet {
+    follow("gke", "Node pools", Some("cloud.google.com/machine-family"), GCE)
 }
 
-#[test]
-fn gke_spot_and_standard() {
-    follow("gke", "Spot and standard capacity", Some("cloud.google.com/machine-family"), GCE);
+fn gke_spot_and_standard() -> Fleet {
+    follow("gke", "Spot and standard capacity", Some("cloud.google.com/machine-family"), GCE)
 }
 
-#[test]
-fn aks_node_pools() {
-    follow("aks", "Node pools", None, AZURE);
+fn aks_node_pools() -> Fleet {
+    follow("aks", "Node pools", None, AZURE)
 }
 
-#[test]
-fn aks_with_karpenter() {
-    follow("aks", "Karpenter", Some("karpenter.azure.com/sku-series"), AZURE);
+fn aks_with_karpenter() -> Fleet {
+    follow("aks", "Karpenter", Some("karpenter.azure.com/sku-series"), AZURE)
 }

@@ -49,7 +49,7 @@ fn a_baseline_counts_wherever_it_is_set_and_the_highest_wins() {
 
     scenario.annotate("namespace/$id", "cpu-baseline", "c6i").accepted();
     assert_eq!(admits(&sample.object), ["c6i", "c7a"]);
-    assert_eq!(admits(&own("m5")), ["c6i", "c7a"], "a tenant cannot lower the floor");
+    assert_eq!(admits(&own("m5")), ["c6i", "c7a"], "a tenant cannot lower the baseline");
     scenario.annotate("localqueue/main", "cpu-baseline", "c7a").accepted();
     assert_eq!(admits(&sample.object), ["c7a"]);
 }
@@ -186,7 +186,7 @@ fn a_record_without_its_affinity_earns_nothing() {
 }
 
 #[test]
-fn a_waiting_job_cannot_be_edited_out_of_its_floor() {
+fn a_waiting_job_cannot_be_edited_out_of_its_baseline() {
     let scenario = held(Some("c6i"));
     scenario.apply(stream(&[local_queue("open"), job("guarded").object, job("free").queued("open").object])).accepted();
 
@@ -219,12 +219,11 @@ fn a_job_cannot_slip_in_ahead_of_its_queue() {
 }
 
 #[test]
-fn a_job_that_kueue_sends_to_the_default_queue_is_guarded() {
+#[ignore = "needs a real Kueue"]
+fn a_job_that_is_sent_to_the_default_queue_is_guarded_with_kueue() {
     let scenario = held(None);
+    scenario.cluster.require_kueue();
     scenario.apply(with(&local_queue("default"), "cpu-baseline", "c6i")).accepted();
-    if !scenario.cluster.schedules {
-        return;
-    }
     let stored = eventually("Kueue to know the default queue", || {
         let job = scenario.pipe("create --dry-run=server -o json", objects::job().object).json();
         if job["metadata"]["labels"][QUEUE_LABEL] == "default" { Ok(job) } else { Err(job.to_string()) }

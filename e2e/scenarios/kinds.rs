@@ -1,11 +1,11 @@
-//! Every workload kind. A kind that the cluster does not serve is passed over.
+//! Every workload kind. The loopback cluster serves them all; on another, a kind without its CRD is passed over.
 
 use serde_json::{Value, json};
 
 use super::families_within;
 use crate::{
     harness::{Scenario, builders, eventually, items, stream},
-    objects,
+    objects::{self, Sample},
 };
 
 fn training_runtime() -> Value {
@@ -16,20 +16,30 @@ fn training_runtime() -> Value {
     builders::object("trainer.kubeflow.org/v1alpha1", "TrainingRuntime", "runtime", spec)
 }
 
-/// With Kueue, this also checks our paths against its adapters: the Workload that it builds must have the affinity.
-#[test]
-fn every_pod_template_of_every_kind_is_guarded() {
-    let scenario = Scenario::new();
+/// Sets up a queue with the baseline c6i, and returns a sample for that queue of each kind that the cluster serves.
+fn set_up(scenario: &Scenario) -> Vec<Sample> {
     scenario.slow_first(&json!({"stopPolicy": "Hold"}), Some("c6i"));
     if scenario.serves("TrainingRuntime") {
         scenario.apply(training_runtime()).accepted();
     }
-    let mut samples = objects::every_kind();
-    samples.retain(|sample| scenario.serves(sample.object["kind"].as_str().unwrap()));
-    let manifests: Vec<_> = samples.iter().map(|sample| sample.clone().queued("main").object).collect();
-    let stored = scenario.pipe("apply -o json", stream(&manifests)).json();
+    let mut samples: Vec<_> = objects::every_kind().into_iter().map(|sample| sample.queued("main")).collect();
+    if !scenario.cluster.is_on_loopback() {
+        samples.retain(|sample| scenario.serves(sample.object["kind"].as_str().unwrap()));
+        assert!(!samples.is_empty(), "the cluster serves no workload kind");
+    }
+    samples
+}
+
+#[test]
+fn every_pod_template_of_every_kind_is_guarded() {
+    let scenario = Scenario::new();
+    let samples = set_up(&scenario);
+    let manifests = stream(samples.iter().map(|sample| &sample.object));
+    let stored = scenario.pipe("apply -o json", &manifests).json();
+    assert_eq!(items(&stored["items"]).len(), samples.len(), "{stored}");
     for (sample, stored) in samples.iter().zip(items(&stored["items"])) {
-        // A TrainJob's affinity goes in a patch of our own, which only Kueue's Workload can vouch for.
+        assert_eq!(stored["kind"], sample.object["kind"]);
+        // A TrainJob's affinity goes in a patch of our own. Only Kueue's Workload shows that the patch takes effect.
         let everywhere = if stored["kind"] == "TrainJob" {
             affinities_in(stored)
         } else {
@@ -40,12 +50,18 @@ fn every_pod_template_of_every_kind_is_guarded() {
             "{stored}"
         );
     }
-    let again = scenario.pipe("apply -o json", stream(&manifests)).json();
+    let again = scenario.pipe("apply -o json", &manifests).json();
     assert_eq!(affinities_in(&again), affinities_in(&stored), "applying again must change nothing");
+}
 
-    if !scenario.cluster.schedules {
-        return;
-    }
+/// This holds our paths to the pod templates against those in Kueue's own adapters.
+#[test]
+#[ignore = "needs a real Kueue"]
+fn the_workload_of_every_kind_has_the_affinity_with_kueue() {
+    let scenario = Scenario::new();
+    scenario.cluster.require_kueue();
+    let manifests: Vec<_> = set_up(&scenario).into_iter().map(|sample| sample.object).collect();
+    scenario.apply(stream(&manifests)).accepted();
     let workloads = eventually("Kueue to build a Workload for each kind", || {
         let workloads = scenario.get("workloads.kueue.x-k8s.io")["items"].take();
         let is_built = |kind: &&Value| {
@@ -57,7 +73,9 @@ fn every_pod_template_of_every_kind_is_guarded() {
         if missing.is_empty() { Ok(workloads.clone()) } else { Err(format!("none for {missing:?}")) }
     });
     for workload in items(&workloads) {
-        for pod_set in items(&workload["spec"]["podSets"]) {
+        let pod_sets = items(&workload["spec"]["podSets"]);
+        assert!(!pod_sets.is_empty(), "{workload}");
+        for pod_set in pod_sets {
             let families = families_within(&pod_set["template"]["spec"]["affinity"]);
             assert_eq!(families, ["c6i", "c7a"], "pod set {} of {}", pod_set["name"], workload["metadata"]["name"]);
         }

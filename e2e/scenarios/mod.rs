@@ -124,6 +124,7 @@ impl Scenario {
 
     /// Waits until `count` Pods are bound, and names their nodes.
     fn bound_nodes(&self, count: usize) -> Vec<String> {
+        self.cluster.require_kueue();
         eventually("Pods to be bound", || {
             let pods = self.get("pods");
             let nodes: Vec<_> =

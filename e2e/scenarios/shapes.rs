@@ -101,11 +101,9 @@ fn others() -> Vec<(&'static str, Value)> {
 
 /// Kueue runs without flavorguard here, so that every refusal is its own.
 #[test]
+#[ignore = "needs a real Kueue"]
 fn check_refuses_what_kueue_refuses() {
-    let Some(kueue) = Kueue::from_env() else {
-        eprintln!("KUEUE_BIN is not set: skipping the comparison of `check` with Kueue");
-        return;
-    };
+    let kueue = Kueue::find().unwrap();
     let plane = ControlPlane::start();
     let _running = kueue.install(&plane);
 

@@ -71,6 +71,7 @@ fn any_field_of_any_wrong_type_or_depth_gets_a_400_or_a_proper_answer() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs /proc, to read the peak memory")]
 fn large_bodies_and_idle_connections_leave_good_reviews_answered_in_bounded_memory() {
     let server = Server::start(&[]);
     let idle: Vec<_> = (0..500).map(|_| server.client.connect().unwrap()).collect();
@@ -110,11 +111,9 @@ fn large_bodies_and_idle_connections_leave_good_reviews_answered_in_bounded_memo
     drop(idle);
 
     // This is the limit that the byte budget exists to hold, and not a measure of speed.
-    if let Ok(status) = std::fs::read_to_string(format!("/proc/{}/status", server.process.id())) {
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")?.trim().parse().ok());
-        eprintln!("peak memory: {peak:?} KiB");
-        assert!(peak.is_some_and(|kib: u64| kib < 100 << 10));
-    }
+    let status = std::fs::read_to_string(format!("/proc/{}/status", server.process.id())).unwrap();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")?.trim().parse().ok());
+    assert!(peak.is_some_and(|kib: u64| kib < 100 << 10), "the peak was {peak:?} KiB");
 }
 
 #[test]

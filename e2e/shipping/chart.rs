@@ -19,8 +19,8 @@ const PEM: &str = "-----BEGIN CERTIFICATE-----";
 struct Helm(PathBuf);
 
 impl Helm {
-    fn find() -> Option<Self> {
-        optional_tool("helm").map(Self)
+    fn find() -> Self {
+        Self(optional_tool("helm"))
     }
 
     /// `helm ARGS flavorguard CHART` with these values.
@@ -101,8 +101,9 @@ fn comparable(objects: Vec<Value>) -> BTreeMap<String, Value> {
 }
 
 #[test]
+#[ignore = "needs helm"]
 fn the_chart_installs_what_kustomize_does() {
-    let Some(helm) = Helm::find() else { return };
+    let helm = Helm::find();
     let monitoring = json!({"monitoring": {"serviceMonitor": true, "alerts": true, "dashboard": true}});
     for (folders, values) in [
         (&["manifests"][..], json!({})),
@@ -126,16 +127,18 @@ fn the_chart_and_its_image_have_the_crates_version() {
 }
 
 #[test]
+#[ignore = "needs helm"]
 fn rendering_is_repeatable_and_holds_no_certificate_of_its_own() {
-    let Some(helm) = Helm::find() else { return };
+    let helm = Helm::find();
     let [first, second] = [(); 2].map(|()| helm.template(NAMESPACE, &everything()).accepted().stdout.clone());
     assert_eq!(first, second);
     assert!(!first.contains("caBundle"));
 }
 
 #[test]
+#[ignore = "needs helm"]
 fn another_namespace_replaces_the_default_everywhere_and_is_exempt() {
-    let Some(helm) = Helm::find() else { return };
+    let helm = Helm::find();
     let values =
         json!({"exemptNamespaces": ["123"], "certificates": {"mode": "certManager"}, "monitoring": {"alerts": true}});
     let text = helm.template("guard", &values).accepted().stdout.clone();
@@ -146,8 +149,9 @@ fn another_namespace_replaces_the_default_everywhere_and_is_exempt() {
 }
 
 #[test]
+#[ignore = "needs helm"]
 fn a_supplied_pair_is_mounted_and_trusted_and_needs_no_right_to_write() {
-    let Some(helm) = Helm::find() else { return };
+    let helm = Helm::find();
     let objects = helm.objects(&json!({"certificates": {"mode": "supplied", "secretName": "mine", "caBundle": PEM}}));
     assert_eq!(pod(&objects)["spec"]["volumes"][0]["secret"]["secretName"], "mine");
     for webhook in webhooks(&objects) {
@@ -157,8 +161,9 @@ fn a_supplied_pair_is_mounted_and_trusted_and_needs_no_right_to_write() {
 }
 
 #[test]
+#[ignore = "needs helm"]
 fn catalogs_are_mounted_in_order_and_changing_one_replaces_the_pods() {
-    let Some(helm) = Helm::find() else { return };
+    let helm = Helm::find();
     let mut values = everything();
     let before = helm.objects(&values);
     let files = &find(&before, "ConfigMap")["data"];
@@ -169,8 +174,9 @@ fn catalogs_are_mounted_in_order_and_changing_one_replaces_the_pods() {
 }
 
 #[test]
+#[ignore = "needs helm"]
 fn the_values_reach_every_flag_that_a_pod_can_use_and_no_other() {
-    let Some(helm) = Helm::find() else { return };
+    let helm = Helm::find();
     let rendered = [everything(), json!({"certificates": {"mode": "certManager"}})].map(|values| helm.objects(&values));
     let flags = rendered.iter().flat_map(|objects| args(objects)).filter_map(|arg| Some(arg.split_once('=')?.0));
     // A Pod reads its namespace from the environment, and its objects from the cluster.
@@ -193,8 +199,9 @@ fn the_schema_lists_the_choices_that_the_server_takes() {
 }
 
 #[test]
+#[ignore = "needs helm"]
 fn mistaken_values_are_refused_by_name() {
-    let Some(helm) = Helm::find() else { return };
+    let helm = Helm::find();
     for (values, phrase) in [
         (json!({"exemptNamespace": ["a"]}), "exemptNamespace"),
         (json!({"exemptNamespaces": ["team-*"]}), "exemptNamespaces"),
@@ -212,8 +219,9 @@ fn mistaken_values_are_refused_by_name() {
 }
 
 #[test]
+#[ignore = "needs helm"]
 fn an_upgrade_keeps_the_servers_ca_bundle_and_uninstalling_keeps_the_crds() {
-    let Some(helm) = Helm::find() else { return };
+    let helm = Helm::find();
     let plane = ControlPlane::start();
     let kubectl = &plane.kubectl;
     let kubeconfig = format!("--kubeconfig={}", kubectl.kubeconfig().display());

@@ -2,15 +2,10 @@
 
 use std::{fs, process::Command};
 
-use super::skip;
 use crate::harness::{Certificates, ControlPlane, Installation, Outcome, container, project};
 
-fn image() -> Option<String> {
-    let image = container::image();
-    if image.is_none() {
-        skip("E2E_IMAGE is not set, as `make e2e-image` would do");
-    }
-    image
+fn image() -> String {
+    container::image().expect("this test needs E2E_IMAGE, which `make e2e-image` sets")
 }
 
 fn docker(args: &[&str]) -> Outcome {
@@ -18,8 +13,9 @@ fn docker(args: &[&str]) -> Outcome {
 }
 
 #[test]
+#[ignore = "needs the image; run `make e2e-image`"]
 fn the_image_is_one_layer_that_runs_as_a_user_and_credits_its_data() {
-    let Some(image) = image() else { return };
+    let image = image();
     let description = &docker(&["image", "inspect", &image]).json()[0];
     assert_eq!(description["Config"]["User"], "65532:65532");
     assert_eq!(description["RootFS"]["Layers"].as_array().unwrap().len(), 1);
@@ -36,8 +32,10 @@ fn the_image_is_one_layer_that_runs_as_a_user_and_credits_its_data() {
 }
 
 #[test]
+#[ignore = "needs the image; run `make e2e-image`"]
 fn a_confined_container_enforces_and_then_stops_cleanly_as_process_1() {
-    let Some(_) = image() else { return };
+    // Without an image, the installation would start the binary instead.
+    image();
     let plane = ControlPlane::start();
     let mut replica = Installation::new(&plane, Certificates::Managed).start(&plane);
     replica.process.signal("TERM");

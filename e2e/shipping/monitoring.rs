@@ -4,7 +4,7 @@ use std::{fs, process::Command};
 
 use serde_json::{Value, json};
 
-use super::{find, optional_tool, skip};
+use super::{find, optional_tool};
 use crate::harness::{Cluster, Outcome, items, project, render};
 
 fn alert_rules() -> Value {
@@ -21,7 +21,10 @@ fn queries() -> Vec<String> {
     let variables = items(&dashboard["templating"]["list"])
         .iter()
         .filter_map(|variable| Some(variable["query"].as_str()?.strip_prefix("label_values(")?.split_once(',')?.0));
-    rules.chain(targets).map(|query| query["expr"].as_str().unwrap()).chain(variables).map(Into::into).collect()
+    let (rules, targets): (Vec<_>, Vec<_>) = (rules.collect(), targets.collect());
+    assert!(!rules.is_empty() && !targets.is_empty(), "no alert or no panel was found");
+    let expressions = rules.into_iter().chain(targets).map(|query| query["expr"].as_str().unwrap());
+    expressions.chain(variables).map(Into::into).collect()
 }
 
 /// Each metric of ours in a query, with the `label="value"` pairs that select from it. Prometheus adds `job` itself.
@@ -38,9 +41,7 @@ fn selectors(query: &str) -> Vec<(&str, Vec<String>)> {
 
 #[test]
 fn every_metric_and_label_that_is_queried_is_exported() {
-    let Some(replica) = Cluster::shared().replica() else {
-        return skip("the server's ops port is not on this host");
-    };
+    let replica = Cluster::shared().replica().expect("only the scenarios can run on the cluster in E2E_KUBECONFIG");
     let (_, exported) = replica.ops("/metrics").unwrap();
     for query in queries() {
         let selectors = selectors(&query);
@@ -56,8 +57,9 @@ fn every_metric_and_label_that_is_queried_is_exported() {
 }
 
 #[test]
+#[ignore = "needs promtool"]
 fn every_query_parses_and_each_alert_fires_for_its_fault_alone() {
-    let Some(promtool) = optional_tool("promtool") else { return };
+    let promtool = optional_tool("promtool");
     let folder = tempfile::tempdir().unwrap();
     let write = |name, contents: Value| fs::write(folder.path().join(name), contents.to_string()).unwrap();
     let run = |args: [&str; 3]| Outcome::of(Command::new(&promtool).args(args).current_dir(&folder)).accepted();

@@ -11,7 +11,9 @@ const BYSTANDERS: &str = "---\napiVersion: kustomize.config.k8s.io/v1beta1\nkind
 
 fn examples() -> Vec<String> {
     let folder = |name| fs::read_dir(format!("{}/examples/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    folder("good").chain(folder("refused")).map(|entry| fs::read_to_string(entry.unwrap().path()).unwrap()).collect()
+    let files: Vec<_> = folder("good").chain(folder("refused")).collect();
+    assert!(!files.is_empty(), "examples/ holds no file");
+    files.into_iter().map(|entry| fs::read_to_string(entry.unwrap().path()).unwrap()).collect()
 }
 
 /// The exit status and the findings, with the findings' lines apart.

@@ -105,7 +105,9 @@ fn assert_proper(decision: &Decision, review: &Review) {
 fn every_seed_and_every_past_find_passes() {
     for (name, _) in TARGETS {
         let folder = format!("{}/fuzz/corpus/{name}", env!("CARGO_MANIFEST_DIR"));
-        for file in std::fs::read_dir(folder).unwrap() {
+        let files: Vec<_> = std::fs::read_dir(&folder).unwrap().collect();
+        assert!(!files.is_empty(), "{folder} is empty");
+        for file in files {
             let path = file.unwrap().path();
             println!("{}", path.display());
             target(name).unwrap()(&String::from_utf8_lossy(&std::fs::read(path).unwrap()));

@@ -130,12 +130,9 @@ fn every_misconfiguration_gets_the_finding_on_its_first_line_in_either_api_versi
 }
 
 #[test]
+#[ignore = "needs PUBLIC_SETUPS, a folder of other people's Kueue files"]
 fn no_public_setup_is_denied() {
-    let Some(folder) = std::env::var_os("PUBLIC_SETUPS").filter(|folder| !folder.is_empty()) else {
-        // Written past the test runner's capture, so that the skip shows.
-        std::io::Write::write_all(&mut std::io::stderr(), b"skipped: PUBLIC_SETUPS names no folder\n").unwrap();
-        return;
-    };
+    let folder = std::env::var_os("PUBLIC_SETUPS").expect("this test needs PUBLIC_SETUPS");
     let files = yaml_files(Path::new(&folder));
     let read = |path: &PathBuf| documents(&std::fs::read_to_string(path).unwrap());
     let mut counts: BTreeMap<_, usize> = BTreeMap::new();

@@ -1,5 +1,7 @@
+use std::cell::Cell;
+
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+use proptest::test_runner::{RngSeed, TestRunner};
 use serde_json::json;
 
 use super::setup::{Setup, families, flavor};
@@ -83,18 +85,20 @@ fn fallback_holds_no_surprise() {
     insta::assert_snapshot!(run(cases));
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
-
-    #[test]
-    fn the_order_that_a_finding_gives_passes(
-        flavors in prop::collection::vec((
-            prop::sample::select(&["c5", "m5", "c5a", "c6i", "c6a", "m6a", "c7i", "m7i", "r6i", "c7a", "new"][..]),
-            prop::sample::select(&["", "capacity=spot", "capacity=on-demand", "capacity=reserved"][..]),
-        ), 2..12),
-        orders in Just(vec!["SpotFirst", "CheapestFirst", "FastestFirst"]).prop_shuffle(),
-        count in 1..=3_usize,
-    ) {
+#[test]
+fn the_order_that_a_finding_gives_passes() {
+    let family = prop::sample::select(&["c5", "m5", "c5a", "c6i", "c6a", "m6a", "c7i", "m7i", "r6i", "c7a", "new"][..]);
+    let capacity = prop::sample::select(&["", "capacity=spot", "capacity=on-demand", "capacity=reserved"][..]);
+    let orders = Just(vec!["SpotFirst", "CheapestFirst", "FastestFirst"]).prop_shuffle();
+    let cases = (prop::collection::vec((family, capacity), 2..12), orders, 1..=3_usize);
+    let config = ProptestConfig {
+        cases: 48,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
+    let misordered = Cell::new(0);
+    let outcome = TestRunner::new(config).run(&cases, |(flavors, orders, count)| {
         let names: Vec<_> = (0..flavors.len()).map(|index| format!("f{index}")).collect();
         let setup = names.iter().zip(flavors).fold(Setup::default(), |setup, (name, (family, capacity))| {
             setup.flavor(name, &format!("family={family} {capacity}"))
@@ -105,7 +109,11 @@ proptest! {
             Some(finding.help.split_once(": ").unwrap().1.to_owned())
         };
         if let Some(right) = advice(&names.join(", ")) {
+            misordered.set(misordered.get() + 1);
             prop_assert_eq!(advice(&right), None);
         }
-    }
+        Ok(())
+    });
+    outcome.unwrap_or_else(|failure| panic!("{failure}"));
+    assert!(misordered.get() >= 16, "only {} of the generated queues were out of order", misordered.get());
 }
