@@ -6,7 +6,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::Value;
 
 use super::model::{TERMS, carries, kueue_picks, schedules};
-use super::world::{BASELINES, Flavor, Node, TYPE, World, world};
+use super::world::{BASELINES, GeneratedFlavor, GeneratedNode, TYPE, World, world};
 use crate::dev::testing::{mutated, validated};
 use crate::finding::Finding;
 use crate::snapshot::Snapshot;
@@ -24,7 +24,7 @@ impl Case {
         &self.stored["spec"]["template"]["spec"]
     }
 
-    fn picks(pod: &Value, flavor: &Flavor) -> bool {
+    fn picks(pod: &Value, flavor: &GeneratedFlavor) -> bool {
         kueue_picks(pod, &flavor.labels, &flavor.labels.keys().collect::<Vec<_>>())
     }
 
@@ -32,7 +32,7 @@ impl Case {
         self.pod().pointer(TERMS).and_then(Value::as_array).map_or(0, Vec::len)
     }
 
-    fn flavors(&self) -> impl Iterator<Item = (&[Flavor], &Flavor)> {
+    fn flavors(&self) -> impl Iterator<Item = (&[GeneratedFlavor], &GeneratedFlavor)> {
         self.world.groups.iter().flat_map(|group| group.iter().map(move |flavor| (&group[..], flavor)))
     }
 }
@@ -57,11 +57,12 @@ fn for_all(check: impl Fn(&Case) -> usize) {
 fn sound_no_slow_or_unknown_node_takes_the_pod() {
     for_all(|case| {
         let world = &case.world;
-        let is_vouched = |node: &Node| {
+        let is_vouched = |node: &GeneratedNode| {
             case.flavors()
                 .any(|(_, flavor)| world.is_declared_acceptable(flavor) && carries(&node.labels, &flavor.labels))
         };
-        let known_fast = |node: &&Node| world.is_fast(node) && (node.labels.contains_key(TYPE) || is_vouched(node));
+        let known_fast =
+            |node: &&GeneratedNode| world.is_fast(node) && (node.labels.contains_key(TYPE) || is_vouched(node));
         let others = world.nodes.iter().filter(|node| world.baseline.is_some() && !known_fast(node));
         others.inspect(|node| assert!(!schedules(case.pod(), &node.labels), "{node:?} takes {}", case.pod())).count()
     });
@@ -71,7 +72,7 @@ fn sound_no_slow_or_unknown_node_takes_the_pod() {
 fn steering_kueue_skips_what_is_below_or_not_allowed_or_we_say_so() {
     for_all(|case| {
         let world = &case.world;
-        let says = |flavor: &Flavor| {
+        let says = |flavor: &GeneratedFlavor| {
             case.findings.iter().any(|one| one.rule == "unskippable-flavor" && one.names == [flavor.name.as_str()])
         };
         let unwanted = case
@@ -82,7 +83,7 @@ fn steering_kueue_skips_what_is_below_or_not_allowed_or_we_say_so() {
             .pointer(TERMS)
             .and_then(Value::as_array)
             .is_some_and(|terms| terms.iter().all(|term| term["matchExpressions"].is_null()));
-        let check = |(_, flavor): &(&[Flavor], &Flavor)| {
+        let check = |(_, flavor): &(&[GeneratedFlavor], &GeneratedFlavor)| {
             assert!(!Case::picks(case.pod(), flavor) || says(flavor), "{} is picked for {}", flavor.name, case.pod());
             // Giving up is right only where a flavor has no label of its own.
             let own_label = |(key, value)| {
@@ -99,8 +100,8 @@ fn steering_kueue_skips_what_is_below_or_not_allowed_or_we_say_so() {
 fn complete_every_acceptable_flavor_and_node_stays() {
     for_all(|case| {
         let world = &case.world;
-        let usable = |node: &Node, pod: &Value| {
-            let serves = |group: &[Flavor], flavor: &Flavor| {
+        let usable = |node: &GeneratedNode, pod: &Value| {
+            let serves = |group: &[GeneratedFlavor], flavor: &GeneratedFlavor| {
                 let is_known =
                     world.baseline.is_none() || node.labels.contains_key(TYPE) || world.is_declared_acceptable(flavor);
                 (world.is_allowed(group, flavor) && carries(&node.labels, &flavor.labels) && Case::picks(pod, flavor))
@@ -119,7 +120,7 @@ fn complete_every_acceptable_flavor_and_node_stays() {
             known && schedules(pod, &node.labels)
         };
         // Steering comes first: a node that has all the labels of a forbidden flavor goes with it.
-        let forbidden = |node: &Node| {
+        let forbidden = |node: &GeneratedNode| {
             case.flavors()
                 .any(|(group, flavor)| !world.is_allowed(group, flavor) && carries(&node.labels, &flavor.labels))
         };
@@ -127,7 +128,7 @@ fn complete_every_acceptable_flavor_and_node_stays() {
             .nodes
             .iter()
             .filter(|node| node.present && world.is_fast(node) && !forbidden(node) && usable(node, &world.pod));
-        let check = |node: &&Node| {
+        let check = |node: &&GeneratedNode| {
             assert!(usable(node, case.pod()), "{node:?} is lost to {}", case.pod());
             let refusal = case.findings.iter().find(|one| one.rule == "no-acceptable-flavor");
             assert!(refusal.is_none(), "{node:?} would do, yet {refusal:?}");

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-pub type Labels = BTreeMap<String, String>;
+pub type ModelLabels = BTreeMap<String, String>;
 
 pub const TERMS: &str = "/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms";
 
-fn holds(expression: &Value, labels: &Labels) -> bool {
+fn holds(expression: &Value, labels: &ModelLabels) -> bool {
     let label = labels.get(expression["key"].as_str().unwrap());
     let among =
         || expression["values"].as_array().unwrap().iter().any(|value| value.as_str() == label.map(String::as_str));
@@ -29,14 +29,14 @@ fn selector(pod: &Value) -> impl Iterator<Item = (&String, &str)> {
     pod["nodeSelector"].as_object().into_iter().flatten().map(|(key, value)| (key, value.as_str().unwrap()))
 }
 
-pub fn schedules(pod: &Value, node: &Labels) -> bool {
+pub fn schedules(pod: &Value, node: &ModelLabels) -> bool {
     let matches = |term: &Value| !expressions(term).is_empty() && expressions(term).iter().all(|one| holds(one, node));
     selector(pod).all(|(key, value)| node.get(key).is_some_and(|own| own == value))
         && pod.pointer(TERMS).is_none_or(|terms| terms.as_array().unwrap().iter().any(matches))
 }
 
 /// Kueue keeps only what speaks of `keys`. If that empties any term, it drops the whole affinity.
-pub fn kueue_picks(pod: &Value, flavor: &Labels, keys: &[&String]) -> bool {
+pub fn kueue_picks(pod: &Value, flavor: &ModelLabels, keys: &[&String]) -> bool {
     let is_kept = |key: &str| keys.iter().any(|kept| *kept == key);
     let terms = pod.pointer(TERMS).and_then(Value::as_array).into_iter().flatten();
     let kept =
@@ -47,6 +47,6 @@ pub fn kueue_picks(pod: &Value, flavor: &Labels, keys: &[&String]) -> bool {
         && (dropped || terms.iter().any(|term| term.iter().all(|one| holds(one, flavor))))
 }
 
-pub fn carries(node: &Labels, labels: &Labels) -> bool {
+pub fn carries(node: &ModelLabels, labels: &ModelLabels) -> bool {
     labels.iter().all(|(key, value)| node.get(key) == Some(value))
 }

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select, subsequence};
 use serde_json::{Value, json};
 
-use super::model::{Labels, carries};
+use super::model::{ModelLabels, carries};
 use crate::dev::builders::{self, annotated};
 use crate::dev::testing;
 use crate::snapshot::Snapshot;
@@ -31,26 +31,26 @@ const MACHINES: [(&str, Option<usize>); 11] = [
 pub const BASELINES: [(&str, &str); 3] = [("c6i", "15%"), ("c6i", "0%"), ("c7a", "15%")];
 
 #[derive(Clone, Debug)]
-pub struct Node {
-    pub labels: Labels,
+pub struct GeneratedNode {
+    pub labels: ModelLabels,
     pub machine: usize,
     /// Whether it is in the cluster when the job is submitted.
     pub present: bool,
 }
 
 #[derive(Clone, Debug)]
-pub struct Flavor {
+pub struct GeneratedFlavor {
     pub name: String,
-    pub labels: Labels,
+    pub labels: ModelLabels,
     /// The machines that its `instance-families` names: always those that really are behind it.
     pub annotated: Option<Vec<usize>>,
 }
 
 #[derive(Clone, Debug)]
 pub struct World {
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<GeneratedNode>,
     /// For cpu, and perhaps for a second resource.
-    pub groups: Vec<Vec<Flavor>>,
+    pub groups: Vec<Vec<GeneratedFlavor>>,
     pub baseline: Option<usize>,
     pub allowed: Option<Vec<String>>,
     pub requests: bool,
@@ -66,7 +66,7 @@ pub fn meets(machine: usize, baseline: usize) -> Option<bool> {
     MACHINES[machine].1.map(|highest| highest > baseline)
 }
 
-fn node() -> impl Strategy<Value = Node> {
+fn node() -> impl Strategy<Value = GeneratedNode> {
     // From Karpenter, from a node group, or with no machine labels.
     let origin = select(vec![0, 0, 0, 1, 1, 2]);
     let places = (select(vec!["a", "b", "c"]), select(vec!["spot", "on-demand"]), select(vec!["x", "y"]));
@@ -82,20 +82,20 @@ fn node() -> impl Strategy<Value = Node> {
             ];
             let labels =
                 labels.into_iter().filter(|(.., has)| *has).map(|(key, value, _)| (key.to_owned(), value.to_owned()));
-            Node { labels: labels.collect(), machine, present }
+            GeneratedNode { labels: labels.collect(), machine, present }
         },
     )
 }
 
 /// Some labels of some node.
-fn labels(nodes: Vec<Node>, most: usize) -> impl Strategy<Value = Labels> {
+fn labels(nodes: Vec<GeneratedNode>, most: usize) -> impl Strategy<Value = ModelLabels> {
     (select(nodes), subsequence(KEYS.to_vec(), 0..=most)).prop_map(|(mut node, keys)| {
         node.labels.retain(|key, _| keys.contains(&key.as_str()));
         node.labels
     })
 }
 
-fn pod(nodes: Vec<Node>) -> impl Strategy<Value = Value> {
+fn pod(nodes: Vec<GeneratedNode>) -> impl Strategy<Value = Value> {
     let term = (labels(nodes.clone(), 2), select(vec!["In", "In", "NotIn"])).prop_map(|(labels, operator)| {
         let tests: Vec<Value> =
             labels.iter().map(|(key, value)| json!({"key": key, "operator": operator, "values": [value]})).collect();
@@ -121,17 +121,17 @@ pub fn world() -> impl Strategy<Value = World> {
         let baseline = proptest::option::weighted(0.9, select(vec![0, 0, 0, 1, 2]));
         let parts = (groups, baseline, allowed, proptest::bool::weighted(0.9), pod(nodes.clone()));
         parts.prop_map(move |((first, second), baseline, allowed, requests, pod)| {
-            let flavor = |name: String, (labels, annotate): (Labels, bool)| {
+            let flavor = |name: String, (labels, annotate): (ModelLabels, bool)| {
                 let behind: Vec<usize> =
                     nodes.iter().filter(|node| carries(&node.labels, &labels)).map(|node| node.machine).collect();
                 let annotated =
                     (annotate && behind.iter().all(|machine| MACHINES[*machine].0.contains('.'))).then_some(behind);
-                Flavor { name, labels, annotated }
+                GeneratedFlavor { name, labels, annotated }
             };
             let group = |(group, flavors): (usize, Vec<_>)| {
                 flavors.into_iter().enumerate().map(|(at, one)| flavor(format!("f{group}{at}"), one)).collect()
             };
-            let groups: Vec<Vec<Flavor>> = [first].into_iter().chain(second).enumerate().map(group).collect();
+            let groups: Vec<Vec<GeneratedFlavor>> = [first].into_iter().chain(second).enumerate().map(group).collect();
             let names: Vec<&String> = groups.iter().flatten().map(|flavor| &flavor.name).collect();
             let allowed = allowed.map(|picks| picks.iter().map(|pick| (*pick.get(&names)).clone()).collect());
             World { nodes: nodes.clone(), groups, baseline, allowed, requests, pod }
@@ -176,13 +176,13 @@ impl World {
         }
     }
 
-    pub fn is_allowed(&self, group: &[Flavor], flavor: &Flavor) -> bool {
-        let names = |flavor: &Flavor| self.allowed.iter().flatten().any(|name| *name == flavor.name);
+    pub fn is_allowed(&self, group: &[GeneratedFlavor], flavor: &GeneratedFlavor) -> bool {
+        let names = |flavor: &GeneratedFlavor| self.allowed.iter().flatten().any(|name| *name == flavor.name);
         names(flavor) || !group.iter().any(names)
     }
 
     /// Whether everything that can be known to be behind `flavor` is below the baseline.
-    pub fn is_below(&self, flavor: &Flavor) -> bool {
+    pub fn is_below(&self, flavor: &GeneratedFlavor) -> bool {
         let pinned = flavor.labels.contains_key(TYPE) || flavor.labels.contains_key(FAMILY);
         let nodes = self.nodes.iter().filter(|node| carries(&node.labels, &flavor.labels) && (node.present || pinned));
         let seen = nodes.map(|node| node.labels.contains_key(TYPE).then_some(node.machine));
@@ -194,13 +194,13 @@ impl World {
         !machines.is_empty() && machines.iter().all(below)
     }
 
-    pub fn is_declared_acceptable(&self, flavor: &Flavor) -> bool {
+    pub fn is_declared_acceptable(&self, flavor: &GeneratedFlavor) -> bool {
         let acceptable = |machine: &usize| self.baseline.and_then(|baseline| meets(*machine, baseline)) == Some(true);
         flavor.annotated.as_ref().is_some_and(|machines| machines.iter().all(acceptable))
     }
 
     /// Whether `node` really is fast enough.
-    pub fn is_fast(&self, node: &Node) -> bool {
+    pub fn is_fast(&self, node: &GeneratedNode) -> bool {
         self.baseline.is_none_or(|baseline| meets(node.machine, baseline) == Some(true))
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::catalog::{Capacity, Machines};
 use crate::finding::Severity;
-use crate::rules::engine::label_index::{Set, members, set_of};
+use crate::rules::engine::label_index::{FlavorSet, members, set_of};
 use crate::rules::engine::queue::{QueueContext, ResolvedFlavor, ResolvedGroup, names, subject};
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::snapshot::Device;
@@ -26,7 +26,7 @@ fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
     // cpu and memory apart would otherwise be reported once from each side.
     let mut base_doomed = false;
     let mut partial = Vec::new();
-    for base in queue.groups.iter().filter(|group| is_base(group)).take(2).map(Base::new) {
+    for base in queue.groups.iter().filter(|group| is_base(group)).take(2).map(BaseGroup::new) {
         // A flavor that is listed twice is `flavor-coupling`'s to report.
         let others = queue.groups.iter().filter(|other| !base.shares_a_name(other));
         for other in others {
@@ -53,20 +53,20 @@ fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
 }
 
 /// A group from which every job gets a flavor, whatever else it asks for.
-struct Base<'q, 'a> {
+struct BaseGroup<'q, 'a> {
     group: &'q ResolvedGroup<'a>,
-    usable: Set,
+    usable: FlavorSet,
     /// All of its flavors exist. One that does not may yet turn out to fit.
     complete: bool,
-    spot: Set,
-    not_spot: Set,
-    lacking: [(Device, Set); 3],
+    spot: FlavorSet,
+    not_spot: FlavorSet,
+    lacking: [(Device, FlavorSet); 3],
     /// Those whose machines are known; the machines of any of them, and of all.
-    known: Set,
+    known: FlavorSet,
     any_and_all: Option<(Machines, Machines)>,
 }
 
-impl<'q, 'a> Base<'q, 'a> {
+impl<'q, 'a> BaseGroup<'q, 'a> {
     fn new(group: &'q ResolvedGroup<'a>) -> Self {
         let flavors = &group.flavors;
         let mut known = flavors.iter().filter_map(possible);
@@ -96,7 +96,7 @@ impl<'q, 'a> Base<'q, 'a> {
     }
 
     /// Its usable flavors that share no machine with `flavor`. Where some do and some do not, it may be only a few.
-    fn clashes(&self, flavor: &ResolvedFlavor<'_>, needs: &[Device]) -> Set {
+    fn clashes(&self, flavor: &ResolvedFlavor<'_>, needs: &[Device]) -> FlavorSet {
         let mut clashes = self.group.labels().contradicting(flavor.flavor.labels());
         clashes |= is_spot(flavor).map_or(0, |spot| if spot { self.not_spot } else { self.spot });
         clashes |= self.lacking.iter().filter(|(device, _)| needs.contains(device)).fold(0, |all, (_, set)| all | set);
@@ -160,10 +160,10 @@ fn help(other: &ResolvedGroup<'_>, base: &ResolvedGroup<'_>) -> String {
     )
 }
 
-type Pair<'f, 'a> = (&'f ResolvedFlavor<'a>, &'f ResolvedFlavor<'a>);
+type Clash<'f, 'a> = (&'f ResolvedFlavor<'a>, &'f ResolvedFlavor<'a>);
 
 fn deny(
-    pair: Pair<'_, '_>,
+    pair: Clash<'_, '_>,
     other: &ResolvedGroup<'_>,
     base: &ResolvedGroup<'_>,
     queue: &QueueContext<'_>,
@@ -179,7 +179,7 @@ fn deny(
 }
 
 fn warn(
-    pairs: &[Pair<'_, '_>],
+    pairs: &[Clash<'_, '_>],
     other: &ResolvedGroup<'_>,
     base: &ResolvedGroup<'_>,
     queue: &QueueContext<'_>,

@@ -4,27 +4,27 @@ use crate::k8s::{Labels, Name};
 use crate::rules::engine::queue::ResolvedFlavor;
 
 /// Some of a group's flavors: bit `n` stands for the flavor at index `n` of the slice that was indexed.
-pub type Set = u64;
+pub type FlavorSet = u64;
 
 pub struct LabelIndex<'a> {
     /// By key.
-    keys: Vec<Key<'a>>,
+    keys: Vec<IndexedKey<'a>>,
 }
 
-struct Key<'a> {
+struct IndexedKey<'a> {
     name: &'a Name,
-    carriers: Set,
+    carriers: FlavorSet,
     /// By value.
-    values: Vec<(&'a Name, Set)>,
+    values: Vec<(&'a Name, FlavorSet)>,
 }
 
 impl<'a> LabelIndex<'a> {
     pub fn new(flavors: &[ResolvedFlavor<'a>]) -> Self {
-        let mut keys: Vec<Key<'a>> = Vec::new();
+        let mut keys: Vec<IndexedKey<'a>> = Vec::new();
         for (bit, listed) in bits().zip(flavors) {
             for (name, value) in listed.flavor.labels().iter() {
                 let at = keys.binary_search_by(|key| key.name.cmp(name)).unwrap_or_else(|at| {
-                    keys.insert(at, Key { name, carriers: 0, values: Vec::new() });
+                    keys.insert(at, IndexedKey { name, carriers: 0, values: Vec::new() });
                     at
                 });
                 let key = &mut keys[at];
@@ -39,42 +39,42 @@ impl<'a> LabelIndex<'a> {
     }
 
     /// Those that carry the key, and those that give it this value.
-    fn find(&self, key: &Name, value: &Name) -> (Set, Set) {
+    fn find(&self, key: &Name, value: &Name) -> (FlavorSet, FlavorSet) {
         let Ok(at) = self.keys.binary_search_by(|known| known.name.cmp(key)) else { return (0, 0) };
-        let Key { carriers, values, .. } = &self.keys[at];
+        let IndexedKey { carriers, values, .. } = &self.keys[at];
         (*carriers, values.binary_search_by(|(known, _)| (*known).cmp(value)).map_or(0, |at| values[at].1))
     }
 
     /// Those that carry every one of `labels`.
-    pub fn supersets(&self, labels: &Labels) -> Set {
-        labels.iter().fold(Set::MAX, |set, (key, value)| set & self.find(key, value).1)
+    pub fn supersets(&self, labels: &Labels) -> FlavorSet {
+        labels.iter().fold(FlavorSet::MAX, |set, (key, value)| set & self.find(key, value).1)
     }
 
     /// Those that give one of these keys another value.
-    pub fn contradicting(&self, labels: &Labels) -> Set {
+    pub fn contradicting(&self, labels: &Labels) -> FlavorSet {
         let found = labels.iter().map(|(key, value)| self.find(key, value));
         found.fold(0, |set, (carriers, agreeing)| set | (carriers & !agreeing))
     }
 
     /// Each key with those that carry it.
-    pub fn keys(&self) -> impl Iterator<Item = (&'a Name, Set)> {
+    pub fn keys(&self) -> impl Iterator<Item = (&'a Name, FlavorSet)> {
         self.keys.iter().map(|key| (key.name, key.carriers))
     }
 }
 
 /// The set of the first flavor alone, then of the second, and so on.
-pub fn bits() -> impl Iterator<Item = Set> {
-    (0..Set::BITS).map(|index| 1 << index)
+pub fn bits() -> impl Iterator<Item = FlavorSet> {
+    (0..FlavorSet::BITS).map(|index| 1 << index)
 }
 
-pub fn set_of<'a>(flavors: &[ResolvedFlavor<'a>], keep: impl Fn(&ResolvedFlavor<'a>) -> bool) -> Set {
+pub fn set_of<'a>(flavors: &[ResolvedFlavor<'a>], keep: impl Fn(&ResolvedFlavor<'a>) -> bool) -> FlavorSet {
     bits().zip(flavors).filter(|(_, listed)| keep(listed)).fold(0, |set, (bit, _)| set | bit)
 }
 
 pub fn members<'f, 'a>(
-    mut set: Set,
+    mut set: FlavorSet,
     flavors: &'f [ResolvedFlavor<'a>],
-) -> impl Iterator<Item = (Set, &'f ResolvedFlavor<'a>)> {
+) -> impl Iterator<Item = (FlavorSet, &'f ResolvedFlavor<'a>)> {
     std::iter::from_fn(move || {
         let index = (set != 0).then(|| set.trailing_zeros())?;
         set &= set - 1;

@@ -27,13 +27,13 @@ pub const RULE: Rule = Rule {
 const TIE: f64 = 1.05;
 
 /// An order, and the policy that chose it or None for the queue itself.
-type Choice<'a> = (Vec<FlavorOrder>, Option<&'a Name>);
+type ChosenOrder<'a> = (Vec<FlavorOrder>, Option<&'a Name>);
 
 fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
     let policies = queue.cluster.policies_for(queue.spec);
     let chosen = policies.filter_map(|policy| Some((policy.spec.flavor_order.clone()?, Some(&policy.metadata.name))));
     let own = queue.spec.metadata.annotation(annotation::FLAVOR_ORDER).and_then(|text| FlavorOrder::parse(text).ok());
-    let choices: Vec<Choice<'_>> =
+    let choices: Vec<ChosenOrder<'_>> =
         chosen.chain(own.map(|own| (own, None))).filter(|(all, _)| !all.is_empty()).collect();
     if choices.is_empty() {
         return;
@@ -69,7 +69,7 @@ fn chooser(policy: Option<&Name>) -> String {
     policy.map_or("this queue's annotation".to_owned(), |name| format!("FlavorPolicy {name}"))
 }
 
-fn conflict(choices: &[Choice<'_>], report: &mut Reporter<'_>) {
+fn conflict(choices: &[ChosenOrder<'_>], report: &mut Reporter<'_>) {
     let asks = choices.iter().map(|(orders, policy)| {
         format!("{} asks for {}", chooser(*policy), Vec::from_iter(orders.iter().map(|order| order.name())).join(","))
     });
@@ -85,7 +85,7 @@ fn judge(
     group: &ResolvedGroup<'_>,
     flavors: &[ResolvedFlavor<'_>],
     orders: &[FlavorOrder],
-    choices: &[Choice<'_>],
+    choices: &[ChosenOrder<'_>],
     certain: bool,
     report: &mut Reporter<'_>,
 ) -> bool {

@@ -1,7 +1,7 @@
 //! Flavors of one group that are told apart by different label keys.
 
 use crate::finding::Severity;
-use crate::rules::engine::label_index::{Set, members, set_of};
+use crate::rules::engine::label_index::{FlavorSet, members, set_of};
 use crate::rules::engine::queue::{QueueContext, ResolvedGroup, names, subject};
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
 
@@ -25,7 +25,7 @@ fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
     }
 }
 
-fn judge(group: &ResolvedGroup<'_>, peers: Set, report: &mut Reporter<'_>) {
+fn judge(group: &ResolvedGroup<'_>, peers: FlavorSet, report: &mut Reporter<'_>) {
     let (flavors, index) = (&group.flavors, group.labels());
     let uneven = || index.keys().filter(|(_, carriers)| carriers & peers != 0 && peers & !carriers != 0);
     if uneven().next().is_none() {

@@ -52,12 +52,12 @@ fn check_labels(flavor: &Flavor, cluster: &Snapshot, report: &mut Reporter<'_>) 
     };
     let has_karpenter =
         flavor.labels().keys().any(|key| is_karpenter_label(key)) || cluster.of_kind(Kind::NodePool).next().is_some();
-    let mut sound: Vec<Label<'_>> = Vec::new();
+    let mut sound: Vec<FlavorLabel<'_>> = Vec::new();
     for (key, value) in flavor.labels().iter().take(invalid_object::MAX_ITEMS) {
         if unknowable(key) || wrong_value(key, value, has_karpenter, report) || unlisted(key, value, catalog, report) {
             continue;
         }
-        let label = Label::new(key, value, catalog);
+        let label = FlavorLabel::new(key, value, catalog);
         if let Some(other) = sound.iter().find(|other| label.contradicts(other)) {
             let message = format!("no machine is both {}={} and {key}={value}. {HARM}", other.key, other.value);
             report
@@ -78,13 +78,13 @@ fn check_labels(flavor: &Flavor, cluster: &Snapshot, report: &mut Reporter<'_>) 
     }
 }
 
-struct Label<'a> {
+struct FlavorLabel<'a> {
     key: &'a Name,
     value: &'a Name,
     machines: Option<Machines>,
 }
 
-impl<'a> Label<'a> {
+impl<'a> FlavorLabel<'a> {
     fn new(key: &'a Name, value: &'a Name, catalog: &Catalog) -> Self {
         let machines = catalog.selected_by(&[Requirement::new(key.clone(), Operator::In, [value.clone()])], false);
         // What the catalog does not know can contradict nothing.
