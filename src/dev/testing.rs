@@ -18,7 +18,7 @@ pub fn documents(yaml: &str) -> Vec<Document> {
     documents
 }
 
-/// The documents that belong in a snapshot.
+/// Parses the documents in `yaml` that are of a kind that a snapshot holds.
 pub fn objects(yaml: &str) -> Vec<Object> {
     let parse = |document: Document| {
         Some(Object::parse(Kind::of(&document.api_version, &document.kind)?, &document.json).unwrap())
@@ -59,7 +59,7 @@ pub fn cluster_of(objects: impl IntoIterator<Item = Value>) -> Snapshot {
     cluster
 }
 
-/// The one document in `yaml`.
+/// Parses the one document in `yaml`.
 pub fn value(yaml: &str) -> Value {
     serde_saphyr::from_str(yaml).unwrap()
 }
@@ -69,7 +69,7 @@ pub fn review_body(object: &Value, old: Option<&Value>, user: &str) -> Vec<u8> {
     builders::review(object, old, user).to_string().into_bytes()
 }
 
-/// `object` after the mutating webhook.
+/// Returns `object` as the mutating webhook leaves it.
 #[track_caller]
 pub fn mutated(object: &Value, old: Option<&Value>, cluster: &Snapshot) -> Value {
     let decision = admission::mutate(&Review::parse(&review_body(object, old, "tenant")).unwrap(), cluster);
@@ -80,6 +80,7 @@ pub fn mutated(object: &Value, old: Option<&Value>, cluster: &Snapshot) -> Value
     object
 }
 
+/// Returns what the validating webhook finds in `object`.
 pub fn validated(object: &Value, old: Option<&Value>, cluster: &Snapshot) -> Vec<Finding> {
     admission::validate(&Review::parse(&review_body(object, old, "tenant")).unwrap(), cluster).findings
 }

@@ -1,4 +1,4 @@
-//! The rules: one a file, with its manual beside it, all listed in [`RULES`].
+//! The rules. Each has a file of its own with its manual beside it, and all are listed in [`RULES`].
 
 mod any;
 mod coupling;
@@ -52,11 +52,11 @@ pub static RULES: &[&Rule] = &[
 pub struct Rule {
     pub id: &'static str,
     pub family: RuleFamily,
-    /// What it is unless a policy says otherwise.
+    /// The severity of the rule's findings, unless a policy sets another.
     pub severity: Severity,
-    /// The cluster refuses this whatever we say, so no policy or `ignore` changes it.
+    /// Whether the cluster itself refuses what the rule finds. No policy or `ignore` changes such a finding.
     pub fixed: bool,
-    /// One line on what it finds.
+    /// One line that says what the rule finds.
     pub summary: &'static str,
     /// The harm, a bad example and a good one, in Markdown. The examples are run as tests.
     pub docs: &'static str,
@@ -84,19 +84,20 @@ impl RuleFamily {
     }
 }
 
-/// A rule's test of one kind of object.
+/// The function with which a rule checks one kind of object.
 ///
-/// The snapshot holds a flavor or Cohort that is being judged. It may lack any other object that is, or hold an older
-/// version of it: queues are reviewed too often to copy a snapshot for each.
+/// When a flavor or a Cohort is checked, the snapshot already holds the version that is being checked. When any other
+/// object is, the snapshot may lack it or hold an older version: queues are reviewed too often to copy a snapshot for
+/// each review.
 pub enum Check {
     Queue(fn(&engine::queue::QueueContext<'_>, &mut Reporter<'_>)),
     Flavor(fn(&Flavor, &Snapshot, &mut Reporter<'_>)),
     Cohort(fn(&Cohort, &Snapshot, &mut Reporter<'_>)),
     LocalQueue(fn(&LocalQueue, &Snapshot, &mut Reporter<'_>)),
-    /// Every kind in a snapshot.
+    /// Runs on every kind of object that a snapshot holds.
     Object(fn(&Object, &Snapshot, &mut Reporter<'_>)),
     Workload(fn(&WorkloadContext<'_>, &Snapshot, &mut Reporter<'_>)),
-    /// A flavor that is about to be deleted.
+    /// Runs on a flavor that is about to be deleted.
     FlavorDeletion(fn(&Flavor, &Snapshot, &mut Reporter<'_>)),
 }
 

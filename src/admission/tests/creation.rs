@@ -13,7 +13,7 @@ fn unqueued() -> Value {
 }
 
 #[test]
-fn every_holder_can_raise_the_floor_and_none_can_lower_it() {
+fn every_holder_can_raise_the_baseline_and_none_can_lower_it() {
     let local =
         |baseline| annotated(kueue("LocalQueue", "batch", json!({"clusterQueue": "batch"})), BASELINE, baseline);
     let policy = |baseline| builders::flavor_policy("p", json!({"cpuBaseline": {"anyOf": [baseline]}}));
@@ -98,7 +98,7 @@ fn past_sixteen_terms_kueue_still_skips() {
     assert_eq!((terms(&stored).len(), listed(&stored, "pool", "NotIn"), findings), (9, vec!["a".to_owned()], vec![]));
 }
 
-/// Users store this, so it must read the same in every later release.
+/// Users store the `applied` annotation, so it must read the same in every later release.
 #[test]
 fn the_first_format_of_applied_is_written_and_read() {
     let cluster = batch(&[flavor("slow", json!({TYPE: "m5.large"})), flavor("fast", json!({TYPE: "h1.2xlarge"}))], &[]);

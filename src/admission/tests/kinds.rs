@@ -104,8 +104,8 @@ fn a_train_job_keeps_its_runtimes_terms_in_either_list() {
         "/runtimePatches/0/trainingRuntimeSpec/template/spec/replicatedJobs/1/template/spec/template/spec",
         "/podTemplateOverrides/1/spec",
     ] {
-        let tests = stored["spec"].pointer(&format!("{path}{TERMS}/0/matchExpressions")).unwrap();
-        assert_eq!([&tests[0]["key"], &tests[1]["key"]], ["zone", FAMILY]);
+        let requirements = stored["spec"].pointer(&format!("{path}{TERMS}/0/matchExpressions")).unwrap();
+        assert_eq!([&requirements[0]["key"], &requirements[1]["key"]], ["zone", FAMILY]);
     }
     let in_a_file = submit(kind, &bare.to_string(), "default", &cluster()).unwrap().mutated.unwrap();
     assert!(in_a_file["spec"]["podTemplateOverrides"].is_null());

@@ -32,13 +32,13 @@ fn queues(name: &str, flavors: &[&str], baseline: Option<&str>) -> [Value; 2] {
     [queue, builders::local_queue(name, name)]
 }
 
-/// The queue `batch` with baseline c6i over `flavors`, beside `others`.
+/// A cluster with `flavors`, a queue `batch` that lists them under the baseline c6i, and the objects in `others`.
 fn batch(flavors: &[Value], others: &[Value]) -> Snapshot {
     let names: Vec<&str> = flavors.iter().map(|flavor| flavor["metadata"]["name"].as_str().unwrap()).collect();
     cluster_of(flavors.iter().cloned().chain(queues("batch", &names, Some("c6i"))).chain(others.iter().cloned()))
 }
 
-/// The same over the families m5, c6i and c7a.
+/// The cluster of [`batch`], with a flavor for each of the families m5, c6i and c7a.
 fn by_family(others: &[Value]) -> Snapshot {
     batch(&["m5", "c6i", "c7a"].map(|name| flavor(name, json!({FAMILY: name}))), others)
 }
@@ -67,16 +67,17 @@ fn terms(job: &Value) -> Vec<Value> {
 
 /// The values of the first term's first expression with this key and operator.
 fn listed(job: &Value, key: &str, operator: &str) -> Vec<String> {
-    let tests = terms(job).first().and_then(|term| term["matchExpressions"].as_array().cloned()).unwrap_or_default();
-    let test = tests.iter().find(|test| test["key"] == key && test["operator"] == operator);
-    test.map(|test| serde_json::from_value(test["values"].clone()).unwrap()).unwrap_or_default()
+    let requirements =
+        terms(job).first().and_then(|term| term["matchExpressions"].as_array().cloned()).unwrap_or_default();
+    let found = requirements.iter().find(|each| each["key"] == key && each["operator"] == operator);
+    found.map(|requirement| serde_json::from_value(requirement["values"].clone()).unwrap()).unwrap_or_default()
 }
 
 fn has(list: &[String], name: &str) -> bool {
     list.iter().any(|listed| listed == name)
 }
 
-/// What is stored, and what the validator then says.
+/// Sends `object` through both webhooks. Returns the object as it would be stored, and the findings on it.
 fn admit(object: &Value, old: Option<&Value>, cluster: &Snapshot) -> (Value, Vec<Finding>) {
     let stored = mutated(object, old, cluster);
     let findings = validated(&stored, old, cluster);

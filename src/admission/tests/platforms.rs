@@ -1,4 +1,4 @@
-//! What is taken to be behind a flavor, and which label the list uses, on each platform.
+//! Which machines a flavor is taken to have, and which label the allowlist uses, on each platform.
 
 use super::*;
 use crate::catalog::Platform;
@@ -154,7 +154,7 @@ fn a_multikueue_manager_does_not_consult_its_own_nodes() {
 }
 
 #[test]
-fn an_architecture_alone_is_not_judged_by_todays_nodes() {
+fn an_architecture_alone_is_not_narrowed_to_todays_nodes() {
     const ARCH: &str = "kubernetes.io/arch";
     let flavors = [flavor("old", json!({ARCH: "amd64", "pool": "old"})), flavor("any", json!({ARCH: "amd64"}))];
     let cluster = batch(&flavors, &[node("n", json!({ARCH: "amd64", "pool": "old", TYPE: "m5.large"}))]);
@@ -166,10 +166,10 @@ fn an_architecture_alone_is_not_judged_by_todays_nodes() {
 }
 
 #[test]
-fn a_flavor_of_unknown_class_is_skipped_unless_its_nodes_may_be_vouched_for() {
-    let skipped = |vouched: Value| {
-        let vouched = annotated(flavor("vouched", vouched), "flavorguard.dev/instance-families", "c6i");
-        let cluster = batch(&[flavor("unknown", json!({"pool": "a"})), vouched], &[node("n", json!({"pool": "a"}))]);
+fn a_flavor_of_unknown_class_is_skipped_unless_its_nodes_may_be_declared_acceptable() {
+    let skipped = |declared: Value| {
+        let declared = annotated(flavor("declared", declared), "flavorguard.dev/instance-families", "c6i");
+        let cluster = batch(&[flavor("unknown", json!({"pool": "a"})), declared], &[node("n", json!({"pool": "a"}))]);
         listed(&mutated(&job(), None, &cluster), "pool", "NotIn")
     };
     assert_eq!((skipped(json!({"pool": "b"})), skipped(json!({"zone": "x"}))), (vec!["a".to_owned()], vec![]));
@@ -185,11 +185,11 @@ fn selecting(labels: Value) -> Value {
 fn runs_on(stored: &Value, labels: &Value) -> bool {
     let (terms, labels): (Vec<Term>, Labels) =
         (serde_json::from_value(terms(stored).into()).unwrap(), serde_json::from_value(labels.clone()).unwrap());
-    terms.iter().any(|term| term.match_expressions.iter().all(|test| test.matches(&labels)))
+    terms.iter().any(|term| term.match_expressions.iter().all(|requirement| requirement.matches(&labels)))
 }
 
 #[test]
-fn a_flavor_vouches_for_machines_that_are_unlisted_or_unscored() {
+fn a_flavors_annotation_admits_machines_that_are_unlisted_or_unscored() {
     let cases = [
         (json!({FAMILY: "c99"}), json!({FAMILY: "c99", TYPE: "c99.large"}), false),
         (json!({FAMILY: "p5en"}), json!({FAMILY: "p5en", TYPE: "p5en.48xlarge"}), false),
@@ -197,9 +197,9 @@ fn a_flavor_vouches_for_machines_that_are_unlisted_or_unscored() {
         (json!({"pool": "a"}), json!({"pool": "a", TYPE: "p5en.48xlarge"}), true),
     ];
     for (labels, own, running) in cases {
-        let vouching = annotated(flavor("f", labels), "flavorguard.dev/instance-families", "c7i");
+        let declared = annotated(flavor("f", labels), "flavorguard.dev/instance-families", "c7i");
         let nodes = Vec::from_iter(running.then(|| node("n", own.clone())));
-        let (stored, findings) = admit(&job(), None, &batch(&[vouching], &nodes));
+        let (stored, findings) = admit(&job(), None, &batch(&[declared], &nodes));
         assert_eq!((runs_on(&stored, &own), findings), (true, vec![]), "{own}");
         assert!(!runs_on(&stored, &json!({"pool": "a", FAMILY: "m5", TYPE: "m5.large"})), "{own}");
     }

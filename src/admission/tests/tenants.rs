@@ -1,4 +1,4 @@
-//! Nothing that a tenant can write gets a workload past a floor.
+//! Nothing that a tenant can write gets a workload past a baseline.
 
 use super::*;
 use crate::admission::{Review, mutate, references, validate};

@@ -1,4 +1,4 @@
-//! Holds `check` and the webhook equal. The webhook is sent each object as a review, with all the others in place.
+//! Tests that `check` and the webhook agree. The webhook reviews each object with all the others in place.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -30,7 +30,7 @@ fn by_check(paths: &[PathBuf]) -> Vec<Finding> {
     findings(&args.input.load().unwrap()).into_iter().map(|(_, finding)| finding).collect()
 }
 
-/// Both webhooks in turn, as the API server calls them.
+/// Calls both webhooks in turn, as the API server does, and returns the findings of the validating one.
 fn create(mut object: Value, cluster: &Snapshot) -> Vec<Finding> {
     let body = testing::review_body(&object, None, "tenant");
     let first = Review::parse(&body).unwrap();
@@ -42,7 +42,7 @@ fn create(mut object: Value, cluster: &Snapshot) -> Vec<Finding> {
     admission::validate(&Review::parse(&testing::review_body(&object, None, "tenant")).unwrap(), cluster).findings
 }
 
-/// What the webhook says of each object itself, and what it says of others on that object's account.
+/// Returns the webhook's findings on each reviewed object itself, and its findings on the other objects that one affects.
 fn by_webhook(paths: &[PathBuf]) -> (Vec<Finding>, Vec<Finding>) {
     let documents: Vec<_> =
         paths.iter().flat_map(|path| testing::documents(&fs::read_to_string(path).unwrap())).collect();

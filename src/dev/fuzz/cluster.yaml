@@ -1,4 +1,4 @@
-# What fuzzed reviews are judged against: a flavor of each sort, behind the default LocalQueue.
+# The cluster that fuzzed reviews are checked against. Its default LocalQueue offers a flavor of each sort.
 apiVersion: kueue.x-k8s.io/v1beta2
 kind: ResourceFlavor
 metadata: {name: slow}

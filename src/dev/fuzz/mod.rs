@@ -28,7 +28,7 @@ static CLUSTER: LazyLock<Snapshot> = LazyLock::new(|| {
     cluster
 });
 
-/// The check of that name. It panics on an input that shows a fault.
+/// Returns the fuzz target with this name. A target panics on an input that shows a fault.
 pub fn target(name: &str) -> Option<Target> {
     TARGETS.iter().find(|(known, _)| *known == name).map(|(_, target)| *target)
 }
@@ -40,7 +40,7 @@ fn quantity(text: &str) {
     }
 }
 
-/// A baseline, then optionally `|` and a tolerance.
+/// The input is a baseline, then optionally `|` and a tolerance.
 fn baseline(text: &str) {
     let (text, tolerance) = text.split_once('|').map_or((text, None), |(text, tolerance)| (text, Some(tolerance)));
     match Baseline::parse(text, tolerance, CLUSTER.catalog(), Clouds::default()) {
@@ -49,7 +49,7 @@ fn baseline(text: &str) {
     }
 }
 
-/// A key without its prefix, `=`, and a value, which is put on each kind of object that reads annotations.
+/// The input is `key=value`, without our prefix. That annotation is put on each kind of object that has some of ours.
 fn annotated(text: &str) {
     let (key, value) = text.split_once('=').unwrap_or((text, ""));
     for object in [
@@ -79,7 +79,9 @@ fn review(body: &str) {
     assert_proper(&validated, &review);
 
     // The API server encodes what it has decoded, so it never sends repeated keys, or a list where a map belongs.
-    let (Some(patch), Ok(mut whole)) = (mutated.patch, serde_json::from_str::<Value>(body)) else { return };
+    // Only a body that it could have sent must get a patch that applies.
+    let Some(patch) = mutated.patch else { return };
+    let Ok(mut whole) = serde_json::from_str::<Value>(body) else { return };
     if serde_json::to_string(&whole).unwrap() != body.trim() || !whole["request"].is_object() {
         return;
     }

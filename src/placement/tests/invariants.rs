@@ -37,7 +37,8 @@ impl Case {
     }
 }
 
-/// `check` returns how many things it had occasion to assert, so that a generator gone vacuous fails too.
+/// Runs `check` on each generated case. `check` returns how many assertions it made, so that the test also fails if the
+/// generator stops producing cases to which the invariant applies.
 fn for_all(check: impl Fn(&Case) -> usize) {
     let cases = std::env::var("PROPTEST_CASES").map_or(300, |cases| cases.parse().unwrap());
     let config = Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
@@ -57,12 +58,13 @@ fn for_all(check: impl Fn(&Case) -> usize) {
 fn sound_no_slow_or_unknown_node_takes_the_pod() {
     for_all(|case| {
         let world = &case.world;
-        let is_vouched = |node: &GeneratedNode| {
+        let is_declared_acceptable = |node: &GeneratedNode| {
             case.flavors()
                 .any(|(_, flavor)| world.is_declared_acceptable(flavor) && carries(&node.labels, &flavor.labels))
         };
-        let known_fast =
-            |node: &&GeneratedNode| world.is_fast(node) && (node.labels.contains_key(TYPE) || is_vouched(node));
+        let known_fast = |node: &&GeneratedNode| {
+            world.is_fast(node) && (node.labels.contains_key(TYPE) || is_declared_acceptable(node))
+        };
         let others = world.nodes.iter().filter(|node| world.baseline.is_some() && !known_fast(node));
         others.inspect(|node| assert!(!schedules(case.pod(), &node.labels), "{node:?} takes {}", case.pod())).count()
     });
@@ -119,7 +121,8 @@ fn complete_every_acceptable_flavor_and_node_stays() {
             };
             known && schedules(pod, &node.labels)
         };
-        // Steering comes first: a node that has all the labels of a forbidden flavor goes with it.
+        // Keeping Kueue off a forbidden flavor matters more than keeping every node, so a node that has all the labels
+        // of such a flavor may be lost with it.
         let forbidden = |node: &GeneratedNode| {
             case.flavors()
                 .any(|(group, flavor)| !world.is_allowed(group, flavor) && carries(&node.labels, &flavor.labels))
@@ -133,7 +136,7 @@ fn complete_every_acceptable_flavor_and_node_stays() {
             let refusal = case.findings.iter().find(|one| one.rule == "no-acceptable-flavor");
             assert!(refusal.is_none(), "{node:?} would do, yet {refusal:?}");
         };
-        // So does the limit on terms, which splitting in three may be about to pass.
+        // Nodes may also be lost to the limit of 16 terms, where splitting each term in three would pass that limit.
         let is_at_limit = case.term_count() * 3 > 16;
         nodes.filter(|_| !is_at_limit).inspect(check).count()
     });

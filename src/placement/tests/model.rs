@@ -1,4 +1,4 @@
-//! The scheduler's node test and Kueue's flavor test, on plain JSON.
+//! How the scheduler matches a pod to a node, and how Kueue matches it to a flavor, written on plain JSON.
 
 use std::collections::BTreeMap;
 
@@ -35,7 +35,8 @@ pub fn schedules(pod: &Value, node: &ModelLabels) -> bool {
         && pod.pointer(TERMS).is_none_or(|terms| terms.as_array().unwrap().iter().any(matches))
 }
 
-/// Kueue keeps only what speaks of `keys`. If that empties any term, it drops the whole affinity.
+/// Whether Kueue would give `pod` a flavor with these labels. Kueue keeps only the selectors and requirements whose key
+/// is among `keys`. If that leaves any term empty, it drops the whole affinity.
 pub fn kueue_picks(pod: &Value, flavor: &ModelLabels, keys: &[&String]) -> bool {
     let is_kept = |key: &str| keys.iter().any(|kept| *kept == key);
     let terms = pod.pointer(TERMS).and_then(Value::as_array).into_iter().flatten();

@@ -42,17 +42,18 @@ pub struct GeneratedNode {
 pub struct GeneratedFlavor {
     pub name: String,
     pub labels: ModelLabels,
-    /// The machines that its `instance-families` names: always those that really are behind it.
+    /// The machines that its `instance-families` names: always those that its nodes really have.
     pub annotated: Option<Vec<usize>>,
 }
 
 #[derive(Clone, Debug)]
 pub struct World {
     pub nodes: Vec<GeneratedNode>,
-    /// For cpu, and perhaps for a second resource.
+    /// The flavors of the resource group for cpu, and perhaps those of a group for a second resource.
     pub groups: Vec<Vec<GeneratedFlavor>>,
     pub baseline: Option<usize>,
     pub allowed: Option<Vec<String>>,
+    /// Whether the pod requests any resource. Without requests, Kueue gives it no flavor.
     pub requests: bool,
     pub pod: Value,
 }
@@ -67,7 +68,7 @@ pub fn meets(machine: usize, baseline: usize) -> Option<bool> {
 }
 
 fn node() -> impl Strategy<Value = GeneratedNode> {
-    // From Karpenter, from a node group, or with no machine labels.
+    // A node comes from Karpenter (0) or from a node group (1), or has no machine labels (2).
     let origin = select(vec![0, 0, 0, 1, 1, 2]);
     let places = (select(vec!["a", "b", "c"]), select(vec!["spot", "on-demand"]), select(vec!["x", "y"]));
     (0..MACHINES.len(), origin, places, proptest::bool::weighted(0.85)).prop_map(
@@ -87,7 +88,7 @@ fn node() -> impl Strategy<Value = GeneratedNode> {
     )
 }
 
-/// Some labels of some node.
+/// Picks one of `nodes`, and up to `most` of its labels.
 fn labels(nodes: Vec<GeneratedNode>, most: usize) -> impl Strategy<Value = ModelLabels> {
     (select(nodes), subsequence(KEYS.to_vec(), 0..=most)).prop_map(|(mut node, keys)| {
         node.labels.retain(|key, _| keys.contains(&key.as_str()));
@@ -97,9 +98,9 @@ fn labels(nodes: Vec<GeneratedNode>, most: usize) -> impl Strategy<Value = Model
 
 fn pod(nodes: Vec<GeneratedNode>) -> impl Strategy<Value = Value> {
     let term = (labels(nodes.clone(), 2), select(vec!["In", "In", "NotIn"])).prop_map(|(labels, operator)| {
-        let tests: Vec<Value> =
+        let requirements: Vec<Value> =
             labels.iter().map(|(key, value)| json!({"key": key, "operator": operator, "values": [value]})).collect();
-        if tests.is_empty() { json!({}) } else { json!({"matchExpressions": tests}) }
+        if requirements.is_empty() { json!({}) } else { json!({"matchExpressions": requirements}) }
     });
     let terms = proptest::option::weighted(0.4, proptest::collection::vec(term, 1..4));
     (terms, proptest::option::weighted(0.15, labels(nodes, 1))).prop_map(|(terms, selector)| {
@@ -122,10 +123,10 @@ pub fn world() -> impl Strategy<Value = World> {
         let parts = (groups, baseline, allowed, proptest::bool::weighted(0.9), pod(nodes.clone()));
         parts.prop_map(move |((first, second), baseline, allowed, requests, pod)| {
             let flavor = |name: String, (labels, annotate): (ModelLabels, bool)| {
-                let behind: Vec<usize> =
+                let machines: Vec<usize> =
                     nodes.iter().filter(|node| carries(&node.labels, &labels)).map(|node| node.machine).collect();
                 let annotated =
-                    (annotate && behind.iter().all(|machine| MACHINES[*machine].0.contains('.'))).then_some(behind);
+                    (annotate && machines.iter().all(|machine| MACHINES[*machine].0.contains('.'))).then_some(machines);
                 GeneratedFlavor { name, labels, annotated }
             };
             let group = |(group, flavors): (usize, Vec<_>)| {
@@ -181,7 +182,7 @@ impl World {
         names(flavor) || !group.iter().any(names)
     }
 
-    /// Whether everything that can be known to be behind `flavor` is below the baseline.
+    /// Whether every machine that `flavor` can be known to have is below the baseline.
     pub fn is_below(&self, flavor: &GeneratedFlavor) -> bool {
         let pinned = flavor.labels.contains_key(TYPE) || flavor.labels.contains_key(FAMILY);
         let nodes = self.nodes.iter().filter(|node| carries(&node.labels, &flavor.labels) && (node.present || pinned));

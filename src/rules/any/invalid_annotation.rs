@@ -21,7 +21,7 @@ pub const RULE: Rule = Rule {
     checks: &[Check::Object(check_object), Check::Workload(workloads::check_workload)],
 };
 
-/// What a set of annotations is on.
+/// The kind of object that a set of annotations is on.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Place {
     ClusterQueue,
@@ -29,7 +29,7 @@ pub enum Place {
     Namespace,
     ResourceFlavor,
     Cohort,
-    /// Its pod templates too.
+    /// A workload, or one of its pod templates.
     Workload,
     /// Somewhere that none of our annotations is read.
     Elsewhere,
@@ -37,7 +37,7 @@ pub enum Place {
 
 const WITH_BASELINES: &[Place] = &[Place::ClusterQueue, Place::LocalQueue, Place::Namespace, Place::Workload];
 
-/// Each key, and where it is read.
+/// Each of our annotations, with the kinds of object on which it is read.
 const KEYS: [(&str, &[Place]); 7] = [
     (annotation::CPU_BASELINE, WITH_BASELINES),
     (annotation::CPU_TOLERANCE, WITH_BASELINES),
@@ -82,7 +82,7 @@ fn check_object(object: &Object, cluster: &Snapshot, report: &mut Reporter<'_>) 
     }
 }
 
-/// Checks the annotations found at `path`. `clouds` settles a name that two clouds use.
+/// Checks the annotations found at `path`. `clouds` says which family is meant where two clouds use one name.
 pub fn check_annotations(
     annotations: &Labels,
     place: Place,
@@ -94,29 +94,27 @@ pub fn check_annotations(
     const UNGUARDED: &str = "jobs could run on any CPU";
     for (key, value) in annotations.iter().filter(|(key, _)| key.starts_with(annotation::PREFIX)) {
         let field = || path.clone().key(key);
-        match KEYS.iter().find(|(known, _)| known == key) {
-            Some((_, places)) if places.contains(&place) => {}
-            known => {
-                unread(key, known.map(|(_, places)| *places), field(), report);
-                continue;
-            }
+        let read_on = KEYS.iter().find(|(known, _)| known == key).map(|(_, places)| *places);
+        if !read_on.is_some_and(|places| places.contains(&place)) {
+            unread(key, read_on, field(), report);
+            continue;
         }
-        let faults = match key.as_str() {
-            annotation::CPU_BASELINE => Baseline::parse(value, None, catalog, clouds).err().zip(Some(UNGUARDED)),
-            annotation::CPU_TOLERANCE => parse_tolerance(value).err().zip(Some(UNGUARDED)),
-            annotation::FLAVOR_ORDER => FlavorOrder::parse(value).err().zip(Some("jobs take the flavors as listed")),
-            annotation::ALLOWED_FLAVORS => flavor_list(value).err().zip(Some("it cannot keep the job to its flavors")),
+        let (error, harm) = match key.as_str() {
+            annotation::CPU_BASELINE => (Baseline::parse(value, None, catalog, clouds).err(), UNGUARDED),
+            annotation::CPU_TOLERANCE => (parse_tolerance(value).err(), UNGUARDED),
+            annotation::FLAVOR_ORDER => (FlavorOrder::parse(value).err(), "jobs take the flavors as listed"),
+            annotation::ALLOWED_FLAVORS => (flavor_list(value).err(), "it cannot keep the job to its flavors"),
             annotation::IGNORE => {
                 for (id, reason) in ignore_lines(value) {
                     if let Err(error) = exception(id, reason) {
                         refuse(field(), id, error, "this line makes no exception", report);
                     }
                 }
-                None
+                continue;
             }
-            _ => None,
+            _ => continue,
         };
-        if let Some((error, harm)) = faults {
+        if let Some(error) = error {
             refuse(field(), value, error, harm, report);
         } else if key == annotation::CPU_TOLERANCE && annotations.get(annotation::CPU_BASELINE).is_none() {
             let message =
@@ -127,13 +125,14 @@ pub fn check_annotations(
     }
 }
 
-/// One bad value in place of another is a new fault, so the value is part of the finding's identity.
+/// Reports a value that cannot be used. Replacing one bad value with another is a new fault, so the value is part of the
+/// finding's identity.
 fn refuse(field: FieldPath, value: &str, error: InvalidValue, harm: &str, report: &mut Reporter<'_>) {
     let identity = format!("{field}={value}");
     report.at(field, format!("{}, so {harm}", error.problem), error.help).about(&identity);
 }
 
-/// A key that we do not have, or that belongs on `places` instead.
+/// Warns of an annotation that has no effect. Either it is read only on `places`, or, with None, we have no such key.
 fn unread(key: &str, places: Option<&[Place]>, field: FieldPath, report: &mut Reporter<'_>) {
     let short = |key| str::strip_prefix(key, annotation::PREFIX).unwrap_or(key);
     let (problem, help) = match places {
@@ -175,7 +174,7 @@ fn exception(id: &str, reason: &str) -> Result<(), InvalidValue> {
     Ok(())
 }
 
-/// The rule of this id, if a policy or `ignore` may change its severity.
+/// Returns the rule with this id, if a policy or `ignore` may change its severity.
 fn adjustable(id: &str) -> Result<&'static Rule, InvalidValue> {
     let (problem, help) = match rule(id) {
         Some(rule) if !rule.fixed => return Ok(rule),

@@ -1,4 +1,4 @@
-//! An object that the cluster refuses outside its resource groups. Whoever fails to decode one reports that here too.
+//! An object that the cluster refuses for a field outside its resource groups, or that cannot be decoded at all.
 
 use crate::finding::Severity;
 use crate::k8s::{FieldPath, ParseError, is_label_key, is_label_value};
@@ -18,9 +18,10 @@ pub const RULE: Rule = Rule {
     checks: &[Check::Flavor(check_flavor), Check::Queue(check_queue)],
 };
 
-/// Kueue's limit for a flavor's labels, its taints and its tolerations.
+/// Kueue allows a flavor this many labels, and as many taints and tolerations.
 pub const MAX_ITEMS: usize = 8;
 
+/// Reports the reason why an object could not be decoded.
 pub fn report<'r>(error: &ParseError, report: &'r mut Reporter<'_>) -> &'r mut FindingBuilder {
     let (problem, help) = match error.message.split_once(" is not a quantity: ") {
         Some((amount, advice)) => (format!("{amount} is not a quantity"), advice),
@@ -51,9 +52,10 @@ fn check_flavor(flavor: &Flavor, _: &Snapshot, report: &mut Reporter<'_>) {
     }
     for (key, value) in spec.node_labels.iter().filter(|(key, value)| !is_label_key(key) || !is_label_value(value)) {
         let problem = format!("`{}: {}` cannot be a label", shortened(key, 100), shortened(value, 80));
-        let help = match value.contains(',') {
-            true => "a label has one value: make a flavor for each",
-            false => "use at most 63 letters, digits, -, _ and ., starting and ending with a letter or digit",
+        let help = if value.contains(',') {
+            "a label has one value: make a flavor for each"
+        } else {
+            "use at most 63 letters, digits, -, _ and ., starting and ending with a letter or digit"
         };
         refuse(report, field("nodeLabels").key(key), &problem, help);
     }

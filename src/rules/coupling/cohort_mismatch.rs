@@ -20,19 +20,22 @@ pub const RULE: Rule = Rule {
     checks: &[Check::Queue(check)],
 };
 
-/// A cohort in which every member is different must not make a review slow.
+/// How many ways of grouping one flavor's resources are compared, so that a cohort in which every member is different
+/// does not make a review slow.
 const MAX_COUPLINGS: usize = 32;
+/// How many links between borrowers are followed for one resource group, for the same reason.
 const MAX_STEPS: usize = 256;
 
 fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
     let Some(tree) = queue.tree else { return };
     for group in &queue.groups {
-        coupling(queue, group, tree, report);
-        order(queue, group, tree, report);
+        check_coupling(queue, group, tree, report);
+        check_order(queue, group, tree, report);
     }
 }
 
-fn coupling(queue: &QueueContext<'_>, group: &ResolvedGroup<'_>, tree: &Tree, report: &mut Reporter<'_>) {
+/// Reports flavors whose resources another queue of the cohort groups differently.
+fn check_coupling(queue: &QueueContext<'_>, group: &ResolvedGroup<'_>, tree: &Tree, report: &mut Reporter<'_>) {
     let (name, ours) = (&queue.spec.metadata.name, Coupling::of(queue.spec, group.resource_group));
     let mut found = group.resource_group.flavors.iter().enumerate().filter_map(|(position, flavor)| {
         let mut couplings = tree.flavors.get(&flavor.name)?.queues.iter().take(MAX_COUPLINGS);
@@ -41,8 +44,9 @@ fn coupling(queue: &QueueContext<'_>, group: &ResolvedGroup<'_>, tree: &Tree, re
             Some((position, &flavor.name, difference, queues.iter().find(|other| *other != name)?))
         })
     });
-    let Some((position, flavor, (shared, split, here), other)) = found.next() else { return };
-    let (couples, splits) = if here { (name, other) } else { (other, name) };
+    let Some((position, flavor, difference, other)) = found.next() else { return };
+    let CouplingDifference { shared, split, is_coupled_here } = difference;
+    let (couples, splits) = if is_coupled_here { (name, other) } else { (other, name) };
     let message = format!(
         "ClusterQueue {couples} takes {shared} and {split} together from flavor {flavor}, and {splits}, in the same cohort, takes {split} from another group. Jobs of {splits} can use up {split} on those machines without being charged for it there"
     );
@@ -54,21 +58,35 @@ fn coupling(queue: &QueueContext<'_>, group: &ResolvedGroup<'_>, tree: &Tree, re
         .about("coupling");
 }
 
-/// A resource that both take from the flavor, one that only one does though both cover it, and whether that is us.
-fn difference<'a>(ours: &'a Coupling, theirs: &'a Coupling) -> Option<(&'a Name, &'a Name, bool)> {
+/// How two queues differ in the resources that they take from one flavor.
+struct CouplingDifference<'a> {
+    /// A resource that both queues take from the flavor.
+    shared: &'a Name,
+    /// A resource that one queue takes from the flavor, and the other from a different resource group.
+    split: &'a Name,
+    /// Whether the queue that is being checked is the one that takes `split` from the flavor.
+    is_coupled_here: bool,
+}
+
+fn difference<'a>(ours: &'a Coupling, theirs: &'a Coupling) -> Option<CouplingDifference<'a>> {
     let common = |these: &'a [Name], those: &[Name]| these.iter().find(|name| those.binary_search(name).is_ok());
     if ours.together == theirs.together {
         return None;
     }
-    let here = common(&ours.together, &theirs.apart).map(|split| (split, true));
-    let (split, here) = here.or_else(|| Some((common(&theirs.together, &ours.apart)?, false)))?;
-    Some((common(&ours.together, &theirs.together)?, split, here))
+    let (split, is_coupled_here) = match common(&ours.together, &theirs.apart) {
+        Some(split) => (split, true),
+        None => (common(&theirs.together, &ours.apart)?, false),
+    };
+    Some(CouplingDifference { shared: common(&ours.together, &theirs.together)?, split, is_coupled_here })
 }
 
-fn order(queue: &QueueContext<'_>, group: &ResolvedGroup<'_>, tree: &Tree, report: &mut Reporter<'_>) {
+/// Reports a flavor that is borrowed before the queue's own, while other queues borrow the other way round.
+fn check_order(queue: &QueueContext<'_>, group: &ResolvedGroup<'_>, tree: &Tree, report: &mut Reporter<'_>) {
     let mut steps = MAX_STEPS;
     for (position, borrowed, own) in borrowed_before_own(queue.spec, group.resource_group) {
-        let Some(other) = way_back(tree, own, borrowed, &queue.spec.metadata.name, &mut steps) else { continue };
+        let Some(other) = opposite_borrower(tree, own, borrowed, &queue.spec.metadata.name, &mut steps) else {
+            continue;
+        };
         let message = format!(
             "this queue borrows flavor {borrowed} before it uses its own {own}, while ClusterQueue {other} borrows {own} before using its own. Each fills another's quota and leaves its own idle, so the owner's jobs wait"
         );
@@ -79,8 +97,15 @@ fn order(queue: &QueueContext<'_>, group: &ResolvedGroup<'_>, tree: &Tree, repor
     }
 }
 
-/// The queue that borrows `own` first, if a chain of such borrowers leads on to an owner of `borrowed`.
-fn way_back<'a>(tree: &'a Tree, own: &'a Name, borrowed: &Name, queue: &Name, steps: &mut usize) -> Option<&'a Name> {
+/// Looks for a chain of other queues, each of which borrows one flavor before it uses the next, that leads from the
+/// flavor `own` to the flavor `borrowed`. Returns the first queue of that chain. It gives up when `steps` runs out.
+fn opposite_borrower<'a>(
+    tree: &'a Tree,
+    own: &'a Name,
+    borrowed: &Name,
+    queue: &Name,
+    steps: &mut usize,
+) -> Option<&'a Name> {
     let mut seen = FnvHashSet::default();
     let mut pending = VecDeque::from([(own, None)]);
     while let Some((flavor, first)) = pending.pop_front() {

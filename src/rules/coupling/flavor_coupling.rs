@@ -1,4 +1,4 @@
-//! Two resources have the same flavors, in one group, or none in common.
+//! Two resources must either have the same flavors, in one resource group, or have no flavor in common.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -27,16 +27,18 @@ pub const RULE: Rule = Rule {
     ],
 };
 
+/// How a queue writes its quota.
 #[derive(Clone, Copy, PartialEq)]
 enum Form {
+    /// In `resourceGroups`, as every served version does.
     Groups,
-    /// v1alpha1, where each resource lists its flavors and equal lists are how resources are coupled.
-    First,
+    /// In `resources`, where each resource lists its own flavors, and resources with equal lists are coupled.
+    V1alpha1,
 }
 
 fn check_queue(QueueContext { spec, .. }: &QueueContext<'_>, report: &mut Reporter<'_>) {
     check(&spec.resource_groups, Form::Groups, spec.cohort.is_some(), report);
-    check(&spec.v1alpha1_resources, Form::First, spec.cohort.is_some(), report);
+    check(&spec.v1alpha1_resources, Form::V1alpha1, spec.cohort.is_some(), report);
 }
 
 fn check(groups: &[ResourceGroup], form: Form, in_cohort: bool, report: &mut Reporter<'_>) {
@@ -47,13 +49,14 @@ fn check(groups: &[ResourceGroup], form: Form, in_cohort: bool, report: &mut Rep
     }
 }
 
+/// Reports each pair of groups that have a flavor in common.
 fn shared_flavors(groups: &[ResourceGroup], form: Form, in_cohort: bool, report: &mut Reporter<'_>) {
-    let mut homes = FnvHashMap::default();
+    let mut first_groups = FnvHashMap::default();
     let mut clashes = BTreeMap::new();
     for (index, position, flavor) in queue::flavors(groups) {
-        let home = *homes.entry(&flavor.name).or_insert(index);
-        if home != index {
-            clashes.entry((index, home)).or_insert(position);
+        let first_group = *first_groups.entry(&flavor.name).or_insert(index);
+        if first_group != index {
+            clashes.entry((index, first_group)).or_insert(position);
         }
     }
     if clashes.is_empty() {
@@ -61,23 +64,17 @@ fn shared_flavors(groups: &[ResourceGroup], form: Form, in_cohort: bool, report:
     }
     let connected_groups = merged_groups::connected_groups(groups);
     let mut shown = BTreeSet::new();
-    for ((index, home), position) in clashes {
-        let (first, second) = (&groups[home], &groups[index]);
-        if form == Form::First && order(first) == order(second) {
+    for ((index, first_group), position) in clashes {
+        let (first, second) = (&groups[first_group], &groups[index]);
+        if form == Form::V1alpha1 && order(first) == order(second) {
             continue;
         }
-        let tied = || {
-            groups
-                .iter()
-                .zip(&connected_groups)
-                .filter(|(_, leader)| **leader == connected_groups[index])
-                .map(|(group, _)| group)
-        };
+        let connected = || merged_groups::members(groups, &connected_groups, connected_groups[index]);
         let field = match form {
             Form::Groups => flavor_path(index, position),
-            Form::First => FieldPath::new("spec.resources").index(index).key("flavors").index(position),
+            Form::V1alpha1 => FieldPath::new("spec.resources").index(index).key("flavors").index(position),
         };
-        let mut together: Vec<&Name> = tied().flat_map(|group| &group.covered_resources).collect();
+        let mut together: Vec<&Name> = connected().flat_map(|group| &group.covered_resources).collect();
         let mut seen = BTreeSet::new();
         together.retain(|resource| seen.insert(*resource));
         let finding = report.at(
@@ -91,7 +88,7 @@ fn shared_flavors(groups: &[ResourceGroup], form: Form, in_cohort: bool, report:
         let ours: BTreeSet<_> = order(first).into_iter().collect();
         finding.involving(order(second).into_iter().filter(|name| ours.contains(name)));
         if shown.insert(connected_groups[index]) {
-            finding.example(["resourceGroups:"]).example(merged_groups::yaml(tied(), in_cohort));
+            finding.example(["resourceGroups:"]).example(merged_groups::yaml(connected(), in_cohort));
         }
     }
 }
@@ -100,7 +97,7 @@ fn order(group: &ResourceGroup) -> Vec<&str> {
     group.flavors.iter().map(|flavor| flavor.name.as_str()).collect()
 }
 
-/// How the flavors of two groups that share one differ.
+/// Says how the lists of flavors differ between two groups that have a flavor in common.
 fn difference(first: &ResourceGroup, second: &ResourceGroup) -> String {
     let [a, b] = [first, second].map(|group| group.covered_resources.join("+"));
     let (ours, theirs) = (order(first), order(second));
@@ -110,31 +107,38 @@ fn difference(first: &ResourceGroup, second: &ResourceGroup) -> String {
         (!extra.is_empty()).then(|| format!("only {resource} lists {}", listed(extra, "and")))
     };
     let extras: Vec<String> = only(&ours, &theirs, &a).into_iter().chain(only(&theirs, &ours, &b)).collect();
-    let shown = |names: &[&str]| match names.split_at_checked(8) {
-        Some((head, [_, ..])) => format!("[{}, ...]", head.join(", ")),
-        _ => format!("[{}]", names.join(", ")),
+    let shown = |names: &[&str]| {
+        const MAX_SHOWN: usize = 8;
+        if names.len() > MAX_SHOWN {
+            format!("[{}, ...]", names[..MAX_SHOWN].join(", "))
+        } else {
+            format!("[{}]", names.join(", "))
+        }
     };
     let both = format!("{a} has flavors {} and {b} has {}", shown(&ours), shown(&theirs));
-    match extras.is_empty() {
-        true if ours == theirs => format!("{a} and {b} have the same flavors, {}, in separate groups", shown(&ours)),
-        true => format!("{both}: the same flavors in a different order"),
-        false => format!("{both}: they share some, but {}", extras.join(" and ")),
+    if !extras.is_empty() {
+        format!("{both}: they share some, but {}", extras.join(" and "))
+    } else if ours == theirs {
+        format!("{a} and {b} have the same flavors, {}, in separate groups", shown(&ours))
+    } else {
+        format!("{both}: the same flavors in a different order")
     }
 }
 
+/// Reports each resource that an earlier group covers too.
 fn repeated_resources(groups: &[ResourceGroup], form: Form, report: &mut Reporter<'_>) {
-    let mut homes = FnvHashMap::default();
+    let mut first_groups = FnvHashMap::default();
     for (index, group) in groups.iter().enumerate() {
         for (position, resource) in group.covered_resources.iter().enumerate() {
-            let home = *homes.entry(resource).or_insert(index);
-            if home == index {
+            let first_group = *first_groups.entry(resource).or_insert(index);
+            if first_group == index {
                 continue;
             }
             let (field, other) = match form {
-                Form::Groups => (group_path(index).key("coveredResources").index(position), group_path(home)),
-                Form::First => {
+                Form::Groups => (group_path(index).key("coveredResources").index(position), group_path(first_group)),
+                Form::V1alpha1 => {
                     let entry = |index| FieldPath::new("spec.resources").index(index);
-                    (entry(index).key("name"), entry(home))
+                    (entry(index).key("name"), entry(first_group))
                 }
             };
             let message = format!(

@@ -22,17 +22,17 @@ fn check(groups: &[ResourceGroup], in_cohort: bool, report: &mut Reporter<'_>) {
     for (group, position, flavor) in queue::flavors(groups) {
         let find = |resource: &str| flavor.resources.iter().enumerate().find(|(_, quota)| quota.name == resource);
         let Some((cpu, memory)) = find("cpu").zip(find("memory")) else { continue };
-        let mut pairs = [(cpu, memory), (memory, cpu)].into_iter();
-        let fault =
-            pairs.find_map(|((_, rich), (index, poor))| Some((index, fault(&flavor.name, rich, poor, in_cohort)?)));
-        if let Some((index, (field, message, help))) = fault {
-            let path = flavor_path(group, position).key("resources").index(index).key(field);
-            report.at(path, message, help).involving([flavor.name.clone()]);
+        for ((_, rich), (index, poor)) in [(cpu, memory), (memory, cpu)] {
+            if let Some((field, message, help)) = fault(&flavor.name, rich, poor, in_cohort) {
+                let path = flavor_path(group, position).key("resources").index(index).key(field);
+                report.at(path, message, help).involving([flavor.name.clone()]);
+                break;
+            }
         }
     }
 }
 
-/// The field of `poor` to change, what is wrong, and the fix.
+/// If jobs can get the resource `rich` but not `poor`, returns the field of `poor` to change, the message and the help.
 fn fault(
     flavor: &str,
     rich: &ResourceQuota,

@@ -1,4 +1,4 @@
-//! Resource groups as Kueue would take them: those that share a flavor made into one, and written as YAML.
+//! Merges resource groups that share a flavor into one group that Kueue accepts, and writes it as YAML for a finding.
 
 use indexmap::{IndexMap, IndexSet};
 
@@ -8,25 +8,37 @@ use crate::kueue::{ResourceGroup, ResourceQuota};
 /// Past this many quotas an example would bury the findings around it.
 const MAX_QUOTAS: usize = 96;
 
-/// For each group, the first of the groups to which shared flavors tie it, which may be itself.
+/// Finds the sets of groups that are connected by shared flavors, directly or through other groups. For each group, it
+/// returns the index of the first group in the same set, which may be the group's own index.
 pub fn connected_groups(groups: &[ResourceGroup]) -> Vec<usize> {
-    fn top(connected_groups: &[usize], mut index: usize) -> usize {
-        while connected_groups[index] != index {
-            index = connected_groups[index];
+    // This is a union-find. Each group links to an earlier group of its set, and the first links to itself.
+    fn first_of_set(links: &[usize], mut index: usize) -> usize {
+        while links[index] != index {
+            index = links[index];
         }
         index
     }
-    let mut connected_groups: Vec<usize> = (0..groups.len()).collect();
-    let mut homes = fnv::FnvHashMap::default();
+    let mut links: Vec<usize> = (0..groups.len()).collect();
+    let mut first_listed_in = fnv::FnvHashMap::default();
     for (index, _, flavor) in crate::rules::engine::queue::flavors(groups) {
-        let (a, b) =
-            (top(&connected_groups, *homes.entry(&flavor.name).or_insert(index)), top(&connected_groups, index));
-        connected_groups[a.max(b)] = a.min(b);
+        let earlier = *first_listed_in.entry(&flavor.name).or_insert(index);
+        let (a, b) = (first_of_set(&links, earlier), first_of_set(&links, index));
+        links[a.max(b)] = a.min(b);
     }
-    (0..groups.len()).map(|index| top(&connected_groups, index)).collect()
+    (0..groups.len()).map(|index| first_of_set(&links, index)).collect()
 }
 
-/// One list item of `resourceGroups` that holds all of `groups`. Limits are kept only `in_cohort`, as Kueue demands.
+/// Returns the groups of the set that starts at the index `first`. `connected` comes from [`connected_groups`].
+pub fn members<'a>(
+    groups: &'a [ResourceGroup],
+    connected: &[usize],
+    first: usize,
+) -> impl Iterator<Item = &'a ResourceGroup> {
+    groups.iter().zip(connected).filter(move |(_, set)| **set == first).map(|(group, _)| group)
+}
+
+/// Returns the lines of one item of `resourceGroups` that merges all of `groups`. Borrowing and lending limits are kept
+/// only `in_cohort`, since Kueue refuses them elsewhere.
 pub fn yaml<'a>(groups: impl Iterator<Item = &'a ResourceGroup>, in_cohort: bool) -> Vec<String> {
     let mut resources: IndexSet<&str> = IndexSet::new();
     let mut flavors: IndexMap<&Name, Vec<&ResourceQuota>> = IndexMap::new();

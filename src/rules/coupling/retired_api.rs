@@ -1,4 +1,4 @@
-//! Kueue's first form of a ClusterQueue, and what it becomes today.
+//! A ClusterQueue is in the v1alpha1 form. The finding shows the same quota as resource groups.
 
 use crate::finding::Severity;
 use crate::k8s::FieldPath;
@@ -16,7 +16,7 @@ pub const RULE: Rule = Rule {
     checks: &[Check::Queue(check)],
 };
 
-/// As many as a queue may cover today.
+/// The example shows at most this many resources, which is all that Kueue lets a queue cover.
 const MAX_RESOURCES: usize = 256;
 
 fn check(QueueContext { spec, .. }: &QueueContext<'_>, report: &mut Reporter<'_>) {
@@ -32,8 +32,7 @@ fn check(QueueContext { spec, .. }: &QueueContext<'_>, report: &mut Reporter<'_>
     finding.example(["resourceGroups:"]);
     let connected_groups = merged_groups::connected_groups(entries);
     for first in (0..entries.len()).filter(|index| connected_groups[*index] == *index) {
-        let tied =
-            entries.iter().zip(&connected_groups).filter(|(_, leader)| **leader == first).map(|(entry, _)| entry);
-        finding.example(merged_groups::yaml(tied, spec.cohort.is_some()));
+        let connected = merged_groups::members(entries, &connected_groups, first);
+        finding.example(merged_groups::yaml(connected, spec.cohort.is_some()));
     }
 }

@@ -21,6 +21,7 @@ fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
     if groups.len() < 2 {
         return;
     }
+    // Returns the index of the group that covers a resource, and the resource's position in that group.
     let place = |resource: &str| {
         let mut groups = groups.iter().enumerate();
         groups
@@ -30,8 +31,8 @@ fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
         for set in policy.spec.coupled_resources.iter().flatten() {
             let covered: Vec<_> =
                 set.iter().filter_map(|resource| Some((resource.as_str(), place(resource)?))).collect();
-            let Some(&(first, (home, _))) = covered.first() else { continue };
-            let Some(&(stray, (index, position))) = covered.iter().find(|(_, (index, _))| *index != home) else {
+            let Some(&(first, (first_group, _))) = covered.first() else { continue };
+            let Some(&(stray, (index, position))) = covered.iter().find(|(_, (index, _))| *index != first_group) else {
                 continue;
             };
             let message = format!(
@@ -39,9 +40,10 @@ fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
                 policy.metadata.name
             );
             let all = listed(covered.iter().map(|(resource, _)| resource), "and");
-            let help = format!("cover {all} in {}, and give each of its flavors a quota for each", group_path(home));
+            let help =
+                format!("cover {all} in {}, and give each of its flavors a quota for each", group_path(first_group));
             let finding = report.at(group_path(index).key("coveredResources").index(position), message, help);
-            for (resource, _) in covered.iter().filter(|(_, (index, _))| *index != home) {
+            for (resource, _) in covered.iter().filter(|(_, (index, _))| *index != first_group) {
                 finding.about(&format!("{first},{resource}"));
             }
         }

@@ -3,18 +3,19 @@
 use crate::k8s::{Labels, Name};
 use crate::rules::engine::queue::ResolvedFlavor;
 
-/// Some of a group's flavors: bit `n` stands for the flavor at index `n` of the slice that was indexed.
+/// A set of a group's flavors. Bit `n` stands for the flavor at index `n` of the slice that was indexed.
 pub type FlavorSet = u64;
 
 pub struct LabelIndex<'a> {
-    /// By key.
+    /// Sorted by name.
     keys: Vec<IndexedKey<'a>>,
 }
 
 struct IndexedKey<'a> {
     name: &'a Name,
+    /// The flavors that have this key, with any value.
     carriers: FlavorSet,
-    /// By value.
+    /// Each value with the flavors that have it, sorted by value.
     values: Vec<(&'a Name, FlavorSet)>,
 }
 
@@ -38,45 +39,51 @@ impl<'a> LabelIndex<'a> {
         Self { keys }
     }
 
-    /// Those that carry the key, and those that give it this value.
+    /// Returns the flavors that have `key`, and those among them that set it to `value`.
     fn find(&self, key: &Name, value: &Name) -> (FlavorSet, FlavorSet) {
         let Ok(at) = self.keys.binary_search_by(|known| known.name.cmp(key)) else { return (0, 0) };
         let IndexedKey { carriers, values, .. } = &self.keys[at];
         (*carriers, values.binary_search_by(|(known, _)| (*known).cmp(value)).map_or(0, |at| values[at].1))
     }
 
-    /// Those that carry every one of `labels`.
+    /// Returns the flavors that carry every one of `labels`.
     pub fn supersets(&self, labels: &Labels) -> FlavorSet {
         labels.iter().fold(FlavorSet::MAX, |set, (key, value)| set & self.find(key, value).1)
     }
 
-    /// Those that give one of these keys another value.
+    /// Returns the flavors that have one of the keys of `labels` with a different value.
     pub fn contradicting(&self, labels: &Labels) -> FlavorSet {
         let found = labels.iter().map(|(key, value)| self.find(key, value));
         found.fold(0, |set, (carriers, agreeing)| set | (carriers & !agreeing))
     }
 
-    /// Each key with those that carry it.
+    /// Returns each label key with the flavors that have it.
     pub fn keys(&self) -> impl Iterator<Item = (&'a Name, FlavorSet)> {
         self.keys.iter().map(|key| (key.name, key.carriers))
     }
 }
 
-/// The set of the first flavor alone, then of the second, and so on.
+/// Returns the set that holds only the first flavor, then the set that holds only the second, and so on.
 pub fn bits() -> impl Iterator<Item = FlavorSet> {
     (0..FlavorSet::BITS).map(|index| 1 << index)
 }
 
+/// Returns the set of the flavors for which `keep` is true.
 pub fn set_of<'a>(flavors: &[ResolvedFlavor<'a>], keep: impl Fn(&ResolvedFlavor<'a>) -> bool) -> FlavorSet {
     bits().zip(flavors).filter(|(_, listed)| keep(listed)).fold(0, |set, (bit, _)| set | bit)
 }
 
+/// Returns each flavor in `set`, in the order of `flavors`, with the set that holds only that flavor.
 pub fn members<'f, 'a>(
     mut set: FlavorSet,
     flavors: &'f [ResolvedFlavor<'a>],
 ) -> impl Iterator<Item = (FlavorSet, &'f ResolvedFlavor<'a>)> {
     std::iter::from_fn(move || {
-        let index = (set != 0).then(|| set.trailing_zeros())?;
+        if set == 0 {
+            return None;
+        }
+        let index = set.trailing_zeros();
+        // This clears the lowest bit that is set.
         set &= set - 1;
         Some((1 << index, flavors.get(index as usize)?))
     })

@@ -10,16 +10,17 @@ use crate::rules::engine::label_index::LabelIndex;
 use crate::snapshot::{EffectiveBaseline, Flavor, FlavorMachines, Snapshot, Tree};
 use crate::text::listed;
 
-/// Kueue's limit for one group, which lets a set of its flavors be a `u64`. `quota-shape` refuses a longer list.
+/// Kueue allows this many flavors in a resource group, so a set of a group's flavors fits in a `u64`. `quota-shape`
+/// refuses a longer list.
 pub const MAX_FLAVORS: usize = 64;
-/// Kueue's limit for one queue or Cohort.
+/// Kueue allows this many resource groups in a ClusterQueue or a Cohort.
 pub const MAX_GROUPS: usize = 16;
 
 pub struct QueueContext<'a> {
     pub spec: &'a ClusterQueue,
     pub cluster: &'a Snapshot,
     pub baseline: EffectiveBaseline,
-    /// What its cohort shares. A stored version of this queue may be counted in it.
+    /// The quota shared in the queue's tree of cohorts. It may include a stored, older version of this queue.
     pub tree: Option<&'a Tree>,
     pub groups: Vec<ResolvedGroup<'a>>,
 }
@@ -32,7 +33,7 @@ pub struct ResolvedGroup<'a> {
     labels: OnceCell<LabelIndex<'a>>,
 }
 
-/// A flavor in its place in a queue.
+/// A flavor that a queue lists, with its position and its quotas there.
 #[derive(Clone, Copy)]
 pub struct ResolvedFlavor<'a> {
     group: usize,
@@ -40,11 +41,11 @@ pub struct ResolvedFlavor<'a> {
     pub quotas: &'a FlavorQuotas,
     pub flavor: &'a Flavor,
     pub machines: &'a FlavorMachines,
-    /// It has or borrows accelerators, so its machines were not chosen for their CPUs.
+    /// Whether the flavor has or borrows accelerators. If so, its machines were not chosen for their CPUs.
     pub accelerated: bool,
-    /// It has or may borrow quota, so a job can be admitted to it.
+    /// Whether the flavor has or may borrow quota, so that a job can be admitted to it.
     pub usable: bool,
-    /// Usable, and with no taint that a job would have to tolerate.
+    /// Whether the flavor is usable and has no taint that a job would have to tolerate.
     pub open: bool,
 }
 
@@ -55,19 +56,24 @@ impl<'a> QueueContext<'a> {
             let mut flavors = Vec::with_capacity(group.flavors.len().min(MAX_FLAVORS));
             for (position, quotas) in group.flavors.iter().take(MAX_FLAVORS).enumerate() {
                 let Some(flavor) = cluster.flavor(&quotas.name) else { continue };
-                let flavor_machines = flavor.machines_for(is_multikueue);
+                let machines = flavor.machines_for(is_multikueue);
                 let obtainable = |quota: &ResourceQuota| quota.is_obtainable(spec.cohort.is_some());
-                let usable = quotas.quota("cpu").map_or_else(|| quotas.resources.iter().any(obtainable), obtainable);
-                let mut accelerators =
-                    quotas.resources.iter().filter(|quota| cluster.settings().is_accelerator(&quota.name));
+                let usable = match quotas.quota("cpu") {
+                    Some(cpu) => obtainable(cpu),
+                    None => quotas.resources.iter().any(obtainable),
+                };
+                let accelerated = quotas.resources.iter().any(|quota| {
+                    cluster.settings().is_accelerator(&quota.name)
+                        && obtainable(quota)
+                        && offers_accelerator(quota, quotas, machines, cluster)
+                });
                 flavors.push(ResolvedFlavor {
                     group: index,
                     position,
                     quotas,
                     flavor,
-                    machines: flavor_machines,
-                    accelerated: accelerators
-                        .any(|quota| obtainable(quota) && offers_accelerator(quota, quotas, flavor_machines, cluster)),
+                    machines,
+                    accelerated,
                     usable,
                     open: usable && flavor.resource.spec.untolerated_taint(&[]).is_none(),
                 });
@@ -83,26 +89,30 @@ impl<'a> QueueContext<'a> {
     }
 }
 
-/// In a cohort, a zero is how a queue says both "none here" and "borrow it". The machines tell which.
+/// Whether a flavor's quota for an accelerator means that jobs can get that accelerator from the flavor.
+///
+/// In a cohort, a quota of zero can mean either "this flavor has none" or "borrow it". The flavor's machines tell which,
+/// if they are known. Otherwise a flavor with no quota of its own at all is taken to borrow everything.
 fn offers_accelerator(
     accelerator: &ResourceQuota,
     quotas: &FlavorQuotas,
-    flavor_machines: &FlavorMachines,
+    machines: &FlavorMachines,
     cluster: &Snapshot,
 ) -> bool {
     if accelerator.nominal_quota.is_positive() || accelerator.borrowing_limit.is_some() {
         return true;
     }
-    let known = flavor_machines.profile.declared.as_ref().is_some_and(|possible| !possible.has_unlisted());
+    let known = machines.profile.declared.as_ref().is_some_and(|declared| !declared.has_unlisted());
     match cluster.settings().device(&accelerator.name) {
-        Some(device) if known => !flavor_machines.profile.lacks.contains(&device),
+        Some(device) if known => !machines.profile.lacks.contains(&device),
         _ => !quotas.has_own(),
     }
 }
 
 impl<'a> ResolvedGroup<'a> {
-    /// Its flavors; then, if some `ignore` this rule, the others alone. A rule that speaks of several flavors in one
-    /// finding checks both, so that one flavor's exception hides no other's fault.
+    /// Returns the lists of flavors that `rule` should check: all of the group's, and then, if some flavors `ignore` the
+    /// rule, the rest without them. A rule that names several flavors in one finding checks both lists, so that one
+    /// flavor's exception does not hide another's fault.
     pub fn with_and_without_ignored(&self, rule: &Rule) -> impl Iterator<Item = Cow<'_, [ResolvedFlavor<'a>]>> {
         let excepted = |listed: &ResolvedFlavor<'_>| listed.flavor.resource.metadata.ignores(rule.id);
         let others = self.flavors.iter().filter(|listed| !excepted(listed)).copied();
@@ -114,7 +124,7 @@ impl<'a> ResolvedGroup<'a> {
         self.labels.get_or_init(|| LabelIndex::new(&self.flavors))
     }
 
-    /// Such as `cpu and memory`.
+    /// Lists the covered resources for a message, such as `cpu and memory`.
     pub fn resources(&self) -> String {
         listed(&self.resource_group.covered_resources, "and")
     }
@@ -139,6 +149,7 @@ pub fn flavor_path(group: usize, position: usize) -> FieldPath {
 pub struct PlacedQuota<'a> {
     pub flavor: &'a Name,
     pub quota: &'a ResourceQuota,
+    /// The indexes of its resource group, of its flavor in that group, and of the quota in that flavor.
     place: [usize; 3],
 }
 
@@ -156,7 +167,7 @@ pub fn quotas(groups: &[ResourceGroup]) -> impl Iterator<Item = PlacedQuota<'_>>
     })
 }
 
-/// Each flavor with the index of its group and its position there.
+/// Returns each flavor with the index of its group and its position there.
 pub fn flavors(groups: &[ResourceGroup]) -> impl Iterator<Item = (usize, usize, &FlavorQuotas)> {
     groups.iter().enumerate().flat_map(|(index, group)| {
         group.flavors.iter().enumerate().map(move |(position, flavor)| (index, position, flavor))
@@ -167,7 +178,7 @@ pub fn names<'a>(flavors: &[&ResolvedFlavor<'a>]) -> impl Iterator<Item = Name> 
     flavors.iter().map(|listed| listed.name().clone())
 }
 
-/// `flavor a` or `flavors a and b`, and the one of two verbs that agrees with it.
+/// Begins a sentence about `flavors` with the verb that agrees in number: `flavor a is`, or `flavors a and b are`.
 pub fn subject(flavors: &[&ResolvedFlavor<'_>], [one, several]: [&str; 2]) -> String {
     let (ending, verb) = if flavors.len() == 1 { ("", one) } else { ("s", several) };
     format!("flavor{ending} {} {verb}", listed(flavors.iter().map(|listed| listed.name()), "and"))

@@ -1,37 +1,54 @@
-//! Runs the rules on an object, then settles each finding's severity from policies and `ignore`.
+//! Runs the rules on an object, then sets each finding's severity from policies and `ignore`.
 
 use crate::crd::RuleSetting;
 use crate::finding::{Finding, ObjectRef, Severity};
 use crate::k8s::{Metadata, ParseError, Segment};
 use crate::kueue::ClusterQueue;
-use crate::rules::any::invalid_object;
+use crate::rules::any::{invalid_annotation, invalid_object};
 use crate::rules::engine::queue::QueueContext;
 use crate::rules::engine::report::FindingBuilder;
-use crate::rules::{Check, RULES, Reporter, rule};
+use crate::rules::quota::quota_shape;
+use crate::rules::{Check, RULES, Reporter};
 use crate::snapshot::{Flavor, Object, Policy, Snapshot};
 
-/// What is wrong with `object` itself. See [`Check`] for what the snapshot must hold.
+/// Returns what is wrong with `object` itself. See [`Check`] for what the snapshot must hold.
 pub fn object_findings(object: &Object, cluster: &Snapshot) -> Vec<Finding> {
-    let flavor = if let Object::ResourceFlavor(flavor) = object { cluster.flavor(&flavor.metadata.name) } else { None };
-    let queue = if let Object::ClusterQueue(queue) = object { Some(QueueContext::new(queue, cluster)) } else { None };
-    let builders = run(&object.key().reference(), |check, report| match (check, object, (&queue, flavor)) {
-        (Check::Queue(check), _, (Some(queue), _)) => check(queue, report),
-        (Check::Flavor(check), _, (_, Some(flavor))) => check(flavor, cluster, report),
-        (Check::Cohort(check), Object::Cohort(cohort), _) => check(cohort, cluster, report),
-        (Check::LocalQueue(check), Object::LocalQueue(queue), _) => check(queue, cluster, report),
-        (Check::Object(check), ..) => check(object, cluster, report),
+    let reference = object.key().reference();
+    let queue = match object {
+        Object::ClusterQueue(queue) => Some(QueueContext::new(queue, cluster)),
+        _ => None,
+    };
+    let flavor = match object {
+        Object::ResourceFlavor(flavor) => cluster.flavor(&flavor.metadata.name),
+        _ => None,
+    };
+    let builders = run(&reference, |check, report| match (check, object) {
+        (Check::Queue(check), _) => {
+            if let Some(queue) = &queue {
+                check(queue, report);
+            }
+        }
+        (Check::Flavor(check), _) => {
+            if let Some(flavor) = flavor {
+                check(flavor, cluster, report);
+            }
+        }
+        (Check::Cohort(check), Object::Cohort(cohort)) => check(cohort, cluster, report),
+        (Check::LocalQueue(check), Object::LocalQueue(local)) => check(local, cluster, report),
+        (Check::Object(check), _) => check(object, cluster, report),
         _ => {}
     });
     if builders.is_empty() {
         return Vec::new();
     }
-    let admins = matches!(object, Object::ClusterQueue(_) | Object::ResourceFlavor(_) | Object::Cohort(_));
+    // Only the kinds that an administrator owns can make an exception.
+    let may_ignore = matches!(object, Object::ClusterQueue(_) | Object::ResourceFlavor(_) | Object::Cohort(_));
     apply_severity(builders, &policies_over(object, cluster), |finding| {
-        admins && is_ignored(finding, object.metadata(), cluster)
+        may_ignore && is_ignored(finding, object.metadata(), cluster)
     })
 }
 
-/// What deleting `flavor` would do. It is never refused.
+/// Returns warnings about what deleting `flavor` would do. A deletion is never refused.
 pub fn deletion_findings(flavor: &Flavor, cluster: &Snapshot) -> Vec<Finding> {
     let object = Object::ResourceFlavor(flavor.resource.clone());
     let mut builders = run(&object.key().reference(), |check, report| {
@@ -39,25 +56,31 @@ pub fn deletion_findings(flavor: &Flavor, cluster: &Snapshot) -> Vec<Finding> {
             check(flavor, cluster, report);
         }
     });
-    builders.iter_mut().for_each(|finding| finding.never_denies = true);
+    for builder in &mut builders {
+        builder.warn_only();
+    }
     apply_severity(builders, &policies_over(&object, cluster), |finding| {
         is_ignored(finding, object.metadata(), cluster)
     })
 }
 
-/// The finding for an object that cannot be decoded, under the rule that the faulty field belongs to.
+/// Returns the finding for an object that cannot be decoded, under the rule that the faulty field belongs to.
 pub fn unreadable(object: ObjectRef, error: &ParseError) -> Finding {
     let within =
         |name: &str| error.field.segments().iter().any(|segment| matches!(segment, Segment::Key(key) if key == name));
-    let id = [("resourceGroups", "quota-shape"), ("annotations", "invalid-annotation")]
-        .into_iter()
-        .find(|(field, _)| within(field));
-    let rule = id.and_then(|(_, id)| rule(id)).unwrap_or(&invalid_object::RULE);
+    let rule = if within("resourceGroups") {
+        &quota_shape::RULE
+    } else if within("annotations") {
+        &invalid_annotation::RULE
+    } else {
+        &invalid_object::RULE
+    };
     let mut builders = Vec::new();
     let mut report = Reporter { rule, object: &object, builders: &mut builders };
-    invalid_object::report(error, &mut report).finding.clone()
+    invalid_object::report(error, &mut report).clone().finish(None)
 }
 
+/// Calls `apply` with every check of every rule, and returns what the checks report about `object`.
 pub fn run(object: &ObjectRef, mut apply: impl FnMut(&Check, &mut Reporter<'_>)) -> Vec<FindingBuilder> {
     let mut builders = Vec::new();
     for rule in RULES {
@@ -67,31 +90,33 @@ pub fn run(object: &ObjectRef, mut apply: impl FnMut(&Check, &mut Reporter<'_>))
     builders
 }
 
-/// Denials first, and otherwise in the order of the rules.
+/// Applies policies and exceptions to what the rules have reported. The strictest policy wins, and its `Deny` overrides
+/// an exception. The findings are returned with denials first, and otherwise in the order of the rules.
 pub fn apply_severity(
     builders: Vec<FindingBuilder>,
     policies: &[&Policy],
     ignored: impl Fn(&FindingBuilder) -> bool,
 ) -> Vec<Finding> {
-    let settled = builders.into_iter().filter_map(|finding| {
-        let settings = policies.iter().filter_map(|policy| policy.spec.rules.as_ref()?.get(finding.rule.id));
-        let severity = match settings.max() {
-            _ if finding.rule.fixed => finding.finding.severity,
-            Some(RuleSetting::Deny) => Severity::Deny,
-            Some(RuleSetting::Ignore) => return None,
-            _ if ignored(&finding) => return None,
-            Some(RuleSetting::Warn) => Severity::Warn,
-            None => finding.finding.severity,
-        };
-        Some(Finding { severity: if finding.never_denies { Severity::Warn } else { severity }, ..finding.finding })
-    });
-    let mut findings: Vec<Finding> = settled.collect();
+    let finish = |builder: FindingBuilder| {
+        if builder.rule.fixed {
+            return Some(builder.finish(None));
+        }
+        let settings = policies.iter().filter_map(|policy| policy.spec.rules.as_ref()?.get(builder.rule.id));
+        match settings.max() {
+            Some(RuleSetting::Deny) => Some(builder.finish(Some(Severity::Deny))),
+            Some(RuleSetting::Ignore) => None,
+            Some(RuleSetting::Warn) | None if ignored(&builder) => None,
+            Some(RuleSetting::Warn) => Some(builder.finish(Some(Severity::Warn))),
+            None => Some(builder.finish(None)),
+        }
+    };
+    let mut findings: Vec<Finding> = builders.into_iter().filter_map(finish).collect();
     findings.dedup_by(|a, b| a.identity() == b.identity() && a.field == b.field && a.message == b.message);
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     findings
 }
 
-/// The policies of the queues that `object` serves, and those that select every queue.
+/// Returns the policies of the queues that `object` serves, and those that select every queue.
 fn policies_over<'a>(object: &Object, cluster: &'a Snapshot) -> Vec<&'a Policy> {
     let name = &object.metadata().name;
     let over = |policy: &&Policy| {
@@ -108,9 +133,10 @@ fn policies_over<'a>(object: &Object, cluster: &'a Snapshot) -> Vec<&'a Policy> 
     cluster.policies().filter(|policy| policy.spec.rules.is_some()).filter(over).collect()
 }
 
-/// An exception counts only with its reason, on the object itself or on a flavor or Cohort that the finding involves.
+/// Whether the object itself, or a flavor or Cohort that the finding involves, has an exception to the finding's rule.
+/// An exception counts only if it gives a reason.
 fn is_ignored(finding: &FindingBuilder, own: &Metadata, cluster: &Snapshot) -> bool {
-    let involved = finding.finding.names.iter().flat_map(|name| {
+    let involved = finding.involved.iter().flat_map(|name| {
         let flavor = cluster.flavor(name).map(|flavor| &flavor.resource.metadata);
         flavor.into_iter().chain(cluster.cohort(name).map(|cohort| &cohort.metadata))
     });

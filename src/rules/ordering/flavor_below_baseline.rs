@@ -21,11 +21,11 @@ fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
     let Some(filter) = &queue.baseline.filter else { return };
     let flavors = queue.covering_cpu().flat_map(|group| &group.flavors);
     for flavor in flavors.filter(|flavor| flavor.usable && !flavor.accelerated) {
-        let flavor_machines = flavor.machines;
-        let certain = flavor_machines.certainly_below(filter);
-        let machines = if certain { &flavor_machines.upper_bound } else { &flavor_machines.known };
-        if let Some(machines) =
-            machines.as_ref().filter(|machines| filter.baseline_match(machines) == BaselineMatch::Below)
+        // If the flavor could have faster machines than those that it is known to have, the finding is only a warning.
+        let certain = flavor.machines.certainly_below(filter);
+        let machines = if certain { &flavor.machines.upper_bound } else { &flavor.machines.known };
+        if let Some(machines) = machines
+            && filter.baseline_match(machines) == BaselineMatch::Below
         {
             describe(queue, flavor, machines, certain, report);
         }
@@ -46,25 +46,31 @@ fn describe(
         "flavor {name} is below {}{so_far}: {why}. Jobs must skip it, so its quota sits idle while they wait",
         queue.baseline.describe()
     );
-    let help =
-        match machines.families(catalog).next().map(|family| nearest(family, &queue.baseline, catalog)).as_deref() {
-            None | Some([]) => format!("remove {name} from this queue, or lower the baseline"),
-            Some(families) => format!(
-                "replace {name} with a flavor on {}, remove it from this queue, or lower the baseline",
-                listed(families.iter().map(|family| &family.name), "or")
-            ),
-        };
+    let replacements = match machines.families(catalog).next() {
+        Some(family) => nearest(family, &queue.baseline, catalog),
+        None => Vec::new(),
+    };
+    let help = if replacements.is_empty() {
+        format!("remove {name} from this queue, or lower the baseline")
+    } else {
+        format!(
+            "replace {name} with a flavor on {}, remove it from this queue, or lower the baseline",
+            listed(replacements.iter().map(|family| &family.name), "or")
+        )
+    };
     let finding = report.at(flavor.path(), message, help).involving([name.clone()]);
     if !certain {
         finding.warn_only();
     }
 }
 
-/// The acceptable families most like `slow`: of its cloud, and then of its category or a general one, plain, by its
-/// maker, and nearest to the baseline.
+/// Returns up to three families of the same cloud that meet the baseline and could replace `slow`.
+///
+/// In order of weight, it prefers the same category, a general-purpose category, a short name (and so no special
+/// variant), the same CPU vendor, and a score close to the baseline's.
 fn nearest<'a>(slow: &Family, baseline: &EffectiveBaseline, catalog: &'a Catalog) -> Vec<&'a Family> {
     let terms = baseline.sources.iter().flat_map(|sourced| &sourced.baseline.any_of);
-    let aim = terms.map(|reference| reference.score).fold(0.0, f64::max);
+    let aim = terms.map(|term| term.score).fold(0.0, f64::max);
     let acceptable =
         |family: &&Family| baseline.filter.as_ref().is_some_and(|filter| filter.accepts.has_family(family));
     let mut families: Vec<_> =

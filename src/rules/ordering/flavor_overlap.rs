@@ -19,48 +19,56 @@ pub const RULE: Rule = Rule {
 fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
     for group in queue.groups.iter().filter(|group| group.flavors.len() > 1) {
         let flavors = &group.flavors;
-        // Each flavor is reported once, under the first that covers it.
-        let mut later = set_of(flavors, |flavor| flavor.usable);
+        // A flavor leaves this set once it is covered, so it is reported only under the first flavor that covers it.
+        let mut remaining = set_of(flavors, |flavor| flavor.usable);
         for (bit, early) in bits().zip(flavors) {
-            if later & bit == 0 {
+            if remaining & bit == 0 {
                 continue;
             }
-            later &= !bit;
-            let within = members(later & group.labels().supersets(early.flavor.labels()), flavors);
-            let (taken, covered): (Vec<u64>, Vec<&ResolvedFlavor<'_>>) =
-                within.filter(|(_, late)| !set_apart(early, late, queue)).unzip();
-            later &= !taken.into_iter().sum::<u64>();
-            let (excepted, rest): (Vec<_>, Vec<_>) =
-                covered.into_iter().partition(|late| late.flavor.resource.metadata.ignores(RULE.id));
-            [rest, excepted]
-                .iter()
-                .filter(|covered| !covered.is_empty())
-                .for_each(|covered| describe(early, covered, report));
+            remaining &= !bit;
+            // Flavors that ignore this rule get a finding apart, so that their exception does not hide the others.
+            let (mut covered, mut excepted) = (Vec::new(), Vec::new());
+            for (late_bit, late) in members(remaining & group.labels().supersets(early.flavor.labels()), flavors) {
+                if set_apart(early, late, queue) {
+                    continue;
+                }
+                remaining &= !late_bit;
+                if late.flavor.resource.metadata.ignores(RULE.id) {
+                    excepted.push(late);
+                } else {
+                    covered.push(late);
+                }
+            }
+            for later in [covered, excepted] {
+                if !later.is_empty() {
+                    describe(early, &later, report);
+                }
+            }
         }
     }
 }
 
-/// Whether something other than labels sends different jobs to the two, or their pods to different nodes.
+/// Whether something other than labels sends different jobs to the two flavors, or their pods to different nodes.
 fn set_apart(early: &ResolvedFlavor<'_>, late: &ResolvedFlavor<'_>, queue: &QueueContext<'_>) -> bool {
     let (a, b) = (&early.flavor.resource.spec, &late.flavor.resource.spec);
-    let only_later = || {
+    let only_later_has_a_resource = || {
         late.quotas.resources.iter().zip(&early.quotas.resources).any(|(theirs, ours)| {
             let special = theirs.name != "cpu" && theirs.name != "memory";
             special && theirs.nominal_quota.is_positive() && !ours.nominal_quota.is_positive()
         })
     };
-    let checked_apart = || {
+    let admission_checks_differ = || {
         let mut checks = queue.spec.admission_checks.iter();
         checks.any(|check| check.on_flavors.contains(early.name()) != check.on_flavors.contains(late.name()))
     };
-    // A flavor that is listed twice is `quota-shape`'s to report.
+    // A flavor that is listed twice is left to `quota-shape`.
     early.name() == late.name()
         || !same_items(&a.node_taints, &b.node_taints)
         || !same_items(&a.tolerations, &b.tolerations)
         || a.topology_name != b.topology_name
         || (late.accelerated && !early.accelerated)
-        || only_later()
-        || checked_apart()
+        || only_later_has_a_resource()
+        || admission_checks_differ()
 }
 
 fn same_items<T: PartialEq>(a: &[T], b: &[T]) -> bool {

@@ -23,37 +23,52 @@ pub const RULE: Rule = Rule {
     checks: &[Check::Queue(check)],
 };
 
-/// Figures no further apart than this are a tie.
+/// Two scores or prices whose ratio is at most this are a tie.
 const TIE: f64 = 1.05;
 
-/// An order, and the policy that chose it or None for the queue itself.
-type ChosenOrder<'a> = (Vec<FlavorOrder>, Option<&'a Name>);
+/// The orders that a queue's annotation or a policy asks for.
+struct ChosenOrder<'a> {
+    /// Each order breaks the ties that the one before it leaves.
+    orders: Vec<FlavorOrder>,
+    /// The policy that asks for them, or None for the queue's own annotation.
+    policy: Option<&'a Name>,
+}
 
 fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
-    let policies = queue.cluster.policies_for(queue.spec);
-    let chosen = policies.filter_map(|policy| Some((policy.spec.flavor_order.clone()?, Some(&policy.metadata.name))));
-    let own = queue.spec.metadata.annotation(annotation::FLAVOR_ORDER).and_then(|text| FlavorOrder::parse(text).ok());
-    let choices: Vec<ChosenOrder<'_>> =
-        chosen.chain(own.map(|own| (own, None))).filter(|(all, _)| !all.is_empty()).collect();
+    let mut choices = Vec::new();
+    for policy in queue.cluster.policies_for(queue.spec) {
+        if let Some(orders) = &policy.spec.flavor_order {
+            choices.push(ChosenOrder { orders: orders.clone(), policy: Some(&policy.metadata.name) });
+        }
+    }
+    if let Some(Ok(orders)) = queue.spec.metadata.annotation(annotation::FLAVOR_ORDER).map(FlavorOrder::parse) {
+        choices.push(ChosenOrder { orders, policy: None });
+    }
+    choices.retain(|choice| !choice.orders.is_empty());
     if choices.is_empty() {
         return;
     }
-    let Some(orders) = choices.iter().try_fold(Vec::new(), |all, (next, _)| combine(&all, next)) else {
+    let Some(orders) = choices.iter().try_fold(Vec::new(), |all, next| combine(&all, &next.orders)) else {
         return conflict(&choices, report);
     };
     for group in &queue.groups {
         for flavors in group.with_and_without_ignored(&RULE) {
-            // What Nodes suggest is worth a warning, but only when nothing certain is wrong.
-            let _ = [true, false].into_iter().any(|certain| judge(group, &flavors, &orders, &choices, certain, report));
+            // What the present Nodes suggest is worth a warning, but only when nothing is wrong for certain.
+            let is_misordered = check_order(group, &flavors, &orders, &choices, true, report);
+            if !is_misordered {
+                check_order(group, &flavors, &orders, &choices, false, report);
+            }
         }
     }
 }
 
-/// The order that keeps both, if there always is one.
+/// Returns orders that satisfy both `a` and `b` for any flavors, or None if the two can conflict.
 fn combine(a: &[FlavorOrder], b: &[FlavorOrder]) -> Option<Vec<FlavorOrder>> {
     let (short, long) = if a.len() <= b.len() { (a, b) } else { (b, a) };
+    if long.starts_with(short) {
+        return Some(long.to_vec());
+    }
     match (short, long) {
-        _ if long.starts_with(short) => Some(long.to_vec()),
         // Prices are compared within a capacity type, so they leave the order of capacity types free.
         ([first], [FlavorOrder::CheapestFirst])
         | ([FlavorOrder::CheapestFirst], [first] | [first, FlavorOrder::CheapestFirst])
@@ -70,18 +85,19 @@ fn chooser(policy: Option<&Name>) -> String {
 }
 
 fn conflict(choices: &[ChosenOrder<'_>], report: &mut Reporter<'_>) {
-    let asks = choices.iter().map(|(orders, policy)| {
+    let asks = choices.iter().map(|ChosenOrder { orders, policy }| {
         format!("{} asks for {}", chooser(*policy), Vec::from_iter(orders.iter().map(|order| order.name())).join(","))
     });
-    let own = choices.iter().any(|(_, policy)| policy.is_none());
+    let own = choices.iter().any(|choice| choice.policy.is_none());
     let field = if own { annotation_path(annotation::FLAVOR_ORDER) } else { FieldPath::new("spec.resourceGroups") };
     let message =
         format!("{}. These conflict, so none is enforced and jobs take the flavors as listed", listed(asks, "and"));
     report.at(field, message, "choose one order for this queue, and set it in one place").about("conflict").warn_only();
 }
 
-/// Reports the group if it is out of order, and says whether it was.
-fn judge(
+/// Reports the group if it is out of order, and returns whether it was. With `certain`, what is known only from the
+/// present Nodes is left out.
+fn check_order(
     group: &ResolvedGroup<'_>,
     flavors: &[ResolvedFlavor<'_>],
     orders: &[FlavorOrder],
@@ -97,7 +113,7 @@ fn judge(
 
     let mut right: Vec<&str> = group.resource_group.flavors.iter().map(|flavor| flavor.name.as_str()).collect();
     places.into_iter().zip(sorted).for_each(|(place, flavor)| right[place] = flavor.name());
-    let policy = choices.iter().find(|(orders, _)| orders.contains(&order)).and_then(|(_, policy)| *policy);
+    let policy = choices.iter().find(|choice| choice.orders.contains(&order)).and_then(|choice| choice.policy);
     let so_far = if certain { "" } else { ", going by the nodes that they have now" };
     let message = format!(
         "flavor {} ({}) comes before {} ({}){so_far}, and {} asks for {}. Kueue takes the first flavor that fits, so jobs run on {0} while {2} is idle",
@@ -119,6 +135,7 @@ fn judge(
     true
 }
 
+/// Describes what `order` compares about a flavor: its score, its price or its capacity type.
 fn figure(order: FlavorOrder, flavor: &ResolvedFlavor<'_>) -> String {
     let profile = &flavor.machines.profile;
     match (order, &profile.slowest, profile.price) {
@@ -130,39 +147,52 @@ fn figure(order: FlavorOrder, flavor: &ResolvedFlavor<'_>) -> String {
 }
 
 struct Sorter<'f, 'a> {
-    /// Leave out what is known only from Nodes.
+    /// Whether to leave out the scores and prices that are known only from the present Nodes.
     certain: bool,
-    /// A flavor, and a later one that should come before it.
+    /// Each order that is broken, with a flavor and a later one that should come before it.
     faults: Vec<(FlavorOrder, &'f ResolvedFlavor<'a>, &'f ResolvedFlavor<'a>)>,
     /// Every flavor on either side of a fault.
     involved: BTreeSet<&'a Name>,
 }
 
 impl<'f, 'a> Sorter<'f, 'a> {
-    /// Lower goes first. None is not compared.
+    /// Returns the number by which `order` sorts a flavor, lowest first, or None if the flavor cannot be compared.
     fn cost(&self, order: FlavorOrder, flavor: &ResolvedFlavor<'_>) -> Option<f64> {
         let known = !self.certain || flavor.machines.upper_bound == flavor.machines.known;
-        let profile = Some(&flavor.machines.profile).filter(|_| known);
-        match (order, flavor.flavor.capacity) {
-            (FlavorOrder::CheapestFirst, _) => profile?.price,
+        let profile = &flavor.machines.profile;
+        match order {
+            FlavorOrder::CheapestFirst | FlavorOrder::FastestFirst if !known => None,
+            FlavorOrder::CheapestFirst => profile.price,
             // A CPU's score says nothing of the accelerator beside it.
-            (FlavorOrder::FastestFirst, _) => Some(1.0 / profile.filter(|_| !flavor.accelerated)?.slowest.as_ref()?.1),
-            // Reserved machines are paid for already, and may go anywhere.
-            (_, None | Some(Capacity::Reserved)) => None,
-            (_, Some(capacity)) => {
-                Some(if (capacity == Capacity::Spot) == (order == FlavorOrder::SpotFirst) { 1.0 } else { 2.0 })
+            FlavorOrder::FastestFirst if flavor.accelerated => None,
+            FlavorOrder::FastestFirst => profile.slowest.as_ref().map(|(_, score)| 1.0 / score),
+            FlavorOrder::SpotFirst | FlavorOrder::OnDemandFirst => {
+                let is_spot = match flavor.flavor.capacity? {
+                    // Reserved machines are paid for already, and may go anywhere.
+                    Capacity::Reserved => return None,
+                    capacity => capacity == Capacity::Spot,
+                };
+                let goes_first = is_spot == (order == FlavorOrder::SpotFirst);
+                Some(if goes_first { 1.0 } else { 2.0 })
             }
         }
     }
 
-    /// Sorts flavors that can be compared among the places that they hold, and notes what was out of order.
+    /// Sorts `flavors` by the first of `orders`, breaks ties by the rest, and notes what was out of order.
+    ///
+    /// Flavors that can be compared with each other make a lane. Each lane is sorted within the places that its flavors
+    /// hold, so a flavor that can be compared with no other stays where it is.
     fn arrange(&mut self, flavors: &mut [&'f ResolvedFlavor<'a>], orders: &[FlavorOrder]) {
-        let Some((&order, rest)) = orders.split_first().filter(|_| flavors.len() > 1) else { return };
+        let Some((&order, rest)) = orders.split_first() else { return };
+        if flavors.len() < 2 {
+            return;
+        }
         let mut lanes: BTreeMap<_, Vec<usize>> = BTreeMap::new();
         for (place, flavor) in flavors.iter().enumerate() {
-            let capacity = flavor.flavor.capacity.filter(|_| order != FlavorOrder::FastestFirst);
             let known = self.cost(order, flavor).is_some();
-            let capacity = capacity.filter(|_| !(known && order.is_by_capacity()));
+            // Speed is compared across capacity types, and so is the capacity type itself. Prices are not.
+            let spans_capacity_types = order == FlavorOrder::FastestFirst || (known && order.is_by_capacity());
+            let capacity = if spans_capacity_types { None } else { flavor.flavor.capacity };
             lanes.entry((flavor.accelerated, known, capacity)).or_default().push(place);
         }
         for places in lanes.into_values() {
@@ -171,6 +201,7 @@ impl<'f, 'a> Sorter<'f, 'a> {
             self.note_faults(order, &lane);
             lane.sort_by(|a, b| a.0.total_cmp(&b.0));
             let mut sorted: Vec<&ResolvedFlavor<'_>> = Vec::with_capacity(lane.len());
+            // Each turn takes one tier: the best flavor that is left, and all that tie with it, in their listed order.
             while let Some((best, _)) = lane.get(sorted.len()) {
                 let start = sorted.len();
                 sorted.extend(
@@ -183,6 +214,7 @@ impl<'f, 'a> Sorter<'f, 'a> {
         }
     }
 
+    /// Notes each flavor of `lane` that comes after a clearly worse one, and each that comes before a clearly better one.
     fn note_faults(&mut self, order: FlavorOrder, lane: &[(f64, &'f ResolvedFlavor<'a>)]) {
         let mut worst: Option<(f64, &ResolvedFlavor<'_>)> = None;
         for &(cost, flavor) in lane {
@@ -197,7 +229,9 @@ impl<'f, 'a> Sorter<'f, 'a> {
         }
         let mut best_later = f64::INFINITY;
         for &(cost, flavor) in lane.iter().rev() {
-            self.involved.extend((cost > best_later * TIE).then(|| flavor.name()));
+            if cost > best_later * TIE {
+                self.involved.insert(flavor.name());
+            }
             best_later = best_later.min(cost);
         }
     }

@@ -24,25 +24,30 @@ fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
         // Scores do not compare well across architectures, and `mixed-architecture` covers that spill.
         for arch in [Arch::Amd64, Arch::Arm64] {
             let plain = flavors.iter().filter(|flavor| flavor.open && !flavor.accelerated);
-            judge(queue, plain.filter(|flavor| flavor.machines.profile.arch == Some(arch)), report);
+            check_fallbacks(queue, plain.filter(|flavor| flavor.machines.profile.arch == Some(arch)), report);
         }
     }
 }
 
-fn judge<'f, 'a: 'f>(
+/// Reports the `flavors` that are slower than the first of them whose speed is known.
+fn check_fallbacks<'f, 'a: 'f>(
     queue: &QueueContext<'_>,
     mut flavors: impl Iterator<Item = &'f ResolvedFlavor<'a>>,
     report: &mut Reporter<'_>,
-) -> Option<()> {
-    let first = flavors.find(|flavor| flavor.machines.profile.slowest.is_some())?;
+) {
+    let Some(first) = flavors.find(|flavor| flavor.machines.profile.slowest.is_some()) else { return };
     let class = &first.machines.profile.class;
-    let (filter, sourced) = (class.filter.as_ref()?, class.sources.first()?);
+    let Some(filter) = &class.filter else { return };
+    let Some(sourced) = class.sources.first() else { return };
     let slower: Vec<_> =
         flavors.filter(|flavor| flavor.machines.baseline_match(filter) == BaselineMatch::Below).collect();
-    let why = class.shortfall(slower.first()?.machines.known.as_ref()?, queue.cluster.catalog())?;
-    let when = match queue.spec.cohort.is_some() && queue.spec.fungibility.tries_next_before_borrowing() {
-        true => "is used up, even if more could be borrowed (whenCanBorrow is TryNextFlavor)",
-        false => "is used up",
+    let Some(first_slower) = slower.first() else { return };
+    let Some(machines) = &first_slower.machines.known else { return };
+    let Some(why) = class.shortfall(machines, queue.cluster.catalog()) else { return };
+    let when = if queue.spec.cohort.is_some() && queue.spec.fungibility.tries_next_before_borrowing() {
+        "is used up, even if more could be borrowed (whenCanBorrow is TryNextFlavor)"
+    } else {
+        "is used up"
     };
     let message = format!(
         "{} slower than {name}: {why}. Once the quota of {name} {when}, the same job runs slower without notice",
@@ -54,6 +59,5 @@ fn judge<'f, 'a: 'f>(
         annotation::CPU_BASELINE,
         sourced.baseline
     );
-    report.at(slower.first()?.path(), message, help).involving(names(&slower));
-    Some(())
+    report.at(first_slower.path(), message, help).involving(names(&slower));
 }

@@ -20,23 +20,27 @@ fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
         // Accelerator flavors have labels of their own, and a job that selects by those asks for an accelerator too.
         for accelerated in [false, true] {
             let peers = set_of(&group.flavors, |flavor| flavor.open && flavor.accelerated == accelerated);
-            judge(group, peers, report);
+            check_keys(group, peers, report);
         }
     }
 }
 
-fn judge(group: &ResolvedGroup<'_>, peers: FlavorSet, report: &mut Reporter<'_>) {
+/// Reports the flavors among `peers` that lack a label key which others among them have.
+fn check_keys(group: &ResolvedGroup<'_>, peers: FlavorSet, report: &mut Reporter<'_>) {
     let (flavors, index) = (&group.flavors, group.labels());
+    // These are the keys that some of the peers have and some do not.
     let uneven = || index.keys().filter(|(_, carriers)| carriers & peers != 0 && peers & !carriers != 0);
     if uneven().next().is_none() {
         return;
     }
-    // A flavor that is only broader than one with the key still has nodes on which the job can run.
+    // A missing key does no harm if a flavor that has the key also has all of this flavor's labels. That flavor's nodes
+    // are then among this one's, so the job has nodes to run on.
     let gaps = members(peers, flavors).filter_map(|(bit, flavor)| {
         let narrower = index.supersets(flavor.flavor.labels());
         let (key, carriers) = uneven().find(|(_, carriers)| carriers & (bit | narrower) == 0)?;
         Some((flavor, key, members(carriers & peers, flavors).next()?.1))
     });
+    // Flavors that ignore this rule get a finding apart, so that their exception does not hide the others.
     let (excepted, rest): (Vec<_>, Vec<_>) =
         gaps.partition(|(flavor, ..)| flavor.flavor.resource.metadata.ignores(RULE.id));
     for gaps in [rest, excepted] {

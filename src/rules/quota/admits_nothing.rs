@@ -19,7 +19,8 @@ pub const RULE: Rule = Rule {
 
 const HARM: &str = "The queue says that it is Active, and its jobs wait for ever";
 
-/// A member with quota and no namespace is how a pool was shared before there were Cohort objects.
+/// Whether `queue` exists only to lend its quota to a cohort. Before Kueue had Cohort objects, a shared pool was written
+/// this way: as a member that has quota and selects no namespace.
 fn only_lends(queue: &ClusterQueue) -> bool {
     queue.namespace_selector.is_none() && queue.cohort.is_some() && queue.flavors().any(|flavor| flavor.has_own())
 }
@@ -30,8 +31,8 @@ fn check_queue(QueueContext { spec: queue, .. }: &QueueContext<'_>, report: &mut
         let help = "add a resource group that covers cpu and memory, with a flavor and its quotas";
         report.at(groups(), format!("there is no resource group, so there is no quota. {HARM}"), help).about("quota");
     }
-    let mut quotas = queue::quotas(&queue.resource_groups).peekable();
-    if quotas.peek().is_some() && !quotas.any(|placed| placed.quota.is_obtainable(queue.cohort.is_some())) {
+    let quotas = || queue::quotas(&queue.resource_groups);
+    if quotas().next().is_some() && !quotas().any(|placed| placed.quota.is_obtainable(queue.cohort.is_some())) {
         let help = "give it quota, or let it borrow in a cohort; to pause a queue, set stopPolicy to Hold";
         report.at(groups(), format!("every quota is 0, and none can be borrowed. {HARM}"), help).about("quota");
     }

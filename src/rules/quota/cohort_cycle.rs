@@ -19,13 +19,17 @@ pub const RULE: Rule = Rule {
 
 const HARM: &str = "Kueue admits no job in or beneath a cycle, though the queues say that they are Active";
 
-/// The cycle that the ancestors of `cohort` run into, from where they enter it.
+/// Returns the cycle that following the parents of `cohort` runs into, starting with the first Cohort of it that is met.
 fn cycle<'a>(cohort: &'a Name, cluster: &'a Snapshot) -> Option<Vec<&'a Name>> {
-    let mut chain = cluster.root(cohort).is_none().then(|| cluster.ancestry(cohort))?;
+    if cluster.root(cohort).is_some() {
+        return None;
+    }
+    let mut chain = cluster.ancestry(cohort);
     let entry = cluster.cohort(chain.last()?)?.parent.as_ref()?;
     Some(chain.split_off(chain.iter().position(|name| *name == entry)?))
 }
 
+/// Writes a cycle as `a -> b -> a`.
 fn drawn(cycle: &[&Name]) -> String {
     const SHOWN: usize = 8;
     let names = cycle.iter().take(SHOWN).map(|name| name.as_str()).chain((cycle.len() > SHOWN).then_some("..."));
@@ -34,7 +38,8 @@ fn drawn(cycle: &[&Name]) -> String {
 
 fn check_cohort(cohort: &Cohort, cluster: &Snapshot, report: &mut Reporter<'_>) {
     let name = &cohort.metadata.name;
-    let Some((cycle, parent)) = cycle(name, cluster).zip(cohort.parent.as_ref()) else { return };
+    let Some(parent) = &cohort.parent else { return };
+    let Some(cycle) = cycle(name, cluster) else { return };
     if cycle.first() != Some(&name) {
         return beneath(&cycle, cohort.parent_field, report);
     }
@@ -49,7 +54,7 @@ fn check_queue(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
     }
 }
 
-/// The fault is not this object's, so it is not refused.
+/// Warns an object that is beneath a cycle without being part of it. The fault is not its own, so it is not refused.
 fn beneath(cycle: &[&Name], field: &str, report: &mut Reporter<'_>) {
     let message = format!("the Cohorts above this form a cycle: {}. {HARM}", drawn(cycle));
     report

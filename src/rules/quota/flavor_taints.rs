@@ -19,14 +19,14 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(flavor: &Flavor, cluster: &Snapshot, report: &mut Reporter<'_>) {
-    // A flavor without labels has every node, and an idle cluster may have none but tainted ones.
+    // A flavor without labels selects every node. In an idle cluster, the only nodes may well be tainted system nodes.
     if flavor.labels().is_empty() {
         return;
     }
     let spec = &flavor.resource.spec;
     let mut unknown = BTreeSet::new();
     for class in flavor.nodes.iter() {
-        // The managed platforms add this toleration to every pod that requests the accelerator.
+        // The managed platforms make every pod that requests an accelerator tolerate the taint of that name.
         let automatic = |taint: &Taint| !class.clouds.is_empty() && cluster.settings().is_accelerator(&taint.key);
         let tolerated = |taint: &Taint| spec.tolerations.iter().any(|toleration| toleration.tolerates(taint));
         let taints = class
@@ -51,5 +51,7 @@ fn check(flavor: &Flavor, cluster: &Snapshot, report: &mut Reporter<'_>) {
         "add {{key: {key}{value}, effect: {effect}}} to nodeTaints to admit only jobs that tolerate it, or to tolerations to let every job in"
     );
     let finding = report.at(FieldPath::new("spec.nodeTaints"), message, help);
-    unknown.iter().fold(finding, |finding, taint| finding.about(&taint.key));
+    for taint in &unknown {
+        finding.about(&taint.key);
+    }
 }

@@ -40,18 +40,25 @@ fn check_queue(QueueContext { spec: queue, cluster, tree, .. }: &QueueContext<'_
         report.at(field, message, help).involving([cohort.clone()]).about("no flavor in common");
     } else if is_unknown(cohort, name, cluster) {
         let has_own = queue.flavors().any(|flavor| flavor.has_own());
-        lonely(cohort, field, has_own, cluster, report);
+        report_sole_member(cohort, field, has_own, cluster, report);
     }
 }
 
-/// Whether nothing but `member` has heard of `cohort`.
+/// Whether `cohort` has no Cohort object, and no queue or child Cohort but `member` names it.
 fn is_unknown(cohort: &Name, member: &Name, cluster: &Snapshot) -> bool {
     let mut members = cluster.members(cohort).into_iter().flat_map(|all| all.queues.keys().chain(&all.children));
     cluster.cohort(cohort).is_none() && members.all(|other| other == member)
 }
 
-/// Someone has to be the first in a cohort, so that alone is worth no warning.
-fn lonely(cohort: &Name, field: FieldPath, self_sufficient: bool, cluster: &Snapshot, report: &mut Reporter<'_>) {
+/// Reports the only member of a cohort, if the name looks mistyped or the member cannot do without borrowing. Being the
+/// only member is no fault in itself, since every cohort starts with one.
+fn report_sole_member(
+    cohort: &Name,
+    field: FieldPath,
+    self_sufficient: bool,
+    cluster: &Snapshot,
+    report: &mut Reporter<'_>,
+) {
     let known = cluster.cohorts().map(|cohort| &cohort.metadata.name).chain(cluster.named_cohorts());
     let near = suggestion(cohort, known.map(Name::as_str)).filter(|near| is_slip(cohort, near));
     let help = match near {
@@ -65,7 +72,8 @@ fn lonely(cohort: &Name, field: FieldPath, self_sufficient: bool, cluster: &Snap
     report.at(field, message, help).involving([cohort.clone()]).about("alone");
 }
 
-/// `team-a` and `team-b`, or `pool1` and `pool2`, are close on purpose.
+/// Whether `typed` looks like a typing error for `known`. Names that differ only in digits or short words, such as
+/// `team-a` and `team-b` or `pool1` and `pool2`, are close on purpose.
 fn is_slip(typed: &str, known: &str) -> bool {
     let stem = |name: &str| -> Vec<String> {
         let words = name.split(['-', '.']).map(|word| word.replace(|c: char| c.is_ascii_digit(), ""));
@@ -77,9 +85,9 @@ fn is_slip(typed: &str, known: &str) -> bool {
 fn check_cohort(cohort: &Cohort, cluster: &Snapshot, report: &mut Reporter<'_>) {
     let name = &cohort.metadata.name;
     if let Some(parent) = cohort.parent.as_ref().filter(|parent| is_unknown(parent, name, cluster)) {
-        lonely(parent, FieldPath::new(cohort.parent_field), true, cluster, report);
+        report_sole_member(parent, FieldPath::new(cohort.parent_field), true, cluster, report);
     }
-    // A Cohort usually comes before its queues.
+    // A Cohort is usually created before its queues, so its quota is checked only once its tree has a queue.
     let has_queues = |tree: &&Tree| tree.flavors.values().any(|sharing| !sharing.queues.is_empty());
     if let Some(tree) = cluster.tree(name).filter(has_queues) {
         unreachable_quota(cohort, tree, report);
@@ -87,6 +95,7 @@ fn check_cohort(cohort: &Cohort, cluster: &Snapshot, report: &mut Reporter<'_>) 
     }
 }
 
+/// Reports quota on a Cohort that no queue in its tree lists, and so none can borrow.
 fn unreachable_quota(cohort: &Cohort, tree: &Tree, report: &mut Reporter<'_>) {
     for (group, position, flavor) in queue::flavors(&cohort.resource_groups) {
         let couplings = || tree.flavors.get(&flavor.name).into_iter().flat_map(|sharing| sharing.queues.keys());
@@ -106,7 +115,7 @@ fn unreachable_quota(cohort: &Cohort, tree: &Tree, report: &mut Reporter<'_>) {
     }
 }
 
-/// A Cohort's quota is on top of its members', though it reads like their total.
+/// Reports a Cohort's quota that equals the sum of its members'. It reads like their total, but Kueue adds it to theirs.
 fn doubled_quota(cohort: &Cohort, cluster: &Snapshot, report: &mut Reporter<'_>) {
     let held = || queue::quotas(&cohort.resource_groups).filter(|placed| placed.quota.nominal_quota.is_positive());
     let mut sums: BTreeMap<_, _> = held().map(|placed| ((placed.flavor, &placed.quota.name), Quantity::ZERO)).collect();

@@ -40,25 +40,30 @@ fn label_path(key: &str) -> FieldPath {
 fn check_labels(flavor: &Flavor, cluster: &Snapshot, report: &mut Reporter<'_>) {
     let catalog = cluster.catalog();
     check_annotation(flavor, catalog, report);
-    // A node that carries the labels outweighs all that we know of them.
+    // If a node carries all of the labels, they are possible, whatever the catalog says.
     if !flavor.nodes.is_empty() {
         return;
     }
-    // Of a size that is not listed, only its family is known.
+    // If the catalog lacks the instance type's size, it knows only the family, and cannot check labels that vary by size.
     let machine = flavor.labels().value(TYPE_LABEL).and_then(|name| catalog.machine(name));
-    let unknowable = |key: &str| {
+    let varies_by_unknown_size = |key: &str| {
         machine.is_some_and(|machine| machine.size.is_none())
             && (key.contains("-gpu-") || ["-cpu", "-memory", "-size"].iter().any(|fact| key.ends_with(fact)))
     };
     let has_karpenter =
         flavor.labels().keys().any(|key| is_karpenter_label(key)) || cluster.of_kind(Kind::NodePool).next().is_some();
-    let mut sound: Vec<FlavorLabel<'_>> = Vec::new();
+    let mut valid: Vec<FlavorLabel<'_>> = Vec::new();
     for (key, value) in flavor.labels().iter().take(invalid_object::MAX_ITEMS) {
-        if unknowable(key) || wrong_value(key, value, has_karpenter, report) || unlisted(key, value, catalog, report) {
+        if varies_by_unknown_size(key) {
+            continue;
+        }
+        let is_reported =
+            report_wrong_value(key, value, has_karpenter, report) || report_unlisted(key, value, catalog, report);
+        if is_reported {
             continue;
         }
         let label = FlavorLabel::new(key, value, catalog);
-        if let Some(other) = sound.iter().find(|other| label.contradicts(other)) {
+        if let Some(other) = valid.iter().find(|other| label.contradicts(other)) {
             let message = format!("no machine is both {}={} and {key}={value}. {HARM}", other.key, other.value);
             report
                 .at(label_path(key), message, "correct one of the two labels, or remove it")
@@ -73,11 +78,12 @@ fn check_labels(flavor: &Flavor, cluster: &Snapshot, report: &mut Reporter<'_>) 
                 .at(label_path(key), message, "name a family that has this accelerator, or remove this label")
                 .about(key);
         } else {
-            sound.push(label);
+            valid.push(label);
         }
     }
 }
 
+/// One of a flavor's node labels, with the machines that it selects.
 struct FlavorLabel<'a> {
     key: &'a Name,
     value: &'a Name,
@@ -87,7 +93,7 @@ struct FlavorLabel<'a> {
 impl<'a> FlavorLabel<'a> {
     fn new(key: &'a Name, value: &'a Name, catalog: &Catalog) -> Self {
         let machines = catalog.selected_by(&[Requirement::new(key.clone(), Operator::In, [value.clone()])], false);
-        // What the catalog does not know can contradict nothing.
+        // A label that selects no family in the catalog is taken to contradict no other.
         Self { key, value, machines: machines.filter(|machines| machines.families(catalog).next().is_some()) }
     }
 
@@ -98,8 +104,8 @@ impl<'a> FlavorLabel<'a> {
     }
 }
 
-/// Reports a value outside a closed set, and says whether it was one.
-fn wrong_value(key: &Name, value: &Name, has_karpenter: bool, report: &mut Reporter<'_>) -> bool {
+/// For a label that has a fixed set of values, reports a value outside that set. Returns whether it reported one.
+fn report_wrong_value(key: &Name, value: &Name, has_karpenter: bool, report: &mut Reporter<'_>) -> bool {
     let capacities = Capacity::LABELS.iter().find(|(label, _)| label == key).map(|(_, values)| *values);
     let allowed: Vec<&str> = match key.as_str() {
         ARCH_LABEL | "beta.kubernetes.io/arch" => {
@@ -114,7 +120,7 @@ fn wrong_value(key: &Name, value: &Name, has_karpenter: bool, report: &mut Repor
     if allowed.is_empty() || allowed.contains(&value.as_str()) {
         return false;
     }
-    // Another platform's word for the same thing is as likely a slip as a typing error.
+    // Another platform's word for the same thing is as likely a mistake as a typing error is.
     let mut words = Capacity::LABELS.iter().flat_map(|(_, values)| *values);
     let kind = words.find(|(word, _)| *word != "true" && word.eq_ignore_ascii_case(value)).map(|(_, kind)| *kind);
     let meant = match value.to_ascii_lowercase().as_str() {
@@ -132,15 +138,15 @@ fn wrong_value(key: &Name, value: &Name, has_karpenter: bool, report: &mut Repor
     };
     let finding =
         report.at(label_path(key), format!("no node has {key}={value}. {HARM}"), help).about(key).about(value);
-    // These two sets have grown before.
+    // These two labels have gained values before, so a value that is like none of ours may just be new.
     if meant.is_none() && (key.ends_with("/gke-provisioning") || key.ends_with("/instance-cpu-manufacturer")) {
         finding.warn_only();
     }
     true
 }
 
-/// Warns of a family or type that the catalog lacks, and says whether it was one.
-fn unlisted(key: &Name, value: &Name, catalog: &Catalog, report: &mut Reporter<'_>) -> bool {
+/// Warns of a label that names a family or type which the catalog lacks. Returns whether it warned.
+fn report_unlisted(key: &Name, value: &Name, catalog: &Catalog, report: &mut Reporter<'_>) -> bool {
     if !pins_machine(key) {
         return false;
     }
@@ -152,7 +158,7 @@ fn unlisted(key: &Name, value: &Name, catalog: &Catalog, report: &mut Reporter<'
                 catalog.families().iter().filter(|family| family.cloud == cloud || family.cloud == Cloud::Own);
             ("family", closest(value, families.map(|family| family.name.as_str())))
         }
-        // Sizes come faster than the catalog does, and GKE's custom shapes are in no list.
+        // Any size of a known family passes: new sizes appear between catalogs, and GKE's custom shapes are in no list.
         (None, Some(_)) => return false,
         (None, None) => ("type", closest(value, catalog.types().map(|(_, size)| size.name.as_str()))),
     };
@@ -165,15 +171,12 @@ fn unlisted(key: &Name, value: &Name, catalog: &Catalog, report: &mut Reporter<'
     true
 }
 
+/// Warns if the flavor's `instance-families` annotation and its labels have no machine in common.
 fn check_annotation(flavor: &Flavor, catalog: &Catalog, report: &mut Reporter<'_>) {
-    let Some(annotated) = flavor
-        .declared_machines
-        .known
-        .as_ref()
-        .filter(|_| flavor.declared_machines.source == MachineSource::Annotation)
-    else {
+    if flavor.declared_machines.source != MachineSource::Annotation {
         return;
-    };
+    }
+    let Some(annotated) = &flavor.declared_machines.known else { return };
     let labelled = catalog.selected_by(&flavor.labels().requirements(), false);
     if labelled.is_some_and(|labelled| labelled.families(catalog).next().is_some() && !labelled.intersects(annotated)) {
         let message = format!(
@@ -186,15 +189,19 @@ fn check_annotation(flavor: &Flavor, catalog: &Catalog, report: &mut Reporter<'_
     }
 }
 
+/// Lists the families that the flavor's labels and annotation allow, for a message.
 fn families(flavor: &Flavor, catalog: &Catalog) -> String {
-    let possible = flavor.declared_machines.profile.declared.iter();
-    listed(possible.flat_map(|machines| machines.families(catalog)).map(|family| &family.name), "or")
+    let declared = flavor.declared_machines.profile.declared.iter();
+    listed(declared.flat_map(|machines| machines.families(catalog)).map(|family| &family.name), "or")
 }
 
 fn check_quotas(groups: &[ResourceGroup], cluster: &Snapshot, report: &mut Reporter<'_>) {
     for placed @ PlacedQuota { flavor: name, quota, .. } in queue::quotas(groups) {
-        let device = cluster.settings().device(&quota.name).filter(|_| quota.nominal_quota.is_positive());
-        let Some((device, flavor)) = device.and_then(|device| Some((device, cluster.flavor(name)?))) else { continue };
+        if !quota.nominal_quota.is_positive() {
+            continue;
+        }
+        let Some(device) = cluster.settings().device(&quota.name) else { continue };
+        let Some(flavor) = cluster.flavor(name) else { continue };
         if flavor.declared_machines.profile.lacks.contains(&device) {
             let message = format!(
                 "flavor {name} has quota for {}, and {} machines have no {}. {HARM}",

@@ -27,7 +27,8 @@ pub const RULE: Rule = Rule {
 
 const INACTIVE: &str = "the whole queue is inactive and admits no job";
 
-/// The name that `typed` is most likely a slip for. Among very many, one is close by chance, so none is offered.
+/// Returns the one of `names` for which `typed` is most likely a typing error. Among very many names, one would be close
+/// by chance, so none is returned.
 pub fn suggestion<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     const MAX_NAMES: usize = 200;
     let names: Vec<&str> = names.filter(|name| *name != typed).take(MAX_NAMES + 1).collect();
@@ -53,13 +54,13 @@ fn check_queue(QueueContext { spec, cluster, groups, .. }: &QueueContext<'_>, re
 }
 
 fn check_flavors(groups: &[ResourceGroup], harm: &str, cluster: &Snapshot, report: &mut Reporter<'_>) {
-    /// When more are missing, the cause is not a slip.
+    /// When more flavors than this are missing, the cause is not a typing error.
     const MAX_SUGGESTIONS: usize = 4;
     let missing = queue::flavors(groups).filter(|(.., flavor)| cluster.flavor(&flavor.name).is_none());
     for (count, (group, position, flavor)) in missing.enumerate() {
         let unlisted = |name: &&str| !queue::flavors(groups).any(|(.., listed)| listed.name == *name);
         let known = cluster.flavors().map(|flavor| flavor.name().as_str());
-        let near = (count < MAX_SUGGESTIONS).then(|| suggestion(&flavor.name, known)).flatten().filter(unlisted);
+        let near = if count < MAX_SUGGESTIONS { suggestion(&flavor.name, known).filter(unlisted) } else { None };
         let message = format!("ResourceFlavor {} does not exist, so {harm}", flavor.name);
         let field = flavor_path(group, position).key("name");
         report.at(field, message, help(near, "ResourceFlavor")).involving([flavor.name.clone()]);

@@ -18,18 +18,20 @@ pub const RULE: Rule = Rule {
     checks: &[
         Check::Queue(check_queue),
         Check::Cohort(|cohort, _, report| {
-            let above = (cohort.parent.is_some(), cohort.parent_field);
-            check_groups(&cohort.resource_groups, above, report);
+            check_groups(&cohort.resource_groups, cohort.parent.is_some(), cohort.parent_field, report);
         }),
     ],
 };
 
+/// Kueue allows this many resources in a resource group.
 const MAX_RESOURCES: usize = 64;
-/// These two bind a ClusterQueue and not a Cohort. The first holds for its flavors and for its resources.
+/// Kueue allows a ClusterQueue this many flavors in all, and as many resources. A Cohort has no such limit.
 const MAX_IN_ALL: usize = 256;
+/// Kueue allows this many quotas in one resource group of a ClusterQueue. A Cohort has no such limit.
 const MAX_QUOTAS: usize = 512;
 
 fn refuse<'r>(report: &'r mut Reporter<'_>, field: FieldPath, problem: &str, help: &str) -> &'r mut FindingBuilder {
+    // The field's path without its indexes identifies the finding, so that moving an item does not make it a new one.
     let kind = field.to_string().replace(|c: char| c.is_ascii_digit(), "");
     report.at(field, format!("{problem}, so Kueue refuses this object and no job can use it"), help).about(&kind)
 }
@@ -43,7 +45,7 @@ fn at_most(count: usize, most: usize, what: &str, field: impl FnOnce() -> FieldP
 
 fn check_queue(QueueContext { spec: queue, .. }: &QueueContext<'_>, report: &mut Reporter<'_>) {
     let groups = &queue.resource_groups;
-    check_groups(groups, (queue.cohort.is_some(), queue.cohort_field), report);
+    check_groups(groups, queue.cohort.is_some(), queue.cohort_field, report);
     let all = || FieldPath::new("spec.resourceGroups");
     at_most(queue.flavors().count(), MAX_IN_ALL, "flavors in all", all, report);
     at_most(
@@ -79,8 +81,9 @@ fn check_queue(QueueContext { spec: queue, .. }: &QueueContext<'_>, report: &mut
     }
 }
 
-/// `above` is whether it has a cohort or parent, and the field that would name one.
-fn check_groups(groups: &[ResourceGroup], above: (bool, &str), report: &mut Reporter<'_>) {
+/// Checks what a ClusterQueue and a Cohort have in common. `cohort_field` is the field that names the queue's cohort or
+/// the Cohort's parent, and `in_cohort` is whether that field is set.
+fn check_groups(groups: &[ResourceGroup], in_cohort: bool, cohort_field: &str, report: &mut Reporter<'_>) {
     at_most(groups.len(), MAX_GROUPS, "resource groups", || FieldPath::new("spec.resourceGroups"), report);
     for (index, group) in groups.iter().enumerate() {
         check_resources(index, group, report);
@@ -94,9 +97,10 @@ fn check_groups(groups: &[ResourceGroup], above: (bool, &str), report: &mut Repo
                 refuse(report, placed.path(field), &problem, "write 0 or more")
                     .involving([flavor.clone()])
                     .about(&quota.name);
-            } else if !above.0 && field != "nominalQuota" && !std::mem::replace(&mut limits_reported, true) {
+            } else if !in_cohort && field != "nominalQuota" && !limits_reported {
+                limits_reported = true;
                 let problem = format!("flavor {flavor} has a {field}, and there is no cohort to share quota with");
-                let help = format!("set {}, or remove every borrowingLimit and lendingLimit", above.1);
+                let help = format!("set {cohort_field}, or remove every borrowingLimit and lendingLimit");
                 refuse(report, placed.path(field), &problem, &help).about("no cohort");
             }
         }
@@ -164,7 +168,7 @@ fn check_flavors(index: usize, group: &ResourceGroup, report: &mut Reporter<'_>)
     }
 }
 
-/// Each name that an earlier item has too, with its position.
+/// Returns each name that an earlier item has too, with its position.
 fn repeats<'a>(names: impl Iterator<Item = &'a Name>) -> impl Iterator<Item = (usize, &'a Name)> {
     let mut seen = fnv::FnvHashSet::with_capacity_and_hasher(names.size_hint().0, Default::default());
     names.enumerate().filter(move |(_, name)| !seen.insert(*name))

@@ -59,17 +59,22 @@ fn is_in_bytes(resource: &str) -> bool {
 }
 
 fn bytes(amount: Quantity) -> String {
+    if !amount.is_whole() {
+        return format!("{amount}, where m means thousandths of a byte");
+    }
     match amount.units() {
-        _ if !amount.is_whole() => format!("{amount}, where m means thousandths of a byte"),
         1 => "1 byte".to_owned(),
         bytes => format!("{bytes} bytes"),
     }
 }
 
-/// By value, because Kueue has turned `64000m` into `64` before the webhook sees it.
+/// Guesses the amount of memory that was meant. The guess goes by the value and not by how it was written, because Kueue
+/// has turned `64000m` into `64` before the webhook sees it.
 fn meant(amount: Quantity) -> String {
+    if !amount.is_whole() {
+        return format!("{}Mi", amount.milli());
+    }
     match amount.units() {
-        _ if !amount.is_whole() => format!("{}Mi", amount.milli()),
         units if amount.has_binary_suffix() && units % 1024 == 0 => format!("{0}Mi or {0}Gi", units / 1024),
         units @ ..=2048 => format!("{units}Gi"),
         units => format!("{units}Mi"),

@@ -26,13 +26,13 @@ const KNOWN: [(&str, &[&str]); 7] = [
     ("google.com/tpu", &["tpu", "tpus", "cloud.google.com/tpu"]),
 ];
 
-/// The well-known resource that `name` looks like without being it.
+/// Returns the well-known resource that `name` looks like without being it.
 fn meant(name: &str) -> Option<&'static str> {
     if KNOWN.iter().any(|(known, _)| *known == name) {
         return None;
     }
     let lower = name.to_ascii_lowercase();
-    // A ResourceQuota's keys have these in front.
+    // The keys of a Kubernetes ResourceQuota have these prefixes, and people carry them over.
     let bare = lower.strip_prefix("requests.").or(lower.strip_prefix("limits.")).unwrap_or(&lower);
     // `nvidia.com/vgpu` and `nvidia.com/pgpu` are resources in their own right, and so is `npu`.
     let is_sibling =
@@ -44,11 +44,11 @@ fn meant(name: &str) -> Option<&'static str> {
 
 fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
     let groups = &queue.spec.resource_groups;
-    let home = |resource: &str| groups.iter().position(|group| group.covers(resource));
+    let group_covering = |resource: &str| groups.iter().position(|group| group.covers(resource));
     let mut misspelled = Vec::new();
     for group in &queue.groups {
         for (position, name) in group.resource_group.covered_resources.iter().enumerate() {
-            let Some(meant) = meant(name).filter(|meant| home(meant).is_none()) else { continue };
+            let Some(meant) = meant(name).filter(|meant| group_covering(meant).is_none()) else { continue };
             let message =
                 format!("{name} is covered and {meant} is not, so a job that requests {meant} is never admitted");
             let field = group_path(group.index).key("coveredResources").index(position);
@@ -57,7 +57,8 @@ fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
         }
     }
     for (has, lacks) in [("cpu", "memory"), ("memory", "cpu")] {
-        if let Some(index) = home(has).filter(|_| home(lacks).is_none() && !misspelled.contains(&lacks)) {
+        let Some(index) = group_covering(has) else { continue };
+        if group_covering(lacks).is_none() && !misspelled.contains(&lacks) {
             let message =
                 format!("{has} is covered and {lacks} is not, so a job that requests {lacks} is never admitted");
             let help = format!(

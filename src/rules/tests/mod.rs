@@ -19,15 +19,16 @@ use crate::manifest::Document;
 use crate::snapshot::{Key, Kind, Object};
 use crate::workload::WorkloadKind;
 
-/// The findings on each of `judged`, as if it were created last, with the rest and `beside` in place.
-fn findings_beside(judged: &[Document], beside: &[Document]) -> Vec<Finding> {
+/// Returns the findings on each of `checked`, as if it were created last, with the rest and `beside` in place.
+fn findings_beside(checked: &[Document], beside: &[Document]) -> Vec<Finding> {
     let kind = |document: &Document| Kind::of(&document.api_version, &document.kind);
     let mut cluster = cluster("");
-    for object in beside.iter().chain(judged).filter_map(|document| Object::parse(kind(document)?, &document.json).ok())
+    for object in
+        beside.iter().chain(checked).filter_map(|document| Object::parse(kind(document)?, &document.json).ok())
     {
         cluster.insert(object);
     }
-    let judge = |document: &Document| match (kind(document), WorkloadKind::of(&document.api_version, &document.kind)) {
+    let check = |document: &Document| match (kind(document), WorkloadKind::of(&document.api_version, &document.kind)) {
         (Some(kind), _) => match Object::parse(kind, &document.json) {
             Ok(object) => own_findings(&object, &cluster),
             Err(error) => vec![unreadable(Key::new(kind, None, "example").reference(), &error)],
@@ -35,14 +36,14 @@ fn findings_beside(judged: &[Document], beside: &[Document]) -> Vec<Finding> {
         (_, Some(kind)) => submit(kind, &document.json, "default", &cluster).unwrap().findings,
         _ => Vec::new(),
     };
-    judged.iter().flat_map(judge).collect()
+    checked.iter().flat_map(check).collect()
 }
 
 fn findings(yaml: &str) -> Vec<Finding> {
     findings_beside(&documents(yaml), &[])
 }
 
-/// Such as `deny quota-unit, warn slower-fallback`.
+/// Summarises findings as `deny quota-unit, warn slower-fallback`.
 fn verdicts(findings: &[Finding]) -> String {
     let mut verdicts: Vec<_> =
         findings.iter().map(|finding| format!("{} {}", finding.severity.name(), finding.rule)).collect();

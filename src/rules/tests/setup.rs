@@ -1,4 +1,4 @@
-//! Clusters written in few words.
+//! A shorthand for the clusters in the rules' tables of cases.
 
 use serde_json::{Value, json};
 
@@ -16,7 +16,7 @@ pub fn flavor(name: &str, labels: &str) -> Setup {
     Setup::default().flavor(name, labels)
 }
 
-/// `family=c6i pool=a`, with short names for the well-known keys.
+/// Reads labels written as `family=c6i pool=a`, with short names for the well-known keys.
 fn labels(text: &str) -> Value {
     let pairs = text.split_whitespace().map(|pair| pair.split_once('=').unwrap());
     let key = |key| match key {
@@ -31,7 +31,9 @@ fn labels(text: &str) -> Value {
     pairs.map(|(name, value)| (key(name), value)).collect()
 }
 
-/// `cpu memory: a, b 0 0; gpu: c 4/2/1`. Amounts are nominal/borrowing/lending, and ample where they are left out.
+/// Reads resource groups written as `cpu memory: a, b 0 0; gpu: c 4/2/1`.
+///
+/// Amounts are nominal/borrowing/lending, and ample where they are left out.
 /// Without the part before the colon, a group covers cpu and memory.
 fn groups(text: &str) -> Vec<Value> {
     let group = |text: &str| {
@@ -98,7 +100,7 @@ impl Setup {
         self.with(builders::node(name, labels(node_labels)))
     }
 
-    /// Changes the last object.
+    /// Applies a JSON merge patch to the object that was added last.
     pub fn merge(mut self, patch: Value) -> Self {
         json_patch::merge(self.0.last_mut().unwrap(), &patch);
         self

@@ -1,4 +1,5 @@
-//! What a schema cannot check in a FlavorPolicy or a MachineFamily, and what `check` must check without one.
+//! The values in a FlavorPolicy or a MachineFamily. This repeats what their CRDs' schemas check, since the `check`
+//! command has no API server to apply those.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
@@ -41,8 +42,11 @@ pub fn check_policy(spec: &FlavorPolicySpec, cluster: &Snapshot, report: &mut Re
         refuse(field, &set.join(","), error, "it couples nothing in any queue", report);
     }
     for (id, setting) in spec.rules.iter().flatten() {
-        let restates = *setting == RuleSetting::Deny && rule(id).is_some();
-        if let Some(error) = adjustable(id).err().filter(|_| !restates) {
+        // A fixed rule always denies, so setting it to Deny is harmless.
+        if *setting == RuleSetting::Deny && rule(id).is_some() {
+            continue;
+        }
+        if let Err(error) = adjustable(id) {
             refuse(FieldPath::new("spec.rules").key(id), "", error, "this entry changes no verdict", report);
         }
     }
@@ -114,14 +118,16 @@ pub fn check_family(family: &Resource<MachineFamilySpec>, cluster: &Snapshot, re
             faults.push((field("types").index(index), error(problem, help)));
         }
     }
-    match spec.like.as_ref().map(|like| catalog.lookup(like.trim(), Clouds::default())) {
-        Some(Err(error)) => faults.push((field("like"), error)),
-        _ if faults.is_empty() => {
-            faults.extend(
-                spec.resolve(&family.metadata.name, catalog).err().map(|error| (FieldPath::new("spec"), error)),
-            );
-        }
-        _ => {}
+    if let Some(like) = &spec.like
+        && let Err(error) = catalog.lookup(like.trim(), Clouds::default())
+    {
+        faults.push((field("like"), error));
+    }
+    // An error from the spec as a whole has no exact field, so it is reported only when no single field is at fault.
+    if faults.is_empty()
+        && let Err(error) = spec.resolve(&family.metadata.name, catalog)
+    {
+        faults.push((FieldPath::new("spec"), error));
     }
     for (field, error) in faults {
         refuse(field, &error.problem.clone(), error, HARM, report);

@@ -22,10 +22,13 @@ pub fn check_workload(context: &WorkloadContext<'_>, cluster: &Snapshot, report:
         [own].into_iter().chain(templates.map(|set| (&set.annotations, set.annotations_path.clone())))
     {
         check_annotations(annotations, Place::Workload, &path, cluster.catalog(), placement.clouds, report);
-        let (Some(list), Some(_)) = (annotations.value(ALLOWED_FLAVORS), context.created()) else { continue };
+        if context.created().is_none() {
+            continue;
+        }
+        let Some(list) = annotations.value(ALLOWED_FLAVORS) else { continue };
         match placement.queue_lookup {
             QueueLookup::Queued(queue) => check_allowed(list, path.key(ALLOWED_FLAVORS), queue, cluster, report),
-            // A Job's Pods inherit the annotation, and not the queue label.
+            // A Job's Pods inherit the annotation but not the queue label, so a workload with an owner is not warned.
             QueueLookup::Unqueued if workload.owners.is_empty() => {
                 let message = "this workload names no queue, so Kueue gives it no flavor and the list has no effect";
                 report
@@ -63,7 +66,8 @@ pub fn check_workload(context: &WorkloadContext<'_>, cluster: &Snapshot, report:
     );
 }
 
-/// A name that is not in the queue restricts nothing, which would leave its resource group wide open.
+/// Reports the names in `allowed-flavors` that the queue does not list. Such a name restricts nothing, so the job could
+/// get any flavor of the resource group that the name was meant for.
 fn check_allowed(list: &str, field: FieldPath, queue: &ClusterQueue, cluster: &Snapshot, report: &mut Reporter<'_>) {
     const MAX_REPORTED: usize = 8;
     let names = || items(list).map(str::to_ascii_lowercase).filter(|name| is_object_name(name));
@@ -80,7 +84,8 @@ fn check_allowed(list: &str, field: FieldPath, queue: &ClusterQueue, cluster: &S
             shortened(&name, 60)
         );
         let finding = report.at(field.clone(), message, help).about(&name);
-        // A real flavor of another queue, beside one that this queue has, is a manifest written for both.
+        // If the list also names a flavor of this queue, and this name is a real flavor, the manifest is probably
+        // written for several queues.
         if any_listed && cluster.flavor(&name).is_some() {
             finding.warn_only();
         }
