@@ -4,6 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use crate::k8s::Name;
 use crate::kueue::{ResourceGroup, ResourceQuota};
+use crate::rules::engine::report::yaml_string;
 
 /// Past this many quotas an example would bury the findings around it.
 const MAX_QUOTAS: usize = 96;
@@ -47,20 +48,22 @@ pub fn yaml<'a>(groups: impl Iterator<Item = &'a ResourceGroup>, in_cohort: bool
         group.flavors.iter().for_each(|flavor| flavors.entry(&flavor.name).or_default().extend(&flavor.resources));
     }
     let shown = MAX_QUOTAS / resources.len().max(1);
-    let covered = Vec::from_iter(resources.iter().copied()).join(", ");
+    let covered = Vec::from_iter(resources.iter().map(|resource| yaml_string(resource))).join(", ");
     let mut lines = vec![format!("- coveredResources: [{covered}]"), "  flavors:".to_owned()];
     for (name, quotas) in flavors.iter().take(shown) {
-        // Unquoted, a name such as 4090 would be read as a number.
-        let quote = if name.parse::<f64>().is_ok() { "\"" } else { "" };
-        lines.extend([format!("  - name: {quote}{name}{quote}"), "    resources:".to_owned()]);
-        lines.extend(resources.iter().map(|resource| match quotas.iter().find(|quota| quota.name == *resource) {
-            Some(quota) => {
-                let amounts = quota.amounts().filter(|(field, _)| in_cohort || *field == "nominalQuota");
-                let amounts: String = amounts.map(|(field, amount)| format!(", {field}: {amount}")).collect();
-                format!("    - {{name: {resource}{amounts}}}")
-            }
-            None => format!("    - {{name: {resource}, nominalQuota: 0}}  # choose an amount"),
-        }));
+        lines.extend([format!("  - name: {}", yaml_string(name)), "    resources:".to_owned()]);
+        for resource in &resources {
+            let quota = quotas.iter().find(|quota| quota.name == *resource);
+            let resource = yaml_string(resource);
+            lines.push(match quota {
+                Some(quota) => {
+                    let amounts = quota.amounts().filter(|(field, _)| in_cohort || *field == "nominalQuota");
+                    let amounts: String = amounts.map(|(field, amount)| format!(", {field}: {amount}")).collect();
+                    format!("    - {{name: {resource}{amounts}}}")
+                }
+                None => format!("    - {{name: {resource}, nominalQuota: 0}}  # choose an amount"),
+            });
+        }
     }
     if flavors.len() > shown {
         lines.push(format!("  # and {} more flavors in the same way", flavors.len() - shown));

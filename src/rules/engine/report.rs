@@ -95,3 +95,11 @@ impl FindingBuilder {
         Finding { severity, names, ..self.finding }
     }
 }
+
+/// Writes a user's name for the YAML in a finding's help. It is quoted if it would otherwise be read as something else,
+/// as `on`, `null` or `4090` would. The result is valid inside `[...]` and `{...}` too, where YAML allows the least.
+pub fn yaml_string(text: &str) -> String {
+    let list = serde_saphyr::to_string(&serde_saphyr::FlowSeq([text])).expect("a list of one string can be serialized");
+    let item = list.trim_end().strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+    item.unwrap_or(&list).to_owned()
+}

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::finding::Severity;
 use crate::k8s::{FieldPath, Taint};
+use crate::rules::engine::report::yaml_string;
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::snapshot::{Flavor, Snapshot};
 use crate::text::listed;
@@ -46,6 +47,7 @@ fn check(flavor: &Flavor, cluster: &Snapshot, report: &mut Reporter<'_>) {
         flavor.name(),
         listed(&unknown, "or"),
     );
+    let key = yaml_string(key);
     let value = if value.is_empty() { String::new() } else { format!(", value: \"{value}\"") };
     let help = format!(
         "add {{key: {key}{value}, effect: {effect}}} to nodeTaints to admit only jobs that tolerate it, or to tolerations to let every job in"

@@ -1,7 +1,9 @@
 use serde_json::json;
 
-use super::run;
 use super::setup::{Setup, families, flavor};
+use super::{findings, run};
+use crate::dev::builders;
+use crate::dev::testing::value;
 
 fn capacities() -> Setup {
     flavor("spot", "capacity=spot").flavor("on-demand", "capacity=on-demand")
@@ -81,4 +83,21 @@ fn members_of_a_cohort_agree() {
         ("strangers couple differently", pools().flavor("any", "").member("x", "left", "a").member("y", "right", "cpu: a; memory: any"), ""),
     ];
     insta::assert_snapshot!(run(cases));
+}
+
+#[test]
+fn the_names_in_a_suggested_resource_group_read_back_as_written() {
+    let long = "long name ".repeat(30);
+    for name in
+        ["on", "no", "y", "true", "null", "4090", "1e3", "0x10", "1_000", "2026-01-01", "a,b", "a: b", "[a]", &long]
+    {
+        let groups = ["cpu", name].map(|resource| builders::resource_group(&[name], &[(resource, "8")]));
+        let found = findings(&builders::cluster_queue("batch", &groups).to_string());
+        let finding = found.iter().find(|finding| finding.rule == "flavor-coupling").unwrap();
+        let (_, example) = finding.help.split_once('\n').unwrap();
+
+        let quotas = json!([{"name": "cpu", "nominalQuota": 8}, {"name": name, "nominalQuota": 8}]);
+        let group = json!({"coveredResources": ["cpu", name], "flavors": [{"name": name, "resources": quotas}]});
+        assert_eq!(value(example), json!({"resourceGroups": [group]}), "{example}");
+    }
 }

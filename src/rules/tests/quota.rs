@@ -162,3 +162,13 @@ fn jobs_can_be_admitted() {
     ];
     insta::assert_snapshot!(run(cases));
 }
+
+#[test]
+fn a_suggested_taint_reads_back_as_written() {
+    let taint = json!({"key": "on", "value": "true", "effect": "NoSchedule"});
+    let setup = flavor("a", "pool=a").node("n", "pool=a").spec(json!({"taints": [taint]}));
+    let found = super::findings(&setup.yaml());
+    let help = &found.iter().find(|finding| finding.rule == "flavor-taints").unwrap().help;
+    let (suggested, _) = help.strip_prefix("add ").unwrap().split_once(" to nodeTaints").unwrap();
+    assert_eq!(crate::dev::testing::value(suggested), taint);
+}
