@@ -42,7 +42,8 @@ fn create(mut object: Value, cluster: &Snapshot) -> Vec<Finding> {
     admission::validate(&Review::parse(&testing::review_body(&object, None, "tenant")).unwrap(), cluster).findings
 }
 
-/// Returns the webhook's findings on each reviewed object itself, and its findings on the other objects that one affects.
+/// Returns the webhook's findings on each reviewed object itself, and its findings on the other objects that one
+/// affects.
 fn by_webhook(paths: &[PathBuf]) -> (Vec<Finding>, Vec<Finding>) {
     let documents: Vec<_> =
         paths.iter().flat_map(|path| testing::documents(&fs::read_to_string(path).unwrap())).collect();

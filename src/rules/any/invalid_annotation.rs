@@ -125,8 +125,8 @@ pub fn check_annotations(
     }
 }
 
-/// Reports a value that cannot be used. Replacing one bad value with another is a new fault, so the value is part of the
-/// finding's identity.
+/// Reports a value that cannot be used. Replacing one bad value with another is a new fault, so the value is part of
+/// the finding's identity.
 fn refuse(field: FieldPath, value: &str, error: InvalidValue, harm: &str, report: &mut Reporter<'_>) {
     let identity = format!("{field}={value}");
     report.at(field, format!("{}, so {harm}", error.problem), error.help).about(&identity);

@@ -117,8 +117,8 @@ impl<'q, 'a> BaseGroup<'q, 'a> {
         (with_all, with_some)
     }
 
-    /// Returns this group's usable flavors that share no machine with `flavor`, which offers `devices`. The search stops
-    /// once it has found both a flavor that clashes and one that fits, so in that case the set may be incomplete.
+    /// Returns this group's usable flavors that share no machine with `flavor`, which offers `devices`. The search
+    /// stops once it has found both a flavor that clashes and one that fits, so in that case the set may be incomplete.
     fn clashes(&self, flavor: &ResolvedFlavor<'_>, devices: &[Device]) -> FlavorSet {
         let mut clashes = self.group.labels().contradicting(flavor.flavor.labels());
         match is_spot(flavor) {

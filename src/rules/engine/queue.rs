@@ -91,8 +91,8 @@ impl<'a> QueueContext<'a> {
 
 /// Whether a flavor's quota for an accelerator means that jobs can get that accelerator from the flavor.
 ///
-/// In a cohort, a quota of zero can mean either "this flavor has none" or "borrow it". The flavor's machines tell which,
-/// if they are known. Otherwise a flavor with no quota of its own at all is taken to borrow everything.
+/// In a cohort, a quota of zero can mean either "this flavor has none" or "borrow it". The flavor's machines tell
+/// which, if they are known. Otherwise a flavor with no quota of its own at all is taken to borrow everything.
 fn offers_accelerator(
     accelerator: &ResourceQuota,
     quotas: &FlavorQuotas,
@@ -110,8 +110,8 @@ fn offers_accelerator(
 }
 
 impl<'a> ResolvedGroup<'a> {
-    /// Returns the lists of flavors that `rule` should check: all of the group's, and then, if some flavors `ignore` the
-    /// rule, the rest without them. A rule that names several flavors in one finding checks both lists, so that one
+    /// Returns the lists of flavors that `rule` should check: all of the group's, and then, if some flavors `ignore`
+    /// the rule, the rest without them. A rule that names several flavors in one finding checks both lists, so that one
     /// flavor's exception does not hide another's fault.
     pub fn with_and_without_ignored(&self, rule: &Rule) -> impl Iterator<Item = Cow<'_, [ResolvedFlavor<'a>]>> {
         let excepted = |listed: &ResolvedFlavor<'_>| listed.flavor.resource.metadata.ignores(rule.id);

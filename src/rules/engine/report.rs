@@ -72,7 +72,8 @@ impl FindingBuilder {
         self
     }
 
-    /// Makes the finding a warning at most, whatever a policy says. This is for a lesser or less certain case of a rule.
+    /// Makes the finding a warning at most, whatever a policy says. This is for a lesser or less certain case of a
+    /// rule.
     pub fn warn_only(&mut self) -> &mut Self {
         self.never_denies = true;
         self
@@ -88,7 +89,8 @@ impl FindingBuilder {
     pub fn finish(self, policy_severity: Option<Severity>) -> Finding {
         let severity =
             if self.never_denies { Severity::Warn } else { policy_severity.unwrap_or(self.finding.severity) };
-        // Findings are compared by one sorted list. No object's name has a `#`, so a topic never passes for a name there.
+        // Findings are compared by one sorted list. No object's name has a `#`, so a topic never passes for a name
+        // there.
         let mut names = self.involved;
         names.extend(self.topics.iter().map(|topic| smol_str::format_smolstr!("#{topic}")));
         names.sort();

@@ -214,7 +214,8 @@ impl<'f, 'a> Sorter<'f, 'a> {
         }
     }
 
-    /// Notes each flavor of `lane` that comes after a clearly worse one, and each that comes before a clearly better one.
+    /// Notes each flavor of `lane` that comes after a clearly worse one, and each that comes before a clearly better
+    /// one.
     fn note_faults(&mut self, order: FlavorOrder, lane: &[(f64, &'f ResolvedFlavor<'a>)]) {
         let mut worst: Option<(f64, &ResolvedFlavor<'_>)> = None;
         for &(cost, flavor) in lane {

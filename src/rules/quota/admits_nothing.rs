@@ -19,8 +19,8 @@ pub const RULE: Rule = Rule {
 
 const HARM: &str = "The queue says that it is Active, and its jobs wait for ever";
 
-/// Whether `queue` exists only to lend its quota to a cohort. Before Kueue had Cohort objects, a shared pool was written
-/// this way: as a member that has quota and selects no namespace.
+/// Whether `queue` exists only to lend its quota to a cohort. Before Kueue had Cohort objects, a shared pool was
+/// written this way: as a member that has quota and selects no namespace.
 fn only_lends(queue: &ClusterQueue) -> bool {
     queue.namespace_selector.is_none() && queue.cohort.is_some() && queue.flavors().any(|flavor| flavor.has_own())
 }

@@ -19,7 +19,8 @@ pub const RULE: Rule = Rule {
 
 const HARM: &str = "Kueue admits no job in or beneath a cycle, though the queues say that they are Active";
 
-/// Returns the cycle that following the parents of `cohort` runs into, starting with the first Cohort of it that is met.
+/// Returns the cycle that following the parents of `cohort` runs into, starting with the first Cohort of it that is
+/// met.
 fn cycle<'a>(cohort: &'a Name, cluster: &'a Snapshot) -> Option<Vec<&'a Name>> {
     if cluster.root(cohort).is_some() {
         return None;

@@ -115,7 +115,8 @@ fn unreachable_quota(cohort: &Cohort, tree: &Tree, report: &mut Reporter<'_>) {
     }
 }
 
-/// Reports a Cohort's quota that equals the sum of its members'. It reads like their total, but Kueue adds it to theirs.
+/// Reports a Cohort's quota that equals the sum of its members'. It reads like their total, but Kueue adds it to
+/// theirs.
 fn doubled_quota(cohort: &Cohort, cluster: &Snapshot, report: &mut Reporter<'_>) {
     let held = || queue::quotas(&cohort.resource_groups).filter(|placed| placed.quota.nominal_quota.is_positive());
     let mut sums: BTreeMap<_, _> = held().map(|placed| ((placed.flavor, &placed.quota.name), Quantity::ZERO)).collect();

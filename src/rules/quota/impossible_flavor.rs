@@ -44,7 +44,8 @@ fn check_labels(flavor: &Flavor, cluster: &Snapshot, report: &mut Reporter<'_>) 
     if !flavor.nodes.is_empty() {
         return;
     }
-    // If the catalog lacks the instance type's size, it knows only the family, and cannot check labels that vary by size.
+    // If the catalog lacks the instance type's size, it knows only the family, and cannot check labels that vary by
+    // size.
     let machine = flavor.labels().value(TYPE_LABEL).and_then(|name| catalog.machine(name));
     let varies_by_unknown_size = |key: &str| {
         machine.is_some_and(|machine| machine.size.is_none())

@@ -27,8 +27,8 @@ pub const RULE: Rule = Rule {
 
 const INACTIVE: &str = "the whole queue is inactive and admits no job";
 
-/// Returns the one of `names` for which `typed` is most likely a typing error. Among very many names, one would be close
-/// by chance, so none is returned.
+/// Returns the one of `names` for which `typed` is most likely a typing error. Among very many names, one would be
+/// close by chance, so none is returned.
 pub fn suggestion<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     const MAX_NAMES: usize = 200;
     let names: Vec<&str> = names.filter(|name| *name != typed).take(MAX_NAMES + 1).collect();

@@ -68,8 +68,8 @@ fn bytes(amount: Quantity) -> String {
     }
 }
 
-/// Guesses the amount of memory that was meant. The guess goes by the value and not by how it was written, because Kueue
-/// has turned `64000m` into `64` before the webhook sees it.
+/// Guesses the amount of memory that was meant. The guess goes by the value and not by how it was written, because
+/// Kueue has turned `64000m` into `64` before the webhook sees it.
 fn meant(amount: Quantity) -> String {
     if !amount.is_whole() {
         return format!("{}Mi", amount.milli());
