@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::admission::{self, Review};
 use crate::catalog::Catalog;
+use crate::dev::builders;
 use crate::finding::Finding;
 use crate::manifest::{self, Document, Source};
 use crate::snapshot::{Kind, Object, Settings, Snapshot};
@@ -17,7 +18,7 @@ pub fn documents(yaml: &str) -> Vec<Document> {
     documents
 }
 
-/// The documents that belong in a snapshot.
+/// Parses the documents in `yaml` that are of a kind that a snapshot holds.
 pub fn objects(yaml: &str) -> Vec<Object> {
     let parse = |document: Document| {
         Some(Object::parse(Kind::of(&document.api_version, &document.kind)?, &document.json).unwrap())
@@ -58,28 +59,17 @@ pub fn cluster_of(objects: impl IntoIterator<Item = Value>) -> Snapshot {
     cluster
 }
 
-/// The one document in `yaml`.
+/// Parses the one document in `yaml`.
 pub fn value(yaml: &str) -> Value {
     serde_saphyr::from_str(yaml).unwrap()
 }
 
 /// The review of creating `object`, or of updating `old` to it.
 pub fn review_body(object: &Value, old: Option<&Value>, user: &str) -> Vec<u8> {
-    let (group, version) = object["apiVersion"].as_str().unwrap().split_once('/').unwrap_or(("", "v1"));
-    let request = json!({
-        "uid": "1",
-        "kind": {"group": group, "version": version, "kind": object["kind"]},
-        "operation": if old.is_some() { "UPDATE" } else { "CREATE" },
-        "name": object["metadata"]["name"],
-        "namespace": object["metadata"]["namespace"],
-        "userInfo": {"username": user},
-        "object": object,
-        "oldObject": old,
-    });
-    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}).to_string().into_bytes()
+    builders::review(object, old, user).to_string().into_bytes()
 }
 
-/// `object` after the mutating webhook.
+/// Returns `object` as the mutating webhook leaves it.
 #[track_caller]
 pub fn mutated(object: &Value, old: Option<&Value>, cluster: &Snapshot) -> Value {
     let decision = admission::mutate(&Review::parse(&review_body(object, old, "tenant")).unwrap(), cluster);
@@ -90,6 +80,7 @@ pub fn mutated(object: &Value, old: Option<&Value>, cluster: &Snapshot) -> Value
     object
 }
 
+/// Returns what the validating webhook finds in `object`.
 pub fn validated(object: &Value, old: Option<&Value>, cluster: &Snapshot) -> Vec<Finding> {
     admission::validate(&Review::parse(&review_body(object, old, "tenant")).unwrap(), cluster).findings
 }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::admission::{self, Decision, Review};
 use crate::catalog::{Baseline, Catalog, Clouds};
+use crate::dev::builders;
 use crate::k8s::{Quantity, annotation};
 use crate::manifest::{self, Source};
 use crate::snapshot::{Kind, Object, Settings, Snapshot};
@@ -27,7 +28,7 @@ static CLUSTER: LazyLock<Snapshot> = LazyLock::new(|| {
     cluster
 });
 
-/// The check of that name. It panics on an input that shows a fault.
+/// Returns the fuzz target with this name. A target panics on an input that shows a fault.
 pub fn target(name: &str) -> Option<Target> {
     TARGETS.iter().find(|(known, _)| *known == name).map(|(_, target)| *target)
 }
@@ -39,7 +40,7 @@ fn quantity(text: &str) {
     }
 }
 
-/// A baseline, then optionally `|` and a tolerance.
+/// The input is a baseline, then optionally `|` and a tolerance.
 fn baseline(text: &str) {
     let (text, tolerance) = text.split_once('|').map_or((text, None), |(text, tolerance)| (text, Some(tolerance)));
     match Baseline::parse(text, tolerance, CLUSTER.catalog(), Clouds::default()) {
@@ -48,33 +49,22 @@ fn baseline(text: &str) {
     }
 }
 
-/// A key without its prefix, `=`, and a value, which is put on each kind of object that reads annotations.
+/// The input is `key=value`, without our prefix. That annotation is put on each kind of object that has some of ours.
 fn annotated(text: &str) {
     let (key, value) = text.split_once('=').unwrap_or((text, ""));
-    let queue = json!({"clusterQueue": "batch"});
-    let job = json!({"template": {"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": 1}}}]}}});
-    let quota = |flavor| json!({"name": flavor, "resources": [{"name": "cpu", "nominalQuota": 1}]});
-    let groups = json!({"resourceGroups": [{"coveredResources": ["cpu"], "flavors": [quota("slow"), quota("pool")]}]});
-    for (group, kind, spec) in [
-        ("batch", "Job", &job),
-        ("kueue.x-k8s.io", "ClusterQueue", &groups),
-        ("kueue.x-k8s.io", "LocalQueue", &queue),
-        ("kueue.x-k8s.io", "ResourceFlavor", &json!({})),
+    for object in [
+        builders::job("any", builders::pod_spec(json!({"cpu": 1}))),
+        builders::cluster_queue("any", &[builders::resource_group(&["slow", "pool"], &[("cpu", "1")])]),
+        builders::local_queue("any", "batch"),
+        builders::flavor("any", json!({})),
     ] {
-        let object = |annotations: Value| {
-            let labels = json!({"kueue.x-k8s.io/queue-name": "default"});
-            json!({"metadata": {"name": "any", "labels": labels, "annotations": annotations}, "spec": spec})
-        };
-        let marked = object(json!({format!("{}{key}", annotation::PREFIX): value}));
-        for (operation, new, old) in [("CREATE", &marked, &Value::Null), ("UPDATE", &object(json!({})), &marked)] {
-            let request = json!({
-                "uid": "1", "kind": {"group": group, "kind": kind}, "namespace": "default", "name": "any",
-                "operation": operation, "object": new, "oldObject": old,
-            });
-            review(
-                &json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
-                    .to_string(),
-            );
+        let plain = builders::queued(object, "default");
+        let annotated = builders::annotated(plain.clone(), &format!("{}{key}", annotation::PREFIX), value);
+        // The object is created with the annotation, and then updated to lose it.
+        for (new, old) in [(&annotated, None), (&plain, Some(&annotated))] {
+            let mut body = builders::review(new, old, "tenant");
+            body["request"]["namespace"] = "default".into();
+            review(&body.to_string());
         }
     }
 }
@@ -89,7 +79,9 @@ fn review(body: &str) {
     assert_proper(&validated, &review);
 
     // The API server encodes what it has decoded, so it never sends repeated keys, or a list where a map belongs.
-    let (Some(patch), Ok(mut whole)) = (mutated.patch, serde_json::from_str::<Value>(body)) else { return };
+    // Only a body that it could have sent must get a patch that applies.
+    let Some(patch) = mutated.patch else { return };
+    let Ok(mut whole) = serde_json::from_str::<Value>(body) else { return };
     if serde_json::to_string(&whole).unwrap() != body.trim() || !whole["request"].is_object() {
         return;
     }
@@ -115,7 +107,9 @@ fn assert_proper(decision: &Decision, review: &Review) {
 fn every_seed_and_every_past_find_passes() {
     for (name, _) in TARGETS {
         let folder = format!("{}/fuzz/corpus/{name}", env!("CARGO_MANIFEST_DIR"));
-        for file in std::fs::read_dir(folder).unwrap() {
+        let files: Vec<_> = std::fs::read_dir(&folder).unwrap().collect();
+        assert!(!files.is_empty(), "{folder} is empty");
+        for file in files {
             let path = file.unwrap().path();
             println!("{}", path.display());
             target(name).unwrap()(&String::from_utf8_lossy(&std::fs::read(path).unwrap()));

@@ -4,7 +4,8 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select, subsequence};
 use serde_json::{Value, json};
 
-use super::model::{Labels, carries};
+use super::model::{ModelLabels, carries};
+use crate::dev::builders::{self, annotated};
 use crate::dev::testing;
 use crate::snapshot::Snapshot;
 
@@ -30,28 +31,29 @@ const MACHINES: [(&str, Option<usize>); 11] = [
 pub const BASELINES: [(&str, &str); 3] = [("c6i", "15%"), ("c6i", "0%"), ("c7a", "15%")];
 
 #[derive(Clone, Debug)]
-pub struct Node {
-    pub labels: Labels,
+pub struct GeneratedNode {
+    pub labels: ModelLabels,
     pub machine: usize,
     /// Whether it is in the cluster when the job is submitted.
     pub present: bool,
 }
 
 #[derive(Clone, Debug)]
-pub struct Flavor {
+pub struct GeneratedFlavor {
     pub name: String,
-    pub labels: Labels,
-    /// The machines that its `instance-families` names: always those that really are behind it.
+    pub labels: ModelLabels,
+    /// The machines that its `instance-families` names: always those that its nodes really have.
     pub annotated: Option<Vec<usize>>,
 }
 
 #[derive(Clone, Debug)]
 pub struct World {
-    pub nodes: Vec<Node>,
-    /// For cpu, and perhaps for a second resource.
-    pub groups: Vec<Vec<Flavor>>,
+    pub nodes: Vec<GeneratedNode>,
+    /// The flavors of the resource group for cpu, and perhaps those of a group for a second resource.
+    pub groups: Vec<Vec<GeneratedFlavor>>,
     pub baseline: Option<usize>,
     pub allowed: Option<Vec<String>>,
+    /// Whether the pod requests any resource. Without requests, Kueue gives it no flavor.
     pub requests: bool,
     pub pod: Value,
 }
@@ -65,8 +67,8 @@ pub fn meets(machine: usize, baseline: usize) -> Option<bool> {
     MACHINES[machine].1.map(|highest| highest > baseline)
 }
 
-fn node() -> impl Strategy<Value = Node> {
-    // From Karpenter, from a node group, or with no machine labels.
+fn node() -> impl Strategy<Value = GeneratedNode> {
+    // A node comes from Karpenter (0) or from a node group (1), or has no machine labels (2).
     let origin = select(vec![0, 0, 0, 1, 1, 2]);
     let places = (select(vec!["a", "b", "c"]), select(vec!["spot", "on-demand"]), select(vec!["x", "y"]));
     (0..MACHINES.len(), origin, places, proptest::bool::weighted(0.85)).prop_map(
@@ -81,24 +83,24 @@ fn node() -> impl Strategy<Value = Node> {
             ];
             let labels =
                 labels.into_iter().filter(|(.., has)| *has).map(|(key, value, _)| (key.to_owned(), value.to_owned()));
-            Node { labels: labels.collect(), machine, present }
+            GeneratedNode { labels: labels.collect(), machine, present }
         },
     )
 }
 
-/// Some labels of some node.
-fn labels(nodes: Vec<Node>, most: usize) -> impl Strategy<Value = Labels> {
+/// Picks one of `nodes`, and up to `most` of its labels.
+fn labels(nodes: Vec<GeneratedNode>, most: usize) -> impl Strategy<Value = ModelLabels> {
     (select(nodes), subsequence(KEYS.to_vec(), 0..=most)).prop_map(|(mut node, keys)| {
         node.labels.retain(|key, _| keys.contains(&key.as_str()));
         node.labels
     })
 }
 
-fn pod(nodes: Vec<Node>) -> impl Strategy<Value = Value> {
+fn pod(nodes: Vec<GeneratedNode>) -> impl Strategy<Value = Value> {
     let term = (labels(nodes.clone(), 2), select(vec!["In", "In", "NotIn"])).prop_map(|(labels, operator)| {
-        let tests: Vec<Value> =
+        let requirements: Vec<Value> =
             labels.iter().map(|(key, value)| json!({"key": key, "operator": operator, "values": [value]})).collect();
-        if tests.is_empty() { json!({}) } else { json!({"matchExpressions": tests}) }
+        if requirements.is_empty() { json!({}) } else { json!({"matchExpressions": requirements}) }
     });
     let terms = proptest::option::weighted(0.4, proptest::collection::vec(term, 1..4));
     (terms, proptest::option::weighted(0.15, labels(nodes, 1))).prop_map(|(terms, selector)| {
@@ -120,17 +122,17 @@ pub fn world() -> impl Strategy<Value = World> {
         let baseline = proptest::option::weighted(0.9, select(vec![0, 0, 0, 1, 2]));
         let parts = (groups, baseline, allowed, proptest::bool::weighted(0.9), pod(nodes.clone()));
         parts.prop_map(move |((first, second), baseline, allowed, requests, pod)| {
-            let flavor = |name: String, (labels, annotate): (Labels, bool)| {
-                let behind: Vec<usize> =
+            let flavor = |name: String, (labels, annotate): (ModelLabels, bool)| {
+                let machines: Vec<usize> =
                     nodes.iter().filter(|node| carries(&node.labels, &labels)).map(|node| node.machine).collect();
                 let annotated =
-                    (annotate && behind.iter().all(|machine| MACHINES[*machine].0.contains('.'))).then_some(behind);
-                Flavor { name, labels, annotated }
+                    (annotate && machines.iter().all(|machine| MACHINES[*machine].0.contains('.'))).then_some(machines);
+                GeneratedFlavor { name, labels, annotated }
             };
             let group = |(group, flavors): (usize, Vec<_>)| {
                 flavors.into_iter().enumerate().map(|(at, one)| flavor(format!("f{group}{at}"), one)).collect()
             };
-            let groups: Vec<Vec<Flavor>> = [first].into_iter().chain(second).enumerate().map(group).collect();
+            let groups: Vec<Vec<GeneratedFlavor>> = [first].into_iter().chain(second).enumerate().map(group).collect();
             let names: Vec<&String> = groups.iter().flatten().map(|flavor| &flavor.name).collect();
             let allowed = allowed.map(|picks| picks.iter().map(|pick| (*pick.get(&names)).clone()).collect());
             World { nodes: nodes.clone(), groups, baseline, allowed, requests, pod }
@@ -142,57 +144,46 @@ impl World {
     const RESOURCES: [&str; 2] = ["cpu", "example.com/licence"];
 
     pub fn cluster(&self) -> Snapshot {
-        let kueue = |kind: &str, metadata: Value, spec: Value| json!({"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind, "metadata": metadata, "spec": spec});
-        let nodes = self.nodes.iter().enumerate().filter(|(_, node)| node.present);
-        let nodes = nodes.map(|(at, node)| json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": format!("n{at}"), "labels": node.labels}}));
+        let present = self.nodes.iter().enumerate().filter(|(_, node)| node.present);
+        let nodes = present.map(|(index, node)| builders::node(&format!("n{index}"), json!(node.labels)));
         let flavors = self.groups.iter().flatten().map(|flavor| {
-            let families = flavor
-                .annotated
-                .as_ref()
-                .map(|machines| machines.iter().map(|one| family(*one)).collect::<Vec<_>>().join(","));
-            let annotations = families.map(|families| json!({"flavorguard.dev/instance-families": families}));
-            kueue(
-                "ResourceFlavor",
-                json!({"name": flavor.name, "annotations": annotations}),
-                json!({"nodeLabels": flavor.labels}),
-            )
+            let object = builders::flavor(&flavor.name, json!(flavor.labels));
+            let Some(machines) = &flavor.annotated else { return object };
+            let families: Vec<_> = machines.iter().map(|machine| family(*machine)).collect();
+            annotated(object, "flavorguard.dev/instance-families", &families.join(","))
         });
         let groups = self.groups.iter().zip(Self::RESOURCES).map(|(flavors, resource)| {
-            let flavors = flavors
-                .iter()
-                .map(|flavor| json!({"name": flavor.name, "resources": [{"name": resource, "nominalQuota": 9}]}));
-            json!({"coveredResources": [resource], "flavors": flavors.collect::<Vec<_>>()})
+            let names: Vec<_> = flavors.iter().map(|flavor| &flavor.name).collect();
+            builders::resource_group(&names, &[(resource, "9")])
         });
-        let baseline = self.baseline.map(|at| json!({"flavorguard.dev/cpu-baseline": BASELINES[at].0, "flavorguard.dev/cpu-tolerance": BASELINES[at].1}));
-        let queues = [
-            kueue(
-                "ClusterQueue",
-                json!({"name": "q", "annotations": baseline}),
-                json!({"namespaceSelector": {}, "resourceGroups": groups.collect::<Vec<_>>()}),
-            ),
-            kueue("LocalQueue", json!({"name": "q"}), json!({"clusterQueue": "q"})),
-        ];
-        testing::cluster_of(flavors.chain(nodes).chain(queues))
+        let mut queue = builders::cluster_queue("q", &groups.collect::<Vec<_>>());
+        if let Some(index) = self.baseline {
+            let (baseline, tolerance) = BASELINES[index];
+            queue = annotated(queue, "flavorguard.dev/cpu-baseline", baseline);
+            queue = annotated(queue, "flavorguard.dev/cpu-tolerance", tolerance);
+        }
+        testing::cluster_of(flavors.chain(nodes).chain([queue, builders::local_queue("q", "q")]))
     }
 
     pub fn job(&self) -> Value {
+        let requested = if self.requests { &Self::RESOURCES[..self.groups.len()] } else { &[] };
         let mut pod = self.pod.clone();
-        let requests = Self::RESOURCES.iter().take(if self.requests { self.groups.len() } else { 0 });
-        pod["containers"] = json!([{"resources": {"requests": requests.map(|name| (name.to_string(), json!("1"))).collect::<serde_json::Map<_, _>>()}}]);
-        let mut job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "j", "labels": {"kueue.x-k8s.io/queue-name": "q"}}, "spec": {"template": {"spec": pod}}});
-        if let Some(allowed) = &self.allowed {
-            job["metadata"]["annotations"] = json!({"flavorguard.dev/allowed-flavors": allowed.join(",")});
+        pod["containers"] =
+            builders::pod_spec(requested.iter().map(|name| (*name, "1")).collect())["containers"].take();
+        let job = builders::queued(builders::job("j", pod), "q");
+        match &self.allowed {
+            Some(allowed) => annotated(job, "flavorguard.dev/allowed-flavors", &allowed.join(",")),
+            None => job,
         }
-        job
     }
 
-    pub fn is_allowed(&self, group: &[Flavor], flavor: &Flavor) -> bool {
-        let names = |flavor: &Flavor| self.allowed.iter().flatten().any(|name| *name == flavor.name);
+    pub fn is_allowed(&self, group: &[GeneratedFlavor], flavor: &GeneratedFlavor) -> bool {
+        let names = |flavor: &GeneratedFlavor| self.allowed.iter().flatten().any(|name| *name == flavor.name);
         names(flavor) || !group.iter().any(names)
     }
 
-    /// Whether everything that can be known to be behind `flavor` is below the baseline.
-    pub fn is_below(&self, flavor: &Flavor) -> bool {
+    /// Whether every machine that `flavor` can be known to have is below the baseline.
+    pub fn is_below(&self, flavor: &GeneratedFlavor) -> bool {
         let pinned = flavor.labels.contains_key(TYPE) || flavor.labels.contains_key(FAMILY);
         let nodes = self.nodes.iter().filter(|node| carries(&node.labels, &flavor.labels) && (node.present || pinned));
         let seen = nodes.map(|node| node.labels.contains_key(TYPE).then_some(node.machine));
@@ -204,13 +195,13 @@ impl World {
         !machines.is_empty() && machines.iter().all(below)
     }
 
-    pub fn is_declared_acceptable(&self, flavor: &Flavor) -> bool {
+    pub fn is_declared_acceptable(&self, flavor: &GeneratedFlavor) -> bool {
         let acceptable = |machine: &usize| self.baseline.and_then(|baseline| meets(*machine, baseline)) == Some(true);
         flavor.annotated.as_ref().is_some_and(|machines| machines.iter().all(acceptable))
     }
 
     /// Whether `node` really is fast enough.
-    pub fn is_fast(&self, node: &Node) -> bool {
+    pub fn is_fast(&self, node: &GeneratedNode) -> bool {
         self.baseline.is_none_or(|baseline| meets(node.machine, baseline) == Some(true))
     }
 }

@@ -19,15 +19,16 @@ use crate::manifest::Document;
 use crate::snapshot::{Key, Kind, Object};
 use crate::workload::WorkloadKind;
 
-/// The findings on each of `judged`, as if it were created last, with the rest and `beside` in place.
-fn findings_beside(judged: &[Document], beside: &[Document]) -> Vec<Finding> {
+/// Returns the findings on each of `checked`, as if it were created last, with the rest and `beside` in place.
+fn findings_beside(checked: &[Document], beside: &[Document]) -> Vec<Finding> {
     let kind = |document: &Document| Kind::of(&document.api_version, &document.kind);
     let mut cluster = cluster("");
-    for object in beside.iter().chain(judged).filter_map(|document| Object::parse(kind(document)?, &document.json).ok())
+    for object in
+        beside.iter().chain(checked).filter_map(|document| Object::parse(kind(document)?, &document.json).ok())
     {
         cluster.insert(object);
     }
-    let judge = |document: &Document| match (kind(document), WorkloadKind::of(&document.api_version, &document.kind)) {
+    let check = |document: &Document| match (kind(document), WorkloadKind::of(&document.api_version, &document.kind)) {
         (Some(kind), _) => match Object::parse(kind, &document.json) {
             Ok(object) => own_findings(&object, &cluster),
             Err(error) => vec![unreadable(Key::new(kind, None, "example").reference(), &error)],
@@ -35,14 +36,14 @@ fn findings_beside(judged: &[Document], beside: &[Document]) -> Vec<Finding> {
         (_, Some(kind)) => submit(kind, &document.json, "default", &cluster).unwrap().findings,
         _ => Vec::new(),
     };
-    judged.iter().flat_map(judge).collect()
+    checked.iter().flat_map(check).collect()
 }
 
 fn findings(yaml: &str) -> Vec<Finding> {
     findings_beside(&documents(yaml), &[])
 }
 
-/// Such as `deny quota-unit, warn slower-fallback`.
+/// Summarises findings as `deny quota-unit, warn slower-fallback`.
 fn verdicts(findings: &[Finding]) -> String {
     let mut verdicts: Vec<_> =
         findings.iter().map(|finding| format!("{} {}", finding.severity.name(), finding.rule)).collect();
@@ -130,12 +131,9 @@ fn every_misconfiguration_gets_the_finding_on_its_first_line_in_either_api_versi
 }
 
 #[test]
+#[ignore = "needs PUBLIC_SETUPS, a folder of other people's Kueue files"]
 fn no_public_setup_is_denied() {
-    let Some(folder) = std::env::var_os("PUBLIC_SETUPS").filter(|folder| !folder.is_empty()) else {
-        // Written past the test runner's capture, so that the skip shows.
-        std::io::Write::write_all(&mut std::io::stderr(), b"skipped: PUBLIC_SETUPS names no folder\n").unwrap();
-        return;
-    };
+    let folder = std::env::var_os("PUBLIC_SETUPS").expect("this test needs PUBLIC_SETUPS");
     let files = yaml_files(Path::new(&folder));
     let read = |path: &PathBuf| documents(&std::fs::read_to_string(path).unwrap());
     let mut counts: BTreeMap<_, usize> = BTreeMap::new();
