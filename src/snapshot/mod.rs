@@ -24,7 +24,7 @@ pub use flavor_machines::{FlavorMachines, MachineSource, annotated_machines};
 pub use node::NodeClasses;
 pub use node_pool::{BASELINE_REQUIREMENT, NodePool, is_karpenter_label};
 pub use object::{Key, Kind, Namespace, Object, Policy};
-pub use profile::{Device, Profile};
+pub use profile::Profile;
 pub use settings::Settings;
 pub use sharing::{Coupling, Tree, borrowed_before_own};
 

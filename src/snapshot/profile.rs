@@ -1,7 +1,7 @@
 //! What the rules ask about a flavor's machines, worked out when the flavor changes and not for each queue.
 
 use super::{EffectiveBaseline, Key, Kind, MachineSource};
-pub use crate::catalog::Device;
+use crate::catalog::Device;
 use crate::catalog::{Arch, Baseline, Catalog, Family, Machines};
 use crate::k8s::Name;
 use crate::kueue::ResourceFlavor;

@@ -1,6 +1,6 @@
 //! What the admin tells us on the command line, the same for the server and the offline commands.
 
-use crate::catalog::{Device, Platform, is_accelerator_resource, resource_matches};
+use crate::catalog::{Platform, is_accelerator_resource, resource_matches};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -13,11 +13,6 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// The device that `resource` counts, if the catalog knows which families have that device.
-    pub fn device(&self, resource: &str) -> Option<Device> {
-        Device::of_resource(resource)
-    }
-
     /// Whether `resource` counts an accelerator, either a built-in one or one that the admin has added.
     pub fn is_accelerator(&self, resource: &str) -> bool {
         is_accelerator_resource(resource)

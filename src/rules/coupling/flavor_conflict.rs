@@ -1,11 +1,11 @@
 //! Flavors of two resource groups that no one machine can satisfy.
 
+use crate::catalog::Device;
 use crate::catalog::{Capacity, Machines};
 use crate::finding::Severity;
 use crate::rules::engine::label_index::{FlavorSet, members, set_of};
 use crate::rules::engine::queue::{QueueContext, ResolvedFlavor, ResolvedGroup, names, subject};
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
-use crate::snapshot::Device;
 
 pub const RULE: Rule = Rule {
     id: "flavor-conflict",
@@ -106,7 +106,7 @@ impl<'q, 'a> BaseGroup<'q, 'a> {
     ) -> (Vec<Clash<'q, 'a>>, Vec<Clash<'q, 'a>>) {
         let (mut with_all, mut with_some) = (Vec::new(), Vec::new());
         for flavor in other.flavors.iter().filter(|flavor| flavor.usable) {
-            let clashes = self.clashes(flavor, &offered_devices(flavor, queue));
+            let clashes = self.clashes(flavor, &offered_devices(flavor));
             let Some((_, base_flavor)) = members(clashes, &self.group.flavors).next() else { continue };
             if clashes == self.usable && self.complete {
                 with_all.push(Clash { flavor, base_flavor });
@@ -164,14 +164,14 @@ fn is_spot(flavor: &ResolvedFlavor<'_>) -> Option<bool> {
 
 /// Returns the devices that jobs get from `flavor`: those that it has quota for or, if it has no quota at all, those
 /// that it may borrow.
-fn offered_devices(flavor: &ResolvedFlavor<'_>, queue: &QueueContext<'_>) -> Vec<Device> {
+fn offered_devices(flavor: &ResolvedFlavor<'_>) -> Vec<Device> {
     if !flavor.accelerated {
         return Vec::new();
     }
     let own = flavor.quotas.has_own();
     let quotas = flavor.quotas.resources.iter();
     let offered = quotas.filter(|quota| if own { quota.nominal_quota.is_positive() } else { quota.may_borrow(true) });
-    offered.filter_map(|quota| queue.cluster.settings().device(&quota.name)).collect()
+    offered.filter_map(|quota| Device::of_resource(&quota.name)).collect()
 }
 
 /// Says why two flavors share no machine.
@@ -181,8 +181,7 @@ fn cause(Clash { flavor, base_flavor: other }: Clash<'_, '_>, queue: &QueueConte
         flavor.flavor.labels().iter().find_map(|(key, value)| {
             Some((key, value, other.flavor.labels().get(key).filter(|theirs| *theirs != value)?))
         });
-    let lacking =
-        offered_devices(flavor, queue).into_iter().find(|device| other.machines.profile.lacks.contains(device));
+    let lacking = offered_devices(flavor).into_iter().find(|device| other.machines.profile.lacks.contains(device));
     match (differing, lacking) {
         (Some((key, ours, theirs)), _) => format!("{name} sets {key} to {ours}, and {other_name} sets it to {theirs}"),
         (_, Some(device)) => format!("the machines of {other_name} have no {}", device.plural()),

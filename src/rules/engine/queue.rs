@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
+use crate::catalog::Device;
 use crate::k8s::{FieldPath, Name};
 use crate::kueue::{ClusterQueue, FlavorQuotas, ResourceGroup, ResourceQuota, group_path};
 use crate::rules::Rule;
@@ -65,7 +66,7 @@ impl<'a> QueueContext<'a> {
                 let accelerated = quotas.resources.iter().any(|quota| {
                     cluster.settings().is_accelerator(&quota.name)
                         && obtainable(quota)
-                        && offers_accelerator(quota, quotas, machines, cluster)
+                        && offers_accelerator(quota, quotas, machines)
                 });
                 flavors.push(ResolvedFlavor {
                     group: index,
@@ -93,17 +94,12 @@ impl<'a> QueueContext<'a> {
 ///
 /// In a cohort, a quota of zero can mean either "this flavor has none" or "borrow it". The flavor's machines tell
 /// which, if they are known. Otherwise a flavor with no quota of its own at all is taken to borrow everything.
-fn offers_accelerator(
-    accelerator: &ResourceQuota,
-    quotas: &FlavorQuotas,
-    machines: &FlavorMachines,
-    cluster: &Snapshot,
-) -> bool {
+fn offers_accelerator(accelerator: &ResourceQuota, quotas: &FlavorQuotas, machines: &FlavorMachines) -> bool {
     if accelerator.nominal_quota.is_positive() || accelerator.borrowing_limit.is_some() {
         return true;
     }
     let known = machines.profile.declared.as_ref().is_some_and(|declared| !declared.has_unlisted());
-    match cluster.settings().device(&accelerator.name) {
+    match Device::of_resource(&accelerator.name) {
         Some(device) if known => !machines.profile.lacks.contains(&device),
         _ => !quotas.has_own(),
     }

@@ -1,5 +1,6 @@
 //! A flavor that no node can match, or with quota for a device that its machines cannot have.
 
+use crate::catalog::Device;
 use crate::catalog::{ARCH_LABEL, Capacity, Catalog, Cloud, Machines, Platform, TYPE_LABEL, pins_machine};
 use crate::finding::Severity;
 use crate::k8s::{FieldPath, Name, Operator, Requirement, annotation, annotation_path};
@@ -7,7 +8,7 @@ use crate::kueue::ResourceGroup;
 use crate::rules::any::invalid_object;
 use crate::rules::engine::queue::{self, PlacedQuota};
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
-use crate::snapshot::{Device, Flavor, Kind, MachineSource, Snapshot, is_karpenter_label};
+use crate::snapshot::{Flavor, Kind, MachineSource, Snapshot, is_karpenter_label};
 use crate::text::{closest, listed};
 
 pub const RULE: Rule = Rule {
@@ -201,7 +202,7 @@ fn check_quotas(groups: &[ResourceGroup], cluster: &Snapshot, report: &mut Repor
         if !quota.nominal_quota.is_positive() {
             continue;
         }
-        let Some(device) = cluster.settings().device(&quota.name) else { continue };
+        let Some(device) = Device::of_resource(&quota.name) else { continue };
         let Some(flavor) = cluster.flavor(name) else { continue };
         if flavor.declared_machines.profile.lacks.contains(&device) {
             let message = format!(
