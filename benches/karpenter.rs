@@ -4,19 +4,19 @@
 
 use std::time::Instant;
 
-use flavorguard::internals::packing::{Amounts, GIB, MIB, NodeType, PodSet, Problem};
+use flavorguard::internals::packing::{GIB, IdenticalPods, MIB, NodeType, Problem, ResourceVector};
 
 const SHAPES: u64 = 200;
 const LEAST_SPEEDUP: f64 = 5.0;
 
 /// From 0.1 to 8 CPUs a pod, with 1 to 8 GiB a CPU.
-fn pods(total: u64) -> Vec<PodSet> {
+fn pods(total: u64) -> Vec<IdenticalPods> {
     let mut random = fastrand::Rng::with_seed(1);
     let set = |shape| {
         let cpu = random.u64(1..=80) * 100;
-        let request = Amounts::new(cpu, cpu * random.u64(1..=8) * MIB, 0, 1);
+        let request = ResourceVector::new(cpu, cpu * random.u64(1..=8) * MIB, 0, 1);
         let name = format!("shape-{shape}");
-        PodSet { name, request, limit: request, count: total / SHAPES, excluded: Default::default() }
+        IdenticalPods { name, request, limit: request, count: total / SHAPES, excluded: Default::default() }
     };
     (0..SHAPES).map(set).collect()
 }
@@ -26,7 +26,7 @@ fn nodes() -> Vec<NodeType> {
     let family = |(gib, price): (u64, f64)| {
         [2, 4, 8, 16, 32, 64, 96].map(|vcpus| NodeType {
             name: format!("{vcpus}x{gib}"),
-            room: Amounts::new(vcpus * 1000, vcpus * gib * GIB, 0, 110),
+            room: ResourceVector::new(vcpus * 1000, vcpus * gib * GIB, 0, 110),
             price: vcpus as f64 * price,
         })
     };

@@ -4,5 +4,5 @@ pub use crate::dev::fuzz::target as fuzz_target;
 
 /// The planner, for `benches/karpenter.rs`.
 pub mod packing {
-    pub use crate::plan::packing::{Amounts, GIB, MIB, NodeType, PodSet, Problem};
+    pub use crate::plan::packing::{GIB, IdenticalPods, MIB, NodeType, Problem, ResourceVector};
 }

@@ -29,7 +29,7 @@ enum Action {
         name: String,
         /// What to print
         #[arg(long, value_enum, default_value = "text", ignore_case = true)]
-        format: Format,
+        format: CatalogFormat,
         #[command(flatten)]
         catalog: CatalogArgs,
     },
@@ -43,7 +43,7 @@ enum Action {
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Format {
+enum CatalogFormat {
     Text,
     Json,
 }
@@ -139,7 +139,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn show(catalog: &Catalog, name: &str, format: Format) -> anyhow::Result<()> {
+fn show(catalog: &Catalog, name: &str, format: CatalogFormat) -> anyhow::Result<()> {
     let machine = catalog.lookup(name, Clouds::default())?;
     let family = machine.family;
     if machine.size.is_none() && !name.rsplit('/').next().is_some_and(|name| name.eq_ignore_ascii_case(&family.name)) {
@@ -148,7 +148,7 @@ fn show(catalog: &Catalog, name: &str, format: Format) -> anyhow::Result<()> {
     let mut types: Vec<&MachineType> = family.types.iter().collect();
     types.sort_by_key(|size| (size.vcpus, size.memory_mib));
     Ok(output::print(|out| match format {
-        Format::Json => {
+        CatalogFormat::Json => {
             let mut shown = match machine.size {
                 Some(size) => serde_json::to_value(TypeView::new(family, size))?,
                 None => serde_json::to_value(FamilyView::new(family))?,
@@ -160,7 +160,7 @@ fn show(catalog: &Catalog, name: &str, format: Format) -> anyhow::Result<()> {
             shown["credit"] = CREDIT.into();
             columns::json(out, &shown)
         }
-        Format::Text => {
+        CatalogFormat::Text => {
             match machine.size {
                 Some(size) => write_type(out, family, size)?,
                 None => write_family(out, family, &types)?,

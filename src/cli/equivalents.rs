@@ -43,13 +43,13 @@ pub struct Args {
     no_flex: bool,
     /// What to print
     #[arg(long, value_enum, default_value = "table", ignore_case = true)]
-    format: Format,
+    format: EquivalentsFormat,
     #[command(flatten)]
     catalog: CatalogArgs,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
-enum Format {
+enum EquivalentsFormat {
     /// The slowest first, with CPUs and scores
     Table,
     /// One name a line
@@ -76,14 +76,14 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
 
     output::print(|out| match args.format {
-        Format::Name if args.types => {
+        EquivalentsFormat::Name if args.types => {
             let mut names: Vec<_> = matches.iter().flat_map(|(_, types)| types).map(|size| &size.name).collect();
             names.sort();
             names.iter().try_for_each(|name| writeln!(out, "{name}"))
         }
-        Format::Name => matches.iter().try_for_each(|(family, _)| writeln!(out, "{}", name(family))),
-        Format::Json => columns::json(out, &to_json(&baseline, &matches, args.types)),
-        Format::Table => {
+        EquivalentsFormat::Name => matches.iter().try_for_each(|(family, _)| writeln!(out, "{}", name(family))),
+        EquivalentsFormat::Json => columns::json(out, &to_json(&baseline, &matches, args.types)),
+        EquivalentsFormat::Table => {
             matches.sort_by(|a, b| a.0.score.unwrap_or_default().total_cmp(&b.0.score.unwrap_or_default()));
             write_table(out, &baseline, &matches, args.types, name)
         }

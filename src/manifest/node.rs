@@ -10,26 +10,26 @@ use serde_json::Number;
 
 /// Collections are shared, so that an alias costs nothing until it is written out.
 #[derive(Clone)]
-pub(super) enum Value<'a> {
+pub(super) enum YamlValue<'a> {
     Null,
     Bool(bool),
     Number(Number),
     Text(Cow<'a, str>),
-    Sequence(Rc<Vec<Node<'a>>>),
-    Mapping(Rc<Fields<'a>>),
+    Sequence(Rc<Vec<YamlNode<'a>>>),
+    Mapping(Rc<YamlFields<'a>>),
 }
 
-pub(super) type Fields<'a> = IndexMap<Cow<'a, str>, Field<'a>>;
+pub(super) type YamlFields<'a> = IndexMap<Cow<'a, str>, YamlField<'a>>;
 
 #[derive(Clone)]
-pub(super) struct Field<'a> {
+pub(super) struct YamlField<'a> {
     pub key: Range<usize>,
-    pub value: Node<'a>,
+    pub value: YamlNode<'a>,
 }
 
 #[derive(Clone)]
-pub(super) struct Node<'a> {
-    pub value: Value<'a>,
+pub(super) struct YamlNode<'a> {
+    pub value: YamlValue<'a>,
     pub span: Range<usize>,
     /// About the length of its JSON.
     pub bytes: usize,
@@ -37,17 +37,17 @@ pub(super) struct Node<'a> {
     pub height: usize,
 }
 
-impl<'a> Node<'a> {
-    pub fn field(&self, key: &str) -> Option<&Field<'a>> {
+impl<'a> YamlNode<'a> {
+    pub fn field(&self, key: &str) -> Option<&YamlField<'a>> {
         match &self.value {
-            Value::Mapping(fields) => fields.get(key),
+            YamlValue::Mapping(fields) => fields.get(key),
             _ => None,
         }
     }
 
     pub fn text_at(&self, key: &str) -> Option<&str> {
         match &self.field(key)?.value.value {
-            Value::Text(text) => Some(text),
+            YamlValue::Text(text) => Some(text),
             _ => None,
         }
     }
@@ -57,20 +57,20 @@ impl<'a> Node<'a> {
     }
 }
 
-impl Serialize for Node<'_> {
+impl Serialize for YamlNode<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match &self.value {
-            Value::Null => serializer.serialize_unit(),
-            Value::Bool(value) => serializer.serialize_bool(*value),
-            Value::Number(number) => number.serialize(serializer),
-            Value::Text(text) => serializer.serialize_str(text),
-            Value::Sequence(items) => serializer.collect_seq(items.iter()),
-            Value::Mapping(fields) => serializer.collect_map(fields.iter().map(|(key, field)| (key, &field.value))),
+            YamlValue::Null => serializer.serialize_unit(),
+            YamlValue::Bool(value) => serializer.serialize_bool(*value),
+            YamlValue::Number(number) => number.serialize(serializer),
+            YamlValue::Text(text) => serializer.serialize_str(text),
+            YamlValue::Sequence(items) => serializer.collect_seq(items.iter()),
+            YamlValue::Mapping(fields) => serializer.collect_map(fields.iter().map(|(key, field)| (key, &field.value))),
         }
     }
 }
 
-impl<'a> Value<'a> {
+impl<'a> YamlValue<'a> {
     /// What an unquoted scalar means to kubectl, which follows YAML 1.1: `no` is false and `010` is 8.
     pub fn of_plain(text: Cow<'a, str>) -> Self {
         match &*text {

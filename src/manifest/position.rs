@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::node::{Node, Value};
+use super::node::{YamlNode, YamlValue};
 use super::{Origin, Source, yaml};
 use crate::k8s::{FieldPath, Segment};
 
@@ -59,20 +59,22 @@ pub fn locate(wanted: &[(&Origin, &FieldPath)]) -> Vec<Position> {
     wanted.iter().zip(spans).map(|((origin, _), span)| position(&origin.source, span)).collect()
 }
 
-fn field_span(node: &Node<'_>, path: &[Segment]) -> Option<Range<usize>> {
+fn field_span(node: &YamlNode<'_>, path: &[Segment]) -> Option<Range<usize>> {
     let (segment, rest) = path.split_first()?;
     let (child, own) = match (segment, &node.value) {
-        (Segment::Key(key), Value::Mapping(fields)) => {
+        (Segment::Key(key), YamlValue::Mapping(fields)) => {
             let field = fields.get(key.as_str())?;
             (&field.value, field.key.start..field.value.span.end.max(field.key.end))
         }
-        (Segment::Index(index), Value::Sequence(items)) => items.get(*index).map(|item| (item, item.span.clone()))?,
+        (Segment::Index(index), YamlValue::Sequence(items)) => {
+            items.get(*index).map(|item| (item, item.span.clone()))?
+        }
         _ => return None,
     };
     field_span(child, rest).or(Some(own))
 }
 
-fn name_span(object: &Node<'_>) -> Range<usize> {
+fn name_span(object: &YamlNode<'_>) -> Range<usize> {
     let name = ["metadata", "name"].map(|key| Segment::Key(key.into()));
     field_span(object, &name).unwrap_or(object.span.clone())
 }

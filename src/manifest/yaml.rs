@@ -8,7 +8,7 @@ use std::rc::Rc;
 use serde::de::IgnoredAny;
 use serde_saphyr::granit_parser::{self, ErrorKind, Event, Marker, Parser, ScalarStyle, StrInput};
 
-use super::node::{Field, Fields, Node, Value};
+use super::node::{YamlField, YamlFields, YamlNode, YamlValue};
 use super::{Cause, MAX_ALIAS_BYTES, MAX_DEPTH, MAX_OBJECT_BYTES};
 
 /// What stopped the reading, and at which byte.
@@ -24,7 +24,7 @@ impl Fault {
 }
 
 /// Passes each document of `text` to `each`; for a list, each of its items instead.
-pub(super) fn objects<'a>(text: &'a str, each: &mut dyn FnMut(&Node<'a>)) -> Result<(), Fault> {
+pub(super) fn objects<'a>(text: &'a str, each: &mut dyn FnMut(&YamlNode<'a>)) -> Result<(), Fault> {
     let mut aliased = 0;
     for part in streams(text) {
         let options = granit_parser::options! { emit_comments: false };
@@ -53,9 +53,9 @@ struct Reader<'a, 'r> {
     parser: Parser<'a, StrInput<'a>>,
     /// The bytes of the file that the parser sees.
     part: Range<usize>,
-    anchors: HashMap<usize, Node<'a>>,
+    anchors: HashMap<usize, YamlNode<'a>>,
     aliased: &'r mut usize,
-    each: &'r mut dyn FnMut(&Node<'a>),
+    each: &'r mut dyn FnMut(&YamlNode<'a>),
 }
 
 type Step<'a> = (Event<'a>, Range<usize>);
@@ -66,7 +66,7 @@ impl<'a> Reader<'a, '_> {
             match self.next()? {
                 (Event::StreamEnd, _) => return Ok(()),
                 (Event::DocumentEnd, _) => self.anchors.clear(),
-                (Event::SequenceStart(..), _) => self.items(&Fields::new())?,
+                (Event::SequenceStart(..), _) => self.items(&YamlFields::new())?,
                 step if step.0.is_node() => {
                     let object = self.node(step, 0)?;
                     (self.each)(&object);
@@ -102,7 +102,7 @@ impl<'a> Reader<'a, '_> {
     }
 
     /// Hands over a list's items without keeping them. `list` holds the fields that came before.
-    fn items(&mut self, list: &Fields<'a>) -> Result<(), Fault> {
+    fn items(&mut self, list: &YamlFields<'a>) -> Result<(), Fault> {
         while let Some(step) = self.entry(&mut (0..0))? {
             let mut item = self.node(step, 1)?;
             inherit_kind(&mut item, list);
@@ -111,15 +111,15 @@ impl<'a> Reader<'a, '_> {
         Ok(())
     }
 
-    fn node(&mut self, (event, span): Step<'a>, depth: usize) -> Result<Node<'a>, Fault> {
+    fn node(&mut self, (event, span): Step<'a>, depth: usize) -> Result<YamlNode<'a>, Fault> {
         let anchor = event.anchor_id();
-        let mut node = Node { value: Value::Null, span, bytes: 2, height: 0 };
+        let mut node = YamlNode { value: YamlValue::Null, span, bytes: 2, height: 0 };
         match event {
             _ if depth > MAX_DEPTH => return Err(Fault { offset: node.span.start, cause: Cause::TooDeep }),
             Event::Scalar(text, style, _, tag) => {
                 node.bytes += text.len();
                 let is_text = style != ScalarStyle::Plain || tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
-                node.value = if is_text { Value::Text(text) } else { Value::of_plain(text) };
+                node.value = if is_text { YamlValue::Text(text) } else { YamlValue::of_plain(text) };
             }
             Event::Alias(anchor) => node = self.alias(anchor, node.span)?,
             Event::SequenceStart(..) => self.sequence(&mut node, depth)?,
@@ -132,29 +132,29 @@ impl<'a> Reader<'a, '_> {
         Ok(node)
     }
 
-    fn alias(&mut self, anchor: usize, span: Range<usize>) -> Result<Node<'a>, Fault> {
+    fn alias(&mut self, anchor: usize, span: Range<usize>) -> Result<YamlNode<'a>, Fault> {
         let target = self.anchors.get(&anchor);
         let target = target.ok_or_else(|| Fault::syntax(span.start, "an alias refers to a value that contains it"))?;
         *self.aliased += target.bytes;
         if *self.aliased > MAX_ALIAS_BYTES {
             return Err(Fault { offset: span.start, cause: Cause::TooManyAliases });
         }
-        Ok(Node { span, ..target.clone() })
+        Ok(YamlNode { span, ..target.clone() })
     }
 
-    fn sequence(&mut self, node: &mut Node<'a>, depth: usize) -> Result<(), Fault> {
+    fn sequence(&mut self, node: &mut YamlNode<'a>, depth: usize) -> Result<(), Fault> {
         let mut items = Vec::new();
         while let Some(step) = self.entry(&mut node.span)? {
             let item = self.node(step, depth + 1)?;
             grow(node, &item, 0)?;
             items.push(item);
         }
-        node.value = Value::Sequence(Rc::new(items));
+        node.value = YamlValue::Sequence(Rc::new(items));
         Ok(())
     }
 
-    fn mapping(&mut self, node: &mut Node<'a>, depth: usize) -> Result<(), Fault> {
-        let mut fields = Fields::new();
+    fn mapping(&mut self, node: &mut YamlNode<'a>, depth: usize) -> Result<(), Fault> {
+        let mut fields = YamlFields::new();
         while let Some(step) = self.entry(&mut node.span)? {
             let key = step.1.clone();
             let merges = matches!(&step.0, Event::Scalar(text, ScalarStyle::Plain, ..) if text == "<<");
@@ -173,10 +173,10 @@ impl<'a> Reader<'a, '_> {
             if merges {
                 merge(&mut fields, &value)?;
             } else {
-                fields.insert(name, Field { key, value });
+                fields.insert(name, YamlField { key, value });
             }
         }
-        node.value = Value::Mapping(Rc::new(fields));
+        node.value = YamlValue::Mapping(Rc::new(fields));
         Ok(())
     }
 
@@ -185,7 +185,7 @@ impl<'a> Reader<'a, '_> {
         let name = match &step.0 {
             Event::Scalar(name, ..) => name.clone(),
             Event::Alias(anchor) => match self.alias(*anchor, step.1.clone())?.value {
-                Value::Text(name) => name,
+                YamlValue::Text(name) => name,
                 _ => return Err(Fault::syntax(offset, "a key must be text")),
             },
             // `{{ .Values.name }}` is well-formed YAML: a mapping whose key is a mapping.
@@ -199,7 +199,7 @@ impl<'a> Reader<'a, '_> {
 }
 
 /// Accounts for a collection's new entry.
-fn grow(parent: &mut Node<'_>, child: &Node<'_>, key_bytes: usize) -> Result<(), Fault> {
+fn grow(parent: &mut YamlNode<'_>, child: &YamlNode<'_>, key_bytes: usize) -> Result<(), Fault> {
     parent.bytes += child.bytes + key_bytes + 1;
     parent.height = parent.height.max(child.height + 1);
     parent.span.end = parent.span.end.max(child.span.end);
@@ -213,25 +213,25 @@ fn grow(parent: &mut Node<'_>, child: &Node<'_>, key_bytes: usize) -> Result<(),
 }
 
 /// Applies `<<` as kubectl does: it replaces the keys written above it, and the first of several sources wins.
-fn merge<'a>(fields: &mut Fields<'a>, from: &Node<'a>) -> Result<(), Fault> {
+fn merge<'a>(fields: &mut YamlFields<'a>, from: &YamlNode<'a>) -> Result<(), Fault> {
     match &from.value {
-        Value::Mapping(more) => fields.extend(more.iter().map(|(name, field)| (name.clone(), field.clone()))),
-        Value::Sequence(sources) => sources.iter().rev().try_for_each(|source| merge(fields, source))?,
+        YamlValue::Mapping(more) => fields.extend(more.iter().map(|(name, field)| (name.clone(), field.clone()))),
+        YamlValue::Sequence(sources) => sources.iter().rev().try_for_each(|source| merge(fields, source))?,
         _ => return Err(Fault::syntax(from.span.start, "`<<` takes a mapping or a list of mappings")),
     }
     Ok(())
 }
 
 /// The API server leaves `kind` and `apiVersion` out of the items of a `NodeList` and its like.
-fn inherit_kind<'a>(item: &mut Node<'a>, list: &Fields<'a>) {
+fn inherit_kind<'a>(item: &mut YamlNode<'a>, list: &YamlFields<'a>) {
     let (Some(kind), Some(api_version)) = (list.get("kind"), list.get("apiVersion")) else { return };
-    if let Value::Mapping(fields) = &mut item.value
+    if let YamlValue::Mapping(fields) = &mut item.value
         && !fields.contains_key("kind")
-        && let Value::Text(list_kind) = &kind.value.value
+        && let YamlValue::Text(list_kind) = &kind.value.value
         && let Some(item_kind) = list_kind.strip_suffix("List").filter(|kind| !kind.is_empty())
     {
         let mut kind = kind.clone();
-        kind.value.value = Value::Text(item_kind.to_owned().into());
+        kind.value.value = YamlValue::Text(item_kind.to_owned().into());
         Rc::make_mut(fields).extend([("apiVersion".into(), api_version.clone()), ("kind".into(), kind)]);
     }
 }

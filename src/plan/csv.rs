@@ -8,7 +8,7 @@ use super::demand::{Demand, amounts};
 use crate::cli::output::say;
 use crate::k8s::Quantity;
 use crate::manifest::Source;
-use crate::plan::packing::{Amounts, MIB, NodeType, Resource};
+use crate::plan::packing::{MIB, NodeResource, NodeType, ResourceVector};
 use crate::text::{listed, shortened};
 
 /// A spreadsheet may have a title above its header.
@@ -91,7 +91,7 @@ impl<'a> Csv<'a> {
             }
             let price = row.number("price")?.trim_matches('$').parse().ok().filter(|price| (1e-6..1e9).contains(price));
             let price = price.with_context(|| row.fault("price", "is not a number of dollars above zero"))?;
-            Ok(NodeType { name, room: row.amounts(Amounts::NO_POD_LIMIT)?, price })
+            Ok(NodeType { name, room: row.amounts(ResourceVector::NO_POD_LIMIT)?, price })
         })
     }
 
@@ -209,10 +209,10 @@ impl Row<'_> {
         Ok(count.with_context(|| self.fault(column, "is not a whole number"))? as u64)
     }
 
-    fn amounts(&self, pods: u64) -> anyhow::Result<Amounts> {
+    fn amounts(&self, pods: u64) -> anyhow::Result<ResourceVector> {
         let gpus = if self.cell("gpu").is_empty() { 0 } else { self.whole("gpu")? };
         let amounts = amounts(self.quantity("cpu")?, self.quantity("memory")?, gpus, pods);
-        if amounts[Resource::Cpu].max(amounts[Resource::Memory]).max(gpus) >= 1 << 60 {
+        if amounts[NodeResource::Cpu].max(amounts[NodeResource::Memory]).max(gpus) >= 1 << 60 {
             bail!("this row is larger than any machine");
         }
         Ok(amounts)
@@ -223,7 +223,7 @@ impl Row<'_> {
 mod tests {
     use super::*;
 
-    fn pods(text: &str) -> Result<Vec<(String, Amounts, u64)>, String> {
+    fn pods(text: &str) -> Result<Vec<(String, ResourceVector, u64)>, String> {
         let source = Source::decode("pods.csv".to_owned(), text.as_bytes()).unwrap();
         let pods = Csv::find(&source).ok_or("no header")?.pods().map_err(|error| format!("{error:#}"))?;
         Ok(pods.into_iter().map(|pod| (pod.name, pod.request, pod.count)).collect())
@@ -238,7 +238,11 @@ mod tests {
             "name\tcpu\tmemory\treplicas\t\n# the shop\nweb\t5E-01\t1.5Gi\t1200.0\t\n",
         ];
         for form in forms {
-            assert_eq!(pods(form), Ok(vec![("web".to_owned(), Amounts::new(500, 1536 * MIB, 0, 1), 1200)]), "{form}");
+            assert_eq!(
+                pods(form),
+                Ok(vec![("web".to_owned(), ResourceVector::new(500, 1536 * MIB, 0, 1), 1200)]),
+                "{form}"
+            );
         }
     }
 

@@ -14,7 +14,7 @@ use crate::k8s::annotation::{ALLOWED_FLAVORS, CPU_BASELINE, CPU_TOLERANCE};
 use crate::k8s::{Name, Quantity, Requirement};
 use crate::manifest::Source;
 use crate::placement::{QueueLookup, inherited_baseline};
-use crate::plan::packing::Amounts;
+use crate::plan::packing::ResourceVector;
 use crate::snapshot::Snapshot;
 use crate::text::listed;
 use crate::workload::{OwnerRef, PodSet, Role, Workload};
@@ -25,15 +25,15 @@ pub struct Demand {
     pub name: String,
     /// With its namespace and kind, for when the name alone is taken.
     pub long_name: String,
-    pub request: Amounts,
-    pub limit: Amounts,
+    pub request: ResourceVector,
+    pub limit: ResourceVector,
     pub count: u64,
-    pub placement: Placement,
+    pub constraints: NodeConstraints,
 }
 
 /// Where pods may run.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Placement {
+pub struct NodeConstraints {
     /// Alternatives, each with the node selector in it. With none, any node will do.
     pub terms: Vec<Vec<Requirement>>,
     pub baselines: Vec<Baseline>,
@@ -63,8 +63,8 @@ pub struct Demands {
     pub unmodelled: Unmodelled,
 }
 
-pub fn amounts(cpu: Quantity, memory: Quantity, gpus: u64, pods: u64) -> Amounts {
-    Amounts::new(cpu.milli().max(0) as u64, memory.units().max(0) as u64, gpus, pods)
+pub fn amounts(cpu: Quantity, memory: Quantity, gpus: u64, pods: u64) -> ResourceVector {
+    ResourceVector::new(cpu.milli().max(0) as u64, memory.units().max(0) as u64, gpus, pods)
 }
 
 pub fn load(input: &InputArgs) -> anyhow::Result<Demands> {
@@ -245,10 +245,10 @@ impl Demands {
             amounts(of("cpu"), of("memory"), gpus, pods)
         };
         let (request, limit) = (read(&pod_set.requests, gpus, 1), read(&pod_set.limits, 0, 0));
-        if request == Amounts::new(0, 0, 0, 1) {
+        if request == ResourceVector::new(0, 0, 0, 1) {
             unmodelled("the real use of pods that request nothing");
         }
-        Ok(Demand { name, request, limit, placement: Placement { terms, baselines, gpu }, ..Demand::default() })
+        Ok(Demand { name, request, limit, constraints: NodeConstraints { terms, baselines, gpu }, ..Demand::default() })
     }
 }
 
@@ -258,7 +258,7 @@ fn merged_and_named(pods: Vec<Demand>) -> Vec<Demand> {
     let mut alike: HashMap<_, Vec<usize>> = HashMap::new();
     for demand in pods.into_iter().filter(|demand| demand.count > 0) {
         let alike = alike.entry((demand.long_name.clone(), demand.request, demand.limit)).or_default();
-        match alike.iter().find(|&&index| merged[index].placement == demand.placement) {
+        match alike.iter().find(|&&index| merged[index].constraints == demand.constraints) {
             Some(&index) => merged[index].count = merged[index].count.saturating_add(demand.count),
             None => {
                 alike.push(merged.len());

@@ -2,19 +2,19 @@
 
 use fixedbitset::FixedBitSet;
 
-use super::demand::{Demand, Demands, Placement, Unmodelled};
-use super::supply::{Candidate, Supply};
+use super::demand::{Demand, Demands, NodeConstraints, Unmodelled};
+use super::supply::{NodeCandidate, Supply};
 use crate::catalog::{Arch, Catalog, Cloud, GpuVendor, Machines, TYPE_LABEL};
 use crate::k8s::Requirement;
-use crate::plan::packing::{NodeType, PodSet, Resource};
+use crate::plan::packing::{IdenticalPods, NodeResource, NodeType};
 
 const OS_LABELS: [&str; 2] = ["kubernetes.io/os", "beta.kubernetes.io/os"];
 
 /// The planner's input. The DaemonSets are charged to the candidates on the way.
-pub fn prepare(demands: &Demands, supply: &mut Supply) -> (Vec<PodSet>, Vec<NodeType>) {
+pub fn prepare(demands: &Demands, supply: &mut Supply) -> (Vec<IdenticalPods>, Vec<NodeType>) {
     let catalog = demands.snapshot.catalog();
     for daemon in demands.daemons.iter().filter(|_| !supply.is_final) {
-        for index in allowed(&daemon.placement, &supply.candidates, catalog).ones() {
+        for index in allowed(&daemon.constraints, &supply.candidates, catalog).ones() {
             let system = &mut supply.candidates[index].breakdown.system;
             *system = *system + daemon.request;
         }
@@ -24,13 +24,13 @@ pub fn prepare(demands: &Demands, supply: &mut Supply) -> (Vec<PodSet>, Vec<Node
     // Where a sheet gives a count of GPUs and no maker, the pods are taken to want the usual one.
     let unnamed_gpu = Some(GpuVendor::Nvidia)
         .filter(|usual| !supply.is_final && candidates.iter().any(|node| node.gpu == Some(*usual)));
-    let mut known: Vec<((&Placement, bool), FixedBitSet)> = Vec::new();
+    let mut known: Vec<((&NodeConstraints, bool), FixedBitSet)> = Vec::new();
     let mut sets = Vec::new();
-    for Demand { name, request, limit, count, placement, .. } in &demands.pods {
-        let key = (placement, request[Resource::Gpu] > 0);
+    for Demand { name, request, limit, count, constraints, .. } in &demands.pods {
+        let key = (constraints, request[NodeResource::Gpu] > 0);
         let at = known.iter().position(|(other, _)| *other == key).unwrap_or_else(|| {
-            let mut usable = allowed(placement, candidates, catalog);
-            if let Some(vendor) = placement.gpu.or(unnamed_gpu).filter(|_| key.1) {
+            let mut usable = allowed(constraints, candidates, catalog);
+            if let Some(vendor) = constraints.gpu.or(unnamed_gpu).filter(|_| key.1) {
                 usable.intersect_with(&those(candidates, |node| node.gpu.is_none_or(|own| own == vendor)));
             }
             let amd64 =
@@ -42,7 +42,7 @@ pub fn prepare(demands: &Demands, supply: &mut Supply) -> (Vec<PodSet>, Vec<Node
             known.push((key, usable));
             known.len() - 1
         });
-        sets.push(PodSet {
+        sets.push(IdenticalPods {
             name: name.clone(),
             request: *request,
             limit: *limit,
@@ -62,7 +62,7 @@ pub fn prepare(demands: &Demands, supply: &mut Supply) -> (Vec<PodSet>, Vec<Node
 pub fn note_selectors(demands: &Demands, unmodelled: &mut Unmodelled) {
     let mut modelled = std::collections::HashMap::new();
     for demand in demands.pods.iter().chain(&demands.daemons) {
-        for requirement in demand.placement.terms.iter().flatten() {
+        for requirement in demand.constraints.terms.iter().flatten() {
             let key = requirement.key.as_str();
             let is_modelled = *modelled.entry(key).or_insert_with(|| {
                 let of_machine =
@@ -76,22 +76,22 @@ pub fn note_selectors(demands: &Demands, unmodelled: &mut Unmodelled) {
     }
 }
 
-fn those(candidates: &[Candidate], keep: impl Fn(&Candidate) -> bool) -> FixedBitSet {
+fn those(candidates: &[NodeCandidate], keep: impl Fn(&NodeCandidate) -> bool) -> FixedBitSet {
     let mut chosen = FixedBitSet::with_capacity(candidates.len());
     chosen.extend((0..candidates.len()).filter(|&index| keep(&candidates[index])));
     chosen
 }
 
-fn allowed(placement: &Placement, candidates: &[Candidate], catalog: &Catalog) -> FixedBitSet {
-    let mut allowed = those(candidates, |_| placement.terms.is_empty());
-    for term in &placement.terms {
+fn allowed(constraints: &NodeConstraints, candidates: &[NodeCandidate], catalog: &Catalog) -> FixedBitSet {
+    let mut allowed = those(candidates, |_| constraints.terms.is_empty());
+    for term in &constraints.terms {
         let selections: Vec<_> =
             term.iter().map(|one| (one, catalog.selected_by(std::slice::from_ref(one), true))).collect();
         allowed.union_with(&those(candidates, |node| {
             selections.iter().all(|(one, machines)| meets(node, one, machines.as_ref()))
         }));
     }
-    for accepts in placement.baselines.iter().map(|baseline| baseline.filter(catalog).accepts) {
+    for accepts in constraints.baselines.iter().map(|baseline| baseline.filter(catalog).accepts) {
         allowed
             .intersect_with(&those(candidates, |node| node.machine.is_some_and(|machine| accepts.contains(machine))));
     }
@@ -99,7 +99,7 @@ fn allowed(placement: &Placement, candidates: &[Candidate], catalog: &Catalog) -
 }
 
 /// Whether a node meets `requirement`, which selects `machines`. What cannot be told is taken to be met.
-fn meets(node: &Candidate, requirement: &Requirement, machines: Option<&Machines>) -> bool {
+fn meets(node: &NodeCandidate, requirement: &Requirement, machines: Option<&Machines>) -> bool {
     let foreign = |cloud| Cloud::of_label(&requirement.key).is_some_and(|owner| owner != cloud);
     match (node.machine, machines) {
         _ if requirement.key == TYPE_LABEL => requirement.admits(Some(&node.name)),

@@ -7,16 +7,16 @@ use std::io::{self, Write};
 use anyhow::bail;
 
 use super::demand::Demands;
-use super::supply::Candidate;
+use super::supply::NodeCandidate;
 use crate::catalog::{
     ARCH_LABEL, Baseline, Catalog, Clouds, DEFAULT_TOLERANCE, GpuVendor, Machine, Platform, TYPE_LABEL,
 };
 use crate::cli::columns::{counted, dollars};
 use crate::cli::output::say;
-use crate::cli::plan::{Outcome, Pool};
+use crate::cli::plan::{Pool, Proposal};
 use crate::k8s::annotation::{CPU_BASELINE, CPU_TOLERANCE, IGNORE};
 use crate::k8s::is_label_value;
-use crate::plan::packing::{Amounts, Resource};
+use crate::plan::packing::{NodeResource, ResourceVector};
 use crate::text::listed;
 
 /// Kueue's limit for one resource group.
@@ -30,32 +30,32 @@ pub fn queue_name(text: &str) -> Result<String, &'static str> {
     valid.then(|| text.to_owned()).ok_or("use up to 63 lower-case letters, digits and inner dashes")
 }
 
-pub struct Queue<'a> {
+pub struct PlannedQueue<'a> {
     name: &'a str,
     baseline: Option<Baseline>,
     /// The node label that tells the flavors apart.
     label: &'static str,
     /// In the order that Kueue is to try them.
-    flavors: Vec<Flavor<'a>>,
+    flavors: Vec<PlannedFlavor<'a>>,
 }
 
 /// The plan's nodes of one family, or of one type where nodes have no family label.
-struct Flavor<'a> {
+struct PlannedFlavor<'a> {
     name: String,
     label_value: &'a str,
     /// The largest of its types.
-    node: &'a Candidate<'a>,
+    node: &'a NodeCandidate<'a>,
     nodes: u64,
-    room: Amounts,
+    room: ResourceVector,
     gpu: Option<GpuVendor>,
     /// Whether the plan puts pods without a GPU here, which are those that a queue's baseline binds.
     has_plain_pods: bool,
 }
 
-impl<'a> Queue<'a> {
+impl<'a> PlannedQueue<'a> {
     pub fn new(
         name: &'a str,
-        outcome: &'a Outcome,
+        proposal: &'a Proposal,
         baseline: Option<Baseline>,
         demands: &Demands,
     ) -> anyhow::Result<Self> {
@@ -64,10 +64,10 @@ impl<'a> Queue<'a> {
             pool.node.machine.is_some_and(|machine| platform.and_then(Platform::cloud) == Some(machine.family.cloud))
         };
         let family_label =
-            platform.and_then(Platform::family_label).filter(|_| outcome.pools().iter().all(is_labelled));
-        let usual_gpu = demands.pods.iter().find_map(|pods| pods.placement.gpu).unwrap_or(GpuVendor::Nvidia);
-        let mut flavors = flavors(name, outcome, family_label.is_some(), usual_gpu)?;
-        for Flavor { node, .. } in flavors.iter().filter(|flavor| flavor.gpu.is_none()) {
+            platform.and_then(Platform::family_label).filter(|_| proposal.pools().iter().all(is_labelled));
+        let usual_gpu = demands.pods.iter().find_map(|pods| pods.constraints.gpu).unwrap_or(GpuVendor::Nvidia);
+        let mut flavors = flavors(name, proposal, family_label.is_some(), usual_gpu)?;
+        for PlannedFlavor { node, .. } in flavors.iter().filter(|flavor| flavor.gpu.is_none()) {
             if let Some(shortfall) =
                 baseline.as_ref().zip(node.machine).and_then(|(baseline, machine)| baseline.shortfall(machine))
             {
@@ -79,15 +79,15 @@ impl<'a> Queue<'a> {
         // Jobs without a GPU must meet the GPU flavors last. With no baseline to vouch for the later flavors, none may
         // be slower than the first. Kueue looks at quota and not at the size of a node, so single types go largest
         // first, where any pod fits; families, which come in every size, go cheapest first.
-        let rank = |Flavor { node, gpu, .. }: &Flavor| {
+        let rank = |PlannedFlavor { node, gpu, .. }: &PlannedFlavor| {
             let score = node.machine.and_then(|machine| machine.family.score).filter(|_| baseline.is_none());
-            let size = if family_label.is_some() { Amounts::default() } else { node.breakdown.size };
-            let price_per_cpu = node.price / node.breakdown.size[Resource::Cpu].max(1) as f64;
+            let size = if family_label.is_some() { ResourceVector::default() } else { node.breakdown.size };
+            let price_per_cpu = node.price / node.breakdown.size[NodeResource::Cpu].max(1) as f64;
             (gpu.is_some(), score.unwrap_or(f64::MAX), Reverse(size), price_per_cpu)
         };
         flavors.sort_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(Ordering::Equal));
         if family_label.is_none() {
-            note_small_nodes(&flavors, outcome);
+            note_small_nodes(&flavors, proposal);
         }
         let unlisted = flavors.iter().filter(|flavor| flavor.node.machine.is_none());
         let unlisted: Vec<&str> = unlisted.map(|flavor| flavor.label_value).collect();
@@ -101,15 +101,15 @@ impl<'a> Queue<'a> {
         Ok(Self { name, baseline, label: family_label.unwrap_or(TYPE_LABEL), flavors })
     }
 
-    pub fn write(&self, out: &mut dyn Write, outcome: &Outcome) -> io::Result<()> {
-        let (nodes, cost) = (counted(outcome.plan.nodes(), "node"), dollars(outcome.plan.cost));
+    pub fn write(&self, out: &mut dyn Write, proposal: &Proposal) -> io::Result<()> {
+        let (nodes, cost) = (counted(proposal.plan.nodes(), "node"), dollars(proposal.plan.cost));
         writeln!(
             out,
             "# Quota for {nodes} at {cost} an hour, from `flavorguard plan --strategy {}`.",
-            outcome.strategy.name()
+            proposal.strategy.name()
         )?;
-        writeln!(out, "# Prices are {}.", outcome.prices())?;
-        let arch = |flavor: &Flavor| flavor.node.machine?.family.arch;
+        writeln!(out, "# Prices are {}.", proposal.prices())?;
+        let arch = |flavor: &PlannedFlavor| flavor.node.machine?.family.arch;
         // Kueue needs the same label keys on every flavor of a group to honour a job's selector.
         let with_arch = self.flavors.iter().all(|flavor| arch(flavor).is_some());
         for flavor in &self.flavors {
@@ -134,11 +134,11 @@ impl<'a> Queue<'a> {
             ["cpu", "memory"].into_iter().chain(owners.iter().map(|vendor| vendor.resource())).collect();
         writeln!(out, "spec:\n  namespaceSelector: {{}}\n  resourceGroups:")?;
         writeln!(out, "    - coveredResources: [{}]\n      flavors:", covered.join(", "))?;
-        for Flavor { name, nodes, room, gpu, .. } in &self.flavors {
+        for PlannedFlavor { name, nodes, room, gpu, .. } in &self.flavors {
             writeln!(out, "        - name: \"{name}\" # {}\n          resources:", counted(*nodes, "node"))?;
             let gpus =
-                owners.iter().map(|vendor| if *gpu == Some(*vendor) { room[Resource::Gpu] } else { 0 }.to_string());
-            let quotas = [Resource::Cpu, Resource::Memory].map(|resource| resource.quantity(room[resource]));
+                owners.iter().map(|vendor| if *gpu == Some(*vendor) { room[NodeResource::Gpu] } else { 0 }.to_string());
+            let quotas = [NodeResource::Cpu, NodeResource::Memory].map(|resource| resource.quantity(room[resource]));
             for (resource, quota) in covered.iter().zip(quotas.into_iter().chain(gpus)) {
                 writeln!(out, "            - {{name: {resource}, nominalQuota: \"{quota}\"}}")?;
             }
@@ -149,21 +149,21 @@ impl<'a> Queue<'a> {
 
 fn flavors<'a>(
     queue: &str,
-    outcome: &'a Outcome,
+    proposal: &'a Proposal,
     by_family: bool,
     usual_gpu: GpuVendor,
-) -> anyhow::Result<Vec<Flavor<'a>>> {
-    let mut flavors: BTreeMap<String, Flavor> = BTreeMap::new();
-    for group in &outcome.plan.groups {
-        let node = &outcome.candidates[group.node_type];
+) -> anyhow::Result<Vec<PlannedFlavor<'a>>> {
+    let mut flavors: BTreeMap<String, PlannedFlavor> = BTreeMap::new();
+    for group in &proposal.plan.groups {
+        let node = &proposal.candidates[group.node_type];
         let label_value = node.machine.filter(|_| by_family).map_or(node.name.as_str(), |machine| &machine.family.name);
         let name = format!("{queue}-{}", label_value.to_lowercase().replace(['_', '.'], "-"));
-        let empty = Flavor {
+        let empty = PlannedFlavor {
             name: name.clone(),
             label_value,
             node,
             nodes: 0,
-            room: Amounts::default(),
+            room: ResourceVector::default(),
             gpu: None,
             has_plain_pods: false,
         };
@@ -175,8 +175,8 @@ fn flavors<'a>(
         flavor.node = std::cmp::max_by_key(flavor.node, node, |node| node.breakdown.size);
         flavor.nodes += group.count;
         flavor.room = flavor.room + room.times(group.count);
-        flavor.gpu = flavor.gpu.or((room[Resource::Gpu] > 0).then(|| node.gpu.unwrap_or(usual_gpu)));
-        flavor.has_plain_pods |= group.pods.iter().any(|&(set, _)| outcome.sets[set].request[Resource::Gpu] == 0);
+        flavor.gpu = flavor.gpu.or((room[NodeResource::Gpu] > 0).then(|| node.gpu.unwrap_or(usual_gpu)));
+        flavor.has_plain_pods |= group.pods.iter().any(|&(set, _)| proposal.sets[set].request[NodeResource::Gpu] == 0);
     }
     if flavors.len() > MAX_FLAVORS {
         let count = flavors.len();
@@ -188,9 +188,9 @@ fn flavors<'a>(
 }
 
 /// Kueue admits a pod to a flavor whose quota holds it, even where no one node does.
-fn note_small_nodes(flavors: &[Flavor], outcome: &Outcome) {
-    let is_trap = |flavor: &&Flavor| {
-        outcome
+fn note_small_nodes(flavors: &[PlannedFlavor], proposal: &Proposal) {
+    let is_trap = |flavor: &&PlannedFlavor| {
+        proposal
             .sets
             .iter()
             .any(|set| flavor.room.holds(set.request) && !flavor.node.breakdown.room().holds(set.request))
@@ -209,9 +209,9 @@ fn write_head(out: &mut dyn Write, kind: &str, name: &str) -> io::Result<()> {
 
 /// A baseline that keeps jobs at the class of these machines and shuts none of them out: the slowest family, and then
 /// any that it does not accept.
-fn slowest(flavors: &[Flavor], catalog: &Catalog) -> Option<Baseline> {
+fn slowest(flavors: &[PlannedFlavor], catalog: &Catalog) -> Option<Baseline> {
     let mut machines: Vec<(Machine, f64)> = Vec::new();
-    for Flavor { node, .. } in flavors.iter().filter(|flavor| flavor.has_plain_pods || flavor.gpu.is_none()) {
+    for PlannedFlavor { node, .. } in flavors.iter().filter(|flavor| flavor.has_plain_pods || flavor.gpu.is_none()) {
         let Some(scored) = node.machine.and_then(|machine| Some((machine, machine.family.score?))) else {
             say(
                 "note",

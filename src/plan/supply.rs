@@ -13,7 +13,7 @@ use crate::cli::sizes::SizeArgs;
 use crate::k8s::Quantity;
 use crate::manifest::Source;
 use crate::plan::packing::allocatable::{Breakdown, Hardware, Reservations};
-use crate::plan::packing::{MIB, Resource, custom};
+use crate::plan::packing::{MIB, NodeResource, custom};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Nodes")]
@@ -83,7 +83,7 @@ fn memory(text: &str) -> Result<Quantity, &'static str> {
 }
 
 /// A node that could be rented.
-pub struct Candidate<'a> {
+pub struct NodeCandidate<'a> {
     pub name: String,
     /// None for a node of a sheet that the catalog does not know.
     pub machine: Option<Machine<'a>>,
@@ -94,7 +94,7 @@ pub struct Candidate<'a> {
 }
 
 pub struct Supply<'a> {
-    pub candidates: Vec<Candidate<'a>>,
+    pub candidates: Vec<NodeCandidate<'a>>,
     /// Whether the user gave the nodes' amounts, so that nothing is taken off them.
     pub is_final: bool,
     /// Whether pods that could run on either architecture stay on amd64, for want of word that their images allow both.
@@ -140,7 +140,7 @@ impl SupplyArgs {
         &self,
         catalog: &'a Catalog,
         baseline: Option<&Baseline>,
-    ) -> anyhow::Result<Vec<Candidate<'a>>> {
+    ) -> anyhow::Result<Vec<NodeCandidate<'a>>> {
         let e2 = catalog.lookup("gcp/e2", Clouds::default())?;
         if let Some(shortfall) = baseline.and_then(|baseline| baseline.shortfall(e2)) {
             bail!("custom shapes are e2 machines, and e2 {shortfall}; lower the baseline or leave out --custom-shapes");
@@ -154,7 +154,8 @@ impl SupplyArgs {
             max_pods: self.max_pods,
         };
         let shapes = custom::shapes(terms).filter(|(_, Breakdown { size, .. }, _)| {
-            let (vcpus, memory_mib) = ((size[Resource::Cpu] / 1000) as u32, (size[Resource::Memory] / MIB) as u32);
+            let (vcpus, memory_mib) =
+                ((size[NodeResource::Cpu] / 1000) as u32, (size[NodeResource::Memory] / MIB) as u32);
             self.sizes.admits(&MachineType {
                 vcpus: Some(vcpus),
                 memory_mib: Some(memory_mib),
@@ -163,7 +164,7 @@ impl SupplyArgs {
         });
         let price_source = "the on-demand rates of --vcpu-price and --gib-price, whose defaults are undated";
         Ok(shapes
-            .map(|(name, breakdown, price)| Candidate {
+            .map(|(name, breakdown, price)| NodeCandidate {
                 name,
                 machine: Some(e2),
                 breakdown,
@@ -174,7 +175,7 @@ impl SupplyArgs {
             .collect())
     }
 
-    fn listed<'a>(&self, demands: &'a Demands, baseline: Option<&Baseline>) -> anyhow::Result<Vec<Candidate<'a>>> {
+    fn listed<'a>(&self, demands: &'a Demands, baseline: Option<&Baseline>) -> anyhow::Result<Vec<NodeCandidate<'a>>> {
         let (snapshot, catalog) = (&demands.snapshot, demands.snapshot.catalog());
         let implied = self.named_clouds().or(snapshot.clouds()).or(baseline.map(Baseline::clouds).unwrap_or_default());
         let mut named = Machines::none(catalog);
@@ -215,7 +216,7 @@ impl SupplyArgs {
             let reservations = self.reservations.unwrap_or(usual_reservations(family.cloud, snapshot.platform()));
             let (breakdown, price) = (reservations.breakdown(hardware, self.max_pods), size.usd_per_hour?);
             let price_source = size.price_source();
-            wanted.then(|| Candidate {
+            wanted.then(|| NodeCandidate {
                 name: size.name.to_string(),
                 machine: Some(machine),
                 breakdown,
@@ -228,14 +229,14 @@ impl SupplyArgs {
     }
 }
 
-fn from_sheet<'a>(path: &Path, catalog: &'a Catalog) -> anyhow::Result<Vec<Candidate<'a>>> {
+fn from_sheet<'a>(path: &Path, catalog: &'a Catalog) -> anyhow::Result<Vec<NodeCandidate<'a>>> {
     let source = Source::read(path).map_err(|error| anyhow!("{error}"))?;
     let sheet = Csv::find(&source).ok_or_else(|| Csv::missing_header(&source, "name,cpu,memory,gpu,price"))?;
     let candidates = sheet.nodes()?.into_iter().map(|node| {
         let machine = catalog.machine(&node.name);
         let gpu = machine.and_then(|machine| GpuVendor::of_machine(machine.family, machine.size?));
         let breakdown = Breakdown { size: node.room, ..Breakdown::default() };
-        Candidate {
+        NodeCandidate {
             name: node.name,
             machine,
             breakdown,
@@ -249,15 +250,15 @@ fn from_sheet<'a>(path: &Path, catalog: &'a Catalog) -> anyhow::Result<Vec<Candi
 
 /// The clouds whose labels or baselines the pods ask for.
 fn clouds_of_pods(demands: &Demands) -> Clouds {
-    let placements = || demands.pods.iter().map(|pods| &pods.placement);
-    let needed = placements()
-        .flat_map(|placement| placement.terms.iter().flatten())
+    let all_constraints = || demands.pods.iter().map(|pods| &pods.constraints);
+    let needed = all_constraints()
+        .flat_map(|constraints| constraints.terms.iter().flatten())
         .filter(|requirement| !requirement.admits(None));
     let labelled = needed.filter_map(|requirement| {
         let named = || Some(demands.snapshot.catalog().machine(requirement.values.first()?)?.family.cloud);
         Cloud::of_label(&requirement.key).or_else(named)
     });
-    let baselines = placements().flat_map(|placement| &placement.baselines);
+    let baselines = all_constraints().flat_map(|constraints| &constraints.baselines);
     labelled.collect::<Clouds>().or(baselines.fold(Clouds::default(), |all, baseline| all.union(baseline.clouds())))
 }
 

@@ -41,7 +41,7 @@ pub struct Report<'a> {
 
 /// How to print a report.
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
-pub enum Format {
+pub enum ReportFormat {
     /// Each finding with its source line and fix, then a summary
     Text,
     /// One JSON object, with a list of findings
@@ -58,12 +58,12 @@ impl Report<'_> {
     }
 
     /// Text is always styled: `out` drops the styles where they are not wanted.
-    pub fn write(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
+    pub fn write(&self, format: ReportFormat, out: &mut dyn Write) -> io::Result<()> {
         match format {
-            Format::Text => text::write(self, out),
-            Format::Json => writeln!(out, "{:#}", json::render(self)),
-            Format::Sarif => writeln!(out, "{:#}", sarif::render(self)),
-            Format::Github => github::write(self, out),
+            ReportFormat::Text => text::write(self, out),
+            ReportFormat::Json => writeln!(out, "{:#}", json::render(self)),
+            ReportFormat::Sarif => writeln!(out, "{:#}", sarif::render(self)),
+            ReportFormat::Github => github::write(self, out),
         }
     }
 

@@ -10,7 +10,7 @@ use super::output;
 use crate::finding::{Finding, Severity};
 use crate::input::{Content, Input, InputArgs, Item};
 use crate::manifest::Origin;
-use crate::report::{Entry, Format, Report};
+use crate::report::{Entry, Report, ReportFormat};
 use crate::snapshot::{Kind, Snapshot};
 use crate::{admission, rules};
 
@@ -18,7 +18,7 @@ use crate::{admission, rules};
 pub struct Args {
     /// How to print the findings
     #[arg(long, value_enum, default_value = "text")]
-    format: Format,
+    format: ReportFormat,
     /// Exit with 1 for a warning too
     #[arg(long)]
     deny_warnings: bool,

@@ -16,8 +16,8 @@ use super::output::say;
 use super::{COULD_NOT_RUN, output};
 use crate::catalog::Baseline;
 use crate::input::InputArgs;
-use crate::plan::packing::{Amounts, Cheapest, EFFORT, Error, MAX_PODS, Plan, PodSet, Problem, Progress};
-use crate::plan::supply::{Candidate, SupplyArgs};
+use crate::plan::packing::{Cheapest, EFFORT, Error, IdenticalPods, MAX_PODS, Plan, Problem, Progress, ResourceVector};
+use crate::plan::supply::{NodeCandidate, SupplyArgs};
 use crate::plan::{demand, matching, queue};
 use crate::text::listed;
 
@@ -46,7 +46,7 @@ pub struct Args {
     time_limit: Duration,
     /// What to print
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
-    format: Format,
+    format: PlanFormat,
     /// The ClusterQueue's name in --format kueue, and the start of its flavors' names
     #[arg(long, value_name = "NAME", default_value = "planned", value_parser = queue::queue_name)]
     queue_name: String,
@@ -75,7 +75,7 @@ impl Strategy {
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Format {
+enum PlanFormat {
     /// Nodes, their use and cost, and the other strategies' costs
     Text,
     /// The same, with the pods on each node
@@ -92,27 +92,27 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 }
 
 /// Everything that the formats show.
-pub struct Outcome<'a> {
+pub struct Proposal<'a> {
     pub strategy: Strategy,
     pub plan: &'a Plan,
     /// Every strategy's plan. Only `single-type` may have none.
     pub plans: &'a [(Strategy, Result<Plan, Error>)],
     pub lower_bound: f64,
     pub timed_out: bool,
-    pub sets: &'a [PodSet],
-    pub candidates: &'a [Candidate<'a>],
+    pub sets: &'a [IdenticalPods],
+    pub candidates: &'a [NodeCandidate<'a>],
     pub unmodelled: Vec<String>,
 }
 
 /// The plan's nodes of one type.
 pub struct Pool<'a> {
-    pub node: &'a Candidate<'a>,
+    pub node: &'a NodeCandidate<'a>,
     pub count: u64,
-    pub requests: Amounts,
-    pub room: Amounts,
+    pub requests: ResourceVector,
+    pub room: ResourceVector,
 }
 
-impl Outcome<'_> {
+impl Proposal<'_> {
     pub fn pools(&self) -> Vec<Pool<'_>> {
         let mut pools = BTreeMap::new();
         for group in &self.plan.groups {
@@ -120,8 +120,8 @@ impl Outcome<'_> {
             let pool = pools.entry(group.node_type).or_insert(Pool {
                 node,
                 count: 0,
-                requests: Amounts::default(),
-                room: Amounts::default(),
+                requests: ResourceVector::default(),
+                room: ResourceVector::default(),
             });
             pool.count += group.count;
             pool.requests = pool.requests + group.requests(self.sets).times(group.count);
@@ -140,13 +140,13 @@ impl Outcome<'_> {
     }
 
     /// Why a single type has the size that it has, line by line.
-    pub fn rationale(&self) -> Option<[(&'static str, Amounts); 8]> {
+    pub fn rationale(&self) -> Option<[(&'static str, ResourceVector); 8]> {
         let pool = self.pools().pop().filter(|_| self.strategy == Strategy::SingleType)?;
         let limits = self.sets.iter().map(|set| set.limit.zip(set.request, u64::max));
         let node = pool.node.breakdown;
         Some([
             ("total requests", pool.requests),
-            ("largest limit", limits.fold(Amounts::default(), |most, limit| most.zip(limit, u64::max))),
+            ("largest limit", limits.fold(ResourceVector::default(), |most, limit| most.zip(limit, u64::max))),
             ("node size", node.size),
             ("kernel", node.kernel),
             ("reserved", node.reserved),
@@ -214,7 +214,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
 
     let candidates = &supply.candidates;
-    let outcome = Outcome {
+    let proposal = Proposal {
         strategy,
         plan,
         plans: &plans,
@@ -224,7 +224,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         candidates,
         unmodelled,
     };
-    for Pool { node, .. } in outcome.pools() {
+    for Pool { node, .. } in proposal.pools() {
         let shortfall = baseline.as_ref().filter(|_| supply.is_final).and_then(|baseline| match node.machine {
             Some(machine) => baseline.shortfall(machine),
             None => Some("meets no baseline until a MachineFamily or --catalog gives it a score".to_owned()),
@@ -234,11 +234,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
     }
     match args.format {
-        Format::Text => output::print(|out| text::write(out, &outcome))?,
-        Format::Json => output::print(|out| json::write(out, &outcome))?,
-        Format::Kueue => {
-            let queue = queue::Queue::new(&args.queue_name, &outcome, baseline, &demands)?;
-            output::print(|out| queue.write(out, &outcome))?;
+        PlanFormat::Text => output::print(|out| text::write(out, &proposal))?,
+        PlanFormat::Json => output::print(|out| json::write(out, &proposal))?,
+        PlanFormat::Kueue => {
+            let queue = queue::PlannedQueue::new(&args.queue_name, &proposal, baseline, &demands)?;
+            output::print(|out| queue.write(out, &proposal))?;
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -1,6 +1,6 @@
 //! What a platform keeps back from a machine before any pod is placed on it.
 
-use super::{Amounts, GIB, MIB};
+use super::{GIB, MIB, ResourceVector};
 
 /// Each step is how many vCPUs it spans and how many thousandths of a per cent are reserved of them.
 const CPU_EKS_GKE: [(u64, u64); 4] = [(1, 6000), (1, 1000), (2, 500), (u64::MAX, 250)];
@@ -45,20 +45,20 @@ pub struct Hardware {
 /// Where a node's capacity goes.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Breakdown {
-    pub size: Amounts,
+    pub size: ResourceVector,
     /// Lost to the hypervisor and the kernel before the kubelet counts.
-    pub kernel: Amounts,
+    pub kernel: ResourceVector,
     /// Kept for the kubelet and the container runtime.
-    pub reserved: Amounts,
+    pub reserved: ResourceVector,
     /// The hard eviction threshold.
-    pub eviction: Amounts,
+    pub eviction: ResourceVector,
     /// Requested by the pods that run on every node.
-    pub system: Amounts,
+    pub system: ResourceVector,
 }
 
 impl Breakdown {
     /// What is left for workloads.
-    pub fn room(&self) -> Amounts {
+    pub fn room(&self) -> ResourceVector {
         self.size - self.kernel - self.reserved - self.eviction - self.system
     }
 }
@@ -98,11 +98,11 @@ impl Reservations {
             Self::Aks => (memory / 4).min((50 + 20 * pods) * MIB),
         };
         Breakdown {
-            size: Amounts::new(vcpus * 1000, memory, machine.gpus, pods),
-            kernel: Amounts::new(0, kernel, 0, 0),
-            reserved: Amounts::new(reserved_cpu, reserved_memory, 0, 0),
-            eviction: Amounts::new(0, if self == Self::KarpenterAzure { 750 } else { 100 } * MIB, 0, 0),
-            system: Amounts::default(),
+            size: ResourceVector::new(vcpus * 1000, memory, machine.gpus, pods),
+            kernel: ResourceVector::new(0, kernel, 0, 0),
+            reserved: ResourceVector::new(reserved_cpu, reserved_memory, 0, 0),
+            eviction: ResourceVector::new(0, if self == Self::KarpenterAzure { 750 } else { 100 } * MIB, 0, 0),
+            system: ResourceVector::default(),
         }
     }
 }
@@ -148,7 +148,7 @@ mod tests {
         ];
         for (platform, machine, (cpu, mib, pods)) in cases {
             let room = platform.breakdown(machine, None).room();
-            assert_eq!(room, Amounts::new(cpu, mib * MIB, 0, pods), "{platform:?} {machine:?}");
+            assert_eq!(room, ResourceVector::new(cpu, mib * MIB, 0, pods), "{platform:?} {machine:?}");
         }
     }
 }

@@ -10,7 +10,7 @@ pub const GIB: u64 = 1 << 30;
 
 /// Something that pods use up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Resource {
+pub enum NodeResource {
     /// Counted in millicores.
     Cpu,
     /// Counted in bytes.
@@ -21,8 +21,8 @@ pub enum Resource {
     Pods,
 }
 
-impl Resource {
-    /// Every resource, in the order that [`Amounts`] keeps them.
+impl NodeResource {
+    /// Every resource, in the order that [`ResourceVector`] keeps them.
     pub const ALL: [Self; 4] = [Self::Cpu, Self::Memory, Self::Gpu, Self::Pods];
 
     /// Writes an amount exactly, as a Kubernetes quantity.
@@ -39,7 +39,7 @@ impl Resource {
     }
 }
 
-impl fmt::Display for Resource {
+impl fmt::Display for NodeResource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Cpu => "cpu",
@@ -50,11 +50,11 @@ impl fmt::Display for Resource {
     }
 }
 
-/// An amount of each [`Resource`]. Arithmetic saturates, and the order is by cpu, then memory.
+/// An amount of each [`NodeResource`]. Arithmetic saturates, and the order is by cpu, then memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Amounts(pub [u64; 4]);
+pub struct ResourceVector(pub [u64; 4]);
 
-impl Amounts {
+impl ResourceVector {
     /// The pod limit of a node that has none.
     pub const NO_POD_LIMIT: u64 = u64::MAX;
 
@@ -89,15 +89,15 @@ impl Amounts {
     }
 }
 
-impl Index<Resource> for Amounts {
+impl Index<NodeResource> for ResourceVector {
     type Output = u64;
 
-    fn index(&self, resource: Resource) -> &u64 {
+    fn index(&self, resource: NodeResource) -> &u64 {
         &self.0[resource as usize]
     }
 }
 
-impl Add for Amounts {
+impl Add for ResourceVector {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
@@ -105,7 +105,7 @@ impl Add for Amounts {
     }
 }
 
-impl Sub for Amounts {
+impl Sub for ResourceVector {
     type Output = Self;
 
     fn sub(self, other: Self) -> Self {
@@ -113,7 +113,7 @@ impl Sub for Amounts {
     }
 }
 
-impl std::iter::Sum for Amounts {
+impl std::iter::Sum for ResourceVector {
     fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
         amounts.fold(Self::default(), Add::add)
     }

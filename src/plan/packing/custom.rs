@@ -1,7 +1,7 @@
 //! GKE's e2 custom machines.
 
 use super::allocatable::{Breakdown, Hardware, Reservations};
-use super::{Amounts, GIB, MIB};
+use super::{GIB, MIB, ResourceVector};
 
 const MAX_VCPUS: u64 = 32;
 const MAX_MEMORY: u64 = 128 * GIB;
@@ -15,7 +15,7 @@ pub struct Terms {
     /// The share of memory that the kernel takes, from 0 to 1.
     pub kernel_share: f64,
     /// What the system's pods request on each node.
-    pub system: Amounts,
+    pub system: ResourceVector,
     pub reservations: Reservations,
     pub max_pods: Option<u64>,
 }
@@ -26,7 +26,7 @@ pub fn shapes(terms: Terms) -> impl Iterator<Item = (String, Breakdown, f64)> {
         (vcpus * GIB / 2..=MAX_MEMORY.min(vcpus * 8 * GIB)).step_by(MEMORY_STEP).map(move |memory| {
             let kernel = ((memory / MIB) as f64 * terms.kernel_share).ceil() as u64 * MIB;
             let breakdown = Breakdown {
-                kernel: Amounts::new(0, kernel, 0, 0),
+                kernel: ResourceVector::new(0, kernel, 0, 0),
                 system: terms.system,
                 ..terms.reservations.breakdown(Hardware { vcpus, memory, ..Hardware::default() }, terms.max_pods)
             };

@@ -6,20 +6,20 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::problem::{Filling, Fleet, Pods, Problem};
-use super::{Amounts, Error, Plan};
+use super::problem::{Filling, Fleet, PodCounts, Problem};
+use super::{Error, Plan, ResourceVector};
 
 /// A node that has pods but no type yet.
 struct InFlight {
-    requests: Amounts,
-    pods: Pods,
+    requests: ResourceVector,
+    pods: PodCounts,
     count: u64,
     /// The cheapest offer that holds it. More pods can only move this on, since offers are in order of price.
     offer: usize,
 }
 
 impl InFlight {
-    const EMPTY: Self = Self { requests: Amounts([0; 4]), pods: Vec::new(), count: 0, offer: 0 };
+    const EMPTY: Self = Self { requests: ResourceVector([0; 4]), pods: Vec::new(), count: 0, offer: 0 };
 
     /// Adds one pod if some offer holds the node with it.
     fn take(&mut self, shape: usize, problem: &Problem) -> bool {

@@ -15,7 +15,7 @@ mod tests;
 
 use fixedbitset::FixedBitSet;
 
-pub use amounts::{Amounts, GIB, MIB, Resource};
+pub use amounts::{GIB, MIB, NodeResource, ResourceVector};
 pub use cheapest::{Cheapest, EFFORT, Progress};
 pub use problem::Problem;
 
@@ -27,13 +27,13 @@ const MAX_DISTINCT: usize = 50_000;
 
 /// Identical pods.
 #[derive(Clone, Debug)]
-pub struct PodSet {
+pub struct IdenticalPods {
     /// What the plan calls them.
     pub name: String,
     /// What each requests, its own place under the pod limit included.
-    pub request: Amounts,
+    pub request: ResourceVector,
     /// What each may use at most; zero where it sets no limit.
-    pub limit: Amounts,
+    pub limit: ResourceVector,
     /// How many there are.
     pub count: u64,
     /// The node types, by index, that their selectors rule out.
@@ -46,7 +46,7 @@ pub struct NodeType {
     /// What the plan calls it.
     pub name: String,
     /// What is left for the pods being planned.
-    pub room: Amounts,
+    pub room: ResourceVector,
     /// Dollars an hour.
     pub price: f64,
 }
@@ -95,7 +95,7 @@ pub enum Error {
 
 impl Group {
     /// What the pods on one of these nodes request.
-    pub fn requests(&self, sets: &[PodSet]) -> Amounts {
+    pub fn requests(&self, sets: &[IdenticalPods]) -> ResourceVector {
         self.pods.iter().map(|&(set, each)| sets[set].request.times(each)).sum()
     }
 }
@@ -106,7 +106,7 @@ impl Plan {
         self.groups.iter().map(|group| group.count).sum()
     }
 
-    fn checked(groups: Vec<Group>, sets: &[PodSet], types: &[NodeType]) -> Result<Self, Error> {
+    fn checked(groups: Vec<Group>, sets: &[IdenticalPods], types: &[NodeType]) -> Result<Self, Error> {
         let mut placed = vec![0; sets.len()];
         let mut sound = true;
         for group in &groups {

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use fixedbitset::FixedBitSet;
 
-use super::{Amounts, Error, Group, MAX_DISTINCT, MAX_PODS, NodeType, Plan, PodSet, Resource};
+use super::{Error, Group, IdenticalPods, MAX_DISTINCT, MAX_PODS, NodeResource, NodeType, Plan, ResourceVector};
 
 /// Pods that no strategy needs to tell apart.
-pub(super) struct Shape {
-    pub request: Amounts,
+pub(super) struct PodShape {
+    pub request: ResourceVector,
     pub count: u64,
     /// The offers that such a pod may use and fits on.
     pub offers: FixedBitSet,
@@ -18,19 +18,19 @@ pub(super) struct Shape {
 
 /// A node type that no other beats in price, room and the pods that it accepts.
 pub(super) struct Offer {
-    pub room: Amounts,
+    pub room: ResourceVector,
     pub price: f64,
     node_type: usize,
 }
 
 /// Counts of pods by shape, in the order of the shapes and without zeros.
-pub(super) type Pods = Vec<(usize, u64)>;
+pub(super) type PodCounts = Vec<(usize, u64)>;
 
 /// One node and the pods on it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Filling {
     pub offer: usize,
-    pub pods: Pods,
+    pub pods: PodCounts,
 }
 
 /// How many nodes are filled in each way.
@@ -38,17 +38,17 @@ pub(super) type Fleet = BTreeMap<Filling, u64>;
 
 /// A set of pods, each of which fits at least one of a set of node types.
 pub struct Problem<'a> {
-    pub(super) sets: &'a [PodSet],
+    pub(super) sets: &'a [IdenticalPods],
     pub(super) types: &'a [NodeType],
     /// By cpu, then memory, descending.
-    pub(super) shapes: Vec<Shape>,
+    pub(super) shapes: Vec<PodShape>,
     /// By price, ascending.
     pub(super) offers: Vec<Offer>,
 }
 
 impl<'a> Problem<'a> {
     /// Prepares to pack `sets` onto `types`, whose prices must be above zero.
-    pub fn new(sets: &'a [PodSet], types: &'a [NodeType]) -> Result<Self, Error> {
+    pub fn new(sets: &'a [IdenticalPods], types: &'a [NodeType]) -> Result<Self, Error> {
         let total = sets.iter().fold(0, |total: u64, set| total.saturating_add(set.count));
         if total > MAX_PODS {
             return Err(Error::TooManyPods(total));
@@ -74,17 +74,17 @@ impl<'a> Problem<'a> {
                 misfits.extend(members.iter().map(|&set| misfit(&sets[set], types)));
             }
             let count = members.iter().map(|&set| sets[set].count).sum();
-            shapes.push(Shape { request, count, offers: usable, sets: members });
+            shapes.push(PodShape { request, count, offers: usable, sets: members });
         }
         if misfits.is_empty() { Ok(Self { sets, types, shapes, offers }) } else { Err(Error::Misfits(misfits)) }
     }
 
     /// Every pod.
-    pub(super) fn demand(&self) -> Pods {
+    pub(super) fn demand(&self) -> PodCounts {
         self.shapes.iter().map(|shape| shape.count).enumerate().collect()
     }
 
-    pub(super) fn requests(&self, pods: &[(usize, u64)]) -> Amounts {
+    pub(super) fn requests(&self, pods: &[(usize, u64)]) -> ResourceVector {
         pods.iter().map(|&(shape, count)| self.shapes[shape].request.times(count)).sum()
     }
 
@@ -93,7 +93,7 @@ impl<'a> Problem<'a> {
     }
 
     /// The cheapest single node that holds all of `pods`.
-    pub(super) fn cheapest_holder(&self, pods: Pods) -> Option<Filling> {
+    pub(super) fn cheapest_holder(&self, pods: PodCounts) -> Option<Filling> {
         let requests = self.requests(&pods);
         let accepts = |offer: usize| pods.iter().all(|&(shape, _)| self.shapes[shape].offers.contains(offer));
         let offer = (0..self.offers.len()).find(|&offer| self.offers[offer].room.holds(requests) && accepts(offer))?;
@@ -106,7 +106,7 @@ impl<'a> Problem<'a> {
     }
 
     /// Hands each shape's places to its pod sets in turn, splitting a group of nodes where one set ends.
-    pub(super) fn name<'p>(&self, nodes: impl Iterator<Item = (usize, &'p Pods, u64)>) -> Result<Plan, Error> {
+    pub(super) fn name<'p>(&self, nodes: impl Iterator<Item = (usize, &'p PodCounts, u64)>) -> Result<Plan, Error> {
         let mut left: Vec<u64> = self.sets.iter().map(|set| set.count).collect();
         let mut next = vec![0; self.shapes.len()];
         let mut groups: BTreeMap<_, u64> = BTreeMap::new();
@@ -152,13 +152,13 @@ fn non_dominated(types: &[NodeType], selectors: &[&FixedBitSet]) -> Vec<Offer> {
 }
 
 /// Says which resource keeps a pod off every node.
-fn misfit(set: &PodSet, types: &[NodeType]) -> String {
+fn misfit(set: &IdenticalPods, types: &[NodeType]) -> String {
     let name = &set.name;
     let mut left: Vec<&NodeType> =
         types.iter().enumerate().filter(|(index, _)| !set.excluded.contains(*index)).map(|(_, node)| node).collect();
     let mut among = if left.len() < types.len() { vec!["its node selector".to_owned()] } else { Vec::new() };
     // The scarcest resource goes first, so that a GPU pod hears about the cpu of GPU nodes.
-    for resource in [Resource::Gpu, Resource::Cpu, Resource::Memory, Resource::Pods] {
+    for resource in [NodeResource::Gpu, NodeResource::Cpu, NodeResource::Memory, NodeResource::Pods] {
         let Some(largest) = left.iter().max_by_key(|node| node.room[resource]) else { break };
         let need = format!("{} {resource}", resource.quantity(set.request[resource]));
         if largest.room[resource] < set.request[resource] {

@@ -1,13 +1,13 @@
 //! The cheapest pool of one node type, filled first-fit decreasing.
 
-use super::problem::{Pods, Problem};
-use super::{Amounts, Error, Plan, PodSet};
+use super::problem::{PodCounts, Problem};
+use super::{Error, IdenticalPods, Plan, ResourceVector};
 
 /// Neighbouring nodes with the same pods. Working on these makes the time independent of the replica counts.
 #[derive(Clone)]
 struct Run {
-    free: Amounts,
-    pods: Pods,
+    free: ResourceVector,
+    pods: PodCounts,
     nodes: u64,
 }
 
@@ -48,16 +48,16 @@ impl Problem<'_> {
     fn types_for_all(&self) -> Result<Vec<usize>, Error> {
         let mut left: Vec<usize> = (0..self.types.len()).collect();
         for set in self.sets.iter().filter(|set| set.count > 0) {
-            let PodSet { name, request, limit, excluded, .. } = set;
+            let IdenticalPods { name, request, limit, excluded, .. } = set;
             left.retain(|&index| !excluded.contains(index) && self.types[index].room.holds(*request));
             if left.is_empty() {
                 return Err(Error::NoSingleType(format!("`{name}` fits none of the types that hold the other pods")));
             }
             let rooms = left.iter().map(|&index| self.types[index].room);
-            let most = rooms.fold(Amounts::default(), |most, room| most.zip(room, u64::max));
+            let most = rooms.fold(ResourceVector::default(), |most, room| most.zip(room, u64::max));
             left.retain(|&index| self.types[index].room.holds(*limit));
             if left.is_empty() {
-                let over = super::Resource::ALL.into_iter().find(|&resource| limit[resource] > most[resource]);
+                let over = super::NodeResource::ALL.into_iter().find(|&resource| limit[resource] > most[resource]);
                 let limit = over.map_or("limits".to_owned(), |r| format!("{r} limit ({})", r.quantity(limit[r])));
                 return Err(Error::NoSingleType(format!("none that could has room for the {limit} of `{name}`")));
             }
@@ -65,7 +65,7 @@ impl Problem<'_> {
         Ok(left)
     }
 
-    fn first_fit(&self, room: Amounts, size: fn([f64; 4]) -> f64, min_nodes: u64) -> Vec<Run> {
+    fn first_fit(&self, room: ResourceVector, size: fn([f64; 4]) -> f64, min_nodes: u64) -> Vec<Run> {
         let mut demand = self.demand();
         let size = |shape: usize| size(self.shapes[shape].request.shares(room));
         demand.sort_by(|a, b| size(b.0).total_cmp(&size(a.0)));

@@ -10,13 +10,23 @@ use super::*;
 /// Enough for the small inputs here, and quick without optimisation.
 const TEST_EFFORT: u64 = 2_000_000;
 
-fn set(name: &str, [cpu, gib, gpus]: [u64; 3], count: u64) -> PodSet {
-    let request = Amounts::new(cpu, gib * GIB, gpus, 1);
-    PodSet { name: name.to_owned(), request, limit: Amounts::default(), count, excluded: FixedBitSet::new() }
+fn set(name: &str, [cpu, gib, gpus]: [u64; 3], count: u64) -> IdenticalPods {
+    let request = ResourceVector::new(cpu, gib * GIB, gpus, 1);
+    IdenticalPods {
+        name: name.to_owned(),
+        request,
+        limit: ResourceVector::default(),
+        count,
+        excluded: FixedBitSet::new(),
+    }
 }
 
 fn node(name: &str, [cpu, gib, gpus]: [u64; 3], price: f64) -> NodeType {
-    NodeType { name: name.to_owned(), room: Amounts::new(cpu, gib * GIB, gpus, Amounts::NO_POD_LIMIT), price }
+    NodeType {
+        name: name.to_owned(),
+        room: ResourceVector::new(cpu, gib * GIB, gpus, ResourceVector::NO_POD_LIMIT),
+        price,
+    }
 }
 
 fn cheapest(problem: &Problem) -> Cheapest {
@@ -24,17 +34,17 @@ fn cheapest(problem: &Problem) -> Cheapest {
 }
 
 /// Random pods and nodes. The first node type is dear and holds any pod, so that there is always a plan.
-fn inputs(sets: usize, replicas: u64) -> impl Strategy<Value = (Vec<PodSet>, Vec<NodeType>)> {
+fn inputs(sets: usize, replicas: u64) -> impl Strategy<Value = (Vec<IdenticalPods>, Vec<NodeType>)> {
     let pods = (0..4000_u64, 0..8_u64, prop_oneof![3 => Just(0), 1 => 1..3_u64], 0..=replicas, 0..12_usize);
     let nodes = (1000..12_000_u64, 1..24_u64, 0..4_u64, prop_oneof![Just(u64::MAX), 1..6_u64], 1..300_u32);
     (prop::collection::vec(pods, 0..=sets), prop::collection::vec(nodes, 0..6)).prop_map(|(pods, nodes)| {
-        let sets = pods.into_iter().map(|(cpu, gib, gpus, count, banned)| PodSet {
+        let sets = pods.into_iter().map(|(cpu, gib, gpus, count, banned)| IdenticalPods {
             excluded: (1..6).contains(&banned).then_some(banned).into_iter().collect(),
             // Rounding makes some sets equal, so that they are merged and named apart again.
             ..set("pod", [cpu / 500 * 500, gib / 2 * 2, gpus], count)
         });
         let types = nodes.into_iter().map(|(cpu, gib, gpus, pods, cents)| NodeType {
-            room: Amounts::new(cpu, gib * GIB, gpus, pods),
+            room: ResourceVector::new(cpu, gib * GIB, gpus, pods),
             ..node("node", [0; 3], f64::from(cents) / 100.0)
         });
         (sets.collect(), [node("large", [9000, 17, 2], 3.5)].into_iter().chain(types).collect())
@@ -42,7 +52,7 @@ fn inputs(sets: usize, replicas: u64) -> impl Strategy<Value = (Vec<PodSet>, Vec
 }
 
 /// Checks a plan pod by pod, without the planner's own arithmetic.
-fn assert_sound(plan: &Plan, sets: &[PodSet], types: &[NodeType]) {
+fn assert_sound(plan: &Plan, sets: &[IdenticalPods], types: &[NodeType]) {
     let (mut placed, mut cost) = (vec![0; sets.len()], 0.0);
     for group in &plan.groups {
         for _ in 0..group.count {
@@ -61,8 +71,8 @@ fn assert_sound(plan: &Plan, sets: &[PodSet], types: &[NodeType]) {
 }
 
 /// The lowest cost over every way to split the pods among nodes.
-fn optimum(sets: &[PodSet], types: &[NodeType]) -> f64 {
-    let pods: Vec<&PodSet> = sets.iter().flat_map(|set| std::iter::repeat_n(set, set.count as usize)).collect();
+fn optimum(sets: &[IdenticalPods], types: &[NodeType]) -> f64 {
+    let pods: Vec<&IdenticalPods> = sets.iter().flat_map(|set| std::iter::repeat_n(set, set.count as usize)).collect();
     let one_node = |subset: usize| {
         let on_it = || pods.iter().enumerate().filter(|(pod, _)| subset >> pod & 1 == 1).map(|(_, pod)| pod);
         let fits = |(index, node): &(usize, &NodeType)| {
@@ -109,7 +119,7 @@ proptest! {
     }
 }
 
-fn varied(shapes: u64) -> (Vec<PodSet>, Vec<NodeType>) {
+fn varied(shapes: u64) -> (Vec<IdenticalPods>, Vec<NodeType>) {
     let sets = (0..shapes).map(|n| set("pod", [300 + n * 7919 % 6000, 1 + n % 13, 0], 1 + n % 5)).collect();
     (
         sets,
@@ -118,14 +128,14 @@ fn varied(shapes: u64) -> (Vec<PodSet>, Vec<NodeType>) {
 }
 
 /// The name, the amounts and the last cell of each row of a file in `tests/data/packing`.
-fn rows(csv: &str, pods: u64) -> impl Iterator<Item = (String, Amounts, f64)> {
+fn rows(csv: &str, pods: u64) -> impl Iterator<Item = (String, ResourceVector, f64)> {
     let amount = |cell: &str, unit: u64| {
         let mut suffixes = [("m", 1), ("Mi", MIB), ("Gi", GIB), ("", unit)].into_iter();
         suffixes.find_map(|(suffix, size)| Some(cell.strip_suffix(suffix)?.parse::<u64>().ok()? * size)).unwrap()
     };
     csv.lines().skip(1).map(move |line| {
         let cells: Vec<&str> = line.split(',').collect();
-        let amounts = Amounts::new(amount(cells[1], 1000), amount(cells[2], 1), amount(cells[3], 1), pods);
+        let amounts = ResourceVector::new(amount(cells[1], 1000), amount(cells[2], 1), amount(cells[3], 1), pods);
         (cells[0].to_owned(), amounts, cells[4].parse().unwrap())
     })
 }
@@ -135,8 +145,8 @@ fn a_fiftieth_of_the_effort_comes_within_a_tenth_of_a_per_cent_on_a_real_trace()
     const BEST_KNOWN: f64 = 786.0672;
     let sets = rows(include_str!("../../../tests/data/packing/openb-cpu.csv"), 1);
     let sets: Vec<_> =
-        sets.map(|(name, request, count)| PodSet { request, ..set(&name, [0; 3], count as u64) }).collect();
-    let types = rows(include_str!("../../../tests/data/packing/nodes.csv"), Amounts::NO_POD_LIMIT);
+        sets.map(|(name, request, count)| IdenticalPods { request, ..set(&name, [0; 3], count as u64) }).collect();
+    let types = rows(include_str!("../../../tests/data/packing/nodes.csv"), ResourceVector::NO_POD_LIMIT);
     let types: Vec<_> = types.map(|(name, room, price)| NodeType { name, room, price }).collect();
     let best = Problem::new(&sets, &types).unwrap().cheapest(EFFORT / 50, &mut |_| ControlFlow::Continue(())).unwrap();
     assert_sound(&best.plan, &sets, &types);
@@ -165,7 +175,7 @@ fn a_search_that_is_stopped_at_any_point_still_places_every_pod() {
 #[test]
 fn a_pod_that_fits_nowhere_is_named_with_the_resource() {
     let types = [node("wide", [64_000, 128, 0], 2.0), node("gpu", [8000, 32, 1], 1.0)];
-    let picky = PodSet { excluded: [0, 1].into_iter().collect(), ..set("picky", [1, 1, 0], 1) };
+    let picky = IdenticalPods { excluded: [0, 1].into_iter().collect(), ..set("picky", [1, 1, 0], 1) };
     let sets = [set("fine", [1000, 1, 0], 1), set("tall", [1000, 200, 0], 1), set("trainer", [16_000, 1, 1], 1), picky];
     let expected = "`trainer` needs 16 cpu, but the most on any node that meets its 1 gpu is 8 (gpu); \
         `tall` needs 200Gi memory, but the most on any node is 128Gi (wide); \
@@ -177,7 +187,8 @@ fn a_pod_that_fits_nowhere_is_named_with_the_resource() {
 fn a_single_type_must_hold_the_largest_limit() {
     let types = [node("small", [2000, 4, 0], 1.0), node("large", [8000, 16, 0], 5.0)];
     let plan = |limit_gib| {
-        let sets = [PodSet { limit: Amounts::new(0, limit_gib * GIB, 0, 0), ..set("web", [1000, 1, 0], 4) }];
+        let sets =
+            [IdenticalPods { limit: ResourceVector::new(0, limit_gib * GIB, 0, 0), ..set("web", [1000, 1, 0], 4) }];
         Problem::new(&sets, &types).unwrap().single_type(1).map(|plan| plan.cost).map_err(|error| error.to_string())
     };
     assert_eq!((plan(4), plan(5)), (Ok(2.0), Ok(5.0)));
@@ -190,7 +201,7 @@ fn custom_shapes_span_what_gke_sells() {
         usd_per_vcpu_hour: 0.03,
         usd_per_gib_hour: 0.004,
         kernel_share: 0.05,
-        system: Amounts::new(1000, 900 * MIB, 0, 0),
+        system: ResourceVector::new(1000, 900 * MIB, 0, 0),
         reservations: allocatable::Reservations::Gke,
         max_pods: None,
     };
@@ -200,6 +211,6 @@ fn custom_shapes_span_what_gke_sells() {
     assert_eq!(names[60..62], ["e2-custom-2-16384", "e2-custom-4-2048"]);
     assert_eq!(names.last(), Some(&"e2-custom-32-131072"));
     let (_, breakdown, price) = shapes.iter().find(|(name, ..)| name == "e2-custom-4-8192").unwrap();
-    assert_eq!(breakdown.room(), Amounts::new(2920, (8192 - 410 - 1844 - 100 - 900) * MIB, 0, 110));
+    assert_eq!(breakdown.room(), ResourceVector::new(2920, (8192 - 410 - 1844 - 100 - 900) * MIB, 0, 110));
     assert!((price - 0.152).abs() < 1e-12);
 }

@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use super::Budget;
 use super::knapsack::{Depth, Knapsack, Limit, Rows};
 use super::simplex::{Column, Cover};
-use crate::plan::packing::problem::{Pods, Problem};
+use crate::plan::packing::problem::{PodCounts, Problem};
 
 /// A filling that beats its price by less than this is not worth ruling out.
 const TIGHT: f64 = 1e-6;
@@ -23,12 +23,12 @@ struct Branch {
 }
 
 /// What all of `demand` is worth at `values`.
-pub fn total(values: &[f64], demand: &Pods) -> f64 {
+pub fn total(values: &[f64], demand: &PodCounts) -> f64 {
     values.iter().zip(demand).map(|(value, &(_, count))| value * count as f64).sum()
 }
 
 /// Values each pod by a price for each resource, such that no node's room is worth more than the node costs.
-pub fn resource_values(problem: &Problem, demand: &Pods, offers: &[usize], budget: &mut Budget) -> Vec<f64> {
+pub fn resource_values(problem: &Problem, demand: &PodCounts, offers: &[usize], budget: &mut Budget) -> Vec<f64> {
     let needed = problem.requests(demand);
     let supply = |offer: usize| problem.offers[offer].room.zip(needed, u64::min).shares(needed);
     let most_expensive = offers.iter().map(|&offer| problem.offers[offer].price).fold(0.0, f64::max);
@@ -54,7 +54,7 @@ pub fn resource_values(problem: &Problem, demand: &Pods, offers: &[usize], budge
 /// That return is itself only known from above. Until `work` is spent, the branch of fillings that allows the highest
 /// is searched and, if that takes too long, split in two. When a filling turns up that beats its price, its rarest pod
 /// is valued lower, which costs the bound least and leaves every ceiling true.
-pub fn prove(problem: &Problem, demand: &Pods, mut values: Vec<f64>, work: u64, budget: &mut Budget) -> f64 {
+pub fn prove(problem: &Problem, demand: &PodCounts, mut values: Vec<f64>, work: u64, budget: &mut Budget) -> f64 {
     let until = budget.after(work);
     let whole: Vec<Knapsack> = (0..problem.offers.len()).map(|offer| Knapsack::new(problem, offer, demand)).collect();
     let unknown = |offer| Branch { ceiling: f64::INFINITY.to_bits(), offer, limits: Vec::new() };
@@ -90,7 +90,7 @@ pub fn prove(problem: &Problem, demand: &Pods, mut values: Vec<f64>, work: u64, 
 }
 
 /// Takes `excess` off the worth of a filling, starting with the pods that would fill the fewest such nodes.
-fn devalue(values: &mut [f64], demand: &Pods, mut rows: Rows, mut excess: f64) {
+fn devalue(values: &mut [f64], demand: &PodCounts, mut rows: Rows, mut excess: f64) {
     rows.sort_by(|a, b| (demand[a.0].1 * b.1).cmp(&(demand[b.0].1 * a.1)));
     for (row, count) in rows {
         let cut = values[row].min(excess / count as f64);

@@ -4,7 +4,7 @@ use super::bound::resource_values;
 use super::greedy::Greedy;
 use super::relaxation::{DEPTHS, Relaxation};
 use super::{Budget, merge, relaxation};
-use crate::plan::packing::problem::{Filling, Fleet, Pods, Problem};
+use crate::plan::packing::problem::{Filling, Fleet, PodCounts, Problem};
 
 /// This much of a node counts as a whole one.
 const WHOLE: f64 = 0.999;
@@ -24,7 +24,7 @@ pub struct Dive<'a> {
 
 impl Dive<'_> {
     /// Rounds the `relaxation` of `demand`.
-    pub fn run(&self, mut demand: Pods, mut relaxation: Relaxation, budget: &mut Budget) -> Option<Fleet> {
+    pub fn run(&self, mut demand: PodCounts, mut relaxation: Relaxation, budget: &mut Budget) -> Option<Fleet> {
         let Self { problem, offers, work, mut target, .. } = *self;
         let end = budget.after(work);
         let (mut fixed, mut best) = (Fleet::new(), None);
@@ -52,7 +52,7 @@ impl Dive<'_> {
     fn fix(
         &self,
         mut solution: Vec<(Filling, f64)>,
-        demand: &mut Pods,
+        demand: &mut PodCounts,
         fleet: &mut Fleet,
         budget: &mut Budget,
     ) -> bool {
@@ -62,7 +62,7 @@ impl Dive<'_> {
             solution.iter_mut().for_each(|(_, nodes)| *nodes *= 1.0 - self.noise * budget.random.f64());
         }
         solution.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let count_in = |pods: &Pods, shape: usize| relaxation::row(pods, shape).map_or(0, |row| pods[row].1);
+        let count_in = |pods: &PodCounts, shape: usize| relaxation::row(pods, shape).map_or(0, |row| pods[row].1);
         let mut fixed = 0;
         for (filling, nodes) in solution {
             let wanted = if whole { (nodes + 1.0 - WHOLE) as u64 } else { u64::from(fixed < to_round) };

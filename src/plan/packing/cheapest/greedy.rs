@@ -4,7 +4,7 @@ use super::bound::total;
 use super::knapsack::{Depth, Knapsack, Rows};
 use super::relaxation::row;
 use super::{Budget, merge};
-use crate::plan::packing::problem::{Filling, Fleet, Pods, Problem};
+use crate::plan::packing::problem::{Filling, Fleet, PodCounts, Problem};
 
 const DEPTH: Depth = Depth { refills: 4, steps: 300 };
 /// Another offer is tried only if it might return this much more than the best so far.
@@ -42,7 +42,7 @@ struct Bid {
 impl Greedy<'_> {
     /// After each round a pod's value moves halfway to its share of what its nodes cost, so that the pods that were
     /// left for wasteful nodes are placed sooner (sequential value correction).
-    pub fn run(&self, demand: &Pods, mut values: Vec<f64>, budget: &mut Budget) -> Rounds {
+    pub fn run(&self, demand: &PodCounts, mut values: Vec<f64>, budget: &mut Budget) -> Rounds {
         let (problem, until, cut_off) = (self.problem, budget.after(self.work), budget.after(OVERRUN * self.work));
         // A pod with no value would never be placed.
         let mean = total(&values, demand) / demand.iter().map(|&(_, count)| count as f64).sum::<f64>();
@@ -73,7 +73,7 @@ impl Greedy<'_> {
         rounds
     }
 
-    fn fill(&self, demand: &Pods, values: &[f64], until: u64, budget: &mut Budget) -> Fleet {
+    fn fill(&self, demand: &PodCounts, values: &[f64], until: u64, budget: &mut Budget) -> Fleet {
         let problem = self.problem;
         let bid = |&offer: &usize| {
             let price = problem.offers[offer].price * (1.0 + self.noise * budget.random.f64());
@@ -84,7 +84,7 @@ impl Greedy<'_> {
         // The last pods are often best served by one node, whatever its return.
         let mut endings: Vec<Fleet> = Vec::new();
         while budget.allows(until) {
-            let rest: Pods = left.iter().copied().filter(|&(_, count)| count > 0).collect();
+            let rest: PodCounts = left.iter().copied().filter(|&(_, count)| count > 0).collect();
             if rest.is_empty() {
                 break;
             }
@@ -97,7 +97,7 @@ impl Greedy<'_> {
             let Some((offer, rows)) = self.best_return(&mut bids, &left, values, budget) else { break };
             let nodes = rows.iter().map(|&(row, each)| left[row].1 / each).min().unwrap_or(1);
             rows.iter().for_each(|&(row, each)| left[row].1 -= each * nodes);
-            let pods: Pods = rows.into_iter().map(|(row, each)| (left[row].0, each)).collect();
+            let pods: PodCounts = rows.into_iter().map(|(row, each)| (left[row].0, each)).collect();
             *fleet.entry(problem.cheapest_holder(pods.clone()).unwrap_or(Filling { offer, pods })).or_default() +=
                 nodes;
         }
@@ -108,7 +108,13 @@ impl Greedy<'_> {
             .fold(fleet, |best, next| if problem.cost(&next) < problem.cost(&best) { next } else { best })
     }
 
-    fn best_return(&self, bids: &mut [Bid], left: &Pods, values: &[f64], budget: &mut Budget) -> Option<(usize, Rows)> {
+    fn best_return(
+        &self,
+        bids: &mut [Bid],
+        left: &PodCounts,
+        values: &[f64],
+        budget: &mut Budget,
+    ) -> Option<(usize, Rows)> {
         let (mut best, mut best_return) = (None, 0.0);
         for bid in bids.iter_mut() {
             if bid.last_return <= best_return * WORTH_TRYING {

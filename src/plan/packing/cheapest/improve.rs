@@ -7,7 +7,7 @@ use super::dive::Dive;
 use super::greedy::Greedy;
 use super::relaxation::DEPTHS;
 use super::{Budget, is_dense, merge, relaxation, shortlist};
-use crate::plan::packing::problem::{Filling, Fleet, Pods, Problem};
+use crate::plan::packing::problem::{Filling, Fleet, PodCounts, Problem};
 
 /// A plan this close to the goal is not worth improving.
 const CLOSE_ENOUGH: f64 = 1.0 + 1e-4;
@@ -39,7 +39,7 @@ fn replan(problem: &Problem, old: &Fleet, budget: &mut Budget) -> Option<Fleet> 
     for (filling, nodes) in old {
         filling.pods.iter().for_each(|&(shape, each)| *demand.entry(shape).or_default() += each * nodes);
     }
-    let demand: Pods = demand.into_iter().collect();
+    let demand: PodCounts = demand.into_iter().collect();
     let (work, target) = (budget.effort / 100, problem.cost(old) * (1.0 + 1e-12));
     let offers = &shortlist(problem, old.keys(), target, budget);
 

@@ -1,24 +1,24 @@
 //! The most valuable way to fill one node, given a value for each shape of pod.
 
 use super::fractional::{Piece, dot};
-use super::search::{Choice, Search};
+use super::search::{RankedItem, Search};
 use super::{Budget, fractional};
-use crate::plan::packing::Amounts;
+use crate::plan::packing::ResourceVector;
 use crate::plan::packing::problem::Problem;
 
 /// One offer, and the rows of a demand that fit on it.
 pub struct Knapsack {
     pub offer: usize,
-    room: Amounts,
-    items: Vec<Item>,
+    room: ResourceVector,
+    items: Vec<KnapsackItem>,
     /// The last rates found. They often show at a glance that new values leave nothing to find.
     rates: [f64; 4],
 }
 
 #[derive(Clone, Copy)]
-pub struct Item {
+pub struct KnapsackItem {
     pub row: usize,
-    pub request: Amounts,
+    pub request: ResourceVector,
     pub shares: [f64; 4],
     pub most: u64,
     /// Whether there are enough to fill the node.
@@ -65,12 +65,12 @@ impl Knapsack {
         };
         let request = |shape: usize| problem.shapes[shape].request;
         // Room that no sum of these requests can reach would only loosen the bounds.
-        let grain = rows().fold(Amounts::default(), |grain, (_, &(shape, _))| grain.zip(request(shape), gcd));
+        let grain = rows().fold(ResourceVector::default(), |grain, (_, &(shape, _))| grain.zip(request(shape), gcd));
         let room = problem.offers[offer].room.zip(grain, |room, grain| room - room.checked_rem(grain).unwrap_or(0));
         let items = rows().map(|(row, &(shape, count))| {
             let request = request(shape);
             let fits = room.fits(request);
-            Item { row, request, shares: request.shares(room), most: fits.min(count), plentiful: count >= fits }
+            KnapsackItem { row, request, shares: request.shares(room), most: fits.min(count), plentiful: count >= fits }
         });
         Self { offer, room, items: items.collect(), rates: [0.0; 4] }
     }
@@ -100,7 +100,8 @@ impl Knapsack {
 
     /// Looks for a filling worth more than `wanted`, and for one more near each of the `seeds`.
     pub fn search(&mut self, values: &[f64], wanted: f64, seeds: &[Rows], depth: Depth, budget: &mut Budget) -> Found {
-        let piece = |item: &Item| Piece { value: values[item.row], shares: item.shares, most: item.most as f64 };
+        let piece =
+            |item: &KnapsackItem| Piece { value: values[item.row], shares: item.shares, most: item.most as f64 };
         let pieces = || self.items.iter().map(piece);
         budget.spend(20 + 3 * self.items.len());
         let ceiling = fractional::ceiling(pieces(), self.rates);
@@ -121,7 +122,7 @@ impl Knapsack {
 
         // A pod whose loss against the rates exceeds the whole margin is in no filling that we want.
         let choices =
-            self.items.iter().zip(taken).map(|(&item, taken)| Choice::new(item, values[item.row], rates, taken));
+            self.items.iter().zip(taken).map(|(&item, taken)| RankedItem::new(item, values[item.row], rates, taken));
         let choices = choices.filter(|choice| choice.value > 0.0 && choice.profit > wanted - ceiling).collect();
         let mut search = Search::new(choices, self.room, rates);
         let mut fillings = Vec::new();

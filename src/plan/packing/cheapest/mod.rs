@@ -23,7 +23,7 @@ use self::budget::{Budget, Observer};
 use self::dive::Dive;
 use self::greedy::Greedy;
 use self::relaxation::DEPTHS;
-use super::problem::{Filling, Fleet, Pods, Problem};
+use super::problem::{Filling, Fleet, PodCounts, Problem};
 use super::{Error, Plan};
 
 /// The usual length of a search, in steps of roughly a nanosecond.
@@ -45,7 +45,7 @@ pub struct Cheapest {
 }
 
 /// What is known so far of a problem.
-struct Standing {
+struct SearchState {
     fleet: Fleet,
     /// Dollars an hour that a pod of each shape accounts for.
     values: Vec<f64>,
@@ -66,15 +66,15 @@ impl Problem<'_> {
         let budget = &mut Budget::new(effort, self.cost(&fallback), observer);
 
         let values = resource_values(self, &demand, &offers, budget);
-        let dearest_pod = self.shapes.iter().filter_map(|shape| shape.offers.minimum()).max();
-        let bound = total(&values, &demand).max(dearest_pod.map_or(0.0, |offer| self.offers[offer].price));
-        let mut standing = Standing { fleet: Fleet::new(), values, bound, goal: 0.0 };
+        let most_expensive_offer = self.shapes.iter().filter_map(|shape| shape.offers.minimum()).max();
+        let bound = total(&values, &demand).max(most_expensive_offer.map_or(0.0, |offer| self.offers[offer].price));
+        let mut state = SearchState { fleet: Fleet::new(), values, bound, goal: 0.0 };
         for first in 0..parts {
             // Taking every n-th shape gives each part large and small pods alike.
             let part = demand.iter().copied().skip(first).step_by(parts).collect();
-            self.plan_part(part, &offers, effort / parts as u64, &mut standing, budget);
+            self.plan_part(part, &offers, effort / parts as u64, &mut state, budget);
         }
-        let Standing { fleet, values, bound, goal } = standing;
+        let SearchState { fleet, values, bound, goal } = state;
         let mut fleet = if self.cost(&fleet) <= self.cost(&fallback) { fleet } else { fallback };
         improve::improve(self, &mut fleet, &values, bound.max(goal), budget);
 
@@ -82,27 +82,27 @@ impl Problem<'_> {
         Ok(Cheapest { plan: self.plan(&fleet)?, lower_bound: bound * (1.0 - 1e-10), interrupted: budget.interrupted() })
     }
 
-    fn plan_part(&self, part: Pods, offers: &[usize], work: u64, standing: &mut Standing, budget: &mut Budget) {
+    fn plan_part(&self, part: PodCounts, offers: &[usize], work: u64, state: &mut SearchState, budget: &mut Budget) {
         let values = resource_values(self, &part, offers, budget);
         let greedy = Greedy { problem: self, offers, rounds: 12, work: work / 6, noise: 0.0 };
         let quick = greedy.run(&part, values, budget);
         if is_dense(&part, &quick.best) {
-            return merge(&mut standing.fleet, quick.best);
+            return merge(&mut state.fleet, quick.best);
         }
         let root = relaxation::solve(self, &part, offers, &quick.known, &DEPTHS, budget.after(work / 2), budget);
         if part.len() == self.shapes.len() {
-            standing.bound = standing.bound.max(bound::prove(self, &part, root.values.clone(), work / 12, budget));
-            standing.goal = if root.solved { root.cost } else { 0.0 };
+            state.bound = state.bound.max(bound::prove(self, &part, root.values.clone(), work / 12, budget));
+            state.goal = if root.solved { root.cost } else { 0.0 };
         }
-        part.iter().zip(&root.values).for_each(|(&(shape, _), &value)| standing.values[shape] = value);
+        part.iter().zip(&root.values).for_each(|(&(shape, _), &value)| state.values[shape] = value);
         let offers = &shortlist(self, root.solution.iter().map(|(filling, _)| filling), f64::INFINITY, budget);
         let dive = Dive { problem: self, offers, work: work / 7, target: self.cost(&quick.best), noise: 0.0 };
-        merge(&mut standing.fleet, dive.run(part, root, budget).unwrap_or(quick.best));
+        merge(&mut state.fleet, dive.run(part, root, budget).unwrap_or(quick.best));
     }
 }
 
 /// With many more shapes than nodes, the LP is slow and its fractions say little about whole nodes.
-fn is_dense(demand: &Pods, fleet: &Fleet) -> bool {
+fn is_dense(demand: &PodCounts, fleet: &Fleet) -> bool {
     demand.len() > MAX_SHAPES.min(20 + 6 * fleet.values().sum::<u64>() as usize)
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Budget;
 use super::knapsack::{Depth, Knapsack, Rows};
 use super::simplex::{Column, Cover};
-use crate::plan::packing::problem::{Filling, Pods, Problem};
+use crate::plan::packing::problem::{Filling, PodCounts, Problem};
 
 /// A filling is new only if it is worth this much more than its node costs.
 const MARGIN: f64 = 1.0 + 1e-5;
@@ -29,7 +29,7 @@ pub struct Relaxation {
 /// Starts from the `known` fillings, cut down to `demand`, and adds more until the effort spent reaches `until`.
 pub fn solve(
     problem: &Problem,
-    demand: &Pods,
+    demand: &PodCounts,
     offers: &[usize],
     known: &[Filling],
     depths: &[Depth],
@@ -64,7 +64,7 @@ pub fn solve(
 /// from each of them also spreads the new fillings over all the shapes.
 fn price(
     problem: &Problem,
-    demand: &Pods,
+    demand: &PodCounts,
     cover: &Cover<Filling>,
     knapsacks: &mut [Knapsack],
     depth: Depth,
@@ -95,19 +95,19 @@ fn price(
     fillings
 }
 
-pub fn row(demand: &Pods, shape: usize) -> Option<usize> {
+pub fn row(demand: &PodCounts, shape: usize) -> Option<usize> {
     demand.binary_search_by_key(&shape, |&(shape, _)| shape).ok()
 }
 
-fn column(problem: &Problem, demand: &Pods, filling: Filling) -> Column<Filling> {
+fn column(problem: &Problem, demand: &PodCounts, filling: Filling) -> Column<Filling> {
     let entries = filling.pods.iter().filter_map(|&(shape, count)| Some((row(demand, shape)?, count as f64)));
     Column { cost: problem.offers[filling.offer].price, entries: entries.collect(), tag: filling }
 }
 
 /// The filling without the pods that `demand` lacks, on the cheapest node that holds the rest.
-fn trim(problem: &Problem, filling: &Filling, demand: &Pods) -> Option<Filling> {
+fn trim(problem: &Problem, filling: &Filling, demand: &PodCounts) -> Option<Filling> {
     let wanted = |&(shape, count): &(usize, u64)| Some((shape, count.min(demand[row(demand, shape)?].1)));
-    let pods: Pods = filling.pods.iter().filter_map(wanted).collect();
+    let pods: PodCounts = filling.pods.iter().filter_map(wanted).collect();
     match pods {
         _ if pods.is_empty() => None,
         _ if pods == filling.pods => Some(filling.clone()),

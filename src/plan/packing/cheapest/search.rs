@@ -1,16 +1,16 @@
 //! Depth-first branch and bound over the pods that could go on one node, the most profitable first.
 
 use super::fractional::dot;
-use super::knapsack::{Item, Rows};
-use crate::plan::packing::Amounts;
+use super::knapsack::{KnapsackItem, Rows};
+use crate::plan::packing::ResourceVector;
 
 /// Pods are taken off the best filling up to this many at a time, to look for better ones in their place.
 const RELEASED: usize = 4;
 /// How many steps one such refill may take.
 const REFILL_STEPS: usize = 600;
 
-pub struct Choice {
-    item: Item,
+pub struct RankedItem {
+    item: KnapsackItem,
     pub value: f64,
     /// Its value less what its resources cost at the rates.
     pub profit: f64,
@@ -22,17 +22,17 @@ pub struct Choice {
     later_density: [f64; 4],
 }
 
-impl Choice {
+impl RankedItem {
     /// `taken` is how many the best fractional filling has, and `rates` are that filling's prices of the resources.
-    pub fn new(item: Item, value: f64, rates: [f64; 4], taken: f64) -> Self {
+    pub fn new(item: KnapsackItem, value: f64, rates: [f64; 4], taken: f64) -> Self {
         let (start, profit) = ((taken + 1e-9) as u64, value - dot(rates, item.shares));
         Self { item, value, profit, start, later_profit: 0.0, later_density: [0.0; 4] }
     }
 }
 
 pub struct Search {
-    choices: Vec<Choice>,
-    room: Amounts,
+    choices: Vec<RankedItem>,
+    room: ResourceVector,
     rates: [f64; 4],
     /// How many of each choice are on the node now.
     counts: Vec<u64>,
@@ -45,11 +45,11 @@ pub struct Search {
 }
 
 impl Search {
-    pub fn new(mut choices: Vec<Choice>, room: Amounts, rates: [f64; 4]) -> Self {
+    pub fn new(mut choices: Vec<RankedItem>, room: ResourceVector, rates: [f64; 4]) -> Self {
         choices.sort_by(|a, b| b.profit.total_cmp(&a.profit));
         // A pod is of no use beside one that is no larger, is worth no less, and never runs out.
-        let mut plentiful: Vec<(Amounts, f64)> = Vec::new();
-        choices.retain(|&Choice { item, value, .. }| {
+        let mut plentiful: Vec<(ResourceVector, f64)> = Vec::new();
+        choices.retain(|&RankedItem { item, value, .. }| {
             let beaten = plentiful.iter().any(|&(request, other)| other >= value && item.request.holds(request));
             plentiful.extend((!beaten && item.plentiful).then_some((item.request, value)));
             !beaten
@@ -117,7 +117,7 @@ impl Search {
         self.counts.fill(0);
         let (mut free, mut value) = (self.room, 0.0);
         for &(at, count) in kept {
-            let Choice { item, value: each, .. } = self.choices[at];
+            let RankedItem { item, value: each, .. } = self.choices[at];
             self.counts[at] = count.min(item.most).min(free.fits(item.request));
             free = free - item.request.times(self.counts[at]);
             value += each * self.counts[at] as f64;
@@ -128,7 +128,7 @@ impl Search {
         self.steps < self.step_limit
     }
 
-    fn descend(&mut self, from: usize, free: Amounts, value: f64) {
+    fn descend(&mut self, from: usize, free: ResourceVector, value: f64) {
         if value > self.best_value * (1.0 + 1e-12) {
             self.best = self.counts.iter().copied().enumerate().filter(|(_, count)| *count > 0).collect();
             self.best_value = value;
@@ -137,7 +137,7 @@ impl Search {
         let shares = free.shares(self.room);
         let worth_at_rates = dot(self.rates, shares);
         for at in from..self.choices.len() {
-            let Choice { item, value: each, later_profit, later_density, .. } = self.choices[at];
+            let RankedItem { item, value: each, later_profit, later_density, .. } = self.choices[at];
             let needed = self.best_value.max(self.wanted) - value;
             // Zero times an infinite density is NaN, which rightly cuts nothing.
             if worth_at_rates + later_profit <= needed || (0..4).any(|r| shares[r] * later_density[r] <= needed) {
