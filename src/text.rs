@@ -43,6 +43,16 @@ pub fn listed<T: Display>(items: impl IntoIterator<Item = T>, conjunction: &str)
     text
 }
 
+/// Writes a number with thousands separators, as in `172,800`.
+pub fn grouped(number: u64) -> String {
+    indicatif::HumanCount(number).to_string()
+}
+
+/// Writes a number with its noun, as in `1 node` or `1,200 nodes`.
+pub fn counted(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
+}
+
 /// The candidate that `typed` is most likely a slip for, if any is close.
 pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = shortened(typed, 300).to_lowercase();
@@ -72,6 +82,11 @@ mod tests {
         assert_eq!(listed(1..=3, "or"), "1, 2 or 3");
         assert_eq!(listed(1..=9, "and"), "1, 2, 3, 4, 5, 6, 7, 8 and 9");
         assert_eq!(listed(1..=20, "and"), "1, 2, 3, 4, 5, 6, 7, 8 and 12 more");
+    }
+
+    #[test]
+    fn counts_have_their_plural_and_separators() {
+        assert_eq!([0, 1, 1200].map(|number| counted(number, "node")), ["0 nodes", "1 node", "1,200 nodes"]);
     }
 
     #[test]

@@ -7,13 +7,13 @@ use std::process::ExitCode;
 use anyhow::Context;
 use serde::Serialize;
 
-use super::columns::{BOLD, DIM, counted, dollars, gib, grouped, or_dash, score};
+use super::columns::{BOLD, DIM, dollars, gib, or_dash, score};
 use super::options::CatalogArgs;
 use super::output::say;
 use super::{columns, output};
 use crate::catalog::{self, Arch, CREDIT, Catalog, Cloud, Clouds, Family, MachineType};
 use crate::manifest::Source;
-use crate::text::{listed, printable};
+use crate::text::{counted, grouped, listed, printable};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anstyle::Style;
 use comfy_table::{CellAlignment, Table, presets};
 
-use crate::text::printable;
+use crate::text::{grouped, printable};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -42,16 +42,6 @@ pub fn or_dash(figure: Option<impl ToString>) -> String {
 
 pub fn score(score: Option<f64>) -> String {
     or_dash(score.map(|score| format!("{score:.1}")))
-}
-
-/// `172,800`.
-pub fn grouped(number: u64) -> String {
-    indicatif::HumanCount(number).to_string()
-}
-
-/// `1 node` or `1,200 nodes`.
-pub fn counted(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
 }
 
 /// Mebibytes as gibibytes, to two decimals at most.

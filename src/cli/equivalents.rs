@@ -11,10 +11,11 @@ use super::options::CatalogArgs;
 use super::output::say;
 use super::sizes::SizeArgs;
 use super::{columns, output};
-use crate::catalog::{Arch, Baseline, BaselineTerm, CREDIT, Catalog, Cloud, Clouds, Family, MachineType};
+use crate::catalog::{Arch, Baseline, BaselineTerm, CREDIT, Cloud, Clouds, Family};
+use crate::plan::{Equivalent, EquivalentsOptions, equivalents};
 use crate::text::listed;
 
-/// The cells of a bar up to the baseline's own score.
+/// The width of a bar, in cells, for a machine that is exactly as fast as the baseline.
 const BAR_WIDTH: usize = 12;
 
 #[derive(Debug, clap::Args)]
@@ -58,15 +59,19 @@ enum EquivalentsFormat {
     Json,
 }
 
-/// An acceptable family, and those of its types that were asked for.
-type Match<'a> = (&'a Family, Vec<&'a MachineType>);
-
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let catalog = args.catalog.load()?;
     let clouds: Clouds = args.cloud.iter().copied().collect();
     let mut baseline = Baseline::parse(&args.baseline, args.tolerance.as_deref(), &catalog, clouds)?;
     baseline.allow_flex = !args.no_flex;
-    let mut matches = args.matches(&catalog, &baseline, clouds.or(baseline.clouds()));
+    let options = EquivalentsOptions {
+        arch: args.arch,
+        clouds,
+        sizes: args.sizes.filter(),
+        include_metal: args.metal,
+        needs_types: args.types,
+    };
+    let mut matches = equivalents(&catalog, &baseline, &options);
     if matches.is_empty() {
         say("note", format_args!("no machine meets {baseline} and the other conditions"));
     }
@@ -91,33 +96,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-impl Args {
-    fn matches<'a>(&self, catalog: &'a Catalog, baseline: &Baseline, clouds: Clouds) -> Vec<Match<'a>> {
-        let accepts = baseline.across(&self.arch).filter(catalog).accepts;
-        let wanted = |size: &&MachineType| {
-            (self.metal || !size.is_metal())
-                && self.sizes.admits(size)
-                && catalog.machine(&size.name).is_some_and(|machine| accepts.contains(machine))
-        };
-        let of_arch =
-            |family: &Family| self.arch.is_empty() || family.arch.is_some_and(|arch| self.arch.contains(&arch));
-        let families = catalog.families().iter();
-        let families =
-            families.filter(|family| accepts.has_family(family) && clouds.may_have(family.cloud) && of_arch(family));
-        let matches = families.map(|family| {
-            let mut types: Vec<&MachineType> = family.types.iter().filter(wanted).collect();
-            types.sort_by_key(|size| (size.vcpus, size.memory_mib));
-            (family, types)
-        });
-        matches.filter(|(_, types)| !types.is_empty() || !(self.types || self.sizes.is_set())).collect()
-    }
-}
-
-fn to_json(baseline: &Baseline, matches: &[Match], types: bool) -> serde_json::Value {
-    let references = baseline.any_of.iter().map(|BaselineTerm { name, arch, score, score_per_vcpu, .. }| {
+fn to_json(baseline: &Baseline, matches: &[Equivalent], types: bool) -> serde_json::Value {
+    let terms = baseline.any_of.iter().map(|BaselineTerm { name, arch, score, score_per_vcpu, .. }| {
         json!({"name": name, "arch": arch, "score": score, "score_per_vcpu": score_per_vcpu})
     });
-    let mut all = json!({"baseline": references.collect::<Vec<_>>(), "tolerance_percent": baseline.tolerance});
+    let mut all = json!({"baseline": terms.collect::<Vec<_>>(), "tolerance_percent": baseline.tolerance});
     if types {
         let views = matches.iter().flat_map(|(family, types)| types.iter().map(|size| TypeView::new(family, size)));
         all["types"] = json!(views.collect::<Vec<_>>());
@@ -131,7 +114,7 @@ fn to_json(baseline: &Baseline, matches: &[Match], types: bool) -> serde_json::V
 fn write_table(
     out: &mut dyn Write,
     baseline: &Baseline,
-    matches: &[Match],
+    matches: &[Equivalent],
     types: bool,
     name: impl Fn(&Family) -> String,
 ) -> io::Result<()> {
@@ -148,9 +131,9 @@ fn write_table(
     }
     writeln!(out)?;
 
-    let against = format!("AGAINST {}", listed(baseline.any_of.iter().map(|reference| &reference.name), "or"));
+    let against = format!("AGAINST {}", listed(baseline.any_of.iter().map(|term| &term.name), "or"));
     let speed = |family: &Family| {
-        let same_arch = baseline.any_of.iter().find(|reference| Some(reference.arch) == family.arch);
+        let same_arch = baseline.any_of.iter().find(|term| Some(term.arch) == family.arch);
         let ratio = family.score.zip(same_arch.or(baseline.any_of.first())).map(|(ours, theirs)| ours / theirs.score);
         [
             score(family.score),
@@ -186,7 +169,7 @@ fn write_table(
     writeln!(out, "\n{DIM}Scores are estimates, for the slowest CPU that a family runs on.\n{CREDIT}{DIM:#}")
 }
 
-/// A bar with a mark where the baseline's would end. It stops at three times that.
+/// Draws a machine's speed as a bar, with a mark at the baseline's speed. The bar stops at three times the baseline.
 fn bar(ratio: f64) -> String {
     let beyond = ((ratio - 1.0).min(2.0) * BAR_WIDTH as f64).round() as usize;
     format!("{}│{}", columns::bar(ratio, BAR_WIDTH), "█".repeat(beyond))

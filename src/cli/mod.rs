@@ -1,30 +1,30 @@
-//! The command line: one file a command, and the exit status that they share.
+//! The command line: arguments, printing and exit statuses, in one module for each command.
 
 mod catalog;
 mod check;
-pub mod columns;
+mod columns;
 mod completions;
 mod equivalents;
 mod explain;
+mod input;
 mod mutate;
-pub mod options;
-pub mod output;
-pub mod plan;
+mod options;
+mod output;
+mod plan;
 mod rules;
 mod serve;
-pub mod sizes;
+mod sizes;
 
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::process::ExitCode;
 use std::sync::LazyLock;
 
 use clap::Parser;
 
 use crate::catalog::CREDIT;
-use crate::text::printable;
 
-/// The command could not do its work. 1 is kept for "the cluster would refuse it".
-pub const COULD_NOT_RUN: u8 = 2;
+/// The exit status of a command that could not do its work. Status 1 means that the cluster would refuse the input.
+const COULD_NOT_RUN: u8 = 2;
 
 /// Keeps Kueue's flavors in order, and its jobs on CPUs that are fast enough
 #[derive(Parser)]
@@ -76,11 +76,11 @@ pub fn run() -> ExitCode {
         Command::Serve(args) => serve::run(args),
     };
     outcome.unwrap_or_else(|error| {
-        // A reader such as `head` has all that it wanted.
+        // A reader that stops early, such as `head`, is no error.
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
-        let _ = writeln!(std::io::stderr(), "error: {}", printable(&format!("{error:#}")));
+        output::say("error", format_args!("{error:#}"));
         ExitCode::from(COULD_NOT_RUN)
     })
 }

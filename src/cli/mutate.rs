@@ -4,12 +4,11 @@ use std::process::ExitCode;
 
 use serde_json::Value;
 
-use super::{check, output};
-use crate::admission;
+use super::input::{InputArgs, exit_status};
+use super::output;
 use crate::finding::{Finding, Severity};
-use crate::input::{Content, InputArgs, Item};
+use crate::input::{item_findings, mutated};
 use crate::report::{self, Entry};
-use crate::snapshot::Snapshot;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,13 +20,16 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let input = args.input.load()?;
     let (mut documents, mut findings) = (Vec::new(), Vec::new());
     for item in &input.items {
-        let mut found = check::judge(item, &input.snapshot);
-        match &item.json {
-            Some(_) if found.iter().any(is_denial) => {}
-            Some(json) => documents.push(to_yaml(&stored(item, json, &input.snapshot)?)?),
-            // Queues are `check`'s concern, but one that cannot be read would leave its workloads unguarded unseen.
-            None if item.malformed.is_empty() => found.retain(|one| is_denial(one) && one.rule == "invalid-annotation"),
-            None => {}
+        let mut found = item_findings(item, &input.snapshot);
+        if !found.iter().any(is_denial)
+            && let Some(object) = mutated(item, &input.snapshot)?
+        {
+            documents.push(to_yaml(&object)?);
+        }
+        // The faults of queues and flavors are for `check` to show. The exception is an object or an annotation that
+        // cannot be read, which would leave workloads unguarded without a word.
+        if item.json.is_none() && item.malformed.is_empty() {
+            found.retain(|finding| is_denial(finding) && finding.rule == "invalid-annotation");
         }
         findings.extend(found.into_iter().map(|finding| (item.origin.as_ref(), finding)));
     }
@@ -35,25 +37,17 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         output::say("note", "the input has no workload or NodePool");
     }
     let entries = Entry::locate(findings);
-    // The findings are an aside, and must not keep the objects from being printed.
+    // A failure to write the findings to standard error must not keep the objects from being printed.
     let _ = report::write_entries(&entries, &mut anstream::stderr());
     output::print(|out| out.write_all(documents.join("---\n").as_bytes()))?;
-    Ok(input.status(entries.iter().any(|entry| is_denial(&entry.finding))))
+    Ok(exit_status(&input, entries.iter().any(|entry| is_denial(&entry.finding))))
 }
 
 fn is_denial(finding: &Finding) -> bool {
     finding.severity == Severity::Deny
 }
 
-fn stored(item: &Item, json: &str, cluster: &Snapshot) -> anyhow::Result<Value> {
-    let mutated = match item.content {
-        Content::Workload(kind) => admission::submit(kind, json, item.namespace(), cluster)?.mutated,
-        _ => admission::mutated_node_pool(json, cluster),
-    };
-    Ok(mutated.map_or_else(|| serde_json::from_str(json), Ok)?)
-}
-
-/// In kubectl's layout. Long lines are left whole, so that they can be searched and compared.
+/// Writes YAML in kubectl's layout. Long lines are left whole, so that they can be searched and compared.
 fn to_yaml(object: &Value) -> Result<String, serde_saphyr::SerializeError> {
     let options = serde_saphyr::ser_options! { compact_list_indent: true, folded_wrap_chars: usize::MAX };
     serde_saphyr::to_string_with_options(object, options)

@@ -3,11 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Context;
-
-use crate::catalog::{Catalog, Overlay, Platform};
-use crate::manifest::Source;
-use crate::snapshot::{Settings, Snapshot};
+use crate::catalog::{Catalog, Platform};
+use crate::input::{self, LoadOptions};
+use crate::snapshot::Settings;
 
 #[derive(Debug, clap::Args)]
 pub struct CatalogArgs {
@@ -17,12 +15,8 @@ pub struct CatalogArgs {
 }
 
 impl CatalogArgs {
-    pub fn load(&self) -> anyhow::Result<Arc<Catalog>> {
-        self.overlays.iter().try_fold(Catalog::builtin(), |catalog, path| {
-            let file = Source::read(path)?;
-            let laid = Overlay::parse(file.text()).and_then(|overlay| overlay.apply(&catalog, file.name()));
-            Ok(Arc::new(laid.with_context(|| file.name().to_owned())?))
-        })
+    pub fn load(&self) -> Result<Arc<Catalog>, input::Error> {
+        input::load_catalog(&self.overlays)
     }
 }
 
@@ -39,7 +33,7 @@ enum PlatformFlag {
 #[derive(Debug, clap::Args)]
 pub struct EngineArgs {
     #[command(flatten)]
-    pub catalog: CatalogArgs,
+    catalog: CatalogArgs,
     /// Whose family label the nodes carry, where flavors, Nodes and NodePools leave doubt; `generic` lists instance types
     #[arg(long, value_enum, default_value = "auto", ignore_case = true)]
     platform: PlatformFlag,
@@ -52,7 +46,7 @@ pub struct EngineArgs {
 }
 
 impl EngineArgs {
-    pub fn settings(&self) -> Settings {
+    fn settings(&self) -> Settings {
         let platform = match self.platform {
             PlatformFlag::Auto => None,
             PlatformFlag::KarpenterAws => Some(Platform::KarpenterAws),
@@ -68,8 +62,12 @@ impl EngineArgs {
         }
     }
 
-    /// A snapshot with nothing in it yet.
-    pub fn snapshot(&self) -> anyhow::Result<Snapshot> {
-        Ok(Snapshot::new(self.catalog.load()?, self.settings()))
+    /// Returns the loader's options with the catalog and the settings filled in, and no objects to read yet.
+    pub fn load_options(&self) -> LoadOptions {
+        LoadOptions {
+            catalog_overlays: self.catalog.overlays.clone(),
+            settings: self.settings(),
+            ..LoadOptions::default()
+        }
     }
 }

@@ -5,15 +5,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::anyhow;
 use rustls::pki_types::DnsName;
 
 use super::options::EngineArgs;
+use super::output;
 use crate::certs::SuppliedPair;
+use crate::input::{self, LoadOptions, Purpose};
 use crate::k8s::Quantity;
-use crate::manifest;
 use crate::server::{self, Config};
-use crate::snapshot::{Kind, Object, Snapshot};
 use crate::telemetry::logs::{self, LogLevel};
 
 #[derive(clap::Args)]
@@ -55,7 +54,8 @@ pub struct Args {
     engine: EngineArgs,
 }
 
-/// Spelled as it will be read back from the certificate, or it would always seem to be missing.
+/// Parses `--tls-san`. An address is spelled as it will be read back from the certificate; otherwise the certificate
+/// would always seem to lack that address.
 fn host(text: &str) -> Result<String, &'static str> {
     match text.parse::<IpAddr>() {
         Ok(address) => Ok(address.to_string()),
@@ -68,24 +68,11 @@ fn size(text: &str) -> Result<u32, &'static str> {
     bytes.filter(|bytes| (1 << 20..=1 << 30).contains(bytes)).ok_or("expected a size from 1Mi to 1Gi")
 }
 
-/// The files' queues, flavors and the like. Any fault in them stops the start: a floor must not go missing unseen.
-fn load(args: &Args) -> anyhow::Result<Snapshot> {
-    let mut snapshot = args.engine.snapshot()?;
-    let mut unreadable = None;
-    let errors = manifest::read(&args.manifests, |document| {
-        match Kind::of(&document.api_version, &document.kind).map(|kind| Object::parse(kind, &document.json)) {
-            Some(Ok(object)) => drop(snapshot.insert(object)),
-            Some(Err(error)) => drop(unreadable.get_or_insert_with(|| anyhow!("{}: {error}", document.origin))),
-            None => {}
-        }
-    });
-    errors.into_iter().next().map(anyhow::Error::from).or(unreadable).map_or(Ok(snapshot), Err)
-}
-
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     logs::init(args.log_level);
     let offline = !args.manifests.is_empty();
-    let snapshot = load(&args)?;
+    let options = LoadOptions { paths: args.manifests, ..args.engine.load_options() };
+    let snapshot = output::with_notices(|notices| input::load(Purpose::Serve, options, notices))?.snapshot;
     let service = format!("flavorguard.{}.svc", args.namespace);
     server::run(Config {
         listen: args.listen,

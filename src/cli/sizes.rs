@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use crate::catalog::MachineType;
 use crate::k8s::Quantity;
+use crate::plan::SizeFilter;
 
 #[derive(Debug, clap::Args)]
 pub struct SizeArgs {
@@ -16,16 +16,8 @@ pub struct SizeArgs {
 }
 
 impl SizeArgs {
-    pub fn is_set(&self) -> bool {
-        self.vcpus.is_some() || self.memory.is_some()
-    }
-
-    pub fn admits(&self, size: &MachineType) -> bool {
-        let within = |range: &Option<RangeInclusive<i64>>, amount: Option<i64>| {
-            range.as_ref().is_none_or(|range| amount.is_some_and(|amount| range.contains(&amount)))
-        };
-        within(&self.vcpus, size.vcpus.map(i64::from))
-            && within(&self.memory, size.memory_mib.map(|mib| Quantity::from_mib(mib).units()))
+    pub fn filter(&self) -> SizeFilter {
+        SizeFilter { vcpus: self.vcpus.clone(), memory: self.memory.clone() }
     }
 }
 

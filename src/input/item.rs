@@ -3,36 +3,37 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::schema;
+use super::{json, schema};
 use crate::finding::{Finding, ObjectRef};
-use crate::k8s::{FieldPath, Name, ParseError};
-use crate::manifest::{Document, Origin};
+use crate::k8s::{FieldPath, Name, ParseError, Segment};
+use crate::manifest::{Document, Origin, has_placeholder};
 use crate::rules;
 use crate::snapshot::{Key, Kind, Object, Snapshot};
 use crate::workload::{Workload, WorkloadKind};
 
+/// An object from a file or from the live cluster.
 #[derive(Clone, Debug)]
 pub struct Item {
     pub object: ObjectRef,
-    /// None for an object of the live cluster.
+    /// The file and line, or None for an object of the live cluster.
     pub origin: Option<Origin>,
     pub content: Content,
     /// The whole object, if it is of a kind that the webhook may change: a workload or a NodePool.
     pub json: Option<String>,
-    /// Why the cluster would refuse it before any webhook is asked.
+    /// Why the API server would refuse the object before any webhook is asked.
     pub malformed: Vec<Finding>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Content {
-    /// A queue, a flavor, or anything else that verdicts rest on.
+    /// A queue, a flavor, or anything else that verdicts depend on.
     Config(Object),
     Workload(&'static WorkloadKind),
-    /// The reason is in [`Item::malformed`].
+    /// An object that does not have the form of its kind. The reason is in [`Item::malformed`].
     Unreadable,
 }
 
-/// The least that names an object. It is read apart from the rest, so that an unreadable object still has a name.
+/// The fields that name an object. They are read apart from the rest, so that an unreadable object still has a name.
 #[derive(Default, Deserialize)]
 struct Names {
     #[serde(default)]
@@ -48,20 +49,8 @@ struct NamesMetadata {
 }
 
 impl Item {
-    /// None for a kind that no verdict depends on. `namespace` is for an object that names none.
-    pub(super) fn of_document(document: Document, namespace: &str) -> Option<Self> {
-        let Document { api_version, kind, json, origin } = document;
-        let kind = Kind::of(&api_version, &kind)
-            .or_else(|| WorkloadKind::of(&api_version, &kind).map(Kind::Workload))
-            .or_else(|| schema::intended_kind(&api_version, &kind))?;
-        let placed = (kind.is_namespaced() && namespace != "default").then(|| in_namespace(&json, namespace));
-        let json = placed.flatten().unwrap_or(json);
-        let mut item = Self { origin: Some(origin), ..Self::parse(kind, &json) };
-        item.malformed.extend(schema::findings(kind, &item.object, &json));
-        Some(item)
-    }
-
-    pub(super) fn parse(kind: Kind, json: &str) -> Self {
+    /// Reads an object, with no origin yet. An unreadable one is an item too, and comes with the reason.
+    pub(super) fn parse(kind: Kind, json: &str) -> (Self, Option<ParseError>) {
         let names = serde_json::from_str::<Names>(json).unwrap_or_default().metadata;
         let name = names.name.or(names.generate_name).unwrap_or_default();
         let object = Key::new(kind, names.namespace.as_deref(), &name).reference();
@@ -69,27 +58,28 @@ impl Item {
             Kind::Workload(kind) => Workload::parse(kind, json, "", |_, _| None).map(|_| Content::Workload(kind)),
             _ => Object::parse(kind, json).map(Content::Config),
         };
-        let unreadable = |error: &ParseError| rules::unreadable(object.clone(), error);
-        Self {
-            malformed: content.as_ref().err().map(unreadable).into_iter().collect(),
+        let error = content.as_ref().err().cloned();
+        let item = Self {
+            malformed: error.iter().map(|error| rules::unreadable(object.clone(), error)).collect(),
             content: content.unwrap_or(Content::Unreadable),
             json: matches!(kind, Kind::Workload(_) | Kind::NodePool).then(|| json.to_owned()),
             origin: None,
             object,
-        }
+        };
+        (item, error)
     }
 
-    /// Whether it was read from the live cluster.
+    /// Whether the object was read from the live cluster.
     pub fn is_stored(&self) -> bool {
         self.origin.is_none()
     }
 
-    /// Empty for a kind that has none.
+    /// Returns the object's namespace, which is empty for a cluster-scoped kind.
     pub fn namespace(&self) -> &str {
         self.object.namespace.as_deref().unwrap_or_default()
     }
 
-    /// Its kind and its JSON, if it is a workload.
+    /// Returns the kind and the JSON, if the object is a workload.
     pub fn workload(&self) -> Option<(&'static WorkloadKind, &str)> {
         match self.content {
             Content::Workload(kind) => Some((kind, self.json.as_deref()?)),
@@ -97,34 +87,52 @@ impl Item {
         }
     }
 
-    /// Adds what other objects' verdicts may need of it. Of a workload, that is what its children need.
+    /// Adds the object to `cluster`, for the verdicts on other objects. A workload is added as a possible controller.
     pub(super) fn add_to(&self, cluster: &mut Snapshot) {
-        let object = match (&self.content, self.workload()) {
-            (Content::Config(object), _) => Some(object.clone()),
-            (_, workload) => workload.and_then(|(kind, json)| Object::parse(Kind::Workload(kind), json).ok()),
-        };
-        if let Some(object) = object {
-            cluster.insert(object);
+        if let Content::Config(object) = &self.content {
+            cluster.insert(object.clone());
+        } else if let Some((kind, json)) = self.workload()
+            && let Ok(owner) = Object::parse(Kind::Workload(kind), json)
+        {
+            cluster.insert(owner);
         }
     }
 
-    /// Where a template was left unrendered in a way that still parses, such as `${QUOTA}` or `team-{{ .name }}`.
-    pub(super) fn placeholder(&self) -> Option<FieldPath> {
-        let has_one = |text: &str| text.contains("{{") || text.contains("${");
-        if has_one(&self.object.name) {
+    /// Returns the field in which a template was left unrendered in a way that still parses, such as `${QUOTA}` or
+    /// `team-{{ .name }}`. Only the name and the malformed fields count: a container's command may well hold `${HOME}`.
+    pub(super) fn placeholder(&self, json: &str) -> Option<FieldPath> {
+        if has_placeholder(&self.object.name) {
             return Some(FieldPath::new("metadata.name"));
         }
-        self.malformed.iter().find(|finding| has_one(&finding.message)).map(|finding| finding.field.clone())
+        if self.malformed.is_empty() {
+            return None;
+        }
+        let object = json::tree(json);
+        let is_unrendered = |field: &&FieldPath| {
+            let in_key = matches!(field.segments().last(), Some(Segment::Key(key)) if has_placeholder(key));
+            in_key || json::value_at(&object, field).and_then(Value::as_str).is_some_and(has_placeholder)
+        };
+        self.malformed.iter().map(|finding| &finding.field).find(is_unrendered).cloned()
     }
 }
 
-/// `json` with its namespace filled in, unless it has one.
-fn in_namespace(json: &str, namespace: &str) -> Option<String> {
-    let mut object: Value = serde_json::from_str(json).ok()?;
-    let own = object.get_mut("metadata")?.as_object_mut()?.entry("namespace").or_insert(Value::Null);
-    if !own.is_null() && *own != "" {
-        return None;
+/// Returns the kind that a document is, or was surely meant to be. It is None if no verdict depends on the document.
+pub(super) fn kind_of(Document { api_version, kind, .. }: &Document) -> Option<Kind> {
+    Kind::of(api_version, kind)
+        .or_else(|| WorkloadKind::of(api_version, kind).map(Kind::Workload))
+        .or_else(|| schema::intended_kind(api_version, kind))
+}
+
+/// Fills in `namespace` if the object needs one and names none. `default` is implied, and so is never written.
+pub(super) fn with_namespace(kind: Kind, json: String, namespace: &str) -> String {
+    if !kind.is_namespaced() || namespace == "default" {
+        return json;
     }
-    *own = namespace.into();
-    Some(object.to_string())
+    let mut object = json::tree(&json);
+    let Some(Value::Object(metadata)) = object.get_mut("metadata") else { return json };
+    if metadata.get("namespace").is_some_and(|own| !own.is_null() && *own != "") {
+        return json;
+    }
+    metadata.insert("namespace".to_owned(), namespace.into());
+    object.to_string()
 }

@@ -3,6 +3,7 @@
 //! Kueue gains fields over time, so an unknown one counts only where it is surely a mistake: a slip for a known field,
 //! a known field at the wrong depth or in the wrong API version, or anything within a resource group.
 
+use kube::core::Version;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -12,7 +13,8 @@ use crate::rules;
 use crate::snapshot::Kind;
 use crate::text::{closest, listed, printable, shortened};
 
-const OURS: [Kind; 6] =
+/// The kinds whose fields are checked here.
+const CHECKED_KINDS: [Kind; 6] =
     [Kind::ClusterQueue, Kind::ResourceFlavor, Kind::Cohort, Kind::LocalQueue, Kind::FlavorPolicy, Kind::MachineFamily];
 
 /// The fields under each key, as of Kueue v0.19. A kind's name stands for its `spec`.
@@ -41,7 +43,7 @@ const FIELDS: [(&str, &str); 18] = [
     ("cpuBaseline", "allowFlex anyOf tolerancePercent"),
 ];
 
-/// A field that an API version lacks, and what it has instead.
+/// Each entry is an API version, a field that the version lacks, and the field that it has instead.
 const RENAMED: [(&str, &str, &str); 5] = [
     ("v1beta2", "cohort", "cohortName"),
     ("v1beta2", "admissionChecks", "admissionChecksStrategy"),
@@ -50,17 +52,25 @@ const RENAMED: [(&str, &str, &str); 5] = [
     ("v1beta2", "parent", "parentName"),
 ];
 
-/// The kind that a document was meant to be, if its `apiVersion` or `kind` is a slip for one of ours.
+/// Returns the kind that a document was meant to be, if its `apiVersion` or `kind` is a slip for one of Kueue's or ours.
 pub(super) fn intended_kind(api_version: &str, kind: &str) -> Option<Kind> {
-    let lower = api_version.to_lowercase();
-    let is_near = lower.is_empty() || lower.contains("kueue") || lower.contains("flavorguard");
-    let name = closest(kind, OURS.map(Kind::name)).filter(|name| is_near && (!lower.is_empty() || *name == kind))?;
-    OURS.into_iter().find(|known| known.name() == name)
+    let meant = closest(kind, CHECKED_KINDS.map(Kind::name))?;
+    let api_version = api_version.to_lowercase();
+    // With no apiVersion to go by, only the exact name of a kind shows what was meant.
+    let is_meant = if api_version.is_empty() {
+        meant == kind
+    } else {
+        api_version.contains("kueue") || api_version.contains("flavorguard")
+    };
+    CHECKED_KINDS.into_iter().find(|known| is_meant && known.name() == meant)
 }
 
-/// What the API server would refuse in an object that is meant as a `kind`.
+/// Returns what the API server would refuse in an object that is meant as a `kind`.
 pub(super) fn findings(kind: Kind, object: &ObjectRef, json: &str) -> Vec<Finding> {
-    let Some(Ok(root)) = OURS.contains(&kind).then(|| serde_json::from_str::<Value>(json)) else { return Vec::new() };
+    if !CHECKED_KINDS.contains(&kind) {
+        return Vec::new();
+    }
+    let Ok(root) = serde_json::from_str::<Value>(json) else { return Vec::new() };
     let (group, version) = root["apiVersion"].as_str().and_then(|text| text.split_once('/')).unwrap_or_default();
     let current = if kind.group() == crate::crd::GROUP { "v1alpha1" } else { "v1beta2" };
     let mut walk = Walk { kind, version, object, findings: Vec::new() };
@@ -79,18 +89,21 @@ pub(super) fn findings(kind: Kind, object: &ObjectRef, json: &str) -> Vec<Findin
     walk.findings
 }
 
-/// `v1`, `v2alpha1` and the like.
+/// Whether `text` could be an API version, such as `v1` or `v2alpha1`. One that ends without its number (`v1beta`), or
+/// whose numbers are far beyond any real API's, is a typing mistake.
 fn is_version(text: &str) -> bool {
-    let is_number = |text: &str| text.parse::<u8>().is_ok();
-    let Some(rest) = text.strip_prefix('v') else { return false };
-    let stage = rest.split_once("alpha").or_else(|| rest.split_once("beta"));
-    stage.map_or(is_number(rest), |(major, minor)| is_number(major) && is_number(minor))
+    match Version::parse(text) {
+        Version::Stable(major) => major < 256,
+        Version::Alpha(major, Some(minor)) | Version::Beta(major, Some(minor)) => major < 256 && minor < 256,
+        _ => false,
+    }
 }
 
 fn fields_under(key: &str) -> Option<impl Iterator<Item = &'static str> + Clone> {
     FIELDS.iter().find(|(parent, _)| *parent == key).map(|(_, fields)| fields.split(' '))
 }
 
+/// One pass over an object's fields, which collects the findings.
 struct Walk<'a> {
     kind: Kind,
     version: &'a str,
@@ -99,7 +112,7 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    /// `parent` is the key that `value` is under. Its path is worked out only for a finding.
+    /// Checks the fields of `value`, which is under the key `parent`. `path` is called only when there is a finding.
     fn visit(&mut self, value: &Value, parent: &str, path: &dyn Fn() -> FieldPath) {
         let Some(known) = fields_under(parent) else { return };
         for (index, item) in value.as_array().into_iter().flatten().enumerate() {
@@ -107,10 +120,13 @@ impl Walk<'_> {
         }
         for (key, value) in value.as_object().into_iter().flatten() {
             let path = || path().key(key);
+            let is_known = |name: &str| known.clone().any(|field| field == name);
             let renamed = RENAMED.iter().find(|&&(version, old, _)| version == self.version && old == key);
-            if let Some((version, _, new)) = renamed.filter(|(.., new)| known.clone().any(|field| field == *new)) {
+            if let Some((version, _, new)) = renamed
+                && is_known(new)
+            {
                 self.report(path(), format!("{version} has no field `{key}`"), format!("use `{new}` instead"));
-            } else if !known.clone().any(|field| field == key) {
+            } else if !is_known(key) {
                 if let Some(help) = self.advice(parent, key) {
                     self.report(path(), format!("there is no field `{}` here", shortened(key, 80)), help);
                 }
@@ -122,7 +138,7 @@ impl Walk<'_> {
         }
     }
 
-    /// The fix for an unknown field, if it is surely a mistake.
+    /// Returns the fix for an unknown field, if the field is surely a mistake.
     fn advice(&self, parent: &str, key: &str) -> Option<String> {
         let known = fields_under(parent)?;
         let holds = |holder: &str| fields_under(holder).is_some_and(|mut fields| fields.any(|field| field == key));
@@ -158,7 +174,7 @@ impl Walk<'_> {
         }
     }
 
-    /// What Kueue refuses in fields that no rule reads.
+    /// Checks what Kueue refuses in fields that no rule reads.
     fn constraints(&mut self, spec: &Value) {
         let preemption = &spec["preemption"];
         let is_on = |policy: &Value| policy.as_str().is_some_and(|policy| policy != "Never");

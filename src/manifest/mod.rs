@@ -17,7 +17,7 @@ use std::sync::Arc;
 use smol_str::SmolStr;
 
 pub use position::{Position, locate};
-pub use source::Source;
+pub use source::{Source, has_placeholder};
 
 const MIB: usize = 1 << 20;
 /// A dump of 5,000 Nodes, the most that Kubernetes supports, is about a fifth of this.

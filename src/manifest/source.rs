@@ -78,6 +78,11 @@ fn read_bytes(path: &Path) -> Result<Vec<u8>, Cause> {
     if bytes.len() > MAX_FILE_BYTES { Err(Cause::FileTooLarge) } else { Ok(bytes) }
 }
 
+/// Whether `text` has what Helm, Jinja or `envsubst` would replace with a value.
+pub fn has_placeholder(text: &str) -> bool {
+    text.contains("{{") || text.contains("${")
+}
+
 /// The text of one file.
 #[derive(Debug)]
 pub struct Source {
@@ -153,6 +158,6 @@ impl Source {
         let is_control = |line: &str| ["{{", "{%", "%{"].iter().any(|mark| line.trim_start().starts_with(mark));
         let mut above = self.line_starts().iter().copied().take_while(|&start| start <= offset);
         let control = above.find(|&start| is_control(line_at(start)));
-        control.or_else(|| ["{{", "${"].iter().any(|mark| line_at(offset).contains(mark)).then_some(offset))
+        control.or_else(|| has_placeholder(line_at(offset)).then_some(offset))
     }
 }

@@ -1,15 +1,14 @@
-//! The pods to plan for, from sheets, manifests and the live cluster, with each pod counted once.
+//! The pods to plan for, from CSV files, manifests and the live cluster, with each pod counted once.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use anyhow::{Context, anyhow};
 use serde::Deserialize;
 
+use super::Error;
 use super::csv::Csv;
 use crate::admission::read_workload;
-use crate::catalog::{Baseline, GpuVendor};
-use crate::cli::output::say;
-use crate::input::{InputArgs, PodSource};
+use crate::catalog::{Baseline, GpuVendor, InvalidValue};
+use crate::input::{self, LoadOptions, Notices, PodSource, Purpose};
 use crate::k8s::annotation::{ALLOWED_FLAVORS, CPU_BASELINE, CPU_TOLERANCE};
 use crate::k8s::{Name, Quantity, Requirement};
 use crate::manifest::Source;
@@ -23,7 +22,7 @@ use crate::workload::{OwnerRef, PodSet, Role, Workload};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Demand {
     pub name: String,
-    /// With its namespace and kind, for when the name alone is taken.
+    /// The name with its namespace and kind, which is shown when other pods have the same name.
     pub long_name: String,
     pub request: ResourceVector,
     pub limit: ResourceVector,
@@ -34,15 +33,15 @@ pub struct Demand {
 /// Where pods may run.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct NodeConstraints {
-    /// Alternatives, each with the node selector in it. With none, any node will do.
+    /// The node affinity's terms, each joined with the node selector. A node must meet one, unless there are none.
     pub terms: Vec<Vec<Requirement>>,
     pub baselines: Vec<Baseline>,
-    /// Known where the pod names its GPUs' resource.
+    /// The vendor of the GPUs, if the pod names their resource. A row of a CSV file does not.
     pub gpu: Option<GpuVendor>,
 }
 
 /// Constraints that the plan does not model, each with the pods that have it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Unmodelled(BTreeMap<String, BTreeSet<String>>);
 
 impl Unmodelled {
@@ -55,10 +54,11 @@ impl Unmodelled {
     }
 }
 
+/// Everything that a plan must find room for.
 pub struct Demands {
     pub snapshot: Snapshot,
     pub pods: Vec<Demand>,
-    /// One of each runs on every node that it may.
+    /// The DaemonSets. Each has one pod on every node that meets its constraints.
     pub daemons: Vec<Demand>,
     pub unmodelled: Unmodelled,
 }
@@ -67,44 +67,48 @@ pub fn amounts(cpu: Quantity, memory: Quantity, gpus: u64, pods: u64) -> Resourc
     ResourceVector::new(cpu.milli().max(0) as u64, memory.units().max(0) as u64, gpus, pods)
 }
 
-pub fn load(input: &InputArgs) -> anyhow::Result<Demands> {
-    let (mut pods, mut manifests, mut texts) = (Vec::new(), Vec::new(), Vec::new());
+/// Reads the CSV files among the input and takes them out of `options`, so that the loader gets only manifests.
+fn take_csv_pods(options: &mut LoadOptions, notices: &mut Notices) -> Result<Vec<Demand>, Error> {
+    let mut pods = Vec::new();
+    let (paths, texts) = (std::mem::take(&mut options.paths), std::mem::take(&mut options.texts));
+    let mut read_text = |source: Source, must_be_csv: bool| -> Result<(), Error> {
+        match Csv::find(&source) {
+            Some(csv) => pods.extend(csv.pods(notices)?),
+            None if must_be_csv => return Err(Csv::missing_header(&source, "name,cpu,memory,gpu,replicas").into()),
+            None => options.texts.push(source),
+        }
+        Ok(())
+    };
     let mut seen = HashSet::new();
-    for path in input.paths.iter().filter(|path| seen.insert(path.canonicalize().unwrap_or(path.to_path_buf()))) {
-        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        if path.is_dir() || ["yaml", "yml", "json"].contains(&extension.as_str()) {
-            manifests.push(path.clone());
+    for path in paths {
+        if !seen.insert(path.canonicalize().unwrap_or(path.clone())) {
             continue;
         }
-        let source = Source::read(path).map_err(|error| anyhow!("{error}"))?;
-        match Csv::find(&source) {
-            Some(sheet) => pods.extend(sheet.pods()?),
-            None if extension.ends_with("sv") => {
-                return Err(Csv::missing_header(&source, "name,cpu,memory,gpu,replicas"));
-            }
-            None => texts.push(source),
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        if path.is_dir() || ["yaml", "yml", "json"].contains(&extension.as_str()) {
+            options.paths.push(path);
+        } else {
+            // Any other file, or standard input, is told by its content. `.csv`, `.tsv` and their like must be CSV.
+            read_text(Source::read(&path)?, extension.ends_with("sv"))?;
         }
     }
-    let sources = input.load_pod_sources(&manifests, texts)?;
-    let mut demands =
-        Demands { snapshot: sources.snapshot, pods, daemons: Vec::new(), unmodelled: Unmodelled::default() };
-    let parsed = sources.all.iter().map(|source| Parsed::new(source, &sources.namespace, &demands.snapshot));
-    for object in counted_once(parsed.collect::<anyhow::Result<_>>()?) {
-        demands.add(&object).with_context(|| object.place())?;
+    for text in texts {
+        read_text(text, false)?;
     }
-    demands.pods = merged_and_named(demands.pods);
-    Ok(demands)
+    Ok(pods)
 }
 
+/// An object that has pods, with the fields that decide whether and how often they are counted.
 struct Parsed<'a> {
     source: &'a PodSource,
     workload: Workload,
-    /// Its own, which for a Deployment are not those of [`Workload::owners`].
+    /// The object's own owner references. For a Deployment, [`Workload::owners`] holds those of its template instead.
     owners: Vec<OwnerRef>,
     admitted: bool,
     replicas: Option<u32>,
 }
 
+/// The few fields that [`Workload`] does not keep. One type serves for the object, its metadata, spec and status.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Outline {
@@ -117,13 +121,14 @@ struct Outline {
 }
 
 impl<'a> Parsed<'a> {
-    fn new(source: &'a PodSource, namespace: &str, snapshot: &Snapshot) -> anyhow::Result<Self> {
+    fn new(source: &'a PodSource, namespace: &str, snapshot: &Snapshot) -> Result<Self, Error> {
         let place = || source.origin.clone().unwrap_or(format!("a {} in the cluster", source.kind));
+        let unreadable = |error| Error::UnreadableWorkload { place: place(), error };
         let workload = read_workload(source.layout, &source.json, namespace, snapshot);
-        let outline: Outline = crate::k8s::from_json(&source.json).with_context(place)?;
+        let outline: Outline = crate::k8s::from_json(&source.json).map_err(unreadable)?;
         Ok(Self {
             source,
-            workload: workload.with_context(place)?,
+            workload: workload.map_err(unreadable)?,
             owners: outline.metadata.and_then(|metadata| metadata.owner_references).unwrap_or_default(),
             admitted: outline.status.is_some_and(|status| status.admission.is_some()),
             replicas: outline.spec.and_then(|spec| spec.replicas),
@@ -139,8 +144,8 @@ impl<'a> Parsed<'a> {
         (self.workload.namespace.clone(), self.source.kind.clone(), self.workload.name.clone())
     }
 
-    /// The kinds and names of what made it, the nearest first. A Pod's labels tell which Deployment is behind its
-    /// ReplicaSet, which is seldom in the input.
+    /// Returns the kinds and names of the object's owners, the nearest first. A ReplicaSet is seldom in the input, so the
+    /// name of its Deployment is worked out from the Pod's `pod-template-hash` label.
     fn owners(&self) -> impl Iterator<Item = (Name, Name)> {
         self.owners.iter().flat_map(|owner| {
             let hash = self.workload.labels.value("pod-template-hash").filter(|_| owner.kind == "ReplicaSet");
@@ -153,32 +158,57 @@ impl<'a> Parsed<'a> {
 }
 
 /// Drops each object that is defined again later, and each whose pods another object already stands for.
-fn counted_once(all: Vec<Parsed>) -> Vec<Parsed> {
+fn counted_once<'a>(all: Vec<Parsed<'a>>, notices: &mut Notices) -> Vec<Parsed<'a>> {
     let latest: HashMap<_, usize> = all.iter().enumerate().map(|(index, object)| (object.key(), index)).collect();
-    let kept = all.into_iter().enumerate().filter(|(index, object)| {
+    let mut kept = Vec::new();
+    for (index, object) in all.into_iter().enumerate() {
+        let is_in_file = object.source.origin.is_some();
+        let is_kueue_workload = object.workload.kind.role == Role::Workload;
         // Objects that have only a `generateName` are all different.
-        let replaced = latest.get(&object.key()) != Some(index) && !object.workload.name.ends_with('-');
-        if replaced && object.source.origin.is_some() {
-            say("note", format_args!("{} is defined again later, and only the last is counted", object.place()));
+        let is_replaced = latest.get(&object.key()) != Some(&index) && !object.workload.name.ends_with('-');
+        if is_replaced && is_in_file {
+            notices.note(format_args!("{} is defined again later, and only the last is counted", object.place()));
         }
-        let running_workload =
-            object.workload.kind.role == Role::Workload && object.admitted && object.source.origin.is_none();
-        let counted_elsewhere = object.owners().any(|(kind, name)| {
-            // A Pod that a Node owns is the kubelet's own, and a Pod's children are not in its template.
-            let stands_for_it = kind != "Pod" || object.workload.kind.role == Role::Workload;
-            kind == "Node" || (stands_for_it && latest.contains_key(&(object.workload.namespace.clone(), kind, name)))
+        // A live Workload that has been admitted is counted through its Pods.
+        let is_running = is_kueue_workload && object.admitted && !is_in_file;
+        let is_counted_by_owner = object.owners().any(|(kind, name)| {
+            // A Pod that a Node owns is a static pod, which the kubelet runs by itself.
+            if kind == "Node" {
+                return true;
+            }
+            // A Pod stands for its own Workload, but not for the other objects that it creates.
+            let owner_stands_for_it = kind != "Pod" || is_kueue_workload;
+            owner_stands_for_it && latest.contains_key(&(object.workload.namespace.clone(), kind, name))
         });
-        !(replaced || running_workload || counted_elsewhere)
-    });
-    kept.map(|(_, object)| object).collect()
+        if !(is_replaced || is_running || is_counted_by_owner) {
+            kept.push(object);
+        }
+    }
+    kept
 }
 
 impl Demands {
-    fn add(&mut self, object: &Parsed) -> anyhow::Result<()> {
+    /// Reads the pods of every CSV file, manifest and live object that `options` names.
+    pub fn load(mut options: LoadOptions, notices: &mut Notices) -> Result<Self, Error> {
+        let pods = take_csv_pods(&mut options, notices)?;
+        let input = input::load(Purpose::Plan, options, notices)?;
+        let parsed = input.pod_sources.iter().map(|source| Parsed::new(source, &input.namespace, &input.snapshot));
+        let objects = counted_once(parsed.collect::<Result<_, _>>()?, notices);
+        let mut demands =
+            Self { snapshot: input.snapshot, pods, daemons: Vec::new(), unmodelled: Unmodelled::default() };
+        for object in objects {
+            demands.add(&object).map_err(|error| Error::WorkloadBaseline { place: object.place(), error })?;
+        }
+        demands.pods = merged_and_named(demands.pods);
+        Ok(demands)
+    }
+
+    fn add(&mut self, object: &Parsed) -> Result<(), InvalidValue> {
         let workload = &object.workload;
-        let own = (object.source.kind.clone(), workload.name.clone());
-        let (kind, name) =
-            object.owners().last().filter(|_| matches!(own.0.as_str(), "Pod" | "Workload")).unwrap_or(own);
+        // A Pod or a Workload is named after its outermost owner, so that the pods of one job form one set.
+        let owner =
+            if matches!(object.source.kind.as_str(), "Pod" | "Workload") { object.owners().last() } else { None };
+        let (kind, name) = owner.unwrap_or((object.source.kind.clone(), workload.name.clone()));
         let name = name.trim_end_matches('-');
         for unreachable in &workload.unreachable {
             self.unmodelled.add(format!("pods that are not counted, as {}", unreachable.what), name);
@@ -201,7 +231,7 @@ impl Demands {
         Ok(())
     }
 
-    fn demand(&mut self, name: String, workload: &Workload, pod_set: &PodSet) -> anyhow::Result<Demand> {
+    fn demand(&mut self, name: String, workload: &Workload, pod_set: &PodSet) -> Result<Demand, InvalidValue> {
         let mut unmodelled = |constraint: &str| self.unmodelled.add(constraint, &name);
         let (mut gpu, mut gpus) = (None, 0);
         for (resource, amount) in pod_set.requests.iter().filter(|(name, _)| !matches!(name.as_str(), "cpu" | "memory"))
@@ -252,7 +282,7 @@ impl Demands {
     }
 }
 
-/// Joins the equal pods of one maker, and gives every set a name of its own.
+/// Joins the equal pods of one owner, and gives every set a name of its own.
 fn merged_and_named(pods: Vec<Demand>) -> Vec<Demand> {
     let mut merged: Vec<Demand> = Vec::new();
     let mut alike: HashMap<_, Vec<usize>> = HashMap::new();

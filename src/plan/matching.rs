@@ -10,38 +10,29 @@ use crate::plan::packing::{IdenticalPods, NodeResource, NodeType};
 
 const OS_LABELS: [&str; 2] = ["kubernetes.io/os", "beta.kubernetes.io/os"];
 
-/// The planner's input. The DaemonSets are charged to the candidates on the way.
-pub fn prepare(demands: &Demands, supply: &mut Supply) -> (Vec<IdenticalPods>, Vec<NodeType>) {
-    let catalog = demands.snapshot.catalog();
-    for daemon in demands.daemons.iter().filter(|_| !supply.is_final) {
-        for index in allowed(&daemon.constraints, &supply.candidates, catalog).ones() {
+/// Takes the requests of each DaemonSet off the candidates that it would run on.
+pub fn reserve_for_daemons(demands: &Demands, supply: &mut Supply) {
+    for daemon in &demands.daemons {
+        for index in allowed(&daemon.constraints, &supply.candidates, demands.snapshot.catalog()).ones() {
             let system = &mut supply.candidates[index].breakdown.system;
             *system = *system + daemon.request;
         }
     }
+}
 
+/// Returns the pods and the node types in the form that the packing strategies take.
+pub fn packing_input(demands: &Demands, supply: &Supply) -> (Vec<IdenticalPods>, Vec<NodeType>) {
     let candidates = &supply.candidates;
-    // Where a sheet gives a count of GPUs and no maker, the pods are taken to want the usual one.
-    let unnamed_gpu = Some(GpuVendor::Nvidia)
-        .filter(|usual| !supply.is_final && candidates.iter().any(|node| node.gpu == Some(*usual)));
+    // Many pods have the same constraints, so the nodes that those rule out are worked out once.
     let mut known: Vec<((&NodeConstraints, bool), FixedBitSet)> = Vec::new();
     let mut sets = Vec::new();
     for Demand { name, request, limit, count, constraints, .. } in &demands.pods {
-        let key = (constraints, request[NodeResource::Gpu] > 0);
-        let at = known.iter().position(|(other, _)| *other == key).unwrap_or_else(|| {
-            let mut usable = allowed(constraints, candidates, catalog);
-            if let Some(vendor) = constraints.gpu.or(unnamed_gpu).filter(|_| key.1) {
-                usable.intersect_with(&those(candidates, |node| node.gpu.is_none_or(|own| own == vendor)));
-            }
-            let amd64 =
-                those(candidates, |node| node.machine.is_some_and(|machine| machine.family.arch == Some(Arch::Amd64)));
-            if supply.prefers_amd64 && !usable.is_disjoint(&amd64) {
-                usable.intersect_with(&amd64);
-            }
-            usable.toggle_range(..);
-            known.push((key, usable));
-            known.len() - 1
-        });
+        let needs_gpu = request[NodeResource::Gpu] > 0;
+        let key = (constraints, needs_gpu);
+        let at = known.iter().position(|(other, _)| *other == key).unwrap_or(known.len());
+        if at == known.len() {
+            known.push((key, excluded(constraints, needs_gpu, supply, demands.snapshot.catalog())));
+        }
         sets.push(IdenticalPods {
             name: name.clone(),
             request: *request,
@@ -58,7 +49,27 @@ pub fn prepare(demands: &Demands, supply: &mut Supply) -> (Vec<IdenticalPods>, V
     (sets, types.collect())
 }
 
-/// Names the selectors that say nothing of a machine, or more than the catalog knows.
+/// Returns the candidates that a pod may not use, by index.
+fn excluded(constraints: &NodeConstraints, needs_gpu: bool, supply: &Supply, catalog: &Catalog) -> FixedBitSet {
+    let candidates = &supply.candidates;
+    let mut usable = allowed(constraints, candidates, catalog);
+    // A CSV file gives a count of GPUs and no vendor. Such pods get NVIDIA's, unless the user listed the nodes.
+    let assumes_nvidia = !supply.is_final && candidates.iter().any(|node| node.gpu == Some(GpuVendor::Nvidia));
+    let vendor = constraints.gpu.or(assumes_nvidia.then_some(GpuVendor::Nvidia));
+    if needs_gpu && let Some(vendor) = vendor {
+        usable.intersect_with(&indices_where(candidates, |node| node.gpu.is_none_or(|own| own == vendor)));
+    }
+    let amd64 =
+        indices_where(candidates, |node| node.machine.is_some_and(|machine| machine.family.arch == Some(Arch::Amd64)));
+    if supply.prefers_amd64 && !usable.is_disjoint(&amd64) {
+        usable.intersect_with(&amd64);
+    }
+    usable.toggle_range(..);
+    usable
+}
+
+/// Records the node labels that pods select on and that the plan ignores: labels that do not describe a machine, and
+/// details of GPUs that the catalog does not have.
 pub fn note_selectors(demands: &Demands, unmodelled: &mut Unmodelled) {
     let mut modelled = std::collections::HashMap::new();
     for demand in demands.pods.iter().chain(&demands.daemons) {
@@ -76,36 +87,41 @@ pub fn note_selectors(demands: &Demands, unmodelled: &mut Unmodelled) {
     }
 }
 
-fn those(candidates: &[NodeCandidate], keep: impl Fn(&NodeCandidate) -> bool) -> FixedBitSet {
+fn indices_where(candidates: &[NodeCandidate], keep: impl Fn(&NodeCandidate) -> bool) -> FixedBitSet {
     let mut chosen = FixedBitSet::with_capacity(candidates.len());
     chosen.extend((0..candidates.len()).filter(|&index| keep(&candidates[index])));
     chosen
 }
 
+/// Returns the candidates that meet a pod's selectors and baselines, by index.
 fn allowed(constraints: &NodeConstraints, candidates: &[NodeCandidate], catalog: &Catalog) -> FixedBitSet {
-    let mut allowed = those(candidates, |_| constraints.terms.is_empty());
+    let mut allowed = indices_where(candidates, |_| constraints.terms.is_empty());
     for term in &constraints.terms {
-        let selections: Vec<_> =
-            term.iter().map(|one| (one, catalog.selected_by(std::slice::from_ref(one), true))).collect();
-        allowed.union_with(&those(candidates, |node| {
-            selections.iter().all(|(one, machines)| meets(node, one, machines.as_ref()))
+        let selections: Vec<_> = term
+            .iter()
+            .map(|requirement| (requirement, catalog.selected_by(std::slice::from_ref(requirement), true)))
+            .collect();
+        allowed.union_with(&indices_where(candidates, |node| {
+            selections.iter().all(|(requirement, machines)| meets(node, requirement, machines.as_ref()))
         }));
     }
     for accepts in constraints.baselines.iter().map(|baseline| baseline.filter(catalog).accepts) {
-        allowed
-            .intersect_with(&those(candidates, |node| node.machine.is_some_and(|machine| accepts.contains(machine))));
+        allowed.intersect_with(&indices_where(candidates, |node| {
+            node.machine.is_some_and(|machine| accepts.contains(machine))
+        }));
     }
     allowed
 }
 
-/// Whether a node meets `requirement`, which selects `machines`. What cannot be told is taken to be met.
+/// Whether a node meets `requirement`, which selects `machines`. A requirement that cannot be decided counts as met.
 fn meets(node: &NodeCandidate, requirement: &Requirement, machines: Option<&Machines>) -> bool {
-    let foreign = |cloud| Cloud::of_label(&requirement.key).is_some_and(|owner| owner != cloud);
-    match (node.machine, machines) {
-        _ if requirement.key == TYPE_LABEL => requirement.admits(Some(&node.name)),
-        _ if OS_LABELS.contains(&requirement.key.as_str()) => requirement.admits(Some("linux")),
-        (Some(machine), Some(_)) if foreign(machine.family.cloud) => requirement.admits(None),
-        (Some(machine), Some(machines)) => machines.contains(machine),
-        _ => true,
+    if requirement.key == TYPE_LABEL {
+        return requirement.admits(Some(&node.name));
     }
+    if OS_LABELS.contains(&requirement.key.as_str()) {
+        return requirement.admits(Some("linux"));
+    }
+    let (Some(machine), Some(machines)) = (node.machine, machines) else { return true };
+    let is_other_clouds_label = Cloud::of_label(&requirement.key).is_some_and(|cloud| cloud != machine.family.cloud);
+    if is_other_clouds_label { requirement.admits(None) } else { machines.contains(machine) }
 }

@@ -1,228 +1,206 @@
-//! A plan as ResourceFlavors and a ClusterQueue.
+//! The ResourceFlavors and the ClusterQueue that give a plan's nodes as quota.
 
 use std::cmp::{Ordering, Reverse};
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, Write};
 
-use anyhow::bail;
-
-use super::demand::Demands;
+use super::packing::{NodeResource, ResourceVector};
 use super::supply::NodeCandidate;
-use crate::catalog::{
-    ARCH_LABEL, Baseline, Catalog, Clouds, DEFAULT_TOLERANCE, GpuVendor, Machine, Platform, TYPE_LABEL,
-};
-use crate::cli::columns::{counted, dollars};
-use crate::cli::output::say;
-use crate::cli::plan::{Pool, Proposal};
-use crate::k8s::annotation::{CPU_BASELINE, CPU_TOLERANCE, IGNORE};
+use super::{Error, Proposal};
+use crate::catalog::{Arch, Baseline, Catalog, Clouds, GpuVendor, Machine, TYPE_LABEL};
+use crate::input::Notices;
 use crate::k8s::is_label_value;
-use crate::plan::packing::{NodeResource, ResourceVector};
 use crate::text::listed;
 
 /// Kueue's limit for one resource group.
-const MAX_FLAVORS: usize = 64;
+pub(super) const MAX_FLAVORS: usize = 64;
 
-/// A name that leaves room for a type's after it.
-pub fn queue_name(text: &str) -> Result<String, &'static str> {
-    let valid = !text.is_empty()
-        && is_label_value(text)
-        && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
-    valid.then(|| text.to_owned()).ok_or("use up to 63 lower-case letters, digits and inner dashes")
-}
-
+/// A ClusterQueue with one resource group, and its flavors.
 pub struct PlannedQueue<'a> {
-    name: &'a str,
-    baseline: Option<Baseline>,
+    pub name: &'a str,
+    pub baseline: Option<Baseline>,
     /// The node label that tells the flavors apart.
-    label: &'static str,
-    /// In the order that Kueue is to try them.
-    flavors: Vec<PlannedFlavor<'a>>,
+    pub label: &'static str,
+    /// The flavors, in the order that Kueue is to try them.
+    pub flavors: Vec<PlannedFlavor<'a>>,
 }
 
 /// The plan's nodes of one family, or of one type where nodes have no family label.
-struct PlannedFlavor<'a> {
-    name: String,
-    label_value: &'a str,
-    /// The largest of its types.
-    node: &'a NodeCandidate<'a>,
-    nodes: u64,
+pub struct PlannedFlavor<'a> {
+    pub name: String,
+    pub label_value: &'a str,
+    pub nodes: u64,
+    largest_node: &'a NodeCandidate<'a>,
+    /// What all of the flavor's nodes together have left for workloads.
     room: ResourceVector,
     gpu: Option<GpuVendor>,
-    /// Whether the plan puts pods without a GPU here, which are those that a queue's baseline binds.
-    has_plain_pods: bool,
+    /// Whether the plan puts pods without a GPU here. A queue's baseline applies to such pods only.
+    has_cpu_only_pods: bool,
 }
 
 impl<'a> PlannedQueue<'a> {
-    pub fn new(
-        name: &'a str,
-        proposal: &'a Proposal,
-        baseline: Option<Baseline>,
-        demands: &Demands,
-    ) -> anyhow::Result<Self> {
-        let platform = demands.snapshot.platform();
-        let is_labelled = |pool: &Pool| {
-            pool.node.machine.is_some_and(|machine| platform.and_then(Platform::cloud) == Some(machine.family.cloud))
-        };
-        let family_label =
-            platform.and_then(Platform::family_label).filter(|_| proposal.pools().iter().all(is_labelled));
-        let usual_gpu = demands.pods.iter().find_map(|pods| pods.constraints.gpu).unwrap_or(GpuVendor::Nvidia);
-        let mut flavors = flavors(name, proposal, family_label.is_some(), usual_gpu)?;
-        for PlannedFlavor { node, .. } in flavors.iter().filter(|flavor| flavor.gpu.is_none()) {
-            if let Some(shortfall) =
-                baseline.as_ref().zip(node.machine).and_then(|(baseline, machine)| baseline.shortfall(machine))
-            {
-                bail!("the queue would be refused, since {} {shortfall}; change the baseline or the nodes", node.name);
+    pub fn new(name: &'a str, proposal: &'a Proposal, notices: &mut Notices) -> Result<Self, Error> {
+        let family_label = family_label(proposal);
+        let by_family = family_label.is_some();
+        let mut flavors = flavors(name, proposal, by_family)?;
+        let baseline = match &proposal.baseline {
+            Some(baseline) => {
+                refuse_flavors_below(baseline, &flavors)?;
+                Some(baseline.clone())
             }
-        }
-        let baseline = baseline.or_else(|| slowest(&flavors, demands.snapshot.catalog()));
-
-        // Jobs without a GPU must meet the GPU flavors last. With no baseline to vouch for the later flavors, none may
-        // be slower than the first. Kueue looks at quota and not at the size of a node, so single types go largest
-        // first, where any pod fits; families, which come in every size, go cheapest first.
-        let rank = |PlannedFlavor { node, gpu, .. }: &PlannedFlavor| {
-            let score = node.machine.and_then(|machine| machine.family.score).filter(|_| baseline.is_none());
-            let size = if family_label.is_some() { ResourceVector::default() } else { node.breakdown.size };
-            let price_per_cpu = node.price / node.breakdown.size[NodeResource::Cpu].max(1) as f64;
-            (gpu.is_some(), score.unwrap_or(f64::MAX), Reverse(size), price_per_cpu)
+            None => implied_baseline(&flavors, proposal.demands.snapshot.catalog(), notices),
         };
-        flavors.sort_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(Ordering::Equal));
-        if family_label.is_none() {
-            note_small_nodes(&flavors, proposal);
+        sort_for_kueue(&mut flavors, baseline.is_some(), by_family);
+        if !by_family {
+            note_small_nodes(&flavors, proposal, notices);
         }
-        let unlisted = flavors.iter().filter(|flavor| flavor.node.machine.is_none());
+        let unlisted = flavors.iter().filter(|flavor| !flavor.is_in_catalog());
         let unlisted: Vec<&str> = unlisted.map(|flavor| flavor.label_value).collect();
         if !unlisted.is_empty() {
             let types = listed(unlisted, "or");
-            say(
-                "note",
-                format_args!("the catalog does not list {types}; check that {TYPE_LABEL} says so on the nodes"),
-            );
+            notices
+                .note(format_args!("the catalog does not list {types}; check that {TYPE_LABEL} says so on the nodes"));
         }
         Ok(Self { name, baseline, label: family_label.unwrap_or(TYPE_LABEL), flavors })
     }
 
-    pub fn write(&self, out: &mut dyn Write, proposal: &Proposal) -> io::Result<()> {
-        let (nodes, cost) = (counted(proposal.plan.nodes(), "node"), dollars(proposal.plan.cost));
-        writeln!(
-            out,
-            "# Quota for {nodes} at {cost} an hour, from `flavorguard plan --strategy {}`.",
-            proposal.strategy.name()
-        )?;
-        writeln!(out, "# Prices are {}.", proposal.prices())?;
-        let arch = |flavor: &PlannedFlavor| flavor.node.machine?.family.arch;
-        // Kueue needs the same label keys on every flavor of a group to honour a job's selector.
-        let with_arch = self.flavors.iter().all(|flavor| arch(flavor).is_some());
-        for flavor in &self.flavors {
-            write_head(out, "ResourceFlavor", &flavor.name)?;
-            if flavor.node.machine.is_none() {
-                writeln!(out, "  annotations:\n    {IGNORE}: \"impossible-flavor: a type of our own, from --nodes\"")?;
-            }
-            writeln!(out, "spec:\n  nodeLabels:\n    {}: \"{}\"", self.label, flavor.label_value)?;
-            arch(flavor).filter(|_| with_arch).map_or(Ok(()), |arch| writeln!(out, "    {ARCH_LABEL}: {arch}"))?;
-        }
+    /// Returns cpu, memory, and the GPU resource of each vendor in the plan.
+    pub fn covered_resources(&self) -> Vec<&'static str> {
+        let vendors: BTreeSet<GpuVendor> = self.flavors.iter().filter_map(|flavor| flavor.gpu).collect();
+        ["cpu", "memory"].into_iter().chain(vendors.into_iter().map(GpuVendor::resource)).collect()
+    }
 
-        write_head(out, "ClusterQueue", self.name)?;
-        if let Some(baseline) = &self.baseline {
-            let names: Vec<&str> = baseline.any_of.iter().map(|reference| reference.name.as_str()).collect();
-            writeln!(out, "  annotations:\n    {CPU_BASELINE}: \"{}\"", names.join(","))?;
-            if baseline.tolerance != DEFAULT_TOLERANCE {
-                writeln!(out, "    {CPU_TOLERANCE}: \"{}%\"", baseline.tolerance)?;
-            }
-        }
-        let owners: BTreeSet<GpuVendor> = self.flavors.iter().filter_map(|flavor| flavor.gpu).collect();
-        let covered: Vec<&str> =
-            ["cpu", "memory"].into_iter().chain(owners.iter().map(|vendor| vendor.resource())).collect();
-        writeln!(out, "spec:\n  namespaceSelector: {{}}\n  resourceGroups:")?;
-        writeln!(out, "    - coveredResources: [{}]\n      flavors:", covered.join(", "))?;
-        for PlannedFlavor { name, nodes, room, gpu, .. } in &self.flavors {
-            writeln!(out, "        - name: \"{name}\" # {}\n          resources:", counted(*nodes, "node"))?;
-            let gpus =
-                owners.iter().map(|vendor| if *gpu == Some(*vendor) { room[NodeResource::Gpu] } else { 0 }.to_string());
-            let quotas = [NodeResource::Cpu, NodeResource::Memory].map(|resource| resource.quantity(room[resource]));
-            for (resource, quota) in covered.iter().zip(quotas.into_iter().chain(gpus)) {
-                writeln!(out, "            - {{name: {resource}, nominalQuota: \"{quota}\"}}")?;
-            }
-        }
-        Ok(())
+    /// Returns the architecture to label `flavor` with. No flavor gets one unless all can, because Kueue honours a job's
+    /// selector only if every flavor of a group has the same label keys.
+    pub fn arch_label(&self, flavor: &PlannedFlavor) -> Option<Arch> {
+        let arch = |flavor: &PlannedFlavor| flavor.largest_node.machine?.family.arch;
+        if self.flavors.iter().all(|other| arch(other).is_some()) { arch(flavor) } else { None }
     }
 }
 
-fn flavors<'a>(
-    queue: &str,
-    proposal: &'a Proposal,
-    by_family: bool,
-    usual_gpu: GpuVendor,
-) -> anyhow::Result<Vec<PlannedFlavor<'a>>> {
+impl PlannedFlavor<'_> {
+    pub fn is_in_catalog(&self) -> bool {
+        self.largest_node.machine.is_some()
+    }
+
+    /// Returns the nominal quota for one of the queue's covered resources, as a Kubernetes quantity.
+    pub fn quota(&self, resource: &str) -> String {
+        let resource = match resource {
+            "cpu" => NodeResource::Cpu,
+            "memory" => NodeResource::Memory,
+            gpu if self.gpu.map(GpuVendor::resource) == Some(gpu) => NodeResource::Gpu,
+            _ => return "0".to_owned(),
+        };
+        resource.quantity(self.room[resource])
+    }
+}
+
+/// Returns the platform's label for a machine family, if every node of the plan would carry that label.
+fn family_label(proposal: &Proposal) -> Option<&'static str> {
+    let platform = proposal.demands.snapshot.platform()?;
+    let is_on_platform = |machine: Machine| platform.cloud() == Some(machine.family.cloud);
+    let all_are_labelled = proposal.pools().iter().all(|pool| pool.node.machine.is_some_and(is_on_platform));
+    if all_are_labelled { platform.family_label() } else { None }
+}
+
+/// Groups the plan's nodes into one flavor for each family, or for each type.
+fn flavors<'a>(queue: &str, proposal: &'a Proposal, by_family: bool) -> Result<Vec<PlannedFlavor<'a>>, Error> {
+    // This is the vendor of the GPUs on a node that the catalog does not know.
+    let assumed_gpu = proposal.demands.pods.iter().find_map(|pods| pods.constraints.gpu).unwrap_or(GpuVendor::Nvidia);
     let mut flavors: BTreeMap<String, PlannedFlavor> = BTreeMap::new();
     for group in &proposal.plan.groups {
         let node = &proposal.candidates[group.node_type];
-        let label_value = node.machine.filter(|_| by_family).map_or(node.name.as_str(), |machine| &machine.family.name);
+        let label_value = match node.machine {
+            Some(machine) if by_family => machine.family.name.as_str(),
+            _ => node.name.as_str(),
+        };
         let name = format!("{queue}-{}", label_value.to_lowercase().replace(['_', '.'], "-"));
-        let empty = PlannedFlavor {
-            name: name.clone(),
+        let flavor = flavors.entry(name.clone()).or_insert(PlannedFlavor {
+            name,
             label_value,
-            node,
             nodes: 0,
+            largest_node: node,
             room: ResourceVector::default(),
             gpu: None,
-            has_plain_pods: false,
-        };
-        let flavor = flavors.entry(name).or_insert(empty);
-        if label_value.is_empty() || !is_label_value(label_value) || flavor.label_value != label_value {
-            bail!("`{label_value}` cannot name a flavor of its own; call each node what its {TYPE_LABEL} label says");
+            has_cpu_only_pods: false,
+        });
+        let name_is_taken = flavor.label_value != label_value;
+        if label_value.is_empty() || !is_label_value(label_value) || name_is_taken {
+            return Err(Error::UnusableNodeName { node: label_value.to_owned() });
         }
         let room = node.breakdown.room();
-        flavor.node = std::cmp::max_by_key(flavor.node, node, |node| node.breakdown.size);
+        flavor.largest_node = std::cmp::max_by_key(flavor.largest_node, node, |node| node.breakdown.size);
         flavor.nodes += group.count;
         flavor.room = flavor.room + room.times(group.count);
-        flavor.gpu = flavor.gpu.or((room[NodeResource::Gpu] > 0).then(|| node.gpu.unwrap_or(usual_gpu)));
-        flavor.has_plain_pods |= group.pods.iter().any(|&(set, _)| proposal.sets[set].request[NodeResource::Gpu] == 0);
+        if flavor.gpu.is_none() && room[NodeResource::Gpu] > 0 {
+            flavor.gpu = Some(node.gpu.unwrap_or(assumed_gpu));
+        }
+        flavor.has_cpu_only_pods |=
+            group.pods.iter().any(|&(set, _)| proposal.sets[set].request[NodeResource::Gpu] == 0);
     }
     if flavors.len() > MAX_FLAVORS {
-        let count = flavors.len();
-        bail!(
-            "the plan needs {count} flavors, and a ClusterQueue takes {MAX_FLAVORS}; narrow it with --family or --vcpus"
-        );
+        return Err(Error::TooManyFlavors(flavors.len()));
     }
     Ok(flavors.into_values().collect())
 }
 
-/// Kueue admits a pod to a flavor whose quota holds it, even where no one node does.
-fn note_small_nodes(flavors: &[PlannedFlavor], proposal: &Proposal) {
-    let is_trap = |flavor: &&PlannedFlavor| {
-        proposal
-            .sets
-            .iter()
-            .any(|set| flavor.room.holds(set.request) && !flavor.node.breakdown.room().holds(set.request))
+/// Fails if the webhook would refuse the queue for having a flavor without GPUs below its baseline.
+fn refuse_flavors_below(baseline: &Baseline, flavors: &[PlannedFlavor]) -> Result<(), Error> {
+    for flavor in flavors.iter().filter(|flavor| flavor.gpu.is_none()) {
+        let node = flavor.largest_node;
+        if let Some(shortfall) = node.machine.and_then(|machine| baseline.shortfall(machine)) {
+            return Err(Error::FlavorBelowBaseline { node: node.name.clone(), shortfall });
+        }
+    }
+    Ok(())
+}
+
+/// Puts the flavors in the order that Kueue should try them. In order of precedence:
+///
+/// 1. GPU flavors go last, so that jobs without a GPU reach them last.
+/// 2. If the queue has no baseline, the slowest goes first, so that no fallback is slower than the first flavor.
+/// 3. Single types go largest first, where any pod fits, because Kueue looks at quota and not at the size of a node.
+/// 4. The cheapest vCPU goes first. This is what orders families, which come in every size.
+fn sort_for_kueue(flavors: &mut [PlannedFlavor], has_baseline: bool, by_family: bool) {
+    let rank = |flavor: &PlannedFlavor| {
+        let node = flavor.largest_node;
+        let score = if has_baseline { None } else { node.machine.and_then(|machine| machine.family.score) };
+        let size = if by_family { ResourceVector::default() } else { node.breakdown.size };
+        let price_per_cpu = node.price / node.breakdown.size[NodeResource::Cpu].max(1) as f64;
+        (flavor.gpu.is_some(), score.unwrap_or(f64::MAX), Reverse(size), price_per_cpu)
     };
-    let small: Vec<&str> = flavors.iter().filter(is_trap).map(|flavor| flavor.label_value).collect();
+    flavors.sort_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(Ordering::Equal));
+}
+
+/// Points out the flavors whose quota holds a pod that none of their nodes holds. Kueue would admit such a pod there.
+fn note_small_nodes(flavors: &[PlannedFlavor], proposal: &Proposal, notices: &mut Notices) {
+    let may_strand_a_pod = |flavor: &&PlannedFlavor| {
+        let node_room = flavor.largest_node.breakdown.room();
+        proposal.sets.iter().any(|set| flavor.room.holds(set.request) && !node_room.holds(set.request))
+    };
+    let small: Vec<&str> = flavors.iter().filter(may_strand_a_pod).map(|flavor| flavor.label_value).collect();
     if !small.is_empty() {
-        let (types, fix) =
-            (listed(small, "or"), "--platform gives a flavor for each family instead, and --vcpus drops small types");
-        say("note", format_args!("Kueue may admit pods to {types} that are too large for one such node; {fix}"));
+        let types = listed(small, "or");
+        let fix = "--platform gives a flavor for each family instead, and --vcpus drops small types";
+        notices.note(format_args!("Kueue may admit pods to {types} that are too large for one such node; {fix}"));
     }
 }
 
-fn write_head(out: &mut dyn Write, kind: &str, name: &str) -> io::Result<()> {
-    writeln!(out, "---\napiVersion: kueue.x-k8s.io/v1beta2\nkind: {kind}\nmetadata:\n  name: \"{name}\"")
-}
-
-/// A baseline that keeps jobs at the class of these machines and shuts none of them out: the slowest family, and then
-/// any that it does not accept.
-fn slowest(flavors: &[PlannedFlavor], catalog: &Catalog) -> Option<Baseline> {
+/// Returns a baseline that keeps jobs at the speed of the plan's machines and accepts all of those machines. It names
+/// the slowest family, and then each family that the names so far do not accept.
+fn implied_baseline(flavors: &[PlannedFlavor], catalog: &Catalog, notices: &mut Notices) -> Option<Baseline> {
     let mut machines: Vec<(Machine, f64)> = Vec::new();
-    for PlannedFlavor { node, .. } in flavors.iter().filter(|flavor| flavor.has_plain_pods || flavor.gpu.is_none()) {
-        let Some(scored) = node.machine.and_then(|machine| Some((machine, machine.family.score?))) else {
-            say(
-                "note",
-                format_args!("no baseline is set, as {} has no CPU score; a MachineFamily can give it one", node.name),
-            );
+    for flavor in flavors.iter().filter(|flavor| flavor.has_cpu_only_pods || flavor.gpu.is_none()) {
+        let NodeCandidate { name, machine, .. } = flavor.largest_node;
+        let Some(scored) = machine.and_then(|machine| Some((machine, machine.family.score?))) else {
+            notices
+                .note(format_args!("no baseline is set, as {name} has no CPU score; a MachineFamily can give it one"));
             return None;
         };
         machines.push(scored);
     }
     machines.sort_by(|a, b| a.1.total_cmp(&b.1));
-    let (mut names, mut baseline) = (Vec::new(), None::<Baseline>);
+    let mut names = Vec::new();
+    let mut baseline: Option<Baseline> = None;
     for (machine, _) in machines {
         if baseline.as_ref().is_none_or(|baseline| baseline.shortfall(machine).is_some()) {
             names.push(catalog.unique_name(machine.family));

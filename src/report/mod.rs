@@ -11,6 +11,7 @@ pub use text::write_entries;
 
 use crate::finding::{Finding, Severity};
 use crate::manifest::{self, Origin, Position};
+use crate::text::counted;
 
 /// A finding, and where it is if its object came from a file.
 #[derive(Debug)]
@@ -73,18 +74,13 @@ impl Report<'_> {
             (self.count(Severity::Warn), "warning"),
             (self.errors.len(), "unreadable input"),
         ];
-        let found: Vec<_> = counts.iter().filter(|(n, _)| *n > 0).map(|&(n, noun)| counted(n, noun)).collect();
-        match (self.checked, found.is_empty()) {
+        let found: Vec<_> = counts.iter().filter(|(n, _)| *n > 0).map(|&(n, noun)| counted(n as u64, noun)).collect();
+        match (self.checked as u64, found.is_empty()) {
             (0, true) => "Nothing to check: the input has no Kueue object, policy or workload.".to_owned(),
             (checked, true) => format!("Checked {}: no findings.", counted(checked, "object")),
             (checked, false) => format!("Checked {}: {}.", counted(checked, "object"), found.join(", ")),
         }
     }
-}
-
-/// `1 error`, `2 errors`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// The word that compilers, SARIF and GitHub share for a severity.

@@ -10,10 +10,11 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use serde_json::json;
 
-use super::{check, output};
+use super::input::{InputArgs, exit_status};
+use super::output;
 use crate::admission;
 use crate::finding::Severity;
-use crate::input::{Content, InputArgs, Item, Named};
+use crate::input::{Content, Item, Named, item_findings};
 use crate::k8s::annotation;
 use crate::kueue::{LocalQueue, QUEUE_LABEL};
 use crate::placement::Placement;
@@ -42,13 +43,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     ensure!(!items.is_empty() || !input.errors.is_empty(), "the input has no workload or queue to explain");
     let findings = items
         .iter()
-        .flat_map(|item| check::judge(item, cluster).into_iter().map(|finding| (item.origin.as_ref(), finding)));
+        .flat_map(|item| item_findings(item, cluster).into_iter().map(|finding| (item.origin.as_ref(), finding)));
     let entries = Entry::locate(findings.collect());
     output::print(|out| {
         items.iter().try_for_each(|item| explain(item, cluster, out))?;
         report::write_entries(&entries, out)
     })?;
-    Ok(input.status(entries.iter().any(|entry| entry.finding.severity == Severity::Deny)))
+    Ok(exit_status(&input, entries.iter().any(|entry| entry.finding.severity == Severity::Deny)))
 }
 
 /// A LocalQueue with no baseline of its own or of its namespace would only repeat its ClusterQueue.

@@ -11,9 +11,8 @@ use super::fate::Fate;
 use crate::finding::ObjectRef;
 use crate::kueue::{ClusterQueue, FlavorQuotas};
 use crate::placement::{GroupCandidates, Placement, PodSetPlacement, QueueLookup};
-use crate::report::counted;
 use crate::snapshot::{EffectiveBaseline, FlavorMachines, Snapshot};
-use crate::text::{listed, printable};
+use crate::text::{counted, listed, printable};
 use crate::workload::Role;
 
 const BAR_CELLS: usize = 20;
@@ -49,7 +48,7 @@ impl Page<'_> {
             writeln!(self.out)?;
             self.line(
                 2,
-                format_args!("Pod set {}: {} with {requests}", pod_set.name, counted(pod_set.count as usize, "pod")),
+                format_args!("Pod set {}: {} with {requests}", pod_set.name, counted(pod_set.count.into(), "pod")),
             )?;
             self.baselines(4, &placed.baseline, placement.baseline.sources.len())?;
             placed.requested().try_for_each(|group| self.group(group, placed, placement))?;

@@ -4,11 +4,11 @@ use std::io::{self, Write};
 
 use serde_json::{Map, Value, json};
 
-use super::Proposal;
 use crate::cli::columns;
+use crate::plan::Proposal;
 use crate::plan::packing::NodeResource;
 
-/// Sums of prices carry floating-point dust. No price has this many decimals.
+/// Rounds to nine decimals, which is more than any price has, to drop the floating-point error of a sum.
 fn rounded(dollars: f64) -> f64 {
     (dollars * 1e9).round() / 1e9
 }

@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use super::{Proposal, Strategy};
-use crate::cli::columns::{self, BOLD, DIM, counted, dollars, grouped};
+use crate::cli::columns::{self, BOLD, DIM, dollars};
 use crate::plan::packing::{MIB, NodeResource, ResourceVector};
-use crate::text::printable;
+use crate::plan::{Proposal, Strategy};
+use crate::text::{counted, grouped, printable};
 
 const HOURS_A_MONTH: f64 = 730.0;
 const BAR_WIDTH: usize = 10;
@@ -67,13 +67,16 @@ fn write_pools(out: &mut dyn Write, proposal: &Proposal) -> io::Result<()> {
 fn write_strategies(out: &mut dyn Write, proposal: &Proposal) -> io::Result<()> {
     let rows = proposal.plans.iter().filter_map(|(strategy, plan)| {
         let plan = plan.as_ref().ok()?;
-        let difference = match *strategy == proposal.strategy {
-            true => "this plan".to_owned(),
-            false => format!("{:+.1}%", 100.0 * (plan.cost / proposal.plan.cost - 1.0)),
+        let difference = if *strategy == proposal.strategy {
+            "this plan".to_owned()
+        } else {
+            format!("{:+.1}%", 100.0 * (plan.cost / proposal.plan.cost - 1.0))
         };
-        let only = plan.groups.first().filter(|_| *strategy == Strategy::SingleType);
-        let only = only.map(|group| proposal.candidates[group.node_type].name.clone()).unwrap_or_default();
-        Some(vec![strategy.name().to_owned(), grouped(plan.nodes()), dollars(plan.cost), difference, only])
+        let only_type = match (strategy, plan.groups.first()) {
+            (Strategy::SingleType, Some(group)) => proposal.candidates[group.node_type].name.clone(),
+            _ => String::new(),
+        };
+        Some(vec![strategy.name().to_owned(), grouped(plan.nodes()), dollars(plan.cost), difference, only_type])
     });
     columns::table(out, &["STRATEGY", ">NODES", ">COST/H", ">DIFFERENCE", ""], rows)?;
     let mut failures =

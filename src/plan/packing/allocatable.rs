@@ -13,7 +13,7 @@ const DEFAULT_MAX_PODS: u64 = 110;
 const AKS_MAX_PODS: u64 = 250;
 
 /// A platform's formula.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reservations {
     /// EKS node groups and Karpenter on AWS
     Eks,
@@ -22,7 +22,6 @@ pub enum Reservations {
     /// GKE node pools created on 1.36 or earlier
     Gke,
     /// GKE node pools created on 1.37 or later
-    #[value(name = "gke-1.37")]
     Gke137,
     /// AKS 1.29 or later
     Aks,

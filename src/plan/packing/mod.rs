@@ -16,7 +16,7 @@ mod tests;
 use fixedbitset::FixedBitSet;
 
 pub use amounts::{GIB, MIB, NodeResource, ResourceVector};
-pub use cheapest::{Cheapest, EFFORT, Progress};
+pub use cheapest::{Cheapest, EFFORT, Observer, Progress};
 pub use problem::Problem;
 
 /// The most pods in one plan: over ten times what Kubernetes supports in a cluster.
@@ -72,7 +72,7 @@ pub struct Plan {
 }
 
 /// Why there is no plan.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     /// Some pods fit no node; one sentence for each pod set.
     #[error("{}", .0.join("; "))]

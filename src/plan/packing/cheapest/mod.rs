@@ -18,8 +18,8 @@ mod search;
 mod simplex;
 
 use self::bound::{resource_values, total};
-pub use self::budget::Progress;
-use self::budget::{Budget, Observer};
+use self::budget::Budget;
+pub use self::budget::{Observer, Progress};
 use self::dive::Dive;
 use self::greedy::Greedy;
 use self::relaxation::DEPTHS;

@@ -1,0 +1,57 @@
+//! The arguments that say where a command's objects come from, and the exit status of a verdict on those objects.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::options::EngineArgs;
+use super::{COULD_NOT_RUN, output};
+use crate::input::{self, ClusterOptions, Input, LoadOptions, Named, Purpose};
+
+#[derive(Debug, clap::Args)]
+pub struct InputArgs {
+    /// A YAML or JSON file, a folder of them, or - for standard input
+    #[arg(value_name = "PATH", required_unless_present = "cluster")]
+    pub paths: Vec<PathBuf>,
+    /// Read the live cluster's objects beneath the files; with no PATH, work on the cluster itself
+    #[arg(long)]
+    cluster: bool,
+    /// The kubeconfig context to use
+    #[arg(long, value_name = "NAME", requires = "cluster")]
+    context: Option<String>,
+    /// The kubeconfig file to use, instead of KUBECONFIG or ~/.kube/config
+    #[arg(long, value_name = "FILE", requires = "cluster")]
+    kubeconfig: Option<PathBuf>,
+    /// The namespace of objects that name none; with no PATH, the only one to look in
+    #[arg(short, long, value_name = "NAME")]
+    namespace: Option<String>,
+    #[command(flatten)]
+    engine: EngineArgs,
+}
+
+impl InputArgs {
+    pub fn load_options(&self) -> LoadOptions {
+        let cluster = ClusterOptions { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() };
+        LoadOptions {
+            paths: self.paths.clone(),
+            cluster: self.cluster.then_some(cluster),
+            namespace: self.namespace.clone(),
+            ..self.engine.load_options()
+        }
+    }
+
+    /// Loads the objects to check, and prints the loader's notices.
+    pub fn load(&self) -> Result<Input, input::Error> {
+        self.load_with(&self.paths, &[])
+    }
+
+    /// Loads as [`Self::load`] does, for a command whose PATH arguments are a mix of `paths` and `named` objects.
+    pub fn load_with(&self, paths: &[PathBuf], named: &[Named]) -> Result<Input, input::Error> {
+        let options = LoadOptions { paths: paths.to_vec(), named: named.to_vec(), ..self.load_options() };
+        output::with_notices(|notices| input::load(Purpose::Check, options, notices))
+    }
+}
+
+/// Returns 2 if a file could not be read, since the verdict is then incomplete; else 1 if something is `refused`.
+pub fn exit_status(input: &Input, refused: bool) -> ExitCode {
+    ExitCode::from(if input.errors.is_empty() { refused.into() } else { COULD_NOT_RUN })
+}

@@ -1,0 +1,173 @@
+//! The steps of loading: the live cluster, then the files, then the objects that were asked for by name.
+
+use std::collections::HashMap;
+
+use super::live::Live;
+use super::{Content, Error, Input, Item, LoadOptions, Named, Notices, PodSource, Purpose};
+use super::{item, json, load_catalog, pod_source, schema};
+use crate::k8s::FieldPath;
+use crate::manifest::{self, Cause, Document, Origin};
+use crate::snapshot::{Key, Kind, Snapshot};
+
+/// Reads everything that `options` names.
+pub fn load(purpose: Purpose, options: LoadOptions, notices: &mut Notices) -> Result<Input, Error> {
+    let LoadOptions { paths, texts, cluster, namespace, named, catalog_overlays, settings } = options;
+    let snapshot = Snapshot::new(load_catalog(&catalog_overlays)?, settings);
+    let live = cluster.map(Live::connect).transpose()?;
+    let default_namespace = live.as_ref().map_or("default", Live::default_namespace);
+    let input = Input {
+        snapshot,
+        live_snapshot: None,
+        namespace: namespace.as_deref().unwrap_or(default_namespace).to_owned(),
+        items: Vec::new(),
+        pod_sources: Vec::new(),
+        errors: Vec::new(),
+    };
+    let mut loader = Loader { purpose, input, notices, placeholders: Vec::new(), first_unreadable: None };
+
+    if let Some(live) = &live {
+        let is_only_input = paths.is_empty() && texts.is_empty() && named.is_empty();
+        loader.read_cluster(live, namespace.as_deref(), is_only_input)?;
+    }
+    let mut errors = manifest::read(&paths, |document| loader.add_document(document));
+    for text in texts {
+        errors.extend(manifest::parse(text, |document| loader.add_document(document)).err());
+    }
+    let mut input = loader.finish(errors)?;
+
+    if !named.is_empty() {
+        let found = named.iter().map(|named| find_named(&mut input, named, live.as_ref()));
+        input.items = found.collect::<Result<_, _>>()?;
+    }
+    Ok(input)
+}
+
+struct Loader<'a> {
+    purpose: Purpose,
+    input: Input,
+    notices: &'a mut Notices,
+    /// The fields that hold an unrendered template. Their lines are looked up together, in one more pass a file.
+    placeholders: Vec<(Origin, FieldPath)>,
+    /// The first object that does not have the form of its kind. Only [`Purpose::Serve`] records one.
+    first_unreadable: Option<Error>,
+}
+
+impl Loader<'_> {
+    /// Reads the cluster's configuration, and the workloads that the purpose needs from `only_namespace` or from all.
+    /// The cluster's own objects are checked only if it `is_only_input`; otherwise they are the files' background.
+    fn read_cluster(&mut self, live: &Live, only_namespace: Option<&str>, is_only_input: bool) -> Result<(), Error> {
+        let checks_cluster = self.purpose == Purpose::Check && is_only_input;
+        let mut items = live.configuration(self.notices)?;
+        if checks_cluster {
+            items.extend(live.unfinished_workloads(only_namespace)?);
+        }
+        if self.purpose == Purpose::Plan {
+            self.input.pod_sources = live.pod_sources(only_namespace)?;
+        }
+        for item in items {
+            item.add_to(&mut self.input.snapshot);
+            let is_in_scope = match (only_namespace, item.object.namespace.as_deref()) {
+                (Some(wanted), Some(actual)) => wanted == actual,
+                _ => true,
+            };
+            if checks_cluster && is_in_scope {
+                self.input.items.push(item);
+            }
+        }
+        self.input.live_snapshot = Some(self.input.snapshot.clone());
+        Ok(())
+    }
+
+    fn add_document(&mut self, document: Document) {
+        let kind = match self.purpose {
+            Purpose::Check | Purpose::Plan => item::kind_of(&document),
+            // The server holds what it would watch in a cluster: no workload, and no misspelt kind.
+            Purpose::Serve => Kind::of(&document.api_version, &document.kind),
+        };
+        match kind {
+            None | Some(Kind::Workload(_)) if self.purpose == Purpose::Plan => self.add_pod_source(document),
+            Some(kind) => self.add_object(kind, document),
+            None => {}
+        }
+    }
+
+    fn add_object(&mut self, kind: Kind, Document { json, origin, .. }: Document) {
+        let json = item::with_namespace(kind, json, &self.input.namespace);
+        let (mut item, parse_error) = Item::parse(kind, &json);
+        if self.purpose == Purpose::Check {
+            item.malformed.extend(schema::findings(kind, &item.object, &json));
+            if let Some(field) = item.placeholder(&json) {
+                self.placeholders.push((origin, field));
+                return;
+            }
+        }
+        item.add_to(&mut self.input.snapshot);
+        match (self.purpose, parse_error) {
+            (Purpose::Check, _) => self.input.items.push(Item { origin: Some(origin), ..item }),
+            (Purpose::Serve, Some(error)) => {
+                self.first_unreadable.get_or_insert(Error::UnreadableObject { origin, error });
+            }
+            (Purpose::Serve | Purpose::Plan, _) => {}
+        }
+    }
+
+    fn add_pod_source(&mut self, Document { api_version, kind, json, origin }: Document) {
+        if pod_source::is_known(&api_version, &kind) {
+            self.input.pod_sources.extend(PodSource::new(&api_version, &kind, json, Some(origin.to_string())));
+        } else if json::has_containers(&json::tree(&json)) {
+            self.notices.note(format_args!("{origin}: the pods of the unknown kind {kind} are not counted"));
+        }
+    }
+
+    /// Reports the files that could not be read, or fails on them, as the purpose asks.
+    fn finish(mut self, mut errors: Vec<manifest::Error>) -> Result<Input, Error> {
+        let placeholders: Vec<_> = self.placeholders.iter().map(|(origin, field)| (origin, field)).collect();
+        for position in manifest::locate(&placeholders) {
+            errors.push(manifest::Error { file: position.file, line: Some(position.line), cause: Cause::Template });
+        }
+        let failure = match self.purpose {
+            Purpose::Check => None,
+            // The last error ends the run, after the others have been reported.
+            Purpose::Plan => errors.pop().map(Error::File),
+            Purpose::Serve => std::mem::take(&mut errors).into_iter().next().map(Error::File).or(self.first_unreadable),
+        };
+        for error in &errors {
+            self.notices.error(error);
+        }
+        if let Some(failure) = failure {
+            return Err(failure);
+        }
+        note_redefinitions(&self.input.items, self.notices);
+        self.input.errors = errors;
+        Ok(self.input)
+    }
+}
+
+/// Points out each queue, flavor or other configuration object that the files define twice, in different ways.
+fn note_redefinitions(items: &[Item], notices: &mut Notices) {
+    let mut latest = HashMap::new();
+    for item in items {
+        let (Content::Config(content), Some(origin)) = (&item.content, &item.origin) else { continue };
+        let object = &item.object;
+        let Some((earlier_content, earlier_origin)) = latest.insert(object, (content, origin)) else { continue };
+        if earlier_content != content {
+            notices.note(format_args!(
+                "{object} at {origin} replaces the one at {earlier_origin} for the objects that use it"
+            ));
+        }
+    }
+}
+
+/// Finds an object in the files, else in the cluster. The controller of a live workload is added to the snapshot.
+fn find_named(input: &mut Input, named: &Named, live: Option<&Live>) -> Result<Item, Error> {
+    let key = Key::new(named.kind, Some(&input.namespace), &named.name);
+    if let Some(item) = input.items.iter().rfind(|item| item.object == key.reference()) {
+        return Ok(item.clone());
+    }
+    let Some(live) = live else { return Err(Error::NotInFiles(key)) };
+    let Some(item) = live.get(&key)? else { return Err(Error::NotInCluster(key)) };
+    if let Some(owner) = live.owner_of(&item)? {
+        owner.add_to(&mut input.snapshot);
+    }
+    Ok(item)
+}
