@@ -1,6 +1,7 @@
 //! The `karpenter` strategy's heap against sorting the in-flight nodes again for each pod.
 //!
-//! `cargo bench --features internals --bench karpenter` fails unless both give one plan and the heap is five times faster.
+//! `cargo bench --features internals --bench karpenter` fails unless both give one plan and the heap is five times
+//! faster.
 
 use std::time::Instant;
 

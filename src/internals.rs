@@ -2,7 +2,7 @@
 
 pub use crate::dev::fuzz::target as fuzz_target;
 
-/// The planner, for `benches/karpenter.rs`.
+/// The packing strategies, for `benches/karpenter.rs`.
 pub mod packing {
     pub use crate::plan::packing::{GIB, IdenticalPods, MIB, NodeType, Problem, ResourceVector};
 }

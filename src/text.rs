@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::{Display, Write};
 
-/// Text with its control and direction-changing characters escaped, so that it is safe on one line of any output.
+/// Escapes control and direction-changing characters, so that the text is safe on one line of any output.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let unsafe_char = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !text.contains(unsafe_char) {
@@ -16,7 +16,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     escaped.into()
 }
 
-/// At most `limit` characters of `text`, with an ellipsis where it was cut.
+/// Returns at most `limit` characters of `text`, with an ellipsis where it was cut.
 pub fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return text.into();
@@ -27,7 +27,8 @@ pub fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
     }
 }
 
-/// `a`, `a and b`, or `a, b and c`; past eight items, how many more there are.
+/// Writes a list as `a`, `a and b`, or `a, b and c`. A long list gives its first eight items and how many more there
+/// are.
 pub fn listed<T: Display>(items: impl IntoIterator<Item = T>, conjunction: &str) -> String {
     const SHOWN: usize = 8;
     let items: Vec<T> = items.into_iter().collect();
@@ -53,14 +54,14 @@ pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
 }
 
-/// The candidate that `typed` is most likely a slip for, if any is close.
+/// Returns the candidate that was most likely meant by `typed`, if any is close.
 pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = shortened(typed, 300).to_lowercase();
     let allowed = (typed.len() / 3).clamp(1, 4);
     let near = candidates.into_iter().filter(|candidate| candidate.len().abs_diff(typed.len()) <= allowed);
     let scored = near.map(|candidate| {
         let lower = candidate.to_lowercase();
-        // `l` and `1` for `i` are the slips that machine names invite.
+        // In machine names such as c6i, `i` is easily misread as `l` or `1`.
         let lookalike = lower.replace(['l', '1'], "i") == typed.replace(['l', '1'], "i");
         let prefix = lower.bytes().zip(typed.bytes()).take_while(|(a, b)| a == b).count();
         ((strsim::osa_distance(&typed, &lower), !lookalike, std::cmp::Reverse(prefix)), candidate)

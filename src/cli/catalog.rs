@@ -142,7 +142,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn show(catalog: &Catalog, name: &str, format: CatalogFormat) -> anyhow::Result<()> {
     let machine = catalog.lookup(name, Clouds::default())?;
     let family = machine.family;
-    if machine.size.is_none() && !name.rsplit('/').next().is_some_and(|name| name.eq_ignore_ascii_case(&family.name)) {
+    let names_family = name.rsplit('/').next().is_some_and(|name| name.eq_ignore_ascii_case(&family.name));
+    if machine.size.is_none() && !names_family {
         say("note", format_args!("the catalog does not list the size {name}; this is its family"));
     }
     let mut types: Vec<&MachineType> = family.types.iter().collect();

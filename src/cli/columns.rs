@@ -29,13 +29,13 @@ pub fn table(out: &mut dyn Write, header: &[&str], rows: impl IntoIterator<Item 
     Ok(())
 }
 
-/// A bar of `width` cells, filled to `share` of the way.
+/// Draws a bar of `width` cells, filled to `share` of the way.
 pub fn bar(share: f64, width: usize) -> String {
     let filled = ((share * width as f64).round() as usize).min(width);
     "█".repeat(filled) + &"░".repeat(width - filled)
 }
 
-/// A figure, or a dash where it is unknown.
+/// Returns a figure, or a dash where it is unknown.
 pub fn or_dash(figure: Option<impl ToString>) -> String {
     figure.map_or("-".to_owned(), |figure| figure.to_string())
 }
@@ -44,12 +44,12 @@ pub fn score(score: Option<f64>) -> String {
     or_dash(score.map(|score| format!("{score:.1}")))
 }
 
-/// Mebibytes as gibibytes, to two decimals at most.
+/// Writes mebibytes as gibibytes, to two decimals at most.
 pub fn gib(mib: u32) -> String {
     format!("{} GiB", (f64::from(mib) / 10.24).round() / 100.0)
 }
 
-/// Cents are enough for large sums, while a small machine's hour needs four decimals.
+/// Writes a price. Cents are enough for large sums, while an hour of a small machine needs four decimals.
 pub fn dollars(amount: f64) -> String {
     let cents = (amount * 100.0).round() as u64;
     if amount < 100.0 { format!("${amount:.4}") } else { format!("${}.{:02}", grouped(cents / 100), cents % 100) }

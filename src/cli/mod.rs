@@ -56,7 +56,7 @@ enum Command {
     Completions(completions::Args),
 }
 
-/// `--version` carries the credit that the embedded scores' licence asks for.
+/// Returns the text of `--version`, which carries the credit that the licence of the embedded CPU scores asks for.
 fn long_version() -> &'static str {
     static TEXT: LazyLock<String> = LazyLock::new(|| format!("{}\n{CREDIT}", env!("CARGO_PKG_VERSION")));
     &TEXT

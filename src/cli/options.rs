@@ -9,7 +9,8 @@ use crate::snapshot::Settings;
 
 #[derive(Debug, clap::Args)]
 pub struct CatalogArgs {
-    /// An overlay on the built-in machine catalog, as `catalog import` prints one; of several, the last has the last word
+    /// An overlay on the built-in machine catalog, as `catalog import` prints one; of several, the last has the last
+    /// word
     #[arg(long = "catalog", value_name = "FILE")]
     overlays: Vec<PathBuf>,
 }
@@ -34,7 +35,8 @@ enum PlatformFlag {
 pub struct EngineArgs {
     #[command(flatten)]
     catalog: CatalogArgs,
-    /// Whose family label the nodes carry, where flavors, Nodes and NodePools leave doubt; `generic` lists instance types
+    /// Whose family label the nodes carry, where flavors, Nodes and NodePools leave doubt; `generic` lists instance
+    /// types
     #[arg(long, value_enum, default_value = "auto", ignore_case = true)]
     platform: PlatformFlag,
     /// A resource that counts as an accelerator, beside the built-in ones; a final `*` matches any ending

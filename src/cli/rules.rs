@@ -53,11 +53,14 @@ fn manual(rule: &Rule, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{BOLD}{}{BOLD:#} ({})\n{}.\n", rule.id, default(rule), rule.summary)?;
     let mut in_example = false;
     for line in rule.docs.lines() {
-        match line.strip_prefix("## ") {
-            _ if line.starts_with("```") => in_example = !in_example,
-            _ if in_example => writeln!(out, "    {line}")?,
-            Some(heading) => writeln!(out, "{BOLD}{heading}{BOLD:#}")?,
-            None => writeln!(out, "{line}")?,
+        if line.starts_with("```") {
+            in_example = !in_example;
+        } else if in_example {
+            writeln!(out, "    {line}")?;
+        } else if let Some(heading) = line.strip_prefix("## ") {
+            writeln!(out, "{BOLD}{heading}{BOLD:#}")?;
+        } else {
+            writeln!(out, "{line}")?;
         }
     }
     Ok(())

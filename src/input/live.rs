@@ -57,7 +57,8 @@ impl Live {
                 Ok(Some(listed)) => items.extend(listed),
                 Ok(None) if kind == Kind::ClusterQueue => notices.note("Kueue is not installed in this cluster"),
                 Ok(None) => {}
-                // Nodes and NodePools only refine what is known of a flavor's machines, and many users may not list them.
+                // Nodes and NodePools only refine what is known of a flavor's machines, and many users may not list
+                // them.
                 Err(error) if is_forbidden(&error) && matches!(kind, Kind::Node | Kind::NodePool) => {
                     notices.note(format_args!("you may not list {}, so the webhook may know more", kind.plural()));
                 }

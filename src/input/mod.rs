@@ -56,7 +56,8 @@ pub struct ClusterOptions {
 /// What the objects are loaded for. It decides what is kept beside the snapshot, and which faults end the loading.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Purpose {
-    /// Fills [`Input::items`]. A file that cannot be read goes into [`Input::errors`], and the others are still checked.
+    /// Fills [`Input::items`]. A file that cannot be read goes into [`Input::errors`], and the others are still
+    /// checked.
     Check,
     /// Fills [`Input::pod_sources`], also from kinds that the webhook does not guard, such as DaemonSets. A file that
     /// cannot be read is an error, because a plan for some of the pods would look like a plan for all of them.

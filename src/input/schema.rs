@@ -52,7 +52,8 @@ const RENAMED: [(&str, &str, &str); 5] = [
     ("v1beta2", "parent", "parentName"),
 ];
 
-/// Returns the kind that a document was meant to be, if its `apiVersion` or `kind` is a slip for one of Kueue's or ours.
+/// Returns the kind that a document was meant to be, if its `apiVersion` or `kind` is a slip for one of Kueue's or
+/// ours.
 pub(super) fn intended_kind(api_version: &str, kind: &str) -> Option<Kind> {
     let meant = closest(kind, CHECKED_KINDS.map(Kind::name))?;
     let api_version = api_version.to_lowercase();

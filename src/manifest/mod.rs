@@ -20,26 +20,26 @@ pub use position::{Position, locate};
 pub use source::{Source, has_placeholder};
 
 const MIB: usize = 1 << 20;
-/// A dump of 5,000 Nodes, the most that Kubernetes supports, is about a fifth of this.
+/// The largest file that is read. A dump of 5,000 Nodes, the most that Kubernetes supports, is about a fifth of this.
 const MAX_FILE_BYTES: usize = 512 * MIB;
-/// Counted with aliases expanded. The API server takes 3 MiB.
+/// The largest object that is read, with its aliases expanded. The API server itself takes only 3 MiB.
 const MAX_OBJECT_BYTES: usize = 16 * MIB;
 /// What aliases may add to one file, over all of its objects.
 const MAX_ALIAS_BYTES: usize = 128 * MIB;
-/// Below serde_json's 128, so that whatever is read here can be read again from its JSON.
+/// The deepest nesting that is read. It is below serde_json's limit of 128, so that every object's JSON can be parsed.
 const MAX_DEPTH: usize = 100;
 
 /// One object of the input.
 #[derive(Debug, Clone)]
 pub struct Document {
-    /// Empty if the object has none.
+    /// This is empty if the object has no `apiVersion`.
     pub api_version: SmolStr,
     pub kind: SmolStr,
     pub json: String,
     pub origin: Origin,
 }
 
-/// Where an object was written. It keeps the whole file's text alive.
+/// Where an object was written. An origin keeps the whole file's text alive.
 #[derive(Debug, Clone)]
 pub struct Origin {
     pub source: Arc<Source>,

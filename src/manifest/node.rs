@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
 use serde_json::Number;
 
-/// Collections are shared, so that an alias costs nothing until it is written out.
+/// A YAML value. Collections are shared, so that an alias costs nothing until it is written out.
 #[derive(Clone)]
 pub(super) enum YamlValue<'a> {
     Null,
@@ -21,19 +21,21 @@ pub(super) enum YamlValue<'a> {
 
 pub(super) type YamlFields<'a> = IndexMap<Cow<'a, str>, YamlField<'a>>;
 
+/// The value of a mapping's field, and the bytes of its key.
 #[derive(Clone)]
 pub(super) struct YamlField<'a> {
     pub key: Range<usize>,
     pub value: YamlNode<'a>,
 }
 
+/// A value, and the bytes of the file that it was read from.
 #[derive(Clone)]
 pub(super) struct YamlNode<'a> {
     pub value: YamlValue<'a>,
     pub span: Range<usize>,
-    /// About the length of its JSON.
+    /// The approximate length of the value's JSON.
     pub bytes: usize,
-    /// Levels of collections, itself included.
+    /// How deeply collections are nested in the value: 0 for a scalar, and 1 for a list of scalars.
     pub height: usize,
 }
 
@@ -71,7 +73,7 @@ impl Serialize for YamlNode<'_> {
 }
 
 impl<'a> YamlValue<'a> {
-    /// What an unquoted scalar means to kubectl, which follows YAML 1.1: `no` is false and `010` is 8.
+    /// Returns what an unquoted scalar means to kubectl, which follows YAML 1.1: `no` is false and `010` is 8.
     pub fn of_plain(text: Cow<'a, str>) -> Self {
         match &*text {
             "" | "~" | "null" | "Null" | "NULL" => Self::Null,
@@ -89,7 +91,7 @@ fn number(text: &str) -> Option<Number> {
     let text = text.replace('_', "");
     integer(&text).or_else(|| {
         let float: f64 = text.parse().ok()?;
-        // Go writes 1e3 as 1000, which lets it into a field that takes only integers and strings.
+        // kubectl sends 1e3 as 1000, so the API server accepts it in a field that takes only integers and strings.
         let whole = (float.fract() == 0.0).then(|| Number::from_i128(float as i128)).flatten();
         whole.or_else(|| Number::from_f64(float))
     })
@@ -104,6 +106,10 @@ fn integer(text: &str) -> Option<Number> {
         _ if unsigned.starts_with('0') => (8, unsigned),
         _ => (10, unsigned),
     };
-    let magnitude = i128::from(u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?);
+    // `from_str_radix` would accept a second sign.
+    if digits.starts_with('+') {
+        return None;
+    }
+    let magnitude = i128::from(u64::from_str_radix(digits, radix).ok()?);
     Number::from_i128(if text.starts_with('-') { -magnitude } else { magnitude })
 }

@@ -11,13 +11,13 @@ use crate::k8s::{FieldPath, Segment};
 /// JSON may hold a whole cluster on one line. A line longer than this is not quoted.
 const MAX_QUOTED_BYTES: usize = 2000;
 
-/// A field's place in a file. A field of several lines is known by its first.
+/// A field's place in a file. For a field of several lines, this is its first line.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Position {
     pub file: String,
-    /// Counted from 1.
+    /// Lines are counted from 1.
     pub line: usize,
-    /// Absent on a line that is too long.
+    /// This is None if the line is too long to quote.
     pub quote: Option<Quote>,
 }
 
@@ -30,7 +30,7 @@ pub struct Quote {
 }
 
 impl Position {
-    /// Characters counted from 1, with the end excluded.
+    /// Returns the field's columns, in characters counted from 1, with the end excluded.
     pub fn columns(&self) -> Option<Range<usize>> {
         let Quote { text, field } = self.quote.as_ref()?;
         let column = |offset| Some(text.get(..offset)?.chars().count() + 1);
@@ -38,9 +38,10 @@ impl Position {
     }
 }
 
-/// The position of each wanted field, in the order asked, for one more pass over each file that is named.
+/// Returns the position of each wanted field, in the order asked. Each file that is involved is parsed once more.
 ///
-/// A field that is not written is stood for by the nearest one around it, and the whole object by its name.
+/// A field that is not in the file gets the position of its nearest parent that is. A whole object gets that of its
+/// name.
 pub fn locate(wanted: &[(&Origin, &FieldPath)]) -> Vec<Position> {
     let mut files: HashMap<*const Source, (&Source, HashMap<usize, Vec<_>>)> = HashMap::new();
     let mut spans: Vec<_> = wanted.iter().map(|(origin, _)| origin.offset..origin.offset).collect();
@@ -49,7 +50,7 @@ pub fn locate(wanted: &[(&Origin, &FieldPath)]) -> Vec<Position> {
         objects.entry(origin.offset).or_default().push((*path, span));
     }
     for (source, mut objects) in files.into_values() {
-        // The first pass met the same fault, if there is one, and has reported it.
+        // Any fault in the file was already reported when the file was first read.
         let _ = yaml::objects(source.text(), &mut |object| {
             for (path, span) in objects.remove(&object.span.start).unwrap_or_default() {
                 *span = field_span(object, path.segments()).unwrap_or_else(|| name_span(object));

@@ -13,7 +13,7 @@ use super::{Cause, Error, MAX_FILE_BYTES};
 
 const STDIN: &str = "-";
 
-/// The files under `paths`, each once: in the order given, and by name within a folder.
+/// Returns the files under `paths`, each once: in the order given, and by name within a folder.
 pub(super) fn files(paths: &[PathBuf]) -> Vec<Result<PathBuf, Error>> {
     let mut files = Vec::new();
     for path in paths {
@@ -32,7 +32,8 @@ pub(super) fn files(paths: &[PathBuf]) -> Vec<Result<PathBuf, Error>> {
     files
 }
 
-/// Hidden entries are left out: `.git`, editors' backups, and the second copy that a ConfigMap volume has in `..data`.
+/// Returns the manifests in a folder and its subfolders. Hidden entries are left out: `.git`, editors' backups, and the
+/// second copy that a ConfigMap volume has in `..data`.
 fn walk(folder: &Path) -> impl Iterator<Item = Result<PathBuf, Error>> {
     let entries = WalkDir::new(folder).sort_by_file_name().into_iter();
     entries.filter_entry(|entry| entry.depth() == 0 || !entry.is_hidden()).filter_map(move |entry| match entry {
@@ -48,10 +49,13 @@ fn is_manifest(path: &Path) -> bool {
     path.extension().is_some_and(|found| ["yaml", "yml", "json"].iter().any(|known| found.eq_ignore_ascii_case(known)))
 }
 
-/// Without a leading `./`, which code-scanning services would not match with the repository's files.
+/// Returns a path as messages show it. A leading `./` is dropped, because code-scanning services would not match such
+/// a path with the repository's files.
 fn display_name(path: &Path) -> String {
+    if path == STDIN {
+        return "<stdin>".to_owned();
+    }
     match path.strip_prefix(".") {
-        _ if path == STDIN => "<stdin>".to_owned(),
         Ok(rest) if rest != "" => rest.display().to_string(),
         _ => path.display().to_string(),
     }
@@ -101,7 +105,7 @@ impl Source {
     /// Reads UTF-8, or what a byte-order mark announces.
     pub fn decode(name: String, bytes: &[u8]) -> Result<Self, Error> {
         let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-        // Files joined into one stream bring their own marks along.
+        // Files that were joined into one stream may each start with a byte-order mark.
         let text = text.replace("\n\u{feff}", "\n");
         // A YAML parser takes NUL for the end of its input, and would drop the rest in silence.
         let unreadable = if malformed { text.find(char::REPLACEMENT_CHARACTER) } else { text.find('\0') };
@@ -151,8 +155,9 @@ impl Source {
         Error { file: self.name.clone(), line: Some(self.line_number(offset)), cause }
     }
 
-    /// Template syntax that would explain a syntax error: on its line, or a control line above it, which a parser
-    /// often trips over only later.
+    /// Finds template syntax that would explain a syntax error at `offset`: a placeholder on the same line, or a
+    /// control line such as `{{- if }}` anywhere above, since a parser often fails only some lines after a control
+    /// line.
     fn template_near(&self, offset: usize) -> Option<usize> {
         let line_at = |offset| self.text.get(self.line_range(offset)).unwrap_or_default();
         let is_control = |line: &str| ["{{", "{%", "%{"].iter().any(|mark| line.trim_start().starts_with(mark));

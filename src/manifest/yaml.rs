@@ -34,7 +34,8 @@ pub(super) fn objects<'a>(text: &'a str, each: &mut dyn FnMut(&YamlNode<'a>)) ->
     Ok(())
 }
 
-/// One JSON value is YAML, but several in a row are not: cut after each, and leave the rest as one stream.
+/// Splits `text` into parts that a YAML parser can read. One JSON value is valid YAML but several in a row are not, so
+/// each leading JSON value becomes a part, and the remaining text is the last part.
 fn streams(text: &str) -> Vec<Range<usize>> {
     let mut streams = Vec::new();
     let mut start = 0;
@@ -88,7 +89,8 @@ impl<'a> Reader<'a, '_> {
         }
     }
 
-    /// The next entry of the open collection, if it has one. A closing bracket is added to the collection's span.
+    /// Returns the next entry of the open collection, if it has one. A closing bracket is added to the collection's
+    /// span.
     fn entry(&mut self, collection: &mut Range<usize>) -> Result<Option<Step<'a>>, Fault> {
         match self.next()? {
             (Event::SequenceEnd | Event::MappingEnd, bracket) => {
@@ -101,7 +103,8 @@ impl<'a> Reader<'a, '_> {
         }
     }
 
-    /// Hands over a list's items without keeping them. `list` holds the fields that came before.
+    /// Passes a list's items to the caller without keeping them. `list` holds the list's fields that came before
+    /// `items`.
     fn items(&mut self, list: &YamlFields<'a>) -> Result<(), Fault> {
         while let Some(step) = self.entry(&mut (0..0))? {
             let mut item = self.node(step, 1)?;
@@ -198,7 +201,7 @@ impl<'a> Reader<'a, '_> {
     }
 }
 
-/// Accounts for a collection's new entry.
+/// Adds a new entry's size, depth and span to its collection, and fails if the collection is then over a limit.
 fn grow(parent: &mut YamlNode<'_>, child: &YamlNode<'_>, key_bytes: usize) -> Result<(), Fault> {
     parent.bytes += child.bytes + key_bytes + 1;
     parent.height = parent.height.max(child.height + 1);
@@ -222,7 +225,8 @@ fn merge<'a>(fields: &mut YamlFields<'a>, from: &YamlNode<'a>) -> Result<(), Fau
     Ok(())
 }
 
-/// The API server leaves `kind` and `apiVersion` out of the items of a `NodeList` and its like.
+/// Gives an item the `kind` and `apiVersion` of its list. The API server leaves them out of the items of a `NodeList`
+/// and its like.
 fn inherit_kind<'a>(item: &mut YamlNode<'a>, list: &YamlFields<'a>) {
     let (Some(kind), Some(api_version)) = (list.get("kind"), list.get("apiVersion")) else { return };
     if let YamlValue::Mapping(fields) = &mut item.value

@@ -144,8 +144,8 @@ impl<'a> Parsed<'a> {
         (self.workload.namespace.clone(), self.source.kind.clone(), self.workload.name.clone())
     }
 
-    /// Returns the kinds and names of the object's owners, the nearest first. A ReplicaSet is seldom in the input, so the
-    /// name of its Deployment is worked out from the Pod's `pod-template-hash` label.
+    /// Returns the kinds and names of the object's owners, the nearest first. A ReplicaSet is seldom in the input, so
+    /// the name of its Deployment is worked out from the Pod's `pod-template-hash` label.
     fn owners(&self) -> impl Iterator<Item = (Name, Name)> {
         self.owners.iter().flat_map(|owner| {
             let hash = self.workload.labels.value("pod-template-hash").filter(|_| owner.kind == "ReplicaSet");

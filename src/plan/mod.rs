@@ -60,7 +60,8 @@ pub enum Error {
     NoMachineType { conditions: String },
     #[error("custom shapes are e2 machines, and e2 {shortfall}; lower the baseline or leave out --custom-shapes")]
     CustomShapesBelowBaseline { shortfall: String },
-    /// Some pods fit no node. `misfits` has a sentence for each set of pods, and `baseline` is set if it ruled out types.
+    /// Some pods fit no node. `misfits` has a sentence for each set of pods, and `baseline` is set if it ruled out
+    /// types.
     #[error("no node fits: {}", misfits.join("; "))]
     NoNodeFits { misfits: Vec<String>, baseline: Option<String> },
     #[error(transparent)]

@@ -69,8 +69,8 @@ impl<'a> PlannedQueue<'a> {
         ["cpu", "memory"].into_iter().chain(vendors.into_iter().map(GpuVendor::resource)).collect()
     }
 
-    /// Returns the architecture to label `flavor` with. No flavor gets one unless all can, because Kueue honours a job's
-    /// selector only if every flavor of a group has the same label keys.
+    /// Returns the architecture to label `flavor` with. No flavor gets one unless all can, because Kueue honours a
+    /// job's selector only if every flavor of a group has the same label keys.
     pub fn arch_label(&self, flavor: &PlannedFlavor) -> Option<Arch> {
         let arch = |flavor: &PlannedFlavor| flavor.largest_node.machine?.family.arch;
         if self.flavors.iter().all(|other| arch(other).is_some()) { arch(flavor) } else { None }

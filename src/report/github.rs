@@ -23,11 +23,12 @@ pub(super) fn write(report: &Report<'_>, out: &mut dyn Write) -> io::Result<()> 
     writeln!(out, "{}", report.summary())
 }
 
-/// A raw line break would let the text start a command of its own.
+/// Escapes the message of a workflow command. A raw line break would let the text start a command of its own.
 fn data(text: &str) -> String {
     text.split('\n').map(|line| printable(line).replace('%', "%25")).collect::<Vec<_>>().join("%0A")
 }
 
+/// Escapes the value of a workflow command's property, which `:` and `,` would end.
 fn property(text: &str) -> String {
     data(text).replace(':', "%3A").replace(',', "%2C")
 }

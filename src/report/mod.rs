@@ -30,13 +30,13 @@ impl Entry {
     }
 }
 
-/// The outcome of one run.
+/// The result of one run of `check`.
 #[derive(Debug)]
 pub struct Report<'a> {
     pub entries: Vec<Entry>,
     /// The files that could not be read. They are on standard error already; formats for machines repeat them.
     pub errors: &'a [manifest::Error],
-    /// How many objects were judged.
+    /// How many objects were checked.
     pub checked: usize,
 }
 
@@ -58,7 +58,7 @@ impl Report<'_> {
         self.entries.iter().filter(|entry| entry.finding.severity == severity).count()
     }
 
-    /// Text is always styled: `out` drops the styles where they are not wanted.
+    /// Writes the report. The text format always has colours and styles, which `out` drops where they are not wanted.
     pub fn write(&self, format: ReportFormat, out: &mut dyn Write) -> io::Result<()> {
         match format {
             ReportFormat::Text => text::write(self, out),
@@ -83,7 +83,7 @@ impl Report<'_> {
     }
 }
 
-/// The word that compilers, SARIF and GitHub share for a severity.
+/// Returns the word that compilers, SARIF and GitHub share for a severity.
 fn level(severity: Severity) -> &'static str {
     match severity {
         Severity::Deny => "error",
@@ -91,7 +91,7 @@ fn level(severity: Severity) -> &'static str {
     }
 }
 
-/// A finding as one text that is complete without its source line.
+/// Returns a finding as one text that is complete without its source line.
 fn standalone(finding: &Finding) -> String {
     let Finding { object, field, message, help, .. } = finding;
     let field = if field.segments().is_empty() { String::new() } else { format!(", {field}") };

@@ -22,7 +22,7 @@ pub(super) fn write(report: &Report<'_>, out: &mut dyn Write) -> io::Result<()> 
     }
 }
 
-/// The findings alone, for a command whose own output is something else.
+/// Writes the findings without a summary, for a command whose own output is something else.
 pub fn write_entries(entries: &[Entry], out: &mut dyn Write) -> io::Result<()> {
     entries.iter().try_for_each(|entry| writeln!(out, "{}\n", Renderer::styled().render(&[group(entry)])))
 }
@@ -50,7 +50,7 @@ fn group(Entry { finding, position }: &Entry) -> Group<'_> {
     group.element(Level::HELP.with_name("fix").message(&finding.help))
 }
 
-/// Keeps every byte offset, which the underline relies on.
+/// Replaces control characters with question marks, one for each byte, so that the offsets of the underline stay right.
 fn blank_controls(line: &str) -> String {
     let mut shown = String::with_capacity(line.len());
     for character in line.chars() {

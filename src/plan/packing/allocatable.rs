@@ -5,14 +5,14 @@ use super::{GIB, MIB, ResourceVector};
 /// Each step is how many vCPUs it spans and how many thousandths of a per cent are reserved of them.
 const CPU_EKS_GKE: [(u64, u64); 4] = [(1, 6000), (1, 1000), (2, 500), (u64::MAX, 250)];
 const CPU_AKS: [(u64, u64); 4] = [(1, 6000), (1, 4000), (2, 2000), (u64::MAX, 1000)];
-/// The same for GiB of memory.
+/// Each step is how many GiB of memory it spans and how many thousandths of a per cent are reserved of them.
 const MEMORY: [(u64, u64); 5] = [(4, 25_000), (4, 20_000), (8, 10_000), (112, 6000), (u64::MAX, 2000)];
-/// Kubernetes' own default.
+/// Kubernetes' default limit on the pods of one node.
 const DEFAULT_MAX_PODS: u64 = 110;
-/// With AKS's default network, the overlay.
+/// AKS's pod limit with its default network, the overlay.
 const AKS_MAX_PODS: u64 = 250;
 
-/// A platform's formula.
+/// A platform's formula for what it reserves on each node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reservations {
     /// EKS node groups and Karpenter on AWS
@@ -37,7 +37,7 @@ pub struct Hardware {
     pub gpus: u64,
     pub arm: bool,
     pub shared_core: bool,
-    /// The pods for which its network interfaces have addresses, on AWS.
+    /// On AWS, the number of pods for which the machine's network interfaces have addresses.
     pub addressable_pods: Option<u64>,
 }
 
@@ -45,13 +45,13 @@ pub struct Hardware {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Breakdown {
     pub size: ResourceVector,
-    /// Lost to the hypervisor and the kernel before the kubelet counts.
+    /// What the hypervisor and the kernel take before the kubelet measures the node's capacity.
     pub kernel: ResourceVector,
-    /// Kept for the kubelet and the container runtime.
+    /// What is kept for the kubelet and the container runtime.
     pub reserved: ResourceVector,
     /// The hard eviction threshold.
     pub eviction: ResourceVector,
-    /// Requested by the pods that run on every node.
+    /// What the pods that run on every node request.
     pub system: ResourceVector,
 }
 
@@ -89,7 +89,7 @@ impl Reservations {
         };
         let by_size = if memory < GIB { 255 * MIB } else { stepped(memory, GIB, &MEMORY).next_multiple_of(MIB) };
         let reserved_memory = match self {
-            // Amazon Linux goes by the interfaces even when the pod limit is overridden.
+            // Amazon Linux counts the pods that the network interfaces allow, even when the pod limit is overridden.
             Self::Eks => (255 + 11 * addressable) * MIB,
             Self::EksAuto => (255 + 11 * pods) * MIB,
             Self::Gke | Self::KarpenterAzure => by_size,
@@ -106,7 +106,7 @@ impl Reservations {
     }
 }
 
-/// A share of `amount` that falls in steps, like an income tax in reverse.
+/// Returns the reserved part of `amount`. Each step takes its own rate of the next so many `unit`s of the amount.
 fn stepped(mut amount: u64, unit: u64, steps: &[(u64, u64)]) -> u64 {
     let shares = steps.iter().map(|&(span, rate)| {
         let part = amount.min(span.saturating_mul(unit));
@@ -116,7 +116,8 @@ fn stepped(mut amount: u64, unit: u64, steps: &[(u64, u64)]) -> u64 {
     shares.sum::<u128>() as u64
 }
 
-/// The cluster autoscaler's estimate for Container-Optimized OS, rounded up to a mebibyte.
+/// Returns the cluster autoscaler's estimate of the kernel's memory on Container-Optimized OS, rounded up to a
+/// mebibyte.
 fn gce_kernel(memory: u64) -> u64 {
     let bounce_buffers = if memory > 3 * GIB { 64 * MIB } else { 0 };
     let small_machine = if memory <= 8 * GIB { 8 * MIB } else { 0 };

@@ -58,22 +58,22 @@ impl ResourceVector {
     /// The pod limit of a node that has none.
     pub const NO_POD_LIMIT: u64 = u64::MAX;
 
-    /// Millicores, bytes, GPUs and pods.
+    /// Takes millicores, bytes, GPUs and pods.
     pub const fn new(cpu: u64, memory: u64, gpus: u64, pods: u64) -> Self {
         Self([cpu, memory, gpus, pods])
     }
 
-    /// Whether this is at least `other` in every resource.
+    /// Whether `self` is at least `other` in every resource.
     pub fn holds(self, other: Self) -> bool {
         self.0.iter().zip(other.0).all(|(have, need)| *have >= need)
     }
 
-    /// How many times `pod` fits.
+    /// Returns how many times `pod` fits into `self`.
     pub fn fits(self, pod: Self) -> u64 {
         self.0.iter().zip(pod.0).filter_map(|(have, need)| have.checked_div(need)).min().unwrap_or(u64::MAX)
     }
 
-    /// This, `count` times over.
+    /// Multiplies each amount by `count`.
     pub fn times(self, count: u64) -> Self {
         Self(self.0.map(|amount| amount.saturating_mul(count)))
     }
@@ -83,7 +83,7 @@ impl ResourceVector {
         Self(std::array::from_fn(|resource| combine(self.0[resource], other.0[resource])))
     }
 
-    /// Each resource as a part of `whole`; zero where `whole` has none.
+    /// Returns each amount as a fraction of `whole`, or zero where `whole` has none.
     pub fn shares(self, whole: Self) -> [f64; 4] {
         std::array::from_fn(|r| if whole.0[r] == 0 { 0.0 } else { self.0[r] as f64 / whole.0[r] as f64 })
     }

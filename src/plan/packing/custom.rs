@@ -20,7 +20,7 @@ pub struct Terms {
     pub max_pods: Option<u64>,
 }
 
-/// Every shape: its name, where its capacity goes, and its dollars an hour.
+/// Returns the name, the breakdown of capacity and the dollars an hour of every custom machine that GKE sells.
 pub fn shapes(terms: Terms) -> impl Iterator<Item = (String, Breakdown, f64)> {
     (2..=MAX_VCPUS).step_by(2).flat_map(move |vcpus| {
         (vcpus * GIB / 2..=MAX_MEMORY.min(vcpus * 8 * GIB)).step_by(MEMORY_STEP).map(move |memory| {

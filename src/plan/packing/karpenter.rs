@@ -14,7 +14,8 @@ struct InFlight {
     requests: ResourceVector,
     pods: PodCounts,
     count: u64,
-    /// The cheapest offer that holds it. More pods can only move this on, since offers are in order of price.
+    /// The cheapest offer that holds the node's pods. Offers are in order of price, so more pods can only raise the
+    /// index.
     offer: usize,
 }
 
@@ -58,7 +59,7 @@ impl Problem<'_> {
     pub(super) fn emptiest_first(&self, demand: &[(usize, u64)]) -> Fleet {
         let mut nodes: Vec<InFlight> = Vec::new();
         let mut emptiest: BinaryHeap<Reverse<(u64, usize)>> = BinaryHeap::new();
-        // A node that refuses one pod refuses its equals too, so it leaves the heap until the shape changes.
+        // A node that refuses one pod refuses every pod of that shape, so it leaves the heap until the shape changes.
         let mut refused = Vec::new();
         for &(shape, count) in demand {
             for _ in 0..count {
@@ -81,7 +82,8 @@ impl Problem<'_> {
         launch(nodes)
     }
 
-    /// The same plan found by sorting the nodes again for each pod: the yardstick for the heap.
+    /// Finds the plan of [`Self::karpenter`] by sorting the nodes again for each pod. Tests and a benchmark compare the
+    /// two.
     #[cfg(any(test, feature = "internals"))]
     pub fn karpenter_by_sorting(&self) -> Result<Plan, Error> {
         let mut nodes: Vec<InFlight> = Vec::new();

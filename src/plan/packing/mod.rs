@@ -1,4 +1,4 @@
-//! The planner: from pods and priced node types to the nodes that hold them.
+//! Bin packing: from pods and priced node types to the nodes that hold them.
 //!
 //! A [`Problem`] has one method for each strategy. Searches use floating point, but every [`Plan`] is checked in
 //! integers against the caller's own input before it is returned.
@@ -25,27 +25,27 @@ pub const MAX_PODS: u64 = 2_000_000;
 /// The most shapes of pod in one plan. The time of every strategy grows with their square.
 const MAX_DISTINCT: usize = 50_000;
 
-/// Identical pods.
+/// A number of pods that have the same requests, limits and selectors.
 #[derive(Clone, Debug)]
 pub struct IdenticalPods {
-    /// What the plan calls them.
+    /// The pods' name in a plan.
     pub name: String,
-    /// What each requests, its own place under the pod limit included.
+    /// What each pod requests, including one place under the node's pod limit.
     pub request: ResourceVector,
-    /// What each may use at most; zero where it sets no limit.
+    /// Each pod's limits, with zero for a resource that has no limit.
     pub limit: ResourceVector,
-    /// How many there are.
+    /// The number of pods.
     pub count: u64,
-    /// The node types, by index, that their selectors rule out.
+    /// The node types, by index, that the pods' selectors rule out.
     pub excluded: FixedBitSet,
 }
 
 /// A kind of node that can be rented in any number.
 #[derive(Clone, Debug)]
 pub struct NodeType {
-    /// What the plan calls it.
+    /// The type's name in a plan.
     pub name: String,
-    /// What is left for the pods being planned.
+    /// What one node has left for the pods being planned.
     pub room: ResourceVector,
     /// Dollars an hour.
     pub price: f64,
@@ -65,7 +65,7 @@ pub struct Group {
 /// Nodes that hold every pod exactly once.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
-    /// In the order of the node types.
+    /// The groups are in the order of the node types.
     pub groups: Vec<Group>,
     /// Dollars an hour.
     pub cost: f64,
@@ -94,18 +94,19 @@ pub enum Error {
 }
 
 impl Group {
-    /// What the pods on one of these nodes request.
+    /// Returns what the pods on one node of the group request.
     pub fn requests(&self, sets: &[IdenticalPods]) -> ResourceVector {
         self.pods.iter().map(|&(set, each)| sets[set].request.times(each)).sum()
     }
 }
 
 impl Plan {
-    /// How many nodes it has.
+    /// Returns the number of nodes in the plan.
     pub fn nodes(&self) -> u64 {
         self.groups.iter().map(|group| group.count).sum()
     }
 
+    /// Makes a plan of `groups`, unless a node is overfilled, a selector is broken or a pod is not placed exactly once.
     fn checked(groups: Vec<Group>, sets: &[IdenticalPods], types: &[NodeType]) -> Result<Self, Error> {
         let mut placed = vec![0; sets.len()];
         let mut sound = true;

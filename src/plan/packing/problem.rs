@@ -12,7 +12,7 @@ pub(super) struct PodShape {
     pub count: u64,
     /// The offers that such a pod may use and fits on.
     pub offers: FixedBitSet,
-    /// The pod sets that it stands for.
+    /// The indices of the pod sets that have this shape.
     sets: Vec<usize>,
 }
 
@@ -40,9 +40,9 @@ pub(super) type Fleet = BTreeMap<Filling, u64>;
 pub struct Problem<'a> {
     pub(super) sets: &'a [IdenticalPods],
     pub(super) types: &'a [NodeType],
-    /// By cpu, then memory, descending.
+    /// The shapes are sorted by cpu and then by memory, the largest first.
     pub(super) shapes: Vec<PodShape>,
-    /// By price, ascending.
+    /// The offers are sorted by price, the cheapest first.
     pub(super) offers: Vec<Offer>,
 }
 
@@ -79,7 +79,7 @@ impl<'a> Problem<'a> {
         if misfits.is_empty() { Ok(Self { sets, types, shapes, offers }) } else { Err(Error::Misfits(misfits)) }
     }
 
-    /// Every pod.
+    /// Returns the number of pods of every shape.
     pub(super) fn demand(&self) -> PodCounts {
         self.shapes.iter().map(|shape| shape.count).enumerate().collect()
     }
@@ -100,13 +100,19 @@ impl<'a> Problem<'a> {
         Some(Filling { offer, pods })
     }
 
-    /// The fleet in the caller's terms, checked.
+    /// Turns a fleet of shapes and offers into a checked plan of the caller's pod sets and node types.
     pub(super) fn plan(&self, fleet: &Fleet) -> Result<Plan, Error> {
-        self.name(fleet.iter().map(|(filling, &count)| (self.offers[filling.offer].node_type, &filling.pods, count)))
+        self.assign_to_sets(
+            fleet.iter().map(|(filling, &count)| (self.offers[filling.offer].node_type, &filling.pods, count)),
+        )
     }
 
-    /// Hands each shape's places to its pod sets in turn, splitting a group of nodes where one set ends.
-    pub(super) fn name<'p>(&self, nodes: impl Iterator<Item = (usize, &'p PodCounts, u64)>) -> Result<Plan, Error> {
+    /// Makes a checked plan from `nodes`, each of which is a node type, the pods on one node, and a number of such
+    /// nodes. The places of each shape go to its pod sets in turn, and a group of nodes is split where one set ends.
+    pub(super) fn assign_to_sets<'p>(
+        &self,
+        nodes: impl Iterator<Item = (usize, &'p PodCounts, u64)>,
+    ) -> Result<Plan, Error> {
         let mut left: Vec<u64> = self.sets.iter().map(|set| set.count).collect();
         let mut next = vec![0; self.shapes.len()];
         let mut groups: BTreeMap<_, u64> = BTreeMap::new();
@@ -136,15 +142,16 @@ impl<'a> Problem<'a> {
     }
 }
 
-/// Drops each type for which another is no dearer, no smaller, and excluded by no more selectors.
+/// Drops each type for which another costs no more, is no smaller, and is excluded by no more selectors.
 fn non_dominated(types: &[NodeType], selectors: &[&FixedBitSet]) -> Vec<Offer> {
     let mut order: Vec<usize> = (0..types.len()).collect();
     order.sort_by(|&a, &b| types[a].price.total_cmp(&types[b].price).then(types[b].room.cmp(&types[a].room)));
     let mut offers: Vec<Offer> = Vec::new();
     for node_type in order {
         let NodeType { room, price, .. } = types[node_type];
-        let as_welcome = |other: usize| selectors.iter().all(|out| out.contains(node_type) || !out.contains(other));
-        if !offers.iter().rev().any(|offer| offer.room.holds(room) && as_welcome(offer.node_type)) {
+        let suits_the_same_pods =
+            |other: usize| selectors.iter().all(|excluded| excluded.contains(node_type) || !excluded.contains(other));
+        if !offers.iter().rev().any(|offer| offer.room.holds(room) && suits_the_same_pods(offer.node_type)) {
             offers.push(Offer { room, price, node_type });
         }
     }
@@ -157,7 +164,7 @@ fn misfit(set: &IdenticalPods, types: &[NodeType]) -> String {
     let mut left: Vec<&NodeType> =
         types.iter().enumerate().filter(|(index, _)| !set.excluded.contains(*index)).map(|(_, node)| node).collect();
     let mut among = if left.len() < types.len() { vec!["its node selector".to_owned()] } else { Vec::new() };
-    // The scarcest resource goes first, so that a GPU pod hears about the cpu of GPU nodes.
+    // The scarcest resource goes first, so that the message for a GPU pod gives the cpu of GPU nodes only.
     for resource in [NodeResource::Gpu, NodeResource::Cpu, NodeResource::Memory, NodeResource::Pods] {
         let Some(largest) = left.iter().max_by_key(|node| node.room[resource]) else { break };
         let need = format!("{} {resource}", resource.quantity(set.request[resource]));

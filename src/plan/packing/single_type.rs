@@ -3,7 +3,8 @@
 use super::problem::{PodCounts, Problem};
 use super::{Error, IdenticalPods, Plan, ResourceVector};
 
-/// Neighbouring nodes with the same pods. Working on these makes the time independent of the replica counts.
+/// Neighbouring nodes with the same pods. Working on runs and not on single nodes makes the time independent of the
+/// replica counts.
 #[derive(Clone)]
 struct Run {
     free: ResourceVector,
@@ -11,12 +12,14 @@ struct Run {
     nodes: u64,
 }
 
-/// What "decreasing" may mean for a pod, given its shares of a node. None wins on every input, so each is tried.
+/// Ways to measure a pod's size from its shares of a node: the largest share, their sum, and the share of cpu.
+/// No measure packs best on every input, so each is tried.
 const SIZES: [fn([f64; 4]) -> f64; 3] =
     [|shares| shares.into_iter().fold(0.0, f64::max), |shares| shares.into_iter().sum(), |[cpu, ..]| cpu];
 
 impl Problem<'_> {
-    /// At least `min_nodes` nodes of the one type that costs least, among those on which every pod's limits fit too.
+    /// Plans at least `min_nodes` nodes of the one type that costs least, among the types on which every pod's limits
+    /// fit too.
     pub fn single_type(&self, min_nodes: u64) -> Result<Plan, Error> {
         let total = self.requests(&self.demand());
         let mut candidates: Vec<(f64, usize)> = Vec::new();
@@ -41,7 +44,7 @@ impl Problem<'_> {
             }
         }
         let (_, index, runs) = best.ok_or_else(|| Error::NoSingleType("there are no node types".to_owned()))?;
-        self.name(runs.iter().map(|run| (index, &run.pods, run.nodes)))
+        self.assign_to_sets(runs.iter().map(|run| (index, &run.pods, run.nodes)))
     }
 
     /// The types that accept every pod, at its limits as well as its requests.

@@ -33,7 +33,7 @@ fn cheapest(problem: &Problem) -> Cheapest {
     problem.cheapest(TEST_EFFORT, &mut |_| ControlFlow::Continue(())).unwrap()
 }
 
-/// Random pods and nodes. The first node type is dear and holds any pod, so that there is always a plan.
+/// Random pods and nodes. The first node type is expensive and holds any pod, so that there is always a plan.
 fn inputs(sets: usize, replicas: u64) -> impl Strategy<Value = (Vec<IdenticalPods>, Vec<NodeType>)> {
     let pods = (0..4000_u64, 0..8_u64, prop_oneof![3 => Just(0), 1 => 1..3_u64], 0..=replicas, 0..12_usize);
     let nodes = (1000..12_000_u64, 1..24_u64, 0..4_u64, prop_oneof![Just(u64::MAX), 1..6_u64], 1..300_u32);

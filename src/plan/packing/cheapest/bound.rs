@@ -8,21 +8,22 @@ use super::knapsack::{Depth, Knapsack, Limit, Rows};
 use super::simplex::{Column, Cover};
 use crate::plan::packing::problem::{PodCounts, Problem};
 
-/// A filling that beats its price by less than this is not worth ruling out.
+/// A filling whose worth exceeds its node's price by less than this share is not worth ruling out.
 const TIGHT: f64 = 1e-6;
-/// A branch that this search cannot finish is split.
+/// How hard each branch is searched. A branch that cannot be finished within this depth is split in two.
 const DEPTH: Depth = Depth { refills: 0, steps: 1000 };
 
 /// Some of the fillings of one offer.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Branch {
-    /// The bits of the most that one of them can return on a dollar. Floats above zero sort as their bits do.
+    /// The most that a filling of this branch can be worth for each dollar of its price. It is kept as the bits of an
+    /// `f64`, so that branches can be ordered: floats above zero sort as their bits do.
     ceiling: u64,
     offer: usize,
     limits: Vec<Limit>,
 }
 
-/// What all of `demand` is worth at `values`.
+/// Returns what all of `demand` is worth at `values`.
 pub fn total(values: &[f64], demand: &PodCounts) -> f64 {
     values.iter().zip(demand).map(|(value, &(_, count))| value * count as f64).sum()
 }
@@ -49,11 +50,12 @@ pub fn resource_values(problem: &Problem, demand: &PodCounts, offers: &[usize], 
     demand.iter().map(|&(shape, _)| worth(problem.shapes[shape].request.shares(needed)) / best_return).collect()
 }
 
-/// The bound that any `values` give once they are divided by the best return on a dollar (Farley's bound).
+/// Returns Farley's bound: the worth of all pods, divided by the most that any filling is worth for a dollar of its
+/// price.
 ///
-/// That return is itself only known from above. Until `work` is spent, the branch of fillings that allows the highest
-/// is searched and, if that takes too long, split in two. When a filling turns up that beats its price, its rarest pod
-/// is valued lower, which costs the bound least and leaves every ceiling true.
+/// Only a ceiling on that best return is known. Until `work` is spent, the branch with the highest ceiling is searched
+/// and, if that takes too long, split in two. When a filling turns out to be worth more than its price, the value of
+/// its rarest pod is lowered. That lowers the bound least, and every ceiling stays true.
 pub fn prove(problem: &Problem, demand: &PodCounts, mut values: Vec<f64>, work: u64, budget: &mut Budget) -> f64 {
     let until = budget.after(work);
     let whole: Vec<Knapsack> = (0..problem.offers.len()).map(|offer| Knapsack::new(problem, offer, demand)).collect();

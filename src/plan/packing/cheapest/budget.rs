@@ -14,13 +14,13 @@ pub struct Progress {
     pub cost: f64,
 }
 
-/// Is told how a search stands, and may end it.
+/// A callback that is told how a search stands, and may end the search.
 pub type Observer<'a> = &'a mut dyn FnMut(Progress) -> ControlFlow<()>;
 
-/// The effort spent so far, the caller's power to stop it, and the one source of randomness.
+/// Counts the steps of a search, asks the observer whether to go on, and holds the search's only source of randomness.
 pub struct Budget<'a> {
     pub effort: u64,
-    /// The cost that the observer is told.
+    /// The cost of the best plan so far, which is passed to the observer.
     pub cost: f64,
     pub random: fastrand::Rng,
     spent: u64,
@@ -44,12 +44,12 @@ impl<'a> Budget<'a> {
         }
     }
 
-    /// The mark that is reached after `work` more steps.
+    /// Returns what the count of steps will be after `work` more, for use as a deadline in [`Self::allows`].
     pub fn after(&self, work: u64) -> u64 {
         self.spent + work
     }
 
-    /// Whether work may go on that is to end at the mark `until`.
+    /// Whether the count of steps is below `until`, and the observer has not ended the search.
     pub fn allows(&self, until: u64) -> bool {
         self.spent < until && !self.interrupted
     }

@@ -1,4 +1,5 @@
-//! From the LP's fractions to whole nodes: fix those that it is surest of, and solve again for the other pods.
+//! Rounds the LP's fractions to whole nodes: fixes the nodes that the LP is surest of, and solves again for the other
+//! pods.
 
 use super::bound::resource_values;
 use super::greedy::Greedy;
@@ -11,7 +12,7 @@ const WHOLE: f64 = 0.999;
 /// When the LP has no whole node, one in this many of its nodes is rounded up before it is solved again.
 const ROUNDED: f64 = 8.0;
 
-/// The terms of one dive.
+/// The settings of one dive.
 pub struct Dive<'a> {
     pub problem: &'a Problem<'a>,
     pub offers: &'a [usize],
@@ -48,7 +49,8 @@ impl Dive<'_> {
         best
     }
 
-    /// Moves the LP's whole nodes from `demand` to `fleet`; if it has none, rounds up its largest fractions.
+    /// Moves the LP's whole nodes from `demand` to `fleet`; if the LP has none, rounds up its largest fractions.
+    /// Returns whether any node was added.
     fn fix(
         &self,
         mut solution: Vec<(Filling, f64)>,

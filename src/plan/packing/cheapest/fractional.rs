@@ -14,13 +14,14 @@ pub fn dot(a: [f64; 4], b: [f64; 4]) -> f64 {
     (a[0] * b[0] + a[1] * b[1]) + (a[2] * b[2] + a[3] * b[3])
 }
 
-/// No filling is worth more than this, whatever non-negative `rates` are charged for the whole of each resource.
+/// Returns an upper bound on the worth of any filling. It holds for any non-negative `rates`, each of which is a price
+/// for all of the node's room in one resource.
 pub fn ceiling(pieces: impl Iterator<Item = Piece>, rates: [f64; 4]) -> f64 {
     let profits = pieces.map(|piece| piece.most * (piece.value - dot(rates, piece.shares)).max(0.0));
     profits.sum::<f64>() + rates.iter().sum::<f64>()
 }
 
-/// The rates that give the lowest [`ceiling`], and how much of each piece the best filling takes.
+/// Returns the rates that give the lowest [`ceiling`], and how much of each piece the best filling takes.
 pub fn solve(pieces: impl Iterator<Item = Piece>) -> ([f64; 4], Vec<f64>) {
     let unit = |row: usize| std::array::from_fn(|column| f64::from(row == column));
     let mut pieces: Vec<Piece> = pieces.collect();

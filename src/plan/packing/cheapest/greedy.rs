@@ -1,4 +1,4 @@
-//! A quick fleet: again and again, the node whose best filling is worth most for its price.
+//! Builds a fleet quickly, by repeatedly adding the node whose best filling is worth most for its price.
 
 use super::bound::total;
 use super::knapsack::{Depth, Knapsack, Rows};
@@ -15,7 +15,7 @@ const WORTH_KNOWING: f64 = 0.97;
 /// A round that is cut short leaves a poor fleet, so it may go on for this many times the work allowed.
 const OVERRUN: u64 = 4;
 
-/// The terms of a few rounds of filling.
+/// The settings of a few rounds of greedy filling.
 pub struct Greedy<'a> {
     pub problem: &'a Problem<'a>,
     pub offers: &'a [usize],
@@ -32,14 +32,18 @@ pub struct Rounds {
     pub known: Vec<Filling>,
 }
 
+/// An offer as it competes for the next node.
 struct Bid {
     offer: usize,
     price: f64,
-    /// A return only falls as pods run out, so the last one seen says whether the offer needs another look.
+    /// The worth for each dollar of the offer's best filling, when it was last searched. That only falls as pods run
+    /// out, so it shows whether the offer needs another search.
     last_return: f64,
 }
 
 impl Greedy<'_> {
+    /// Fills nodes for `demand` in several rounds, and keeps the cheapest fleet.
+    ///
     /// After each round a pod's value moves halfway to its share of what its nodes cost, so that the pods that were
     /// left for wasteful nodes are placed sooner (sequential value correction).
     pub fn run(&self, demand: &PodCounts, mut values: Vec<f64>, budget: &mut Budget) -> Rounds {

@@ -12,19 +12,22 @@ use crate::plan::packing::problem::{Filling, Fleet, PodCounts, Problem};
 /// A plan this close to the goal is not worth improving.
 const CLOSE_ENOUGH: f64 = 1.0 + 1e-4;
 /// The search ends after this many failures in a row for each shape.
-const PATIENCE: usize = 40;
-/// The most nodes in a handful.
+const FAILURES_PER_SHAPE: usize = 40;
+/// The most nodes that are planned afresh at once.
 const MAX_NODES: f64 = 26.0;
-/// A handful grows no further once its nodes carry this many shapes.
+/// No more nodes are taken for planning afresh once those taken carry this many shapes.
 const MAX_SHAPES: usize = 80;
 
-/// Improves `fleet` until it is near `goal` or the effort is spent. `values` are by shape.
+/// Improves `fleet` until it is near `goal` or the effort is spent. `values` has the worth of a pod of each shape.
 pub fn improve(problem: &Problem, fleet: &mut Fleet, values: &[f64], goal: f64, budget: &mut Budget) {
     // Most of the gain comes early, so effort that the LP did not need is not all spent here.
     let until = budget.after(budget.effort / 3).min(budget.effort).max(budget.after(budget.effort / 10));
     let mut failures = 0;
     budget.cost = problem.cost(fleet);
-    while failures < PATIENCE * problem.shapes.len() && budget.cost > goal * CLOSE_ENOUGH && budget.allows(until) {
+    while failures < FAILURES_PER_SHAPE * problem.shapes.len()
+        && budget.cost > goal * CLOSE_ENOUGH
+        && budget.allows(until)
+    {
         let old = take_some(problem, fleet, values, budget);
         merge(fleet, replan(problem, &old, budget).unwrap_or(old));
         let cost = problem.cost(fleet);
@@ -33,7 +36,8 @@ pub fn improve(problem: &Problem, fleet: &mut Fleet, values: &[f64], goal: f64, 
     }
 }
 
-/// Other nodes for the same pods. An equal cost is accepted, since it gives later rounds something new to work on.
+/// Looks for other nodes for the pods of `old`. An equal cost is accepted, since it gives later rounds something new to
+/// work on.
 fn replan(problem: &Problem, old: &Fleet, budget: &mut Budget) -> Option<Fleet> {
     let mut demand: BTreeMap<usize, u64> = BTreeMap::new();
     for (filling, nodes) in old {
@@ -58,7 +62,7 @@ fn replan(problem: &Problem, old: &Fleet, budget: &mut Budget) -> Option<Fleet> 
     Dive { problem, offers, work, target, noise }.run(demand, root, budget).or(new)
 }
 
-/// Removes a few nodes at random. Every other draw favours those whose pods are worth least against their price.
+/// Removes a few nodes at random. Every other draw favours the nodes whose pods are worth least against their price.
 fn take_some(problem: &Problem, fleet: &mut Fleet, values: &[f64], budget: &mut Budget) -> Fleet {
     budget.spend(1000 + 200 * fleet.len());
     let waste = |filling: &Filling| {

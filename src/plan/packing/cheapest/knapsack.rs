@@ -11,21 +11,22 @@ pub struct Knapsack {
     pub offer: usize,
     room: ResourceVector,
     items: Vec<KnapsackItem>,
-    /// The last rates found. They often show at a glance that new values leave nothing to find.
+    /// The resource prices from the last search. They often prove at once that no filling is good enough at new values.
     rates: [f64; 4],
 }
 
+/// The pods of one row of the demand, of which at most `most` can go on the node.
 #[derive(Clone, Copy)]
 pub struct KnapsackItem {
     pub row: usize,
     pub request: ResourceVector,
     pub shares: [f64; 4],
     pub most: u64,
-    /// Whether there are enough to fill the node.
+    /// Whether there are enough of these pods to fill the node.
     pub plentiful: bool,
 }
 
-/// How hard to look.
+/// How much effort one search for a filling may take.
 #[derive(Clone, Copy)]
 pub struct Depth {
     /// Local refills of the best filling so far.
@@ -37,6 +38,7 @@ pub struct Depth {
 /// Counts of pods by row of the demand.
 pub type Rows = Vec<(usize, u64)>;
 
+/// The result of one search for a filling.
 pub struct Found {
     /// Fillings that are worth more than was asked for, each with its worth.
     pub fillings: Vec<(Rows, f64)>,
@@ -49,9 +51,9 @@ pub struct Found {
 /// A restriction on the fillings of a knapsack, by row.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Limit {
-    /// No more than this many are added.
+    /// No more than this many pods of the row are added.
     AtMost(usize, u64),
-    /// This many are on the node already.
+    /// This many pods of the row are on the node already.
     Place(usize, u64),
 }
 
@@ -75,7 +77,8 @@ impl Knapsack {
         Self { offer, room, items: items.collect(), rates: [0.0; 4] }
     }
 
-    /// What is left of this knapsack under `limits`, and the pods that they place; nothing if those do not fit.
+    /// Returns what is left of this knapsack under `limits`, and the pods that the limits place. Returns None if those
+    /// pods do not fit.
     pub fn within(&self, limits: &[Limit]) -> Option<(Self, Rows)> {
         let (mut room, mut items, mut placed) = (self.room, self.items.clone(), Rows::new());
         for &limit in limits {

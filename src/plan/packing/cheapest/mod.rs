@@ -44,19 +44,20 @@ pub struct Cheapest {
     pub interrupted: bool,
 }
 
-/// What is known so far of a problem.
+/// What the search has found so far.
 struct SearchState {
     fleet: Fleet,
     /// Dollars an hour that a pod of each shape accounts for.
     values: Vec<f64>,
+    /// A proven lower bound on the cost.
     bound: f64,
-    /// The LP's cost where it seems solved: no proof, but no use searching below.
+    /// The LP's cost if the LP seems solved, else zero. It is not a proven bound, but searching below it is of no use.
     goal: f64,
 }
 
 impl Problem<'_> {
-    /// Searches for about `effort` steps, or more for thousands of shapes, unless `observer` breaks first. The plan never
-    /// costs more than Karpenter's.
+    /// Searches for about `effort` steps, or more for thousands of shapes, unless `observer` breaks first. The plan
+    /// never costs more than Karpenter's.
     pub fn cheapest(&self, effort: u64, observer: Observer) -> Result<Cheapest, Error> {
         let demand = self.demand();
         let offers: Vec<usize> = (0..self.offers.len()).collect();
@@ -101,12 +102,12 @@ impl Problem<'_> {
     }
 }
 
-/// With many more shapes than nodes, the LP is slow and its fractions say little about whole nodes.
+/// Whether there are many more shapes than nodes. The LP is then slow, and its fractions say little about whole nodes.
 fn is_dense(demand: &PodCounts, fleet: &Fleet) -> bool {
     demand.len() > MAX_SHAPES.min(20 + 6 * fleet.values().sum::<u64>() as usize)
 }
 
-/// The offers that `fillings` use, and a random choice of the others that cost at most `price`.
+/// Returns the offers that `fillings` use, and a random choice of the others that cost at most `price`.
 fn shortlist<'a>(
     problem: &Problem,
     fillings: impl Iterator<Item = &'a Filling>,

@@ -60,8 +60,8 @@ pub fn solve(
 
 /// Finds fillings that are worth more than they cost at the LP's duals.
 ///
-/// Those in use are worth exactly what they cost, so any swap that adds value to one gives a new filling. Starting
-/// from each of them also spreads the new fillings over all the shapes.
+/// The fillings in use are worth exactly what they cost, so any swap that adds value to one gives a new filling.
+/// Starting from each filling in use also spreads the new fillings over all the shapes.
 fn price(
     problem: &Problem,
     demand: &PodCounts,
@@ -95,6 +95,7 @@ fn price(
     fillings
 }
 
+/// Returns the index of `shape` in `demand`.
 pub fn row(demand: &PodCounts, shape: usize) -> Option<usize> {
     demand.binary_search_by_key(&shape, |&(shape, _)| shape).ok()
 }
@@ -104,18 +105,17 @@ fn column(problem: &Problem, demand: &PodCounts, filling: Filling) -> Column<Fil
     Column { cost: problem.offers[filling.offer].price, entries: entries.collect(), tag: filling }
 }
 
-/// The filling without the pods that `demand` lacks, on the cheapest node that holds the rest.
+/// Returns the filling without the pods that `demand` lacks, on the cheapest node that holds the rest.
 fn trim(problem: &Problem, filling: &Filling, demand: &PodCounts) -> Option<Filling> {
     let wanted = |&(shape, count): &(usize, u64)| Some((shape, count.min(demand[row(demand, shape)?].1)));
     let pods: PodCounts = filling.pods.iter().filter_map(wanted).collect();
-    match pods {
-        _ if pods.is_empty() => None,
-        _ if pods == filling.pods => Some(filling.clone()),
-        _ => problem.cheapest_holder(pods),
+    if pods.is_empty() {
+        return None;
     }
+    if pods == filling.pods { Some(filling.clone()) } else { problem.cheapest_holder(pods) }
 }
 
-/// The node that carries this shape, with no other, at the lowest price per pod.
+/// Returns the node that carries this shape, with no other, at the lowest price per pod.
 fn alone(problem: &Problem, (shape, count): (usize, u64), offers: &[usize]) -> Filling {
     let usable = &problem.shapes[shape].offers;
     let each = |offer: usize| problem.offers[offer].room.fits(problem.shapes[shape].request).min(count);

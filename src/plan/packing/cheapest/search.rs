@@ -9,16 +9,17 @@ const RELEASED: usize = 4;
 /// How many steps one such refill may take.
 const REFILL_STEPS: usize = 600;
 
+/// A knapsack item, with the figures by which the search orders it and cuts branches.
 pub struct RankedItem {
     item: KnapsackItem,
     pub value: f64,
-    /// Its value less what its resources cost at the rates.
+    /// A pod's value less what its resources cost at the rates.
     pub profit: f64,
-    /// How many the fractional filling takes, rounded down.
+    /// How many pods the fractional filling takes, rounded down.
     start: u64,
-    /// The most profit that this choice and later ones can add, given that at least one of them is taken.
+    /// The most profit that this item and later ones can add, given that at least one of them is taken.
     later_profit: f64,
-    /// The most value that this choice or a later one gives for a whole node's worth of each resource.
+    /// The most value that this item or a later one gives for a whole node's worth of each resource.
     later_density: [f64; 4],
 }
 
@@ -34,7 +35,7 @@ pub struct Search {
     choices: Vec<RankedItem>,
     room: ResourceVector,
     rates: [f64; 4],
-    /// How many of each choice are on the node now.
+    /// How many pods of each item are on the node now.
     counts: Vec<u64>,
     best: Vec<(usize, u64)>,
     pub best_value: f64,
@@ -47,7 +48,7 @@ pub struct Search {
 impl Search {
     pub fn new(mut choices: Vec<RankedItem>, room: ResourceVector, rates: [f64; 4]) -> Self {
         choices.sort_by(|a, b| b.profit.total_cmp(&a.profit));
-        // A pod is of no use beside one that is no larger, is worth no less, and never runs out.
+        // A pod is left out if another is no larger, is worth no less, and never runs out.
         let mut plentiful: Vec<(ResourceVector, f64)> = Vec::new();
         choices.retain(|&RankedItem { item, value, .. }| {
             let beaten = plentiful.iter().any(|&(request, other)| other >= value && item.request.holds(request));
@@ -64,7 +65,7 @@ impl Search {
         Self { choices, room, rates, counts, best: Vec::new(), best_value: 0.0, wanted: 0.0, steps: 0, step_limit: 0 }
     }
 
-    /// Completes the fractional filling.
+    /// Starts from the whole pods of the best fractional filling, and fills the room that they leave.
     pub fn start(&mut self) {
         let start = self.choices.iter().map(|choice| choice.start).enumerate().filter(|(_, count)| *count > 0);
         self.refill(&start.collect::<Vec<_>>(), REFILL_STEPS);

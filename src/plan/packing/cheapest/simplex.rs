@@ -2,7 +2,7 @@
 //!
 //! Column generation solves it hundreds of times, each with a few more columns. The LP crates that need no native
 //! library cannot add a column to a solved problem, so this is a small primal simplex that keeps its basis. Nothing
-//! rests on its accuracy: bounds are derived afresh from its duals, and plans are rebuilt in integers.
+//! depends on its accuracy: bounds are derived afresh from its duals, and plans are rebuilt in integers.
 
 use super::Budget;
 
@@ -19,7 +19,7 @@ const DRIFT: f64 = 1e-6;
 pub struct Column<T> {
     pub cost: f64,
     pub entries: Vec<(usize, f64)>,
-    /// What it means to the caller.
+    /// What the column stands for, in the terms of the caller.
     pub tag: T,
 }
 
@@ -35,9 +35,10 @@ enum Variable {
     Surplus(usize),
 }
 
+/// A covering LP with its current basis.
 pub struct Cover<T> {
     demand: Vec<f64>,
-    /// The first of these each cover one row, in order, and form the starting basis.
+    /// The first columns each cover one row, in order, and form the starting basis.
     columns: Vec<Column<T>>,
     basis: Vec<Variable>,
     values: Vec<f64>,
@@ -151,7 +152,7 @@ impl<T> Cover<T> {
         !covered.iter().zip(&self.demand).all(|(covered, need)| *covered >= need * (1.0 - DRIFT))
     }
 
-    /// The variable that saves most for its size, and what a unit of it saves.
+    /// Returns the variable that saves most for its size, and what a unit of it saves.
     fn entering(&mut self) -> Option<(Variable, f64)> {
         let scale = self.duals.iter().fold(0.0, |most: f64, dual| most.max(*dual));
         let lowest = self.duals.iter().enumerate().min_by(|a, b| a.1.total_cmp(b.1));
@@ -173,7 +174,8 @@ impl<T> Cover<T> {
         best
     }
 
-    /// Returns how many rows of the inverse changed.
+    /// Brings `entering` into the basis. Returns how many rows of the inverse changed, or None if no row limits the
+    /// step.
     fn pivot(&mut self, entering: Variable, saving: f64) -> Option<usize> {
         let rows = self.demand.len();
         let entries = match entering {
