@@ -7,13 +7,13 @@ use std::process::ExitCode;
 use anyhow::Context;
 use serde::Serialize;
 
-use super::columns::{BOLD, DIM, counted, dollars, gib, grouped, or_dash, score};
+use super::columns::{BOLD, DIM, dollars, gib, or_dash, score};
 use super::options::CatalogArgs;
 use super::output::say;
 use super::{columns, output};
 use crate::catalog::{self, Arch, CREDIT, Catalog, Cloud, Clouds, Family, MachineType};
 use crate::manifest::Source;
-use crate::text::{listed, printable};
+use crate::text::{counted, grouped, listed, printable};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -29,7 +29,7 @@ enum Action {
         name: String,
         /// What to print
         #[arg(long, value_enum, default_value = "text", ignore_case = true)]
-        format: Format,
+        format: CatalogFormat,
         #[command(flatten)]
         catalog: CatalogArgs,
     },
@@ -43,7 +43,7 @@ enum Action {
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Format {
+enum CatalogFormat {
     Text,
     Json,
 }
@@ -139,16 +139,17 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn show(catalog: &Catalog, name: &str, format: Format) -> anyhow::Result<()> {
+fn show(catalog: &Catalog, name: &str, format: CatalogFormat) -> anyhow::Result<()> {
     let machine = catalog.lookup(name, Clouds::default())?;
     let family = machine.family;
-    if machine.size.is_none() && !name.rsplit('/').next().is_some_and(|name| name.eq_ignore_ascii_case(&family.name)) {
+    let names_family = name.rsplit('/').next().is_some_and(|name| name.eq_ignore_ascii_case(&family.name));
+    if machine.size.is_none() && !names_family {
         say("note", format_args!("the catalog does not list the size {name}; this is its family"));
     }
     let mut types: Vec<&MachineType> = family.types.iter().collect();
     types.sort_by_key(|size| (size.vcpus, size.memory_mib));
     Ok(output::print(|out| match format {
-        Format::Json => {
+        CatalogFormat::Json => {
             let mut shown = match machine.size {
                 Some(size) => serde_json::to_value(TypeView::new(family, size))?,
                 None => serde_json::to_value(FamilyView::new(family))?,
@@ -160,7 +161,7 @@ fn show(catalog: &Catalog, name: &str, format: Format) -> anyhow::Result<()> {
             shown["credit"] = CREDIT.into();
             columns::json(out, &shown)
         }
-        Format::Text => {
+        CatalogFormat::Text => {
             match machine.size {
                 Some(size) => write_type(out, family, size)?,
                 None => write_family(out, family, &types)?,

@@ -10,7 +10,7 @@ mod quota_tree;
 use serde::Deserialize;
 
 pub use queue::{ClusterQueue, Cohort};
-pub use quota::{FlavorQuotas, ResourceGroup, ResourceQuota, group_path};
+pub use quota::{FlavorQuotas, MAX_FLAVORS, ResourceGroup, ResourceQuota, group_path};
 pub use quota_tree::QuotaTree;
 
 use crate::k8s::{Labels, Metadata, Name, Taint, Toleration, or_default};

@@ -4,6 +4,9 @@ use serde::Deserialize;
 
 use crate::k8s::{FieldPath, Name, Quantity, or_default};
 
+/// Kueue allows this many flavors in a resource group.
+pub const MAX_FLAVORS: usize = 64;
+
 /// The path of the resource group at `index`.
 pub fn group_path(index: usize) -> FieldPath {
     FieldPath::new("spec.resourceGroups").index(index)

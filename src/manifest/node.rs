@@ -8,46 +8,48 @@ use indexmap::IndexMap;
 use serde::{Serialize, Serializer};
 use serde_json::Number;
 
-/// Collections are shared, so that an alias costs nothing until it is written out.
+/// A YAML value. Collections are shared, so that an alias costs nothing until it is written out.
 #[derive(Clone)]
-pub(super) enum Value<'a> {
+pub(super) enum YamlValue<'a> {
     Null,
     Bool(bool),
     Number(Number),
     Text(Cow<'a, str>),
-    Sequence(Rc<Vec<Node<'a>>>),
-    Mapping(Rc<Fields<'a>>),
+    Sequence(Rc<Vec<YamlNode<'a>>>),
+    Mapping(Rc<YamlFields<'a>>),
 }
 
-pub(super) type Fields<'a> = IndexMap<Cow<'a, str>, Field<'a>>;
+pub(super) type YamlFields<'a> = IndexMap<Cow<'a, str>, YamlField<'a>>;
 
+/// The value of a mapping's field, and the bytes of its key.
 #[derive(Clone)]
-pub(super) struct Field<'a> {
+pub(super) struct YamlField<'a> {
     pub key: Range<usize>,
-    pub value: Node<'a>,
+    pub value: YamlNode<'a>,
 }
 
+/// A value, and the bytes of the file that it was read from.
 #[derive(Clone)]
-pub(super) struct Node<'a> {
-    pub value: Value<'a>,
+pub(super) struct YamlNode<'a> {
+    pub value: YamlValue<'a>,
     pub span: Range<usize>,
-    /// About the length of its JSON.
+    /// The approximate length of the value's JSON.
     pub bytes: usize,
-    /// Levels of collections, itself included.
+    /// How deeply collections are nested in the value: 0 for a scalar, and 1 for a list of scalars.
     pub height: usize,
 }
 
-impl<'a> Node<'a> {
-    pub fn field(&self, key: &str) -> Option<&Field<'a>> {
+impl<'a> YamlNode<'a> {
+    pub fn field(&self, key: &str) -> Option<&YamlField<'a>> {
         match &self.value {
-            Value::Mapping(fields) => fields.get(key),
+            YamlValue::Mapping(fields) => fields.get(key),
             _ => None,
         }
     }
 
     pub fn text_at(&self, key: &str) -> Option<&str> {
         match &self.field(key)?.value.value {
-            Value::Text(text) => Some(text),
+            YamlValue::Text(text) => Some(text),
             _ => None,
         }
     }
@@ -57,21 +59,21 @@ impl<'a> Node<'a> {
     }
 }
 
-impl Serialize for Node<'_> {
+impl Serialize for YamlNode<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match &self.value {
-            Value::Null => serializer.serialize_unit(),
-            Value::Bool(value) => serializer.serialize_bool(*value),
-            Value::Number(number) => number.serialize(serializer),
-            Value::Text(text) => serializer.serialize_str(text),
-            Value::Sequence(items) => serializer.collect_seq(items.iter()),
-            Value::Mapping(fields) => serializer.collect_map(fields.iter().map(|(key, field)| (key, &field.value))),
+            YamlValue::Null => serializer.serialize_unit(),
+            YamlValue::Bool(value) => serializer.serialize_bool(*value),
+            YamlValue::Number(number) => number.serialize(serializer),
+            YamlValue::Text(text) => serializer.serialize_str(text),
+            YamlValue::Sequence(items) => serializer.collect_seq(items.iter()),
+            YamlValue::Mapping(fields) => serializer.collect_map(fields.iter().map(|(key, field)| (key, &field.value))),
         }
     }
 }
 
-impl<'a> Value<'a> {
-    /// What an unquoted scalar means to kubectl, which follows YAML 1.1: `no` is false and `010` is 8.
+impl<'a> YamlValue<'a> {
+    /// Returns what an unquoted scalar means to kubectl, which follows YAML 1.1: `no` is false and `010` is 8.
     pub fn of_plain(text: Cow<'a, str>) -> Self {
         match &*text {
             "" | "~" | "null" | "Null" | "NULL" => Self::Null,
@@ -89,7 +91,7 @@ fn number(text: &str) -> Option<Number> {
     let text = text.replace('_', "");
     integer(&text).or_else(|| {
         let float: f64 = text.parse().ok()?;
-        // Go writes 1e3 as 1000, which lets it into a field that takes only integers and strings.
+        // kubectl sends 1e3 as 1000, so the API server accepts it in a field that takes only integers and strings.
         let whole = (float.fract() == 0.0).then(|| Number::from_i128(float as i128)).flatten();
         whole.or_else(|| Number::from_f64(float))
     })
@@ -104,6 +106,10 @@ fn integer(text: &str) -> Option<Number> {
         _ if unsigned.starts_with('0') => (8, unsigned),
         _ => (10, unsigned),
     };
-    let magnitude = i128::from(u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?);
+    // `from_str_radix` would accept a second sign.
+    if digits.starts_with('+') {
+        return None;
+    }
+    let magnitude = i128::from(u64::from_str_radix(digits, radix).ok()?);
     Number::from_i128(if text.starts_with('-') { -magnitude } else { magnitude })
 }

@@ -20,7 +20,7 @@ mod outcome;
 mod patch;
 mod quota;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 pub use candidate::{Acceptability, Candidate, GroupCandidates};
 pub use guard::{Arrival, Guard, Ownership, QueueLookup, read_workload, runtime_dependency};

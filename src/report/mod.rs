@@ -11,6 +11,7 @@ pub use text::write_entries;
 
 use crate::finding::{Finding, Severity};
 use crate::manifest::{self, Origin, Position};
+use crate::text::counted;
 
 /// A finding, and where it is if its object came from a file.
 #[derive(Debug)]
@@ -29,19 +30,19 @@ impl Entry {
     }
 }
 
-/// The outcome of one run.
+/// The result of one run of `check`.
 #[derive(Debug)]
 pub struct Report<'a> {
     pub entries: Vec<Entry>,
     /// The files that could not be read. They are on standard error already; formats for machines repeat them.
     pub errors: &'a [manifest::Error],
-    /// How many objects were judged.
+    /// How many objects were checked.
     pub checked: usize,
 }
 
 /// How to print a report.
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
-pub enum Format {
+pub enum ReportFormat {
     /// Each finding with its source line and fix, then a summary
     Text,
     /// One JSON object, with a list of findings
@@ -57,13 +58,13 @@ impl Report<'_> {
         self.entries.iter().filter(|entry| entry.finding.severity == severity).count()
     }
 
-    /// Text is always styled: `out` drops the styles where they are not wanted.
-    pub fn write(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
+    /// Writes the report. The text format always has colours and styles, which `out` drops where they are not wanted.
+    pub fn write(&self, format: ReportFormat, out: &mut dyn Write) -> io::Result<()> {
         match format {
-            Format::Text => text::write(self, out),
-            Format::Json => writeln!(out, "{:#}", json::render(self)),
-            Format::Sarif => writeln!(out, "{:#}", sarif::render(self)),
-            Format::Github => github::write(self, out),
+            ReportFormat::Text => text::write(self, out),
+            ReportFormat::Json => writeln!(out, "{:#}", json::render(self)),
+            ReportFormat::Sarif => writeln!(out, "{:#}", sarif::render(self)),
+            ReportFormat::Github => github::write(self, out),
         }
     }
 
@@ -73,8 +74,8 @@ impl Report<'_> {
             (self.count(Severity::Warn), "warning"),
             (self.errors.len(), "unreadable input"),
         ];
-        let found: Vec<_> = counts.iter().filter(|(n, _)| *n > 0).map(|&(n, noun)| counted(n, noun)).collect();
-        match (self.checked, found.is_empty()) {
+        let found: Vec<_> = counts.iter().filter(|(n, _)| *n > 0).map(|&(n, noun)| counted(n as u64, noun)).collect();
+        match (self.checked as u64, found.is_empty()) {
             (0, true) => "Nothing to check: the input has no Kueue object, policy or workload.".to_owned(),
             (checked, true) => format!("Checked {}: no findings.", counted(checked, "object")),
             (checked, false) => format!("Checked {}: {}.", counted(checked, "object"), found.join(", ")),
@@ -82,12 +83,7 @@ impl Report<'_> {
     }
 }
 
-/// `1 error`, `2 errors`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// The word that compilers, SARIF and GitHub share for a severity.
+/// Returns the word that compilers, SARIF and GitHub share for a severity.
 fn level(severity: Severity) -> &'static str {
     match severity {
         Severity::Deny => "error",
@@ -95,7 +91,7 @@ fn level(severity: Severity) -> &'static str {
     }
 }
 
-/// A finding as one text that is complete without its source line.
+/// Returns a finding as one text that is complete without its source line.
 fn standalone(finding: &Finding) -> String {
     let Finding { object, field, message, help, .. } = finding;
     let field = if field.segments().is_empty() { String::new() } else { format!(", {field}") };

@@ -1,7 +1,11 @@
 //! `explain`: why a workload goes where it does, and what a queue would do with one.
 
+#[cfg(test)]
+mod agreement;
 mod flavors;
 mod page;
+#[cfg(test)]
+mod tests;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -10,9 +14,10 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use serde_json::json;
 
-use super::{check, output};
+use super::input::{InputArgs, exit_status};
+use super::output;
 use crate::finding::{Finding, Severity};
-use crate::input::{Content, InputArgs, Item, Named};
+use crate::input::{Content, Item, Named, item_findings};
 use crate::k8s::annotation;
 use crate::kueue::{LocalQueue, QUEUE_LABEL};
 use crate::placement::{Arrival, Guard, Placement, read_workload};
@@ -39,7 +44,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     let items: Vec<_> = input.items.iter().filter(|item| !named.is_empty() || is_of_interest(item, cluster)).collect();
     ensure!(!items.is_empty() || !input.errors.is_empty(), "the input has no workload or queue to explain");
-    let findings: Vec<Vec<Finding>> = items.iter().map(|item| check::judge(item, cluster)).collect();
+    let findings: Vec<Vec<Finding>> = items.iter().map(|item| item_findings(item, cluster)).collect();
     let refused: Vec<bool> = findings.iter().map(|own| own.iter().any(|one| one.severity == Severity::Deny)).collect();
     let located =
         items.iter().zip(findings).flat_map(|(item, own)| own.into_iter().map(|one| (item.origin.as_ref(), one)));
@@ -48,7 +53,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         items.iter().zip(&refused).try_for_each(|(item, is_refused)| explain(item, *is_refused, cluster, out))?;
         report::write_entries(&entries, out)
     })?;
-    Ok(input.status(refused.contains(&true)))
+    Ok(exit_status(&input, refused.contains(&true)))
 }
 
 /// Whether an item gets a page when no object is named. A LocalQueue with no baseline of its own or of its

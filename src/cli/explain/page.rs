@@ -10,9 +10,8 @@ use super::flavors::{self, OutcomeLine};
 use crate::finding::ObjectRef;
 use crate::kueue::{ClusterQueue, FlavorQuotas, ResourceGroup};
 use crate::placement::{GroupOutcome, Guard, Ownership, Placement, PodSetOutcome, PodSetPlacement, QueueLookup};
-use crate::report::counted;
 use crate::snapshot::{EffectiveBaseline, FlavorMachines, Snapshot};
-use crate::text::{listed, printable};
+use crate::text::{counted, listed, printable};
 
 const BAR_CELLS: usize = 20;
 /// The score of a full bar. It is the same everywhere, so that bars compare across queues.
@@ -83,7 +82,7 @@ impl Page<'_> {
         let (placed, pod_set) = (outcome.placed, outcome.placed.pod_set);
         let requests = pod_set.requests.iter().map(|(resource, amount)| format!("{resource} {amount}"));
         let requests = if pod_set.requests.is_empty() { "no requests".to_owned() } else { listed(requests, "and") };
-        let pods = counted(pod_set.count as usize, "pod");
+        let pods = counted(pod_set.count.into(), "pod");
         writeln!(self.out)?;
         self.line(2, format_args!("Pod set {}: {pods} with {requests}", pod_set.name))?;
         self.baselines(4, &placed.baseline, guard.baseline.sources.len())?;

@@ -1,19 +1,19 @@
 //! What a platform keeps back from a machine before any pod is placed on it.
 
-use super::{Amounts, GIB, MIB};
+use super::{GIB, MIB, ResourceVector};
 
 /// Each step is how many vCPUs it spans and how many thousandths of a per cent are reserved of them.
 const CPU_EKS_GKE: [(u64, u64); 4] = [(1, 6000), (1, 1000), (2, 500), (u64::MAX, 250)];
 const CPU_AKS: [(u64, u64); 4] = [(1, 6000), (1, 4000), (2, 2000), (u64::MAX, 1000)];
-/// The same for GiB of memory.
+/// Each step is how many GiB of memory it spans and how many thousandths of a per cent are reserved of them.
 const MEMORY: [(u64, u64); 5] = [(4, 25_000), (4, 20_000), (8, 10_000), (112, 6000), (u64::MAX, 2000)];
-/// Kubernetes' own default.
+/// Kubernetes' default limit on the pods of one node.
 const DEFAULT_MAX_PODS: u64 = 110;
-/// With AKS's default network, the overlay.
+/// AKS's pod limit with its default network, the overlay.
 const AKS_MAX_PODS: u64 = 250;
 
-/// A platform's formula.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+/// A platform's formula for what it reserves on each node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reservations {
     /// EKS node groups and Karpenter on AWS
     Eks,
@@ -22,7 +22,6 @@ pub enum Reservations {
     /// GKE node pools created on 1.36 or earlier
     Gke,
     /// GKE node pools created on 1.37 or later
-    #[value(name = "gke-1.37")]
     Gke137,
     /// AKS 1.29 or later
     Aks,
@@ -38,27 +37,27 @@ pub struct Hardware {
     pub gpus: u64,
     pub arm: bool,
     pub shared_core: bool,
-    /// The pods for which its network interfaces have addresses, on AWS.
+    /// On AWS, the number of pods for which the machine's network interfaces have addresses.
     pub addressable_pods: Option<u64>,
 }
 
 /// Where a node's capacity goes.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Breakdown {
-    pub size: Amounts,
-    /// Lost to the hypervisor and the kernel before the kubelet counts.
-    pub kernel: Amounts,
-    /// Kept for the kubelet and the container runtime.
-    pub reserved: Amounts,
+    pub size: ResourceVector,
+    /// What the hypervisor and the kernel take before the kubelet measures the node's capacity.
+    pub kernel: ResourceVector,
+    /// What is kept for the kubelet and the container runtime.
+    pub reserved: ResourceVector,
     /// The hard eviction threshold.
-    pub eviction: Amounts,
-    /// Requested by the pods that run on every node.
-    pub system: Amounts,
+    pub eviction: ResourceVector,
+    /// What the pods that run on every node request.
+    pub system: ResourceVector,
 }
 
 impl Breakdown {
     /// What is left for workloads.
-    pub fn room(&self) -> Amounts {
+    pub fn room(&self) -> ResourceVector {
         self.size - self.kernel - self.reserved - self.eviction - self.system
     }
 }
@@ -90,7 +89,7 @@ impl Reservations {
         };
         let by_size = if memory < GIB { 255 * MIB } else { stepped(memory, GIB, &MEMORY).next_multiple_of(MIB) };
         let reserved_memory = match self {
-            // Amazon Linux goes by the interfaces even when the pod limit is overridden.
+            // Amazon Linux counts the pods that the network interfaces allow, even when the pod limit is overridden.
             Self::Eks => (255 + 11 * addressable) * MIB,
             Self::EksAuto => (255 + 11 * pods) * MIB,
             Self::Gke | Self::KarpenterAzure => by_size,
@@ -98,16 +97,16 @@ impl Reservations {
             Self::Aks => (memory / 4).min((50 + 20 * pods) * MIB),
         };
         Breakdown {
-            size: Amounts::new(vcpus * 1000, memory, machine.gpus, pods),
-            kernel: Amounts::new(0, kernel, 0, 0),
-            reserved: Amounts::new(reserved_cpu, reserved_memory, 0, 0),
-            eviction: Amounts::new(0, if self == Self::KarpenterAzure { 750 } else { 100 } * MIB, 0, 0),
-            system: Amounts::default(),
+            size: ResourceVector::new(vcpus * 1000, memory, machine.gpus, pods),
+            kernel: ResourceVector::new(0, kernel, 0, 0),
+            reserved: ResourceVector::new(reserved_cpu, reserved_memory, 0, 0),
+            eviction: ResourceVector::new(0, if self == Self::KarpenterAzure { 750 } else { 100 } * MIB, 0, 0),
+            system: ResourceVector::default(),
         }
     }
 }
 
-/// A share of `amount` that falls in steps, like an income tax in reverse.
+/// Returns the reserved part of `amount`. Each step takes its own rate of the next so many `unit`s of the amount.
 fn stepped(mut amount: u64, unit: u64, steps: &[(u64, u64)]) -> u64 {
     let shares = steps.iter().map(|&(span, rate)| {
         let part = amount.min(span.saturating_mul(unit));
@@ -117,7 +116,8 @@ fn stepped(mut amount: u64, unit: u64, steps: &[(u64, u64)]) -> u64 {
     shares.sum::<u128>() as u64
 }
 
-/// The cluster autoscaler's estimate for Container-Optimized OS, rounded up to a mebibyte.
+/// Returns the cluster autoscaler's estimate of the kernel's memory on Container-Optimized OS, rounded up to a
+/// mebibyte.
 fn gce_kernel(memory: u64) -> u64 {
     let bounce_buffers = if memory > 3 * GIB { 64 * MIB } else { 0 };
     let small_machine = if memory <= 8 * GIB { 8 * MIB } else { 0 };
@@ -148,7 +148,7 @@ mod tests {
         ];
         for (platform, machine, (cpu, mib, pods)) in cases {
             let room = platform.breakdown(machine, None).room();
-            assert_eq!(room, Amounts::new(cpu, mib * MIB, 0, pods), "{platform:?} {machine:?}");
+            assert_eq!(room, ResourceVector::new(cpu, mib * MIB, 0, pods), "{platform:?} {machine:?}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The planner: from pods and priced node types to the nodes that hold them.
+//! Bin packing: from pods and priced node types to the nodes that hold them.
 //!
 //! A [`Problem`] has one method for each strategy. Searches use floating point, but every [`Plan`] is checked in
 //! integers against the caller's own input before it is returned.
@@ -15,8 +15,8 @@ mod tests;
 
 use fixedbitset::FixedBitSet;
 
-pub use amounts::{Amounts, GIB, MIB, Resource};
-pub use cheapest::{Cheapest, EFFORT, Progress};
+pub use amounts::{GIB, MIB, NodeResource, ResourceVector};
+pub use cheapest::{Cheapest, EFFORT, Observer, Progress};
 pub use problem::Problem;
 
 /// The most pods in one plan: over ten times what Kubernetes supports in a cluster.
@@ -25,28 +25,28 @@ pub const MAX_PODS: u64 = 2_000_000;
 /// The most shapes of pod in one plan. The time of every strategy grows with their square.
 const MAX_DISTINCT: usize = 50_000;
 
-/// Identical pods.
+/// A number of pods that have the same requests, limits and selectors.
 #[derive(Clone, Debug)]
-pub struct PodSet {
-    /// What the plan calls them.
+pub struct IdenticalPods {
+    /// The pods' name in a plan.
     pub name: String,
-    /// What each requests, its own place under the pod limit included.
-    pub request: Amounts,
-    /// What each may use at most; zero where it sets no limit.
-    pub limit: Amounts,
-    /// How many there are.
+    /// What each pod requests, including one place under the node's pod limit.
+    pub request: ResourceVector,
+    /// Each pod's limits, with zero for a resource that has no limit.
+    pub limit: ResourceVector,
+    /// The number of pods.
     pub count: u64,
-    /// The node types, by index, that their selectors rule out.
+    /// The node types, by index, that the pods' selectors rule out.
     pub excluded: FixedBitSet,
 }
 
 /// A kind of node that can be rented in any number.
 #[derive(Clone, Debug)]
 pub struct NodeType {
-    /// What the plan calls it.
+    /// The type's name in a plan.
     pub name: String,
-    /// What is left for the pods being planned.
-    pub room: Amounts,
+    /// What one node has left for the pods being planned.
+    pub room: ResourceVector,
     /// Dollars an hour.
     pub price: f64,
 }
@@ -65,14 +65,14 @@ pub struct Group {
 /// Nodes that hold every pod exactly once.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
-    /// In the order of the node types.
+    /// The groups are in the order of the node types.
     pub groups: Vec<Group>,
     /// Dollars an hour.
     pub cost: f64,
 }
 
 /// Why there is no plan.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     /// Some pods fit no node; one sentence for each pod set.
     #[error("{}", .0.join("; "))]
@@ -94,19 +94,20 @@ pub enum Error {
 }
 
 impl Group {
-    /// What the pods on one of these nodes request.
-    pub fn requests(&self, sets: &[PodSet]) -> Amounts {
+    /// Returns what the pods on one node of the group request.
+    pub fn requests(&self, sets: &[IdenticalPods]) -> ResourceVector {
         self.pods.iter().map(|&(set, each)| sets[set].request.times(each)).sum()
     }
 }
 
 impl Plan {
-    /// How many nodes it has.
+    /// Returns the number of nodes in the plan.
     pub fn nodes(&self) -> u64 {
         self.groups.iter().map(|group| group.count).sum()
     }
 
-    fn checked(groups: Vec<Group>, sets: &[PodSet], types: &[NodeType]) -> Result<Self, Error> {
+    /// Makes a plan of `groups`, unless a node is overfilled, a selector is broken or a pod is not placed exactly once.
+    fn checked(groups: Vec<Group>, sets: &[IdenticalPods], types: &[NodeType]) -> Result<Self, Error> {
         let mut placed = vec![0; sets.len()];
         let mut sound = true;
         for group in &groups {

@@ -4,33 +4,33 @@ use std::collections::BTreeMap;
 
 use fixedbitset::FixedBitSet;
 
-use super::{Amounts, Error, Group, MAX_DISTINCT, MAX_PODS, NodeType, Plan, PodSet, Resource};
+use super::{Error, Group, IdenticalPods, MAX_DISTINCT, MAX_PODS, NodeResource, NodeType, Plan, ResourceVector};
 
 /// Pods that no strategy needs to tell apart.
-pub(super) struct Shape {
-    pub request: Amounts,
+pub(super) struct PodShape {
+    pub request: ResourceVector,
     pub count: u64,
     /// The offers that such a pod may use and fits on.
     pub offers: FixedBitSet,
-    /// The pod sets that it stands for.
+    /// The indices of the pod sets that have this shape.
     sets: Vec<usize>,
 }
 
 /// A node type that no other beats in price, room and the pods that it accepts.
 pub(super) struct Offer {
-    pub room: Amounts,
+    pub room: ResourceVector,
     pub price: f64,
     node_type: usize,
 }
 
 /// Counts of pods by shape, in the order of the shapes and without zeros.
-pub(super) type Pods = Vec<(usize, u64)>;
+pub(super) type PodCounts = Vec<(usize, u64)>;
 
 /// One node and the pods on it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Filling {
     pub offer: usize,
-    pub pods: Pods,
+    pub pods: PodCounts,
 }
 
 /// How many nodes are filled in each way.
@@ -38,17 +38,17 @@ pub(super) type Fleet = BTreeMap<Filling, u64>;
 
 /// A set of pods, each of which fits at least one of a set of node types.
 pub struct Problem<'a> {
-    pub(super) sets: &'a [PodSet],
+    pub(super) sets: &'a [IdenticalPods],
     pub(super) types: &'a [NodeType],
-    /// By cpu, then memory, descending.
-    pub(super) shapes: Vec<Shape>,
-    /// By price, ascending.
+    /// The shapes are sorted by cpu and then by memory, the largest first.
+    pub(super) shapes: Vec<PodShape>,
+    /// The offers are sorted by price, the cheapest first.
     pub(super) offers: Vec<Offer>,
 }
 
 impl<'a> Problem<'a> {
     /// Prepares to pack `sets` onto `types`, whose prices must be above zero.
-    pub fn new(sets: &'a [PodSet], types: &'a [NodeType]) -> Result<Self, Error> {
+    pub fn new(sets: &'a [IdenticalPods], types: &'a [NodeType]) -> Result<Self, Error> {
         let total = sets.iter().fold(0, |total: u64, set| total.saturating_add(set.count));
         if total > MAX_PODS {
             return Err(Error::TooManyPods(total));
@@ -74,17 +74,17 @@ impl<'a> Problem<'a> {
                 misfits.extend(members.iter().map(|&set| misfit(&sets[set], types)));
             }
             let count = members.iter().map(|&set| sets[set].count).sum();
-            shapes.push(Shape { request, count, offers: usable, sets: members });
+            shapes.push(PodShape { request, count, offers: usable, sets: members });
         }
         if misfits.is_empty() { Ok(Self { sets, types, shapes, offers }) } else { Err(Error::Misfits(misfits)) }
     }
 
-    /// Every pod.
-    pub(super) fn demand(&self) -> Pods {
+    /// Returns the number of pods of every shape.
+    pub(super) fn demand(&self) -> PodCounts {
         self.shapes.iter().map(|shape| shape.count).enumerate().collect()
     }
 
-    pub(super) fn requests(&self, pods: &[(usize, u64)]) -> Amounts {
+    pub(super) fn requests(&self, pods: &[(usize, u64)]) -> ResourceVector {
         pods.iter().map(|&(shape, count)| self.shapes[shape].request.times(count)).sum()
     }
 
@@ -93,20 +93,26 @@ impl<'a> Problem<'a> {
     }
 
     /// The cheapest single node that holds all of `pods`.
-    pub(super) fn cheapest_holder(&self, pods: Pods) -> Option<Filling> {
+    pub(super) fn cheapest_holder(&self, pods: PodCounts) -> Option<Filling> {
         let requests = self.requests(&pods);
         let accepts = |offer: usize| pods.iter().all(|&(shape, _)| self.shapes[shape].offers.contains(offer));
         let offer = (0..self.offers.len()).find(|&offer| self.offers[offer].room.holds(requests) && accepts(offer))?;
         Some(Filling { offer, pods })
     }
 
-    /// The fleet in the caller's terms, checked.
+    /// Turns a fleet of shapes and offers into a checked plan of the caller's pod sets and node types.
     pub(super) fn plan(&self, fleet: &Fleet) -> Result<Plan, Error> {
-        self.name(fleet.iter().map(|(filling, &count)| (self.offers[filling.offer].node_type, &filling.pods, count)))
+        self.assign_to_sets(
+            fleet.iter().map(|(filling, &count)| (self.offers[filling.offer].node_type, &filling.pods, count)),
+        )
     }
 
-    /// Hands each shape's places to its pod sets in turn, splitting a group of nodes where one set ends.
-    pub(super) fn name<'p>(&self, nodes: impl Iterator<Item = (usize, &'p Pods, u64)>) -> Result<Plan, Error> {
+    /// Makes a checked plan from `nodes`, each of which is a node type, the pods on one node, and a number of such
+    /// nodes. The places of each shape go to its pod sets in turn, and a group of nodes is split where one set ends.
+    pub(super) fn assign_to_sets<'p>(
+        &self,
+        nodes: impl Iterator<Item = (usize, &'p PodCounts, u64)>,
+    ) -> Result<Plan, Error> {
         let mut left: Vec<u64> = self.sets.iter().map(|set| set.count).collect();
         let mut next = vec![0; self.shapes.len()];
         let mut groups: BTreeMap<_, u64> = BTreeMap::new();
@@ -136,15 +142,16 @@ impl<'a> Problem<'a> {
     }
 }
 
-/// Drops each type for which another is no dearer, no smaller, and excluded by no more selectors.
+/// Drops each type for which another costs no more, is no smaller, and is excluded by no more selectors.
 fn non_dominated(types: &[NodeType], selectors: &[&FixedBitSet]) -> Vec<Offer> {
     let mut order: Vec<usize> = (0..types.len()).collect();
     order.sort_by(|&a, &b| types[a].price.total_cmp(&types[b].price).then(types[b].room.cmp(&types[a].room)));
     let mut offers: Vec<Offer> = Vec::new();
     for node_type in order {
         let NodeType { room, price, .. } = types[node_type];
-        let as_welcome = |other: usize| selectors.iter().all(|out| out.contains(node_type) || !out.contains(other));
-        if !offers.iter().rev().any(|offer| offer.room.holds(room) && as_welcome(offer.node_type)) {
+        let suits_the_same_pods =
+            |other: usize| selectors.iter().all(|excluded| excluded.contains(node_type) || !excluded.contains(other));
+        if !offers.iter().rev().any(|offer| offer.room.holds(room) && suits_the_same_pods(offer.node_type)) {
             offers.push(Offer { room, price, node_type });
         }
     }
@@ -152,13 +159,13 @@ fn non_dominated(types: &[NodeType], selectors: &[&FixedBitSet]) -> Vec<Offer> {
 }
 
 /// Says which resource keeps a pod off every node.
-fn misfit(set: &PodSet, types: &[NodeType]) -> String {
+fn misfit(set: &IdenticalPods, types: &[NodeType]) -> String {
     let name = &set.name;
     let mut left: Vec<&NodeType> =
         types.iter().enumerate().filter(|(index, _)| !set.excluded.contains(*index)).map(|(_, node)| node).collect();
     let mut among = if left.len() < types.len() { vec!["its node selector".to_owned()] } else { Vec::new() };
-    // The scarcest resource goes first, so that a GPU pod hears about the cpu of GPU nodes.
-    for resource in [Resource::Gpu, Resource::Cpu, Resource::Memory, Resource::Pods] {
+    // The scarcest resource goes first, so that the message for a GPU pod gives the cpu of GPU nodes only.
+    for resource in [NodeResource::Gpu, NodeResource::Cpu, NodeResource::Memory, NodeResource::Pods] {
         let Some(largest) = left.iter().max_by_key(|node| node.room[resource]) else { break };
         let need = format!("{} {resource}", resource.quantity(set.request[resource]));
         if largest.room[resource] < set.request[resource] {

@@ -1,22 +1,25 @@
 //! The cheapest pool of one node type, filled first-fit decreasing.
 
-use super::problem::{Pods, Problem};
-use super::{Amounts, Error, Plan, PodSet};
+use super::problem::{PodCounts, Problem};
+use super::{Error, IdenticalPods, Plan, ResourceVector};
 
-/// Neighbouring nodes with the same pods. Working on these makes the time independent of the replica counts.
+/// Neighbouring nodes with the same pods. Working on runs and not on single nodes makes the time independent of the
+/// replica counts.
 #[derive(Clone)]
 struct Run {
-    free: Amounts,
-    pods: Pods,
+    free: ResourceVector,
+    pods: PodCounts,
     nodes: u64,
 }
 
-/// What "decreasing" may mean for a pod, given its shares of a node. None wins on every input, so each is tried.
+/// Ways to measure a pod's size from its shares of a node: the largest share, their sum, and the share of cpu.
+/// No measure packs best on every input, so each is tried.
 const SIZES: [fn([f64; 4]) -> f64; 3] =
     [|shares| shares.into_iter().fold(0.0, f64::max), |shares| shares.into_iter().sum(), |[cpu, ..]| cpu];
 
 impl Problem<'_> {
-    /// At least `min_nodes` nodes of the one type that costs least, among those on which every pod's limits fit too.
+    /// Plans at least `min_nodes` nodes of the one type that costs least, among the types on which every pod's limits
+    /// fit too.
     pub fn single_type(&self, min_nodes: u64) -> Result<Plan, Error> {
         let total = self.requests(&self.demand());
         let mut candidates: Vec<(f64, usize)> = Vec::new();
@@ -41,23 +44,23 @@ impl Problem<'_> {
             }
         }
         let (_, index, runs) = best.ok_or_else(|| Error::NoSingleType("there are no node types".to_owned()))?;
-        self.name(runs.iter().map(|run| (index, &run.pods, run.nodes)))
+        self.assign_to_sets(runs.iter().map(|run| (index, &run.pods, run.nodes)))
     }
 
     /// The types that accept every pod, at its limits as well as its requests.
     fn types_for_all(&self) -> Result<Vec<usize>, Error> {
         let mut left: Vec<usize> = (0..self.types.len()).collect();
         for set in self.sets.iter().filter(|set| set.count > 0) {
-            let PodSet { name, request, limit, excluded, .. } = set;
+            let IdenticalPods { name, request, limit, excluded, .. } = set;
             left.retain(|&index| !excluded.contains(index) && self.types[index].room.holds(*request));
             if left.is_empty() {
                 return Err(Error::NoSingleType(format!("`{name}` fits none of the types that hold the other pods")));
             }
             let rooms = left.iter().map(|&index| self.types[index].room);
-            let most = rooms.fold(Amounts::default(), |most, room| most.zip(room, u64::max));
+            let most = rooms.fold(ResourceVector::default(), |most, room| most.zip(room, u64::max));
             left.retain(|&index| self.types[index].room.holds(*limit));
             if left.is_empty() {
-                let over = super::Resource::ALL.into_iter().find(|&resource| limit[resource] > most[resource]);
+                let over = super::NodeResource::ALL.into_iter().find(|&resource| limit[resource] > most[resource]);
                 let limit = over.map_or("limits".to_owned(), |r| format!("{r} limit ({})", r.quantity(limit[r])));
                 return Err(Error::NoSingleType(format!("none that could has room for the {limit} of `{name}`")));
             }
@@ -65,7 +68,7 @@ impl Problem<'_> {
         Ok(left)
     }
 
-    fn first_fit(&self, room: Amounts, size: fn([f64; 4]) -> f64, min_nodes: u64) -> Vec<Run> {
+    fn first_fit(&self, room: ResourceVector, size: fn([f64; 4]) -> f64, min_nodes: u64) -> Vec<Run> {
         let mut demand = self.demand();
         let size = |shape: usize| size(self.shapes[shape].request.shares(room));
         demand.sort_by(|a, b| size(b.0).total_cmp(&size(a.0)));

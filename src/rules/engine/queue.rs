@@ -5,15 +5,14 @@ use std::cell::OnceCell;
 
 use crate::catalog::Device;
 use crate::k8s::{FieldPath, Name};
-use crate::kueue::{ClusterQueue, FlavorQuotas, ResourceGroup, ResourceQuota, group_path};
+use crate::kueue::{ClusterQueue, FlavorQuotas, MAX_FLAVORS, ResourceGroup, ResourceQuota, group_path};
 use crate::rules::Rule;
 use crate::rules::engine::label_index::LabelIndex;
 use crate::snapshot::{EffectiveBaseline, Flavor, FlavorMachines, Snapshot, Tree};
 use crate::text::listed;
 
-/// Kueue allows this many flavors in a resource group, so a set of a group's flavors fits in a `u64`. `quota-shape`
-/// refuses a longer list.
-pub const MAX_FLAVORS: usize = 64;
+// A set of a group's flavors is kept in a `u64`.
+const _: () = assert!(MAX_FLAVORS <= u64::BITS as usize);
 /// Kueue allows this many resource groups in a ClusterQueue or a Cohort.
 pub const MAX_GROUPS: usize = 16;
 

@@ -2,8 +2,8 @@
 
 use crate::finding::Severity;
 use crate::k8s::{FieldPath, Name, Quantity, is_label_key, is_object_name};
-use crate::kueue::{ResourceGroup, group_path};
-use crate::rules::engine::queue::{self, MAX_FLAVORS, MAX_GROUPS, PlacedQuota, QueueContext, flavor_path};
+use crate::kueue::{MAX_FLAVORS, ResourceGroup, group_path};
+use crate::rules::engine::queue::{self, MAX_GROUPS, PlacedQuota, QueueContext, flavor_path};
 use crate::rules::engine::report::FindingBuilder;
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::text::{closest, listed, shortened};

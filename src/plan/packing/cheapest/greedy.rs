@@ -1,10 +1,10 @@
-//! A quick fleet: again and again, the node whose best filling is worth most for its price.
+//! Builds a fleet quickly, by repeatedly adding the node whose best filling is worth most for its price.
 
 use super::bound::total;
 use super::knapsack::{Depth, Knapsack, Rows};
 use super::relaxation::row;
 use super::{Budget, merge};
-use crate::plan::packing::problem::{Filling, Fleet, Pods, Problem};
+use crate::plan::packing::problem::{Filling, Fleet, PodCounts, Problem};
 
 const DEPTH: Depth = Depth { refills: 4, steps: 300 };
 /// Another offer is tried only if it might return this much more than the best so far.
@@ -15,7 +15,7 @@ const WORTH_KNOWING: f64 = 0.97;
 /// A round that is cut short leaves a poor fleet, so it may go on for this many times the work allowed.
 const OVERRUN: u64 = 4;
 
-/// The terms of a few rounds of filling.
+/// The settings of a few rounds of greedy filling.
 pub struct Greedy<'a> {
     pub problem: &'a Problem<'a>,
     pub offers: &'a [usize],
@@ -32,17 +32,21 @@ pub struct Rounds {
     pub known: Vec<Filling>,
 }
 
+/// An offer as it competes for the next node.
 struct Bid {
     offer: usize,
     price: f64,
-    /// A return only falls as pods run out, so the last one seen says whether the offer needs another look.
+    /// The worth for each dollar of the offer's best filling, when it was last searched. That only falls as pods run
+    /// out, so it shows whether the offer needs another search.
     last_return: f64,
 }
 
 impl Greedy<'_> {
+    /// Fills nodes for `demand` in several rounds, and keeps the cheapest fleet.
+    ///
     /// After each round a pod's value moves halfway to its share of what its nodes cost, so that the pods that were
     /// left for wasteful nodes are placed sooner (sequential value correction).
-    pub fn run(&self, demand: &Pods, mut values: Vec<f64>, budget: &mut Budget) -> Rounds {
+    pub fn run(&self, demand: &PodCounts, mut values: Vec<f64>, budget: &mut Budget) -> Rounds {
         let (problem, until, cut_off) = (self.problem, budget.after(self.work), budget.after(OVERRUN * self.work));
         // A pod with no value would never be placed.
         let mean = total(&values, demand) / demand.iter().map(|&(_, count)| count as f64).sum::<f64>();
@@ -73,7 +77,7 @@ impl Greedy<'_> {
         rounds
     }
 
-    fn fill(&self, demand: &Pods, values: &[f64], until: u64, budget: &mut Budget) -> Fleet {
+    fn fill(&self, demand: &PodCounts, values: &[f64], until: u64, budget: &mut Budget) -> Fleet {
         let problem = self.problem;
         let bid = |&offer: &usize| {
             let price = problem.offers[offer].price * (1.0 + self.noise * budget.random.f64());
@@ -84,7 +88,7 @@ impl Greedy<'_> {
         // The last pods are often best served by one node, whatever its return.
         let mut endings: Vec<Fleet> = Vec::new();
         while budget.allows(until) {
-            let rest: Pods = left.iter().copied().filter(|&(_, count)| count > 0).collect();
+            let rest: PodCounts = left.iter().copied().filter(|&(_, count)| count > 0).collect();
             if rest.is_empty() {
                 break;
             }
@@ -97,7 +101,7 @@ impl Greedy<'_> {
             let Some((offer, rows)) = self.best_return(&mut bids, &left, values, budget) else { break };
             let nodes = rows.iter().map(|&(row, each)| left[row].1 / each).min().unwrap_or(1);
             rows.iter().for_each(|&(row, each)| left[row].1 -= each * nodes);
-            let pods: Pods = rows.into_iter().map(|(row, each)| (left[row].0, each)).collect();
+            let pods: PodCounts = rows.into_iter().map(|(row, each)| (left[row].0, each)).collect();
             *fleet.entry(problem.cheapest_holder(pods.clone()).unwrap_or(Filling { offer, pods })).or_default() +=
                 nodes;
         }
@@ -108,7 +112,13 @@ impl Greedy<'_> {
             .fold(fleet, |best, next| if problem.cost(&next) < problem.cost(&best) { next } else { best })
     }
 
-    fn best_return(&self, bids: &mut [Bid], left: &Pods, values: &[f64], budget: &mut Budget) -> Option<(usize, Rows)> {
+    fn best_return(
+        &self,
+        bids: &mut [Bid],
+        left: &PodCounts,
+        values: &[f64],
+        budget: &mut Budget,
+    ) -> Option<(usize, Rows)> {
         let (mut best, mut best_return) = (None, 0.0);
         for bid in bids.iter_mut() {
             if bid.last_return <= best_return * WORTH_TRYING {

@@ -1,31 +1,32 @@
 //! The most valuable way to fill one node, given a value for each shape of pod.
 
 use super::fractional::{Piece, dot};
-use super::search::{Choice, Search};
+use super::search::{RankedItem, Search};
 use super::{Budget, fractional};
-use crate::plan::packing::Amounts;
+use crate::plan::packing::ResourceVector;
 use crate::plan::packing::problem::Problem;
 
 /// One offer, and the rows of a demand that fit on it.
 pub struct Knapsack {
     pub offer: usize,
-    room: Amounts,
-    items: Vec<Item>,
-    /// The last rates found. They often show at a glance that new values leave nothing to find.
+    room: ResourceVector,
+    items: Vec<KnapsackItem>,
+    /// The resource prices from the last search. They often prove at once that no filling is good enough at new values.
     rates: [f64; 4],
 }
 
+/// The pods of one row of the demand, of which at most `most` can go on the node.
 #[derive(Clone, Copy)]
-pub struct Item {
+pub struct KnapsackItem {
     pub row: usize,
-    pub request: Amounts,
+    pub request: ResourceVector,
     pub shares: [f64; 4],
     pub most: u64,
-    /// Whether there are enough to fill the node.
+    /// Whether there are enough of these pods to fill the node.
     pub plentiful: bool,
 }
 
-/// How hard to look.
+/// How much effort one search for a filling may take.
 #[derive(Clone, Copy)]
 pub struct Depth {
     /// Local refills of the best filling so far.
@@ -37,6 +38,7 @@ pub struct Depth {
 /// Counts of pods by row of the demand.
 pub type Rows = Vec<(usize, u64)>;
 
+/// The result of one search for a filling.
 pub struct Found {
     /// Fillings that are worth more than was asked for, each with its worth.
     pub fillings: Vec<(Rows, f64)>,
@@ -49,9 +51,9 @@ pub struct Found {
 /// A restriction on the fillings of a knapsack, by row.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Limit {
-    /// No more than this many are added.
+    /// No more than this many pods of the row are added.
     AtMost(usize, u64),
-    /// This many are on the node already.
+    /// This many pods of the row are on the node already.
     Place(usize, u64),
 }
 
@@ -65,17 +67,18 @@ impl Knapsack {
         };
         let request = |shape: usize| problem.shapes[shape].request;
         // Room that no sum of these requests can reach would only loosen the bounds.
-        let grain = rows().fold(Amounts::default(), |grain, (_, &(shape, _))| grain.zip(request(shape), gcd));
+        let grain = rows().fold(ResourceVector::default(), |grain, (_, &(shape, _))| grain.zip(request(shape), gcd));
         let room = problem.offers[offer].room.zip(grain, |room, grain| room - room.checked_rem(grain).unwrap_or(0));
         let items = rows().map(|(row, &(shape, count))| {
             let request = request(shape);
             let fits = room.fits(request);
-            Item { row, request, shares: request.shares(room), most: fits.min(count), plentiful: count >= fits }
+            KnapsackItem { row, request, shares: request.shares(room), most: fits.min(count), plentiful: count >= fits }
         });
         Self { offer, room, items: items.collect(), rates: [0.0; 4] }
     }
 
-    /// What is left of this knapsack under `limits`, and the pods that they place; nothing if those do not fit.
+    /// Returns what is left of this knapsack under `limits`, and the pods that the limits place. Returns None if those
+    /// pods do not fit.
     pub fn within(&self, limits: &[Limit]) -> Option<(Self, Rows)> {
         let (mut room, mut items, mut placed) = (self.room, self.items.clone(), Rows::new());
         for &limit in limits {
@@ -100,7 +103,8 @@ impl Knapsack {
 
     /// Looks for a filling worth more than `wanted`, and for one more near each of the `seeds`.
     pub fn search(&mut self, values: &[f64], wanted: f64, seeds: &[Rows], depth: Depth, budget: &mut Budget) -> Found {
-        let piece = |item: &Item| Piece { value: values[item.row], shares: item.shares, most: item.most as f64 };
+        let piece =
+            |item: &KnapsackItem| Piece { value: values[item.row], shares: item.shares, most: item.most as f64 };
         let pieces = || self.items.iter().map(piece);
         budget.spend(20 + 3 * self.items.len());
         let ceiling = fractional::ceiling(pieces(), self.rates);
@@ -121,7 +125,7 @@ impl Knapsack {
 
         // A pod whose loss against the rates exceeds the whole margin is in no filling that we want.
         let choices =
-            self.items.iter().zip(taken).map(|(&item, taken)| Choice::new(item, values[item.row], rates, taken));
+            self.items.iter().zip(taken).map(|(&item, taken)| RankedItem::new(item, values[item.row], rates, taken));
         let choices = choices.filter(|choice| choice.value > 0.0 && choice.profit > wanted - ceiling).collect();
         let mut search = Search::new(choices, self.room, rates);
         let mut fillings = Vec::new();
