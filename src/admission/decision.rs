@@ -32,7 +32,7 @@ pub struct Decision {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Envelope<'a> {
+struct ResponseEnvelope<'a> {
     api_version: &'static str,
     kind: &'static str,
     response: Response<'a>,
@@ -77,8 +77,10 @@ impl Decision {
         };
         let mut body = Vec::with_capacity(256 + response.patch.as_ref().map_or(0, |patch| patch.get().len()));
         // Strings and maps with string keys always serialize.
-        let _ =
-            serde_json::to_writer(&mut body, &Envelope { api_version: API_VERSION, kind: "AdmissionReview", response });
+        let _ = serde_json::to_writer(
+            &mut body,
+            &ResponseEnvelope { api_version: API_VERSION, kind: "AdmissionReview", response },
+        );
         body
     }
 

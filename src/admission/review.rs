@@ -57,7 +57,7 @@ pub struct User {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Envelope {
+struct RequestEnvelope {
     api_version: Name,
     kind: Name,
     request: Review,
@@ -70,7 +70,8 @@ impl Review {
         if !text.trim_start().starts_with('{') {
             return Err(bad("the body is not a JSON object"));
         }
-        let envelope: Envelope = from_json(text).map_err(|error| bad(error.to_string().trim_start_matches(": ")))?;
+        let envelope: RequestEnvelope =
+            from_json(text).map_err(|error| bad(error.to_string().trim_start_matches(": ")))?;
         let review = envelope.request;
         let is_object = |json: Option<&str>| json.is_some_and(|json| json.starts_with('{'));
         match review.operation {

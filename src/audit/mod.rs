@@ -28,10 +28,10 @@ pub fn once(snapshot: &Snapshot, metrics: &Metrics) {
 }
 
 /// Audits the cache for ever.
-pub async fn run(cache: Arc<Cache>, cluster: ApiClient, metrics: Arc<Metrics>) {
+pub async fn run(cache: Arc<Cache>, client: ApiClient, metrics: Arc<Metrics>) {
     cache.synced().await;
     let mut index = FindingIndex::new(cache.take_changes().0);
-    let mut statuses = Statuses::new(cluster);
+    let mut statuses = Statuses::new(client);
     let mut next_sweep = Instant::now();
     loop {
         let (snapshot, changed) = cache.take_changes();

@@ -50,7 +50,7 @@ impl Statuses {
                 Ok(()) => drop(self.written.insert(name.clone(), status)),
                 Err(error) => {
                     self.written.remove(name);
-                    if let Some(error) = std::mem::take(&mut complete).then(|| self.failure.news(&error)).flatten() {
+                    if let Some(error) = std::mem::take(&mut complete).then(|| self.failure.record(&error)).flatten() {
                         tracing::warn!(policy = name.as_str(), error, "cannot write a policy's status; retrying");
                     }
                 }

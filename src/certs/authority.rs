@@ -17,7 +17,7 @@ use rcgen::{
 };
 
 use super::pem;
-use super::pem::{Certificate, Pair};
+use super::pem::{Certificate, CertifiedPair};
 
 const FORMAT: &[u8] = b"1";
 const CA_LIFE: SignedDuration = SignedDuration::from_hours(5 * 365 * 24);
@@ -50,8 +50,8 @@ impl Store {
         self.get("ca.crt")
     }
 
-    pub fn pair(&self, now: Timestamp) -> Result<Pair, pem::Error> {
-        Pair::parse(self.get("tls.crt"), self.get("tls.key"), now)
+    pub fn pair(&self, now: Timestamp) -> Result<CertifiedPair, pem::Error> {
+        CertifiedPair::parse(self.get("tls.crt"), self.get("tls.key"), now)
     }
 
     /// Takes over the CAs of a published bundle when it has none, so that replicas which still serve a pair from a
@@ -65,7 +65,7 @@ impl Store {
     /// Replaces whatever is missing, damaged or due, and makes the serving certificate cover `names`.
     pub fn renew(&mut self, names: &[String], now: Timestamp) -> Result<(), rcgen::Error> {
         self.set("format", FORMAT);
-        let ca = Pair::parse(self.bundle(), self.get("ca.key"), now).ok().filter(|ca| !ca.leaf.is_due(now));
+        let ca = CertifiedPair::parse(self.bundle(), self.get("ca.key"), now).ok().filter(|ca| !ca.leaf.is_due(now));
         if ca.is_none() {
             self.add_ca(now)?;
         }

@@ -12,7 +12,7 @@ use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
 use rustls::{RootCertStore, ServerConfig};
 
-use super::pem::{Certificate, Pair};
+use super::pem::{Certificate, CertifiedPair};
 use super::{Error, Identity, pem};
 use crate::telemetry::logs::LastFailure;
 
@@ -32,7 +32,7 @@ async fn poll(identity: &Identity, mut reload: impl FnMut() -> Result<(), Error>
             Ok(()) => drop(failure.clear()),
             Err(error) => {
                 identity.errors.inc();
-                if let Some(error) = failure.news(&error) {
+                if let Some(error) = failure.record(&error) {
                     tracing::warn!(error, "keeping the last good certificate");
                 }
             }
@@ -49,9 +49,10 @@ pub struct SuppliedPair {
 impl SuppliedPair {
     /// Serves what the files hold now, if that is a usable pair.
     pub fn load(&self, identity: &Identity) -> Result<(), Error> {
-        let pair = Pair::parse(&read(&self.certificate)?, &read(&self.key)?, Timestamp::now()).map_err(|error| {
-            Error::Unusable(format!("{} with {}", self.certificate.display(), self.key.display()), error)
-        })?;
+        let pair =
+            CertifiedPair::parse(&read(&self.certificate)?, &read(&self.key)?, Timestamp::now()).map_err(|error| {
+                Error::Unusable(format!("{} with {}", self.certificate.display(), self.key.display()), error)
+            })?;
         identity.serve(pair);
         Ok(())
     }

@@ -58,7 +58,7 @@ impl Managed {
                 Err(Error::Api(_, kube::Error::Api(status))) if status.code == 409 => RETRY,
                 Err(error) => {
                     self.identity.errors.inc();
-                    if let Some(error) = failure.news(&error) {
+                    if let Some(error) = failure.record(&error) {
                         tracing::warn!(error, "cannot manage certificates; retrying");
                     }
                     POLL

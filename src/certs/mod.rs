@@ -17,7 +17,7 @@ use rustls::server::danger::ClientCertVerifier;
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 
-use self::pem::Pair;
+use self::pem::CertifiedPair;
 pub use self::{
     files::{ClientCa, SuppliedPair},
     managed::Managed,
@@ -42,7 +42,7 @@ pub enum Error {
 /// The key pair that new connections are given. Handshakes fail until there is one.
 #[derive(Debug)]
 pub struct Identity {
-    current: ArcSwapOption<Pair>,
+    current: ArcSwapOption<CertifiedPair>,
     expiry: prometheus_client::metrics::gauge::Gauge,
     errors: prometheus_client::metrics::counter::Counter,
 }
@@ -83,11 +83,11 @@ impl Identity {
         Arc::new(config)
     }
 
-    fn serves(&self, pair: &Pair) -> bool {
+    fn serves(&self, pair: &CertifiedPair) -> bool {
         self.current.load().as_ref().is_some_and(|current| current.key.cert == pair.key.cert)
     }
 
-    fn serve(&self, pair: Pair) {
+    fn serve(&self, pair: CertifiedPair) {
         if !self.serves(&pair) {
             tracing::info!(expires = %pair.leaf.not_after, names = pair.leaf.names.join(","), "certificate loaded");
             self.expiry.set(pair.leaf.not_after.as_second());

@@ -92,12 +92,12 @@ fn host(name: &GeneralName<'_>) -> Option<String> {
 
 /// An unexpired certificate chain with the key that belongs to it.
 #[derive(Debug)]
-pub struct Pair {
+pub struct CertifiedPair {
     pub key: Arc<CertifiedKey>,
     pub leaf: Certificate,
 }
 
-impl Pair {
+impl CertifiedPair {
     pub fn parse(chain: &[u8], key: &[u8], now: Timestamp) -> Result<Self, Error> {
         let chain = Certificate::all(chain)?;
         let leaf = chain.first().cloned().ok_or(Error::NoCertificate)?;

@@ -24,7 +24,7 @@ pub async fn decide(app: &App, webhook: Webhook, review: &Review, deadline: Inst
     };
     let (cached, stale_keys) = app.cache.view();
     let mut decision = judge(&cached);
-    let Some(cluster) = app.cluster.as_ref().filter(|_| decision.needs_live_read || !stale_keys.is_empty()) else {
+    let Some(client) = app.client.as_ref().filter(|_| decision.needs_live_read || !stale_keys.is_empty()) else {
         return decision;
     };
 
@@ -46,7 +46,7 @@ pub async fn decide(app: &App, webhook: Webhook, review: &Review, deadline: Inst
             break;
         }
         let read = async |key: Key| {
-            let object = timeout_at(deadline, read(app, cluster, &key)).await.unwrap_or_else(|late| Err(late.into()));
+            let object = timeout_at(deadline, read(app, client, &key)).await.unwrap_or_else(|late| Err(late.into()));
             (key, object)
         };
         let mut results = stream::iter(keys).map(read).buffer_unordered(AT_ONCE_FOR_A_REVIEW);
@@ -77,9 +77,9 @@ pub async fn decide(app: &App, webhook: Webhook, review: &Review, deadline: Inst
 }
 
 /// The object as it is stored now. As in the cache, one that cannot be read counts as absent.
-async fn read(app: &App, cluster: &ApiClient, key: &Key) -> Result<Option<Object>, api::Error> {
+async fn read(app: &App, client: &ApiClient, key: &Key) -> Result<Option<Object>, api::Error> {
     let _turn = app.live_reads.acquire().await;
-    let get = async |resource| cluster.get(&resource, key.namespace.as_deref(), &key.name).await;
+    let get = async |resource| client.get(&resource, key.namespace.as_deref(), &key.name).await;
     let parse = |json: Option<String>| json.and_then(|json| Object::parse(key.kind, &json).ok());
     let unwatched = key.kind.unwatched_version().map(|version| Resource::new(key.kind, version));
     if let Some(resource) = unwatched.or_else(|| app.cache.resource(key.kind)) {
@@ -89,7 +89,7 @@ async fn read(app: &App, cluster: &ApiClient, key: &Key) -> Result<Option<Object
         }
     }
     // Its CRD may have been installed or changed too lately for the watch to know.
-    match cluster.discover(key.kind.group(), key.kind.plural()).await?.into_iter().next() {
+    match client.discover(key.kind.group(), key.kind.plural()).await?.into_iter().next() {
         Some(resource) => get(resource).await.map(parse),
         None => Ok(None),
     }
@@ -124,7 +124,7 @@ mod tests {
         let metrics = Arc::new(Metrics::new([], []));
         let app = App {
             cache: Arc::new(Cache::new(testing::cluster(POLICY), &[])),
-            cluster: Some(ApiClient(kube::Client::new(api_server, "default"))),
+            client: Some(ApiClient(kube::Client::new(api_server, "default"))),
             identity: Identity::new(&metrics),
             metrics,
             bodies: Bodies::new(0),

@@ -69,7 +69,7 @@ pub struct Config {
 /// What the handlers share.
 struct App {
     cache: Arc<Cache>,
-    cluster: Option<ApiClient>,
+    client: Option<ApiClient>,
     identity: Arc<Identity>,
     metrics: Arc<Metrics>,
     bodies: Bodies,
@@ -96,7 +96,7 @@ async fn serve(config: Config, background: &runtime::Handle) -> Result<(), Error
     let metrics = Arc::new(Metrics::new(RULES.iter().map(|rule| rule.id), Kind::WATCHED.map(Kind::name)));
     let app = Arc::new(App {
         cache: Arc::new(Cache::new(config.snapshot.clone(), if config.offline { &[] } else { &Kind::WATCHED })),
-        cluster: if config.offline { None } else { Some(connect().await?) },
+        client: if config.offline { None } else { Some(connect().await?) },
         identity: Identity::new(&metrics),
         metrics,
         bodies: Bodies::new(config.max_review_size),
@@ -147,7 +147,7 @@ async fn connect() -> Result<ApiClient, Error> {
 fn start_tasks(app: &App, config: Config) -> Result<(JoinSet<()>, RustlsConfig), Error> {
     let mut tasks = JoinSet::new();
     let identity = &app.identity;
-    match (config.supplied, &app.cluster) {
+    match (config.supplied, &app.client) {
         (Some(pair), _) => {
             pair.load(identity)?;
             tasks.spawn(pair.follow(identity.clone()));
@@ -166,10 +166,10 @@ fn start_tasks(app: &App, config: Config) -> Result<(JoinSet<()>, RustlsConfig),
         let tls = tls.clone();
         tasks.spawn(client_ca.follow(identity.clone(), move |config| tls.reload_from_config(config)));
     }
-    if let Some(cluster) = &app.cluster {
-        tasks.spawn(audit::run(app.cache.clone(), cluster.clone(), app.metrics.clone()));
+    if let Some(client) = &app.client {
+        tasks.spawn(audit::run(app.cache.clone(), client.clone(), app.metrics.clone()));
         for kind in Kind::WATCHED {
-            tasks.spawn(Reflector::new(kind, cluster.clone(), app.cache.clone()).run(app.metrics.clone()));
+            tasks.spawn(Reflector::new(kind, client.clone(), app.cache.clone()).run(app.metrics.clone()));
         }
     } else {
         audit::once(&config.snapshot, &app.metrics);

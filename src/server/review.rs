@@ -68,7 +68,7 @@ async fn answer(
         return Err(Refused::new(Refusal::NotReady, "flavorguard is still reading the cluster; retry"));
     }
     let decision = live::decide(app, webhook, &review, deadline).await;
-    if app.cluster.is_some()
+    if app.client.is_some()
         && webhook == Webhook::Validate
         && decision.allowed()
         && !review.dry_run

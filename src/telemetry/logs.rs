@@ -32,7 +32,7 @@ pub struct LastFailure(Option<String>);
 
 impl LastFailure {
     /// Records a failure, and returns its text unless the last attempt failed in the same way.
-    pub fn news(&mut self, error: &(dyn std::error::Error + 'static)) -> Option<&str> {
+    pub fn record(&mut self, error: &(dyn std::error::Error + 'static)) -> Option<&str> {
         let text = super::causes(error);
         (self.0.as_ref() != Some(&text)).then(|| self.0.insert(text).as_str())
     }

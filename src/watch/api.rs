@@ -13,9 +13,9 @@ use serde_json::value::RawValue;
 use crate::snapshot::Kind;
 
 /// A page of real Nodes is then about 2 MB, which is all that a list holds at once.
-const PAGE: u32 = 100;
+const PAGE_SIZE: u32 = 100;
 /// For a page of a list. The API server gives up after the same time.
-const LIST_PATIENCE: Duration = Duration::from_secs(60);
+const LIST_TIMEOUT: Duration = Duration::from_secs(60);
 /// For one object or one discovery document. It is short because a connection can die without a word.
 const TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -66,15 +66,15 @@ impl Resource {
 }
 
 #[derive(Deserialize)]
-struct Page<'a> {
-    metadata: PageMetadata,
+struct ObjectList<'a> {
+    metadata: ListMetadata,
     #[serde(borrow)]
     items: Option<Vec<&'a RawValue>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct PageMetadata {
+struct ListMetadata {
     resource_version: String,
     r#continue: String,
 }
@@ -121,10 +121,10 @@ impl ApiClient {
         namespace: Option<&str>,
         mut each: impl FnMut(&str),
     ) -> Result<String, Error> {
-        let mut params = ListParams::default().limit(PAGE);
+        let mut params = ListParams::default().limit(PAGE_SIZE);
         loop {
-            let text = self.text(resource.request(namespace).list(&params), LIST_PATIENCE).await?;
-            let page: Page<'_> = serde_json::from_str(&text)?;
+            let text = self.text(resource.request(namespace).list(&params), LIST_TIMEOUT).await?;
+            let page: ObjectList<'_> = serde_json::from_str(&text)?;
             page.items.into_iter().flatten().for_each(|item| each(item.get()));
             if page.metadata.r#continue.is_empty() {
                 return Ok(page.metadata.resource_version);
@@ -160,10 +160,10 @@ impl ApiClient {
     async fn text(
         &self,
         request: Result<axum::http::Request<Vec<u8>>, kube::core::request::Error>,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<String, Error> {
         let request = request.map_err(kube::Error::BuildRequest)?;
-        Ok(tokio::time::timeout(patience, self.0.request_text(request)).await??)
+        Ok(tokio::time::timeout(timeout, self.0.request_text(request)).await??)
     }
 }
 

@@ -15,14 +15,14 @@ use crate::snapshot::{Key, Kind, Object, Snapshot};
 use crate::telemetry::Metrics;
 
 /// The followers' side. No review takes its lock, so none waits while a change is worked in.
-struct Draft {
+struct WorkingCopy {
     snapshot: Snapshot,
     changed: HashSet<Key>,
 }
 
 struct WatchHealth {
     /// `None` until the first list is complete.
-    mark_synced: Option<Instant>,
+    last_heard: Option<Instant>,
     stale: bool,
     objects: usize,
     malformed: usize,
@@ -55,10 +55,10 @@ impl StaleKeys {
 /// The cluster as the watches have it.
 pub struct Cache {
     published: ArcSwap<Snapshot>,
-    draft: Mutex<Draft>,
-    trust: Mutex<Freshness>,
-    /// Whether `trust` has any suspect, so that the usual review takes no lock.
-    in_doubt: AtomicBool,
+    working_copy: Mutex<WorkingCopy>,
+    freshness: Mutex<Freshness>,
+    /// Whether `freshness` has any suspect, so that the usual review takes no lock.
+    any_stale: AtomicBool,
     synced: SetOnce<()>,
     change: Notify,
     started: Instant,
@@ -72,12 +72,15 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Cache {
     /// A cache that is synced once each of `watched` has been listed; with none, it is `snapshot` for ever.
     pub fn new(snapshot: Snapshot, watched: &[Kind]) -> Self {
-        let unlisted = |&kind| (kind, WatchHealth { mark_synced: None, stale: true, objects: 0, malformed: 0 });
+        let unlisted = |&kind| (kind, WatchHealth { last_heard: None, stale: true, objects: 0, malformed: 0 });
         Self {
             published: ArcSwap::from_pointee(snapshot.clone()),
-            draft: Mutex::new(Draft { snapshot, changed: HashSet::new() }),
-            trust: Mutex::new(Freshness { watches: watched.iter().map(unlisted).collect(), ..Freshness::default() }),
-            in_doubt: AtomicBool::new(!watched.is_empty()),
+            working_copy: Mutex::new(WorkingCopy { snapshot, changed: HashSet::new() }),
+            freshness: Mutex::new(Freshness {
+                watches: watched.iter().map(unlisted).collect(),
+                ..Freshness::default()
+            }),
+            any_stale: AtomicBool::new(!watched.is_empty()),
             synced: SetOnce::new_with(watched.is_empty().then_some(())),
             change: Notify::new(),
             started: Instant::now(),
@@ -88,11 +91,11 @@ impl Cache {
     pub fn view(&self) -> (Arc<Snapshot>, StaleKeys) {
         // Suspects first: a write is published before it stops being one, so it cannot slip between the two reads.
         let mut stale_keys = StaleKeys::default();
-        if self.in_doubt.load(Ordering::SeqCst) {
-            self.update_trust(|trust| {
-                stale_keys.written = trust.written.pending(Instant::now()).cloned().collect();
+        if self.any_stale.load(Ordering::SeqCst) {
+            self.update_freshness(|freshness| {
+                stale_keys.written = freshness.written.pending(Instant::now()).cloned().collect();
                 stale_keys.stale =
-                    trust.watches.iter().filter(|(_, watch)| watch.stale).map(|(kind, _)| *kind).collect();
+                    freshness.watches.iter().filter(|(_, watch)| watch.stale).map(|(kind, _)| *kind).collect();
             });
         }
         (self.published.load_full(), stale_keys)
@@ -102,7 +105,7 @@ impl Cache {
     pub fn expect_write(&self, key: Key, replaced: Option<&str>) {
         let replaced = replaced.and_then(|json| serde_json::from_str::<Stored>(json).ok());
         let version = replaced.map(|stored| stored.metadata.resource_version).unwrap_or_default();
-        self.update_trust(|trust| trust.written.expect(key, &version, Instant::now()));
+        self.update_freshness(|freshness| freshness.written.expect(key, &version, Instant::now()));
     }
 
     pub fn is_synced(&self) -> bool {
@@ -115,18 +118,18 @@ impl Cache {
 
     /// The kinds that have not been listed yet.
     pub fn unsynced(&self) -> Vec<&'static str> {
-        let trust = lock(&self.trust);
-        let unheard = |kind: &&Kind| trust.watches.get(kind).is_some_and(|watch| watch.mark_synced.is_none());
+        let freshness = lock(&self.freshness);
+        let unheard = |kind: &&Kind| freshness.watches.get(kind).is_some_and(|watch| watch.last_heard.is_none());
         Kind::WATCHED.iter().filter(unheard).map(|kind| kind.name()).collect()
     }
 
     /// The version at which `kind` is known to be readable.
     pub fn resource(&self, kind: Kind) -> Option<Resource> {
-        lock(&self.trust).resources.get(&kind).cloned()
+        lock(&self.freshness).resources.get(&kind).cloned()
     }
 
     pub(super) fn set_resource(&self, kind: Kind, resource: Option<Resource>) {
-        let resources = &mut lock(&self.trust).resources;
+        let resources = &mut lock(&self.freshness).resources;
         match resource {
             Some(resource) => resources.insert(kind, resource),
             None => resources.remove(&kind),
@@ -140,53 +143,53 @@ impl Cache {
 
     /// The latest snapshot, and the objects in which it differs from the one that the last call returned.
     pub fn take_changes(&self) -> (Snapshot, HashSet<Key>) {
-        let mut draft = lock(&self.draft);
-        (draft.snapshot.clone(), std::mem::take(&mut draft.changed))
+        let mut working_copy = lock(&self.working_copy);
+        (working_copy.snapshot.clone(), std::mem::take(&mut working_copy.changed))
     }
 
     pub fn report(&self, metrics: &Metrics) {
-        for (kind, watch) in &lock(&self.trust).watches {
-            let age = watch.mark_synced.unwrap_or(self.started).elapsed();
+        for (kind, watch) in &lock(&self.freshness).watches {
+            let age = watch.last_heard.unwrap_or(self.started).elapsed();
             metrics.set_cache(kind.name(), age, watch.objects, watch.malformed);
         }
     }
 
     /// Stores an object, or with `None` its absence.
     pub(super) fn apply(&self, key: &Key, object: Option<Object>, resource_version: &str) {
-        let mut draft = lock(&self.draft);
+        let mut working_copy = lock(&self.working_copy);
         let changed = match object {
-            Some(object) => draft.snapshot.insert(object),
-            None => draft.snapshot.remove(key),
+            Some(object) => working_copy.snapshot.insert(object),
+            None => working_copy.snapshot.remove(key),
         };
         if changed {
-            self.published.store(Arc::new(draft.snapshot.clone()));
-            draft.changed.insert(key.clone());
+            self.published.store(Arc::new(working_copy.snapshot.clone()));
+            working_copy.changed.insert(key.clone());
             self.change.notify_one();
         }
-        self.update_trust(|trust| trust.written.delivered(key, resource_version));
+        self.update_freshness(|freshness| freshness.written.delivered(key, resource_version));
     }
 
     pub(super) fn mark_current(&self, kind: Kind, objects: usize, malformed: usize) {
-        self.update_trust(|trust| {
-            trust
+        self.update_freshness(|freshness| {
+            freshness
                 .watches
-                .insert(kind, WatchHealth { mark_synced: Some(Instant::now()), stale: false, objects, malformed });
-            if trust.watches.values().all(|watch| watch.mark_synced.is_some()) {
+                .insert(kind, WatchHealth { last_heard: Some(Instant::now()), stale: false, objects, malformed });
+            if freshness.watches.values().all(|watch| watch.last_heard.is_some()) {
                 let _already = self.synced.set(());
             }
         });
     }
 
     pub(super) fn mark_stale(&self, kind: Kind) {
-        self.update_trust(|trust| {
-            trust.watches.entry(kind).and_modify(|watch| watch.stale = true);
+        self.update_freshness(|freshness| {
+            freshness.watches.entry(kind).and_modify(|watch| watch.stale = true);
         });
     }
 
-    fn update_trust(&self, update: impl FnOnce(&mut Freshness)) {
-        let mut trust = lock(&self.trust);
-        update(&mut trust);
-        let in_doubt = !trust.written.is_empty() || trust.watches.values().any(|watch| watch.stale);
-        self.in_doubt.store(in_doubt, Ordering::SeqCst);
+    fn update_freshness(&self, update: impl FnOnce(&mut Freshness)) {
+        let mut freshness = lock(&self.freshness);
+        update(&mut freshness);
+        let any_stale = !freshness.written.is_empty() || freshness.watches.values().any(|watch| watch.stale);
+        self.any_stale.store(any_stale, Ordering::SeqCst);
     }
 }

@@ -8,7 +8,7 @@ use crate::snapshot::Key;
 /// An admitted write may never be stored, so it is awaited only this long. That outlasts the search for a new CRD.
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// More than this are outstanding only if the watches are not working, and then every reference is read live anyway.
-const MOST: usize = 1024;
+const MAX_PENDING: usize = 1024;
 
 struct Write {
     /// The resource version that it replaces, which is 0 for a new object.
@@ -21,7 +21,7 @@ pub struct Expectations(HashMap<Key, Write>);
 
 impl Expectations {
     pub fn expect(&mut self, key: Key, replaced_version: &str, now: Instant) {
-        if self.0.len() < MOST || self.pending(now).count() < MOST {
+        if self.0.len() < MAX_PENDING || self.pending(now).count() < MAX_PENDING {
             self.0.insert(key, Write { after: replaced_version.parse().unwrap_or(0), until: now + TIMEOUT });
         }
     }

@@ -51,7 +51,7 @@ pub(super) struct StoredMetadata {
 /// The task that follows one kind.
 pub struct Reflector {
     kind: Kind,
-    cluster: ApiClient,
+    client: ApiClient,
     cache: Arc<Cache>,
     /// The version being followed, and the resource version that a watch can resume from.
     resource: Option<Resource>,
@@ -63,10 +63,10 @@ pub struct Reflector {
 }
 
 impl Reflector {
-    pub fn new(kind: Kind, cluster: ApiClient, cache: Arc<Cache>) -> Self {
+    pub fn new(kind: Kind, client: ApiClient, cache: Arc<Cache>) -> Self {
         Self {
             kind,
-            cluster,
+            client,
             cache,
             resource: None,
             position: None,
@@ -87,7 +87,7 @@ impl Reflector {
                     self.position = None;
                 }
                 metrics.watch_errors(self.kind.name()).inc();
-                if let Some(error) = self.failure.news(&error) {
+                if let Some(error) = self.failure.record(&error) {
                     tracing::warn!(kind = self.kind.name(), error, "watch failed; retrying");
                 }
             }
@@ -119,7 +119,7 @@ impl Reflector {
 
     /// Chooses a version, and lists it unless the last watch can be resumed. `None` means that the kind is not served.
     async fn catch_up(&mut self) -> Result<Option<Resource>, Error> {
-        let mut served = self.cluster.discover(self.kind.group(), self.kind.plural()).await?;
+        let mut served = self.client.discover(self.kind.group(), self.kind.plural()).await?;
         if self.position.is_some() && served.first() == self.resource.as_ref() {
             return Ok(self.resource.clone());
         }
@@ -158,21 +158,21 @@ impl Reflector {
 
     async fn list(&mut self, resource: &Resource) -> Result<(), Error> {
         let mut listed = HashSet::new();
-        let cluster = self.cluster.clone();
+        let client = self.client.clone();
         let each = |json: &str| {
             if let Ok(Stored { metadata }) = serde_json::from_str(json) {
                 listed.insert(self.key(&metadata));
                 self.store(&metadata, json);
             }
         };
-        self.position = Some(cluster.list(resource, None, each).await?.into());
+        self.position = Some(client.list(resource, None, each).await?.into());
         self.keep_only(&listed);
         Ok(())
     }
 
     async fn watch(&mut self, resource: &Resource) -> Result<(), Error> {
         let from = self.position.clone().unwrap_or_default();
-        let mut lines = pin!(self.cluster.watch(resource, &from, WATCH_LENGTH).await?);
+        let mut lines = pin!(self.client.watch(resource, &from, WATCH_LENGTH).await?);
         self.mark_synced();
         while let Some(line) = lines.try_next().await? {
             let event: Event<'_> = serde_json::from_str(&line)?;

@@ -8,7 +8,7 @@ use crate::workload::{KINDS, Role, WorkloadKind};
 /// Namespaces whose objects never reach the server, so that the cluster, Kueue and flavorguard can always recover.
 const EXEMPT_NAMESPACES: &str = "kube-system, kueue-system, flavorguard-system";
 
-struct Webhook {
+struct WebhookEntry {
     name: &'static str,
     rules: String,
     conditions: Vec<Condition>,
@@ -17,19 +17,19 @@ struct Webhook {
 
 pub fn validating() -> String {
     use Kind::{ClusterQueue, Cohort, FlavorPolicy, LocalQueue, MachineFamily, ResourceFlavor};
-    let configuration = Webhook {
+    let configuration = WebhookEntry {
         name: "queues",
         rules: rules("CREATE, UPDATE", [ClusterQueue, ResourceFlavor, Cohort, LocalQueue, FlavorPolicy, MachineFamily]),
         conditions: conditions::configuration(),
         fails_closed: true,
     };
-    let namespaces = Webhook {
+    let namespaces = WebhookEntry {
         name: "namespaces",
         rules: rules("CREATE, UPDATE", [Kind::Namespace]),
         conditions: conditions::namespace(),
         fails_closed: true,
     };
-    let warnings = Webhook {
+    let warnings = WebhookEntry {
         name: "warnings",
         rules: rules("CREATE", KINDS.iter().filter(|kind| kind.role == Role::Workload).map(Kind::Workload))
             + &rules("DELETE", [ResourceFlavor]),
@@ -53,8 +53,8 @@ pub fn mutating() -> String {
     document("MutatingWebhookConfiguration", "zz-flavorguard", rendered)
 }
 
-fn workloads(kinds: impl Iterator<Item = &'static WorkloadKind> + Clone, fails_closed: bool) -> Webhook {
-    Webhook {
+fn workloads(kinds: impl Iterator<Item = &'static WorkloadKind> + Clone, fails_closed: bool) -> WebhookEntry {
+    WebhookEntry {
         name: "workloads",
         rules: rules("CREATE, UPDATE", kinds.clone().map(Kind::Workload)),
         conditions: kinds.map(super::workloads::condition).collect(),
@@ -62,9 +62,9 @@ fn workloads(kinds: impl Iterator<Item = &'static WorkloadKind> + Clone, fails_c
     }
 }
 
-fn node_pools(fails_closed: bool) -> Webhook {
+fn node_pools(fails_closed: bool) -> WebhookEntry {
     let rules = rules("CREATE, UPDATE", [Kind::NodePool]);
-    Webhook { name: "nodepools", rules, conditions: conditions::node_pool(), fails_closed }
+    WebhookEntry { name: "nodepools", rules, conditions: conditions::node_pool(), fails_closed }
 }
 
 /// Every version is taken as it was sent. Naming one would have the API server convert the others through Kueue's
@@ -93,7 +93,7 @@ webhooks:
     )
 }
 
-impl Webhook {
+impl WebhookEntry {
     fn render(&self, route: &str, more: &str) -> String {
         let Self { name, rules, .. } = self;
         let failure_policy = if self.fails_closed { "Fail" } else { "Ignore" };
