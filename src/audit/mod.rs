@@ -14,13 +14,15 @@ use self::finding_index::{Change, FindingIndex};
 use self::status::Statuses;
 use crate::snapshot::Snapshot;
 use crate::telemetry::Metrics;
-use crate::watch::{ApiClient, Cache};
+use crate::watch::{ApiClient, Backoff, Cache};
 
 /// Objects that are applied together are judged together, and not in the broken states between.
 const SETTLE: Duration = Duration::from_secs(1);
 /// Everything is judged again this often, for what a change alters from afar, such as the likeliest spelling of a name.
 const SWEEP: Duration = Duration::from_secs(600);
-const RETRY: Duration = Duration::from_secs(5);
+/// The bounds of the delay before a status that could not be written is tried again.
+const SHORTEST_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(10);
 
 /// Audits a snapshot that will never change.
 pub fn once(snapshot: &Snapshot, metrics: &Metrics) {
@@ -33,6 +35,7 @@ pub async fn run(cache: Arc<Cache>, client: ApiClient, metrics: Arc<Metrics>) {
     let mut index = FindingIndex::new(cache.take_changes().0);
     let mut statuses = Statuses::new(client);
     let mut next_sweep = Instant::now();
+    let mut backoff = Backoff::new(SHORTEST_RETRY, LONGEST_RETRY);
     loop {
         let (snapshot, changed) = cache.take_changes();
         let mut report = |change: Change<'_>| report(&change, &metrics);
@@ -47,7 +50,12 @@ pub async fn run(cache: Arc<Cache>, client: ApiClient, metrics: Arc<Metrics>) {
                 changed.iter().for_each(|key| statuses.forget(key));
             }
         });
-        let wake = if statuses.write(&index).await { next_sweep } else { Instant::now() + RETRY };
+        let wake = if statuses.write(&index).await {
+            backoff.reset();
+            next_sweep
+        } else {
+            Instant::now() + backoff.next_delay()
+        };
         let _due = timeout_at(wake, cache.changed()).await;
         sleep(SETTLE).await;
     }

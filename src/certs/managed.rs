@@ -17,12 +17,13 @@ use serde_json::{Value, json};
 use super::authority::Store;
 use super::{Error, Identity};
 use crate::telemetry::logs::LastFailure;
+use crate::watch::Backoff;
 
 const SECRET: &str = "flavorguard-tls";
 const FIELD_MANAGER: &str = "flavorguard";
 /// Also the longest that a re-created registration goes without its `caBundle`.
 const POLL: Duration = Duration::from_secs(3);
-const RETRY: Duration = Duration::from_millis(500);
+const SHORTEST_RETRY: Duration = Duration::from_millis(500);
 const ROUND_DEADLINE: Duration = Duration::from_secs(10);
 /// API servers learn of a new `caBundle` through a watch, so a new pair is held back until they have had this long.
 const SETTLE: Duration = Duration::from_secs(2);
@@ -49,19 +50,22 @@ impl Managed {
 
     pub async fn run(mut self) {
         let mut failure = LastFailure::default();
+        let mut backoff = Backoff::new(SHORTEST_RETRY, POLL);
         loop {
             let pause = match tokio::time::timeout(ROUND_DEADLINE, self.round()).await.unwrap_or(Err(Error::Timeout)) {
                 Ok(()) => {
                     failure.clear();
+                    backoff.reset();
                     POLL
                 }
-                Err(Error::Api(_, kube::Error::Api(status))) if status.code == 409 => RETRY,
+                // A conflict only means that another replica wrote first, so it is neither counted nor logged.
+                Err(Error::Api(_, kube::Error::Api(status))) if status.code == 409 => backoff.next_delay(),
                 Err(error) => {
                     self.identity.errors.inc();
                     if let Some(error) = failure.record(&error) {
                         tracing::warn!(error, "cannot manage certificates; retrying");
                     }
-                    POLL
+                    backoff.next_delay()
                 }
             };
             tokio::time::sleep(pause).await;

@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use base64::prelude::*;
 use jiff::Timestamp;
+use pem::{EncodeConfig, LineEnding, Pem};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -68,9 +68,8 @@ impl Certificate {
     }
 
     pub fn to_pem(&self) -> String {
-        // 48 bytes make the 64 characters of a PEM line.
-        let lines: String = self.der.chunks(48).map(|chunk| BASE64_STANDARD.encode(chunk) + "\n").collect();
-        format!("-----BEGIN CERTIFICATE-----\n{lines}-----END CERTIFICATE-----\n")
+        let block = Pem::new("CERTIFICATE", self.der.to_vec());
+        pem::encode_config(&block, EncodeConfig::new().set_line_ending(LineEnding::LF))
     }
 
     /// Whether two thirds of its life have passed, which leaves the last third to notice a failing renewal.

@@ -49,6 +49,12 @@ fn a_new_pair_is_valid_for_its_names_and_no_other() {
 }
 
 #[test]
+fn a_ca_is_written_back_byte_for_byte() {
+    let store = fresh(day(0));
+    assert_eq!(Certificate::all(store.bundle()).unwrap()[0].to_pem().as_bytes(), store.bundle());
+}
+
+#[test]
 fn over_ten_years_a_pair_is_always_trusted_and_never_near_expiry() {
     let mut store = fresh(day(0));
     let mut ca_changes = 0;

@@ -12,7 +12,7 @@ use crate::cli::output::say;
 use crate::k8s::annotation;
 use crate::kueue::QUEUE_LABEL;
 use crate::snapshot::{Key, Kind};
-use crate::watch::api::{ApiClient, Error, Resource};
+use crate::watch::api::{ApiClient, ApiResource as Resource, Error};
 use crate::workload::{KINDS, Role, Workload};
 
 /// An object as kubectl names one: `job/train`, `clusterqueues/batch`, `lq/main`.

@@ -9,7 +9,7 @@ use super::App;
 use crate::admission::{self, Decision, Review};
 use crate::snapshot::{Key, Kind, Object, Snapshot};
 use crate::telemetry::{Webhook, causes};
-use crate::watch::{ApiClient, Resource, api};
+use crate::watch::{ApiClient, api};
 
 /// Live reads in flight over all reviews, so that a flood of denials is not passed on to the API server.
 pub const AT_ONCE: usize = 32;
@@ -81,7 +81,7 @@ async fn read(app: &App, client: &ApiClient, key: &Key) -> Result<Option<Object>
     let _turn = app.live_reads.acquire().await;
     let get = async |resource| client.get(&resource, key.namespace.as_deref(), &key.name).await;
     let parse = |json: Option<String>| json.and_then(|json| Object::parse(key.kind, &json).ok());
-    let unwatched = key.kind.unwatched_version().map(|version| Resource::new(key.kind, version));
+    let unwatched = key.kind.unwatched_version().map(|version| api::resource_at(key.kind, version));
     if let Some(resource) = unwatched.or_else(|| app.cache.resource(key.kind)) {
         match get(resource).await {
             Err(error) if error.is_not_found() => {}

@@ -6,10 +6,12 @@ use base64::prelude::*;
 use futures_util::{AsyncBufReadExt, Stream, TryStreamExt};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
 use kube::api::{GetParams, ListParams, WatchParams};
-use kube::core::Request;
+pub use kube::core::ApiResource;
+use kube::core::{DynamicObject, GroupVersionKind, Request, Resource as _};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use crate::k8s::is_object_name;
 use crate::snapshot::Kind;
 
 /// A page of real Nodes is then about 2 MB, which is all that a list holds at once.
@@ -45,24 +47,14 @@ impl Error {
     }
 }
 
-/// One kind at one API version.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Resource {
-    pub api_version: String,
-    pub plural: String,
+/// The resource that serves `kind` at `version`, such as `v1beta2`.
+pub fn resource_at(kind: Kind, version: &str) -> ApiResource {
+    ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(kind.group(), version, kind.name()), kind.plural())
 }
 
-impl Resource {
-    pub fn new(kind: Kind, version: &str) -> Self {
-        let api_version = format!("{}/{version}", kind.group()).trim_start_matches('/').to_owned();
-        Self { api_version, plural: kind.plural().to_owned() }
-    }
-
-    pub fn request(&self, namespace: Option<&str>) -> Request {
-        let root = if self.api_version.contains('/') { "apis" } else { "api" };
-        let scope = namespace.map(|namespace| format!("namespaces/{namespace}/")).unwrap_or_default();
-        Request::new(format!("/{root}/{}/{scope}{}", self.api_version, self.plural))
-    }
+/// The builder of requests for the objects of `resource`, in one namespace or in the whole cluster.
+fn requests(resource: &ApiResource, namespace: Option<&str>) -> Request {
+    Request::new(DynamicObject::url_path(resource, namespace))
 }
 
 #[derive(Deserialize)]
@@ -87,10 +79,13 @@ impl ApiClient {
     /// The versions at which a resource is served, the best to read first; none if its CRD is not installed.
     ///
     /// The stored version is the best: any other needs the owner's conversion webhook, which is down when Kueue is.
-    pub async fn discover(&self, group: &str, plural: &str) -> Result<Vec<Resource>, Error> {
-        let at = |api_version| Resource { api_version, plural: plural.to_owned() };
+    pub async fn discover(&self, group: &str, plural: &str) -> Result<Vec<ApiResource>, Error> {
+        let at = |version: &str, kind: &str| {
+            ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, kind), plural)
+        };
         if group.is_empty() {
-            return Ok(vec![at("v1".into())]);
+            // The core group has only `v1`, so nothing is asked. The kind's name stays empty: no URL contains it.
+            return Ok(vec![at("v1", "")]);
         }
         let request = Request::new("/apis").get(group, &GetParams::default());
         let versions = match self.text(request, TIMEOUT).await {
@@ -99,15 +94,18 @@ impl ApiClient {
             Err(error) => return Err(error),
         };
         let mut served = Vec::new();
-        for version in versions.into_iter().map(|version| version.group_version) {
-            let listed = tokio::time::timeout(TIMEOUT, self.0.list_api_group_resources(&version)).await?;
+        for version in versions {
+            let api_version = &version.group_version;
+            let listed = tokio::time::timeout(TIMEOUT, self.0.list_api_group_resources(api_version)).await?;
             let resources = match listed.map_err(Error::from) {
                 Err(error) if error.is_not_found() => continue,
                 listed => listed?.resources,
             };
             if let Some(resource) = resources.into_iter().find(|resource| resource.name == plural) {
-                let stored = resource.storage_version_hash == Some(storage_version_hash(&version, &resource.kind));
-                served.insert(if stored { 0 } else { served.len() }, at(version));
+                let is_stored =
+                    resource.storage_version_hash == Some(storage_version_hash(api_version, &resource.kind));
+                let position = if is_stored { 0 } else { served.len() };
+                served.insert(position, at(&version.version, &resource.kind));
             }
         }
         Ok(served)
@@ -117,13 +115,13 @@ impl ApiClient {
     /// Built-in kinds are listed without `apiVersion` and `kind`.
     pub async fn list(
         &self,
-        resource: &Resource,
+        resource: &ApiResource,
         namespace: Option<&str>,
         mut each: impl FnMut(&str),
     ) -> Result<String, Error> {
         let mut params = ListParams::default().limit(PAGE_SIZE);
         loop {
-            let text = self.text(resource.request(namespace).list(&params), LIST_TIMEOUT).await?;
+            let text = self.text(requests(resource, namespace).list(&params), LIST_TIMEOUT).await?;
             let page: ObjectList<'_> = serde_json::from_str(&text)?;
             page.items.into_iter().flatten().for_each(|item| each(item.get()));
             if page.metadata.r#continue.is_empty() {
@@ -134,12 +132,18 @@ impl ApiClient {
     }
 
     /// One object, or `None` if there is none of that name. A version that is not served is an error.
-    pub async fn get(&self, resource: &Resource, namespace: Option<&str>, name: &str) -> Result<Option<String>, Error> {
-        if !namespace.into_iter().chain([name]).all(is_name) {
+    pub async fn get(
+        &self,
+        resource: &ApiResource,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<Option<String>, Error> {
+        // Names come from users' objects and go into a URL, so a name that no object can have is never asked for.
+        if !is_object_name(name) || !namespace.is_none_or(is_object_name) {
             return Ok(None);
         }
         let names_object = |status: &kube::core::Status| status.details.as_ref().is_some_and(|d| d.name == name);
-        match self.text(resource.request(namespace).get(name, &GetParams::default()), TIMEOUT).await {
+        match self.text(requests(resource, namespace).get(name, &GetParams::default()), TIMEOUT).await {
             Err(error) if error.is_not_found() && error.status().is_some_and(names_object) => Ok(None),
             text => text.map(Some),
         }
@@ -148,12 +152,12 @@ impl ApiClient {
     /// The events after `resource_version`, one a line. The API server ends the stream after `length`.
     pub(super) async fn watch(
         &self,
-        resource: &Resource,
+        resource: &ApiResource,
         resource_version: &str,
         length: Duration,
     ) -> Result<impl Stream<Item = Result<String, Error>> + use<>, Error> {
         let params = WatchParams::default().timeout(length.as_secs().try_into().unwrap_or(u32::MAX));
-        let request = resource.request(None).watch(&params, resource_version).map_err(kube::Error::BuildRequest)?;
+        let request = requests(resource, None).watch(&params, resource_version).map_err(kube::Error::BuildRequest)?;
         Ok(self.0.request_stream(request).await?.lines().err_into())
     }
 
@@ -165,13 +169,6 @@ impl ApiClient {
         let request = request.map_err(kube::Error::BuildRequest)?;
         Ok(tokio::time::timeout(timeout, self.0.request_text(request)).await??)
     }
-}
-
-/// Names come from users' objects and go into a URL, so one that no object can have is never asked for.
-fn is_name(name: &str) -> bool {
-    name.len() <= 253
-        && name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
 }
 
 /// What discovery shows for a resource stored at `api_version`, which spares us the right to read CRDs. Kubernetes does
@@ -188,13 +185,5 @@ mod tests {
     #[test]
     fn the_hash_is_the_one_that_kubernetes_publishes_for_jobs() {
         assert_eq!(storage_version_hash("batch/v1", "Job"), "mudhfqk/qZY=");
-    }
-
-    #[test]
-    fn a_name_cannot_lead_to_another_path() {
-        assert!(is_name("team-a.batch"));
-        for name in ["", "..", "a/status", "a?watch=1", "a%2Fb", "a b", "é"] {
-            assert!(!is_name(name), "{name}");
-        }
     }
 }

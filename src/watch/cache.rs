@@ -8,7 +8,7 @@ use std::time::Instant;
 use arc_swap::ArcSwap;
 use tokio::sync::{Notify, SetOnce};
 
-use super::Resource;
+use super::api::ApiResource;
 use super::expectations::Expectations;
 use super::reflector::Stored;
 use crate::snapshot::{Key, Kind, Object, Snapshot};
@@ -31,7 +31,7 @@ struct WatchHealth {
 #[derive(Default)]
 struct Freshness {
     watches: HashMap<Kind, WatchHealth>,
-    resources: HashMap<Kind, Resource>,
+    resources: HashMap<Kind, ApiResource>,
     written: Expectations,
 }
 
@@ -124,11 +124,11 @@ impl Cache {
     }
 
     /// The version at which `kind` is known to be readable.
-    pub fn resource(&self, kind: Kind) -> Option<Resource> {
+    pub fn resource(&self, kind: Kind) -> Option<ApiResource> {
         lock(&self.freshness).resources.get(&kind).cloned()
     }
 
-    pub(super) fn set_resource(&self, kind: Kind, resource: Option<Resource>) {
+    pub(super) fn set_resource(&self, kind: Kind, resource: Option<ApiResource>) {
         let resources = &mut lock(&self.freshness).resources;
         match resource {
             Some(resource) => resources.insert(kind, resource),

@@ -7,12 +7,12 @@
 //! ```
 
 pub mod api;
+mod backoff;
 mod cache;
 mod expectations;
 mod reflector;
 
-pub use self::{
-    api::{ApiClient, Resource},
-    cache::Cache,
-    reflector::Reflector,
-};
+pub use self::api::ApiClient;
+pub use self::backoff::Backoff;
+pub use self::cache::Cache;
+pub use self::reflector::Reflector;

@@ -12,8 +12,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::api::Error;
-use super::{ApiClient, Cache, Resource};
+use super::api::{ApiResource, Error};
+use super::{ApiClient, Backoff, Cache};
 use crate::k8s::Name;
 use crate::snapshot::{Key, Kind, Object};
 use crate::telemetry::Metrics;
@@ -24,8 +24,8 @@ const WATCH_LENGTH: Duration = Duration::from_secs(30);
 const GRACE: Duration = Duration::from_secs(10);
 /// How often to look for a CRD that is not installed.
 const ABSENT_POLL: Duration = Duration::from_secs(5);
-const FIRST_RETRY: Duration = Duration::from_millis(250);
-const LAST_RETRY: Duration = Duration::from_secs(8);
+const SHORTEST_RETRY: Duration = Duration::from_millis(250);
+const LONGEST_RETRY: Duration = Duration::from_secs(8);
 
 #[derive(Deserialize)]
 struct Event<'a> {
@@ -54,12 +54,12 @@ pub struct Reflector {
     client: ApiClient,
     cache: Arc<Cache>,
     /// The version being followed, and the resource version that a watch can resume from.
-    resource: Option<Resource>,
+    resource: Option<ApiResource>,
     position: Option<Name>,
     keys: HashSet<Key>,
     malformed: HashSet<Key>,
     failure: LastFailure,
-    retry: Duration,
+    backoff: Backoff,
 }
 
 impl Reflector {
@@ -73,7 +73,7 @@ impl Reflector {
             keys: HashSet::new(),
             malformed: HashSet::new(),
             failure: LastFailure::default(),
-            retry: FIRST_RETRY,
+            backoff: Backoff::new(SHORTEST_RETRY, LONGEST_RETRY),
         }
     }
 
@@ -91,8 +91,7 @@ impl Reflector {
                     tracing::warn!(kind = self.kind.name(), error, "watch failed; retrying");
                 }
             }
-            sleep(self.retry).await;
-            self.retry = (self.retry * 2).min(LAST_RETRY);
+            sleep(self.backoff.next_delay()).await;
         }
     }
 
@@ -113,12 +112,12 @@ impl Reflector {
             if started.elapsed() < WATCH_LENGTH - Duration::from_secs(1) {
                 return Ok(());
             }
-            self.retry = FIRST_RETRY;
+            self.backoff.reset();
         }
     }
 
     /// Chooses a version, and lists it unless the last watch can be resumed. `None` means that the kind is not served.
-    async fn catch_up(&mut self) -> Result<Option<Resource>, Error> {
+    async fn catch_up(&mut self) -> Result<Option<ApiResource>, Error> {
         let mut served = self.client.discover(self.kind.group(), self.kind.plural()).await?;
         if self.position.is_some() && served.first() == self.resource.as_ref() {
             return Ok(self.resource.clone());
@@ -145,10 +144,12 @@ impl Reflector {
         Ok(None)
     }
 
-    fn use_resource(&mut self, resource: Option<Resource>) {
+    fn use_resource(&mut self, resource: Option<ApiResource>) {
         if resource != self.resource {
             match &resource {
-                Some(Resource { api_version, .. }) => tracing::info!(kind = self.kind.name(), api_version, "watching"),
+                Some(ApiResource { api_version, .. }) => {
+                    tracing::info!(kind = self.kind.name(), api_version, "watching")
+                }
                 None => tracing::info!(kind = self.kind.name(), "no longer installed"),
             }
             self.cache.set_resource(self.kind, resource.clone());
@@ -156,7 +157,7 @@ impl Reflector {
         }
     }
 
-    async fn list(&mut self, resource: &Resource) -> Result<(), Error> {
+    async fn list(&mut self, resource: &ApiResource) -> Result<(), Error> {
         let mut listed = HashSet::new();
         let client = self.client.clone();
         let each = |json: &str| {
@@ -170,7 +171,7 @@ impl Reflector {
         Ok(())
     }
 
-    async fn watch(&mut self, resource: &Resource) -> Result<(), Error> {
+    async fn watch(&mut self, resource: &ApiResource) -> Result<(), Error> {
         let from = self.position.clone().unwrap_or_default();
         let mut lines = pin!(self.client.watch(resource, &from, WATCH_LENGTH).await?);
         self.mark_synced();
