@@ -79,7 +79,7 @@ pub async fn decide(app: &App, webhook: Webhook, review: &Review, deadline: Inst
 /// The object as it is stored now. As in the cache, one that cannot be read counts as absent.
 async fn read(app: &App, client: &ApiClient, key: &Key) -> Result<Option<Object>, api::Error> {
     let _turn = app.live_reads.acquire().await;
-    let get = async |resource| client.get(&resource, key.namespace.as_deref(), &key.name).await;
+    let get = |resource| async move { client.get(&resource, key.namespace.as_deref(), &key.name).await };
     let parse = |json: Option<String>| json.and_then(|json| Object::parse(key.kind, &json).ok());
     let unwatched = key.kind.unwatched_version().map(|version| api::resource_at(key.kind, version));
     if let Some(resource) = unwatched.or_else(|| app.cache.resource(key.kind)) {
@@ -89,10 +89,8 @@ async fn read(app: &App, client: &ApiClient, key: &Key) -> Result<Option<Object>
         }
     }
     // Its CRD may have been installed or changed too lately for the watch to know.
-    match client.discover(key.kind.group(), key.kind.plural()).await?.into_iter().next() {
-        Some(resource) => get(resource).await.map(parse),
-        None => Ok(None),
-    }
+    let served = client.discover(key.kind.group(), key.kind.plural()).await?;
+    Ok(api::try_each_version(served, get).await?.and_then(parse))
 }
 
 #[cfg(test)]

@@ -171,6 +171,25 @@ impl ApiClient {
     }
 }
 
+/// Calls `read` with each of `versions` in turn, and returns the first answer, or `None` if there are no versions.
+///
+/// A served version can still be unreadable: while Kueue is down, nothing converts its objects from the stored version.
+/// If every version fails, the error is the first one other than "not found", so "not found" means that all have gone.
+pub async fn try_each_version<T, Reading: Future<Output = Result<T, Error>>>(
+    versions: Vec<ApiResource>,
+    mut read: impl FnMut(ApiResource) -> Reading,
+) -> Result<Option<T>, Error> {
+    let mut failure = None;
+    for version in versions {
+        match read(version).await {
+            Ok(answer) => return Ok(Some(answer)),
+            Err(error) if failure.as_ref().is_none_or(Error::is_not_found) => failure = Some(error),
+            Err(_) => {}
+        }
+    }
+    failure.map_or(Ok(None), Err)
+}
+
 /// What discovery shows for a resource stored at `api_version`, which spares us the right to read CRDs. Kubernetes does
 /// not promise this recipe; were it to change, versions would be tried in the server's order of preference.
 fn storage_version_hash(api_version: &str, kind: &str) -> String {

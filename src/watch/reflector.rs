@@ -10,9 +10,10 @@ use std::time::Duration;
 use futures_util::TryStreamExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::api::{ApiResource, Error};
+use super::api::{ApiResource, Error, try_each_version};
 use super::{ApiClient, Backoff, Cache};
 use crate::k8s::Name;
 use crate::snapshot::{Key, Kind, Object};
@@ -127,21 +128,18 @@ impl Reflector {
             served.extend(self.resource.clone());
         }
         self.position = None;
-        let mut failure = None;
-        for resource in served {
-            match self.list(&resource).await {
-                Ok(()) => {
-                    self.use_resource(Some(resource));
-                    return Ok(self.resource.clone());
-                }
-                Err(error) if error.is_not_found() => {}
-                Err(error) => failure = failure.or(Some(error)),
-            }
+        // The attempts run one after another. The lock only lets each of them borrow the reflector in its turn.
+        let reflector = &Mutex::new(&mut *self);
+        let list = |resource| async move { reflector.lock().await.list(&resource).await.map(|()| resource) };
+        let listed = match try_each_version(served, list).await {
+            Err(error) if error.is_not_found() => None,
+            listed => listed?,
+        };
+        if listed.is_none() {
+            self.keep_only(&HashSet::new());
         }
-        failure.map_or(Ok(()), Err)?;
-        self.keep_only(&HashSet::new());
-        self.use_resource(None);
-        Ok(None)
+        self.use_resource(listed.clone());
+        Ok(listed)
     }
 
     fn use_resource(&mut self, resource: Option<ApiResource>) {
