@@ -9,25 +9,21 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-/// The capacity to ask for, to hold `size` bytes of a review.
-///
-/// glibc keeps a freed block of up to 32 MiB for the thread that used it, so a burst of large reviews would leave
-/// megabytes with every thread. A larger block goes back to the system, and only the pages written to are ever resident.
-pub fn room_for(size: usize) -> usize {
-    const LARGE: usize = 128 << 10;
-    const NEVER_KEPT: usize = 33 << 20;
-    if size > LARGE { size.max(NEVER_KEPT) } else { size }
-}
-
-/// JSON text.
+/// An object's JSON text, less `metadata.managedFields` and kubectl's `last-applied-configuration` annotation.
 #[derive(Debug)]
 pub struct StrippedJson(pub String);
 
+impl StrippedJson {
+    /// Reads one JSON value, and writes what is kept of it to `buffer`, which must be empty.
+    pub fn read_into<'de, D: Deserializer<'de>>(json: D, mut buffer: String) -> Result<Self, D::Error> {
+        Copier { level: Level::Object, text: &mut buffer }.deserialize(json)?;
+        Ok(Self(buffer))
+    }
+}
+
 impl<'de> Deserialize<'de> for StrippedJson {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut text = String::with_capacity(1024);
-        Copier { level: Level::Object, text: &mut text }.deserialize(deserializer)?;
-        Ok(Self(text))
+        Self::read_into(deserializer, String::with_capacity(1024))
     }
 }
 
@@ -89,11 +85,7 @@ impl<'de> Visitor<'de> for Copier<'_> {
             self.text.extend([key.get(), ":"]);
             match inner {
                 Some(level) => map.next_value_seed(Copier { level, text: self.text })?,
-                None => {
-                    let value = map.next_value::<&RawValue>()?.get();
-                    self.text.reserve(room_for(value.len()));
-                    self.text.push_str(value);
-                }
+                None => self.text.push_str(map.next_value::<&RawValue>()?.get()),
             }
         }
         self.text.push('}');

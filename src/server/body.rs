@@ -7,8 +7,8 @@ use http_body_util::BodyExt;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Duration, Instant, timeout, timeout_at};
 
+use super::large_buffer;
 use super::refused::Refused;
-use crate::admission::stripped_json::room_for;
 use crate::telemetry::Refusal;
 
 /// Nearly every real review is smaller than this.
@@ -49,12 +49,13 @@ impl Bodies {
         let declared = body.size_hint().exact().map(|size| usize::try_from(size).unwrap_or(usize::MAX));
         let mut buffer = Vec::new();
         let mut charge = None;
-        let mut reserved = false;
+        let mut is_large = false;
         if let Some(size) = declared {
             let permits = self.within_limit(size)?;
             if size > ORDINARY {
-                (charge, reserved) = (Some(self.reserve(permits, deadline).await?), true);
-                buffer.reserve_exact(room_for(size));
+                is_large = true;
+                charge = Some(self.reserve(permits, deadline).await?);
+                buffer = large_buffer::with_room_for(size).into_bytes();
             }
         }
         while let Some(frame) = timeout_at(deadline, body.frame()).await.map_err(late)? {
@@ -64,11 +65,14 @@ impl Bodies {
                 return Ok(Received { bytes: data, _charge: charge });
             }
             let size = self.within_limit(buffer.len() + data.len())?;
-            if !reserved && size as usize > ORDINARY {
-                (charge, reserved) = (Some(self.reserve(self.limit, deadline).await?), true);
-                buffer.reserve_exact(room_for(self.limit as usize));
-                buffer.reserve_exact(self.limit as usize - buffer.len());
-            } else if !reserved {
+            if !is_large && size as usize > ORDINARY {
+                // No length was declared, so the body is charged as the largest that it may become.
+                is_large = true;
+                charge = Some(self.reserve(self.limit, deadline).await?);
+                let mut larger = large_buffer::with_room_for(self.limit as usize).into_bytes();
+                larger.append(&mut buffer);
+                buffer = larger;
+            } else if !is_large {
                 drop(charge.take());
                 charge = Some(self.ordinary.try_acquire_many(size).map_err(|_| overloaded())?);
             }

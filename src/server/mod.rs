@@ -1,6 +1,7 @@
 //! The running webhook: what it starts, when it is ready, and how it stops.
 
 mod body;
+mod large_buffer;
 mod listen;
 mod live;
 mod ops;

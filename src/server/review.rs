@@ -14,7 +14,7 @@ use axum::routing::post;
 use tokio::time::{Instant, timeout_at};
 
 use super::refused::Refused;
-use super::{App, body, live};
+use super::{App, body, large_buffer, live};
 use crate::admission::{Decision, Review};
 use crate::snapshot::{Key, Kind};
 use crate::telemetry::{Refusal, Verdict, Webhook};
@@ -58,9 +58,12 @@ async fn answer(
     time_allowed: Duration,
 ) -> Result<Vec<u8>, Refused> {
     let received = app.bodies.read(body, started + BODY_DEADLINE).await?;
-    let parse = || Review::parse(&received.bytes);
-    // Megabytes take long enough to read that the thread's other connections should move elsewhere.
-    let review = if received.is_large() { tokio::task::block_in_place(parse) } else { parse() };
+    let review = if received.is_large() {
+        // Megabytes take so long to parse that this thread's other connections should move to another thread.
+        tokio::task::block_in_place(|| Review::parse_into(&received.bytes, large_buffer::with_room_for))
+    } else {
+        Review::parse(&received.bytes)
+    };
     let review = review.map_err(|error| Refused::new(Refusal::Malformed, error.to_string()))?;
 
     let deadline = started + time_allowed;
