@@ -1,7 +1,7 @@
 //! A verdict, and the response that carries it.
 //!
 //! kubectl shows a denial's causes when one object fails and its message when several do, never both, and neither with
-//! the webhook's name. So each is complete alone.
+//! the webhook's name. So the causes and the message must each be complete alone.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -18,15 +18,17 @@ use crate::text::{printable, shortened};
 
 /// Past this many characters in all, the API server cuts every warning short.
 const WARNINGS_BUDGET: usize = 4096;
-/// More would scroll the first ones away; `check` lists them all.
+/// How many denials a response lists. More would scroll the first ones away, and `check` lists them all.
 const MAX_DENIALS: usize = 50;
 
+/// The outcome of a review. The request is allowed unless a finding denies it.
 #[derive(Debug, Default)]
 pub struct Decision {
     pub findings: Vec<Finding>,
     /// A JSON Patch, as JSON.
     pub patch: Option<Vec<u8>>,
-    /// It denies, or something that it rests on is missing. Confirm it against the live cluster, if there is one.
+    /// Whether the decision denies, or depends on an object that the snapshot lacks. The server then confirms it
+    /// against the live cluster, if there is one.
     pub needs_live_read: bool,
 }
 
@@ -64,7 +66,7 @@ impl Decision {
         self.findings.iter().filter(|finding| finding.severity == Severity::Deny)
     }
 
-    /// The whole AdmissionReview to send back.
+    /// Returns the whole AdmissionReview to send back.
     pub fn to_json(&self, review: &Review) -> Vec<u8> {
         let response = Response {
             uid: &review.uid,
@@ -84,6 +86,7 @@ impl Decision {
         body
     }
 
+    /// Returns the Status of a denial, which lists the findings both in its message and as its causes.
     fn status(&self, review: &Review) -> Value {
         let mut message = format!("flavorguard refused {}:", printable(&review.reference().to_string()));
         let mut causes = Vec::new();
@@ -98,7 +101,8 @@ impl Decision {
             let _ = write!(message, "\n* {field}: {text}");
             causes.push(json!({"reason": "FieldValueInvalid", "field": field, "message": text}));
         }
-        if let more @ 1.. = self.denials().count().saturating_sub(MAX_DENIALS) {
+        let more = self.denials().count().saturating_sub(MAX_DENIALS);
+        if more > 0 {
             let text = format!("{more} more findings; `flavorguard check` lists them all");
             let _ = write!(message, "\n* {text}");
             causes.push(json!({"reason": "FieldValueInvalid", "field": "spec", "message": text}));
@@ -108,7 +112,8 @@ impl Decision {
         json!({"status": "Failure", "code": 422, "reason": "Invalid", "message": message, "details": details})
     }
 
-    /// Where Kueue refuses too, its terser denial may be the one shown, so ours is repeated here.
+    /// Returns a line for each warning, and for each denial that Kueue would make too. kubectl may show only Kueue's
+    /// terser denial, so ours is repeated as a warning.
     fn warnings(&self, review: &Review) -> Vec<String> {
         let repeated = |finding: &Finding| rules::rule(finding.rule).is_some_and(|rule| rule.fixed);
         let findings: Vec<_> =
@@ -140,7 +145,7 @@ impl Decision {
         warnings
     }
 
-    /// Rule ids only: an audit log is no place for users' text.
+    /// Returns the ids of the rules that denied and warned. Users' text is kept out of the audit log.
     fn audit_annotations(&self) -> BTreeMap<&'static str, String> {
         let mut annotations = BTreeMap::new();
         for (key, severity) in [("denied", Severity::Deny), ("warned", Severity::Warn)] {
@@ -156,12 +161,12 @@ impl Decision {
     }
 }
 
-/// As JSON already: base64 needs no escapes, and looking for them is slow.
+/// Encodes `bytes` as a ready-made JSON string. Base64 needs no escapes, and having serde look for them is slow.
 fn base64_string(bytes: &[u8]) -> Option<Box<RawValue>> {
     RawValue::from_string(format!("\"{}\"", base64::engine::general_purpose::STANDARD.encode(bytes))).ok()
 }
 
-/// The finding's field, after its object if that is not the one under review.
+/// Returns the path of the finding's field, with the finding's object before it unless that object is under review.
 fn place(finding: &Finding, review: &Review) -> String {
     let own = finding.object.kind == review.kind.kind && (finding.object.name == review.name || review.name.is_empty());
     let place = if own { finding.field.to_string() } else { format!("{}: {}", finding.object, finding.field) };

@@ -120,19 +120,22 @@ impl Review {
         Ok(self)
     }
 
+    /// Returns the JSON of the object to be stored. A deletion has none.
     pub fn object(&self) -> Option<&str> {
         self.object.as_ref().map(|StrippedJson(json)| json.as_str())
     }
 
+    /// Returns the JSON of the object as it is stored now. A creation has none.
     pub fn old_object(&self) -> Option<&str> {
         self.old_object.as_ref().map(|StrippedJson(json)| json.as_str())
     }
 
+    /// Returns the request's namespace, or `default` if it names none.
     pub fn namespace(&self) -> &str {
         if self.namespace.is_empty() { "default" } else { &self.namespace }
     }
 
-    /// What is under review, as the request names it.
+    /// Returns the object under review, as the request names it.
     pub fn reference(&self) -> ObjectRef {
         let namespaced = !self.namespace.is_empty() && self.kind.kind != "Namespace";
         ObjectRef {

@@ -1,6 +1,7 @@
 //! An object under review, without the two fields that hold most of its bytes and that no verdict reads.
 //!
-//! An object is scanned again for each level that is taken apart, so they are dropped while the review is first read.
+//! Later code scans an object again for each level that it takes apart, so the two fields are dropped while the review
+//! is first read.
 
 use std::fmt;
 
@@ -27,6 +28,7 @@ impl<'de> Deserialize<'de> for StrippedJson {
     }
 }
 
+/// The map that is being copied: the object itself, its metadata, or the annotations in its metadata.
 #[derive(Clone, Copy)]
 enum Level {
     Object,
@@ -34,7 +36,8 @@ enum Level {
     Annotations,
 }
 
-/// Copies one value to `text`. One of the wrong type is copied too, for whoever reads it to name the field.
+/// Copies one value to `text`. A value of the wrong type is copied too, so that the code which later parses the object
+/// can name the field in its error.
 struct Copier<'a> {
     level: Level,
     text: &'a mut String,
@@ -46,6 +49,7 @@ impl Copier<'_> {
         Ok(())
     }
 
+    /// Writes the comma that comes before every member of a map or list but the first.
     fn separate(&mut self) {
         if !self.text.ends_with(['{', '[']) {
             self.text.push(',');
@@ -131,7 +135,7 @@ impl<'de> Visitor<'de> for Copier<'_> {
 mod tests {
     use super::*;
 
-    fn lean(json: &str) -> String {
+    fn stripped(json: &str) -> String {
         serde_json::from_str::<StrippedJson>(json).unwrap().0
     }
 
@@ -139,7 +143,7 @@ mod tests {
     fn the_two_fields_go_and_their_parents_stay() {
         let object = r#"{"metadata": {"managedFields": [{}], "name": "a",
             "annotations": {"kubectl.kubernetes.io/last-applied-configuration": "{\"a\":1}"}}, "spec": {}}"#;
-        assert_eq!(lean(object), r#"{"metadata":{"name":"a","annotations":{}},"spec":{}}"#);
+        assert_eq!(stripped(object), r#"{"metadata":{"name":"a","annotations":{}},"spec":{}}"#);
     }
 
     #[test]
@@ -150,7 +154,7 @@ mod tests {
                 format!(r#"{{"metadata":{value},"managedFields":{value}}}"#),
                 format!(r#"{{"metadata":{{"annotations":{value}}},"spec":{{"metadata":{{"managedFields":1}}}}}}"#),
             ] {
-                assert_eq!(lean(&object), object);
+                assert_eq!(stripped(&object), object);
             }
         }
     }

@@ -1,4 +1,5 @@
-//! Keeps judging what is already stored, and reports it in gauges, in the log and in each FlavorPolicy's status.
+//! Keeps checking the objects that are already stored, and reports their findings in gauges, in the log and in each
+//! FlavorPolicy's status.
 
 mod finding_index;
 mod status;
@@ -16,9 +17,11 @@ use crate::snapshot::Snapshot;
 use crate::telemetry::Metrics;
 use crate::watch::{ApiClient, Backoff, Cache};
 
-/// Objects that are applied together are judged together, and not in the broken states between.
+/// How long the audit waits after a change, so that objects which are applied together are checked together, and not
+/// in the broken states between.
 const SETTLE: Duration = Duration::from_secs(1);
-/// Everything is judged again this often, for what a change alters from afar, such as the likeliest spelling of a name.
+/// How often everything is checked again. A change can alter the findings of an object that does not refer to it, such
+/// as the name suggested for a misspelt one.
 const SWEEP: Duration = Duration::from_secs(600);
 /// The bounds of the delay before a status that could not be written is tried again.
 const SHORTEST_RETRY: Duration = Duration::from_secs(1);
@@ -39,7 +42,7 @@ pub async fn run(cache: Arc<Cache>, client: ApiClient, metrics: Arc<Metrics>) {
     loop {
         let (snapshot, changed) = cache.take_changes();
         let mut report = |change: Change<'_>| report(&change, &metrics);
-        // The watches share this thread, and move to another meanwhile.
+        // The watches share this thread. `block_in_place` moves them to another while the audit computes.
         tokio::task::block_in_place(|| {
             if Instant::now() >= next_sweep {
                 index.sweep(snapshot, &mut report);
@@ -47,7 +50,9 @@ pub async fn run(cache: Arc<Cache>, client: ApiClient, metrics: Arc<Metrics>) {
                 next_sweep = Instant::now() + SWEEP;
             } else {
                 index.update(snapshot, &changed, &mut report);
-                changed.iter().for_each(|key| statuses.forget(key));
+                for key in &changed {
+                    statuses.forget(key);
+                }
             }
         });
         let wake = if statuses.write(&index).await {
@@ -56,11 +61,12 @@ pub async fn run(cache: Arc<Cache>, client: ApiClient, metrics: Arc<Metrics>) {
         } else {
             Instant::now() + backoff.next_delay()
         };
-        let _due = timeout_at(wake, cache.changed()).await;
+        let _changed_or_due = timeout_at(wake, cache.changed()).await;
         sleep(SETTLE).await;
     }
 }
 
+/// Counts and logs a finding that has appeared or cleared.
 fn report(change: &Change<'_>, metrics: &Metrics) {
     let (finding, step, event) = match *change {
         Change::Appeared(finding) => (finding, 1, "finding appeared"),

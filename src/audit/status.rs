@@ -1,7 +1,8 @@
 //! Writing each FlavorPolicy's status.
 //!
-//! A replica writes when its own result changes, and never in answer to another's write. So replicas that agree make no
-//! second change, since the API server drops a patch that alters nothing, and those that disagree cannot start a fight.
+//! A replica writes when its own result changes, and never in answer to another replica's write. Replicas that agree
+//! make no second change, since the API server drops a patch that alters nothing. Replicas that disagree cannot
+//! overwrite each other for ever.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -19,6 +20,7 @@ use crate::watch::{ApiClient, api};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
+/// Writes statuses, and remembers the last one that this replica stored for each policy.
 pub struct Statuses {
     policies: Api<FlavorPolicy>,
     written: HashMap<Name, FlavorPolicyStatus>,
@@ -30,13 +32,14 @@ impl Statuses {
         Self { policies: Api::all(client), written: HashMap::new(), failure: LastFailure::default() }
     }
 
-    /// A policy that has changed may have been created afresh, with no status.
+    /// Has a changed policy's status written again, because the policy may have been created afresh with no status.
     pub fn forget(&mut self, changed: &Key) {
         if changed.kind == Kind::FlavorPolicy {
             self.written.remove(&changed.name);
         }
     }
 
+    /// Has every status written again.
     pub fn forget_all(&mut self) {
         self.written.clear();
     }
@@ -47,12 +50,16 @@ impl Statuses {
         let mut complete = true;
         for (name, status) in due.collect::<Vec<_>>() {
             match self.patch(name, &status).await {
-                Ok(()) => drop(self.written.insert(name.clone(), status)),
+                Ok(()) => {
+                    self.written.insert(name.clone(), status);
+                }
                 Err(error) => {
                     self.written.remove(name);
-                    if let Some(error) = std::mem::take(&mut complete).then(|| self.failure.record(&error)).flatten() {
+                    // Only the first failure of a round is recorded, so that a lasting fault is logged once.
+                    if complete && let Some(error) = self.failure.record(&error) {
                         tracing::warn!(policy = name.as_str(), error, "cannot write a policy's status; retrying");
                     }
+                    complete = false;
                 }
             }
         }

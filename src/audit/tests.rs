@@ -23,12 +23,12 @@ fn queue(name: &str, cohort: &str, flavors: [&str; 2], tier: &str) -> String {
 
 fn policy(tier: &str, baseline: &str) -> String {
     format!(
-        "---\n{{apiVersion: flavorguard.dev/v1alpha1, kind: FlavorPolicy, metadata: {{name: floor}}, spec: \
+        "---\n{{apiVersion: flavorguard.dev/v1alpha1, kind: FlavorPolicy, metadata: {{name: baseline}}, spec: \
          {{clusterQueueSelector: {{matchLabels: {{tier: {tier}}}}}, cpuBaseline: {{anyOf: [{baseline}]}}}}}}\n"
     )
 }
 
-/// One object from a small world, so that objects often refer to each other and replace each other.
+/// Generates one object from a small world, so that objects often refer to each other and replace each other.
 fn object() -> impl Strategy<Value = String> {
     let of = |names: &'static [&'static str]| proptest::sample::select(names);
     let (queues, cohorts) = (of(&["alpha", "bravo", "charlie"]), of(&["north", "equator", "polar"]));
@@ -71,7 +71,7 @@ proptest! {
     })]
 
     #[test]
-    fn following_changes_gives_what_judging_everything_does(
+    fn following_changes_gives_what_checking_everything_does(
         batches in prop::collection::vec(prop::collection::vec((object(), prop::bool::weighted(0.85)), 1..3), 1..25),
     ) {
         let mut cluster = testing::cluster("");
@@ -88,7 +88,7 @@ proptest! {
             index.update(cluster.clone(), &changed, &mut |change| match change {
                 Change::Appeared(finding) => reported.push(label(finding)),
                 Change::Cleared(finding) => {
-                    reported.remove(reported.iter().position(|standing| *standing == label(finding)).unwrap());
+                    reported.remove(reported.iter().position(|earlier| *earlier == label(finding)).unwrap());
                 }
             });
             let all = cluster.objects().flat_map(|object| admission::own_findings(object, &cluster));
@@ -111,12 +111,12 @@ fn queues_in_cohorts_of_ten(count: usize) -> String {
 
 #[test]
 fn a_changed_queue_costs_the_same_in_a_cluster_ten_times_the_size() {
-    let judged = [20, 200].map(|size| {
+    let checked = [20, 200].map(|size| {
         let cluster = testing::cluster(&(queues_in_cohorts_of_ten(size) + &policy("batch", "c6i")));
         let edited = testing::objects(&queue("q000", "c0", ["green", "red"], "batch")).remove(0);
         swept(&cluster).update(cluster.with(edited.clone()), &HashSet::from([edited.key()]), &mut |_| {})
     });
-    assert_eq!(judged[0], judged[1]);
+    assert_eq!(checked[0], checked[1]);
 }
 
 #[test]

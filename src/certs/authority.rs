@@ -1,4 +1,4 @@
-//! The contents of the self-managed Secret, and when each part is replaced. No I/O and no clock.
+//! The contents of the self-managed Secret, and when each part is replaced. Nothing here does I/O or reads a clock.
 //!
 //! | Key | Holds |
 //! |---|---|
@@ -24,7 +24,7 @@ const CA_LIFE: SignedDuration = SignedDuration::from_hours(5 * 365 * 24);
 const SERVING_LIFE: SignedDuration = SignedDuration::from_hours(90 * 24);
 /// Certificates start this long before they are made, for API servers whose clocks run behind ours.
 const BACKDATE: SignedDuration = SignedDuration::from_hours(1);
-/// How long a replaced CA stays trusted: ample for every replica to stop serving what it signed.
+/// How long a replaced CA stays trusted. It is ample for every replica to stop serving the certificate that CA signed.
 const OVERLAP: SignedDuration = SignedDuration::from_hours(1);
 
 /// A Secret's data.
@@ -40,22 +40,23 @@ impl Store {
         self.0.insert(key.to_owned(), ByteString(value.into()));
     }
 
-    /// Whether we may write it: it is empty, or in the format of this release.
+    /// Whether we may write the Secret, which we may if it is empty or in the format of this release.
     pub fn is_ours(&self) -> bool {
         self.get("format") == FORMAT || self.0.values().all(|value| value.0.is_empty())
     }
 
-    /// What belongs in the registrations' `caBundle`.
+    /// Returns the CAs that belong in the webhook configurations' `caBundle`.
     pub fn bundle(&self) -> &[u8] {
         self.get("ca.crt")
     }
 
+    /// Returns the serving certificate and its key, or why they cannot be used at `now`.
     pub fn pair(&self, now: Timestamp) -> Result<CertifiedPair, pem::Error> {
         CertifiedPair::parse(self.get("tls.crt"), self.get("tls.key"), now)
     }
 
-    /// Takes over the CAs of a published bundle when it has none, so that replicas which still serve a pair from a
-    /// deleted Secret stay trusted.
+    /// Takes over the CAs of a published bundle if the Secret has none, so that replicas which still serve a pair from
+    /// a deleted Secret stay trusted.
     pub fn inherit(&mut self, published: &[u8]) {
         if Certificate::all(self.bundle()).is_err() {
             self.set("ca.crt", published);
@@ -69,8 +70,9 @@ impl Store {
         if ca.is_none() {
             self.add_ca(now)?;
         }
+        let is_signed_by_ca = |leaf: &Certificate| ca.as_ref().is_some_and(|ca| ca.leaf.subject == leaf.issuer);
         let current = self.pair(now).ok().map(|pair| pair.leaf);
-        match current.filter(|leaf| !leaf.is_due(now) && ca.is_some_and(|ca| ca.leaf.subject == leaf.issuer)) {
+        match current.filter(|leaf| !leaf.is_due(now) && is_signed_by_ca(leaf)) {
             None => self.issue(names.to_vec(), now),
             Some(leaf) if names.iter().all(|name| leaf.names.contains(name)) => Ok(()),
             // Names are only added, or replicas with different flags would replace each other's certificates for ever.
@@ -80,16 +82,17 @@ impl Store {
 
     /// Stops trusting earlier CAs once the signing one is old enough.
     pub fn retire_old_cas(&mut self, now: Timestamp) {
-        if let Ok([signer, _, ..]) = Certificate::all(self.bundle()).as_deref()
-            && now.duration_since(signer.not_before) > BACKDATE + OVERLAP
-        {
+        let cas = Certificate::all(self.bundle()).unwrap_or_default();
+        let Some((signer, earlier)) = cas.split_first() else { return };
+        if !earlier.is_empty() && now.duration_since(signer.not_before) > BACKDATE + OVERLAP {
             self.set("ca.crt", signer.to_pem());
         }
     }
 
+    /// Creates a signing CA, and puts it before the earlier CAs that have not expired.
     fn add_ca(&mut self, now: Timestamp) -> Result<(), rcgen::Error> {
         let key = KeyPair::generate()?;
-        // A name of its own is how a serving certificate is matched with the CA that signed it.
+        // Each CA gets a unique name, because a serving certificate is matched with its CA by that name.
         let id: String = key.public_key_raw().iter().rev().take(8).map(|byte| format!("{byte:02x}")).collect();
         let mut params = params(&format!("flavorguard CA {id}"), Vec::new(), CA_LIFE, now)?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));

@@ -18,6 +18,7 @@ use crate::telemetry::logs::LastFailure;
 
 const POLL: Duration = Duration::from_secs(2);
 
+/// Reads a text file as UTF-8, without the byte order mark that some editors write.
 fn read(path: &Path) -> Result<Vec<u8>, Error> {
     let bytes = std::fs::read(path).map_err(|error| Error::Read(path.to_owned(), error))?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned().into_bytes())
@@ -29,7 +30,9 @@ async fn poll(identity: &Identity, mut reload: impl FnMut() -> Result<(), Error>
     loop {
         tokio::time::sleep(POLL).await;
         match reload() {
-            Ok(()) => drop(failure.clear()),
+            Ok(()) => {
+                failure.clear();
+            }
             Err(error) => {
                 identity.errors.inc();
                 if let Some(error) = failure.record(&error) {
@@ -57,6 +60,7 @@ impl SuppliedPair {
         Ok(())
     }
 
+    /// Loads the files again on a timer, for ever.
     pub async fn follow(self, identity: Arc<Identity>) {
         poll(&identity, || self.load(&identity)).await;
     }

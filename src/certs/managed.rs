@@ -21,7 +21,7 @@ use crate::watch::Backoff;
 
 const SECRET: &str = "flavorguard-tls";
 const FIELD_MANAGER: &str = "flavorguard";
-/// Also the longest that a re-created registration goes without its `caBundle`.
+/// The longest pause between rounds, and so the longest that a re-created registration goes without its `caBundle`.
 const POLL: Duration = Duration::from_secs(3);
 const SHORTEST_RETRY: Duration = Duration::from_millis(500);
 const ROUND_DEADLINE: Duration = Duration::from_secs(10);
@@ -48,6 +48,7 @@ impl Managed {
         Self { secrets: Api::namespaced(client, namespace), registrations, names, identity, published: None }
     }
 
+    /// Runs one round after another, for ever.
     pub async fn run(mut self) {
         let mut failure = LastFailure::default();
         let mut backoff = Backoff::new(SHORTEST_RETRY, POLL);
@@ -72,9 +73,10 @@ impl Managed {
         }
     }
 
+    /// Renews the Secret, publishes its CAs, and only then serves its pair, so that no caller meets an unknown CA.
     async fn round(&mut self) -> Result<(), Error> {
         // Registrations are read before the Secret. The other way round, a replica could pair an old Secret with
-        // registrations that another has just updated, and put the old bundle back.
+        // registrations that another replica has just updated, and put the old bundle back.
         let mut found = Vec::new();
         for (api, name) in &self.registrations {
             let object = api.get_opt(name).await.map_err(failed("read the webhook configuration", name))?;
@@ -91,6 +93,7 @@ impl Managed {
             registration.publish(store.bundle()).await?;
         }
 
+        // A different bundle starts the wait again.
         self.published.take_if(|(bundle, _)| bundle != store.bundle());
         let (_, since) = self.published.get_or_insert_with(|| (store.bundle().to_vec(), Instant::now()));
         if since.elapsed() >= SETTLE || !self.identity.is_loaded() {
@@ -109,7 +112,8 @@ impl Managed {
         let mut store = stored.clone();
         store.inherit(published);
         store.renew(&self.names, now)?;
-        // While publishing fails, replicas go on serving the earlier CA's pair, however long that lasts.
+        // Earlier CAs are retired only once this replica serves the new pair. While publishing fails, replicas go on
+        // serving the earlier CA's pair, however long that lasts.
         if store.pair(now).is_ok_and(|pair| self.identity.serves(&pair)) {
             store.retire_old_cas(now);
         }
@@ -130,7 +134,8 @@ impl Managed {
     }
 }
 
-/// A webhook configuration as it was read. One that is absent is left absent: that is how an admin turns us off.
+/// A webhook configuration as it was read. A missing one is never created, because deleting it is how an admin turns
+/// flavorguard off.
 struct Registration<'a> {
     api: &'a Api<DynamicObject>,
     name: &'a str,
@@ -147,6 +152,7 @@ impl Registration<'_> {
         encoded.map(|bundle| BASE64_STANDARD.decode(bundle).unwrap_or_default())
     }
 
+    /// Sets `bundle` as the `caBundle` of every webhook, unless they all have it already.
     async fn publish(&self, bundle: &[u8]) -> Result<(), Error> {
         if bundle.is_empty() || self.bundles().all(|published| published == bundle) {
             return Ok(());

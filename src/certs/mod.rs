@@ -1,4 +1,4 @@
-//! The server's TLS identity: a supplied key pair or one that it manages itself, either replaced while it runs.
+//! The server's TLS identity: a key pair that is supplied or self-managed, and can be replaced while the server runs.
 
 mod authority;
 mod files;
@@ -69,7 +69,8 @@ impl Identity {
         Ok(())
     }
 
-    /// TLS settings that follow this identity. With `clients`, only callers that it accepts may connect.
+    /// Returns TLS settings that always serve the current pair. If `clients` is given, only callers whose certificates
+    /// it accepts may connect.
     pub fn server_config(self: &Arc<Self>, clients: Option<Arc<dyn ClientCertVerifier>>) -> Arc<ServerConfig> {
         let builder = ServerConfig::builder_with_provider(pem::provider())
             .with_safe_default_protocol_versions()

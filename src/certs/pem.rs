@@ -11,7 +11,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 use x509_parser::prelude::{ASN1Time, GeneralName};
 
-/// The cryptography behind every TLS connection that we accept.
+/// Returns the cryptography for every TLS connection that we accept.
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but the alternative is a large C build")]
 pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
@@ -46,7 +46,7 @@ pub struct Certificate {
 }
 
 impl Certificate {
-    /// Every certificate in `pem`, of which there must be at least one.
+    /// Returns every certificate in `pem`, of which there must be at least one.
     pub fn all(pem: &[u8]) -> Result<Vec<Self>, Error> {
         let all: Option<Vec<_>> = CertificateDer::pem_slice_iter(pem).map(|der| Self::from_der(der.ok()?)).collect();
         all.filter(|all| !all.is_empty()).ok_or(Error::NoCertificate)
@@ -78,6 +78,7 @@ impl Certificate {
     }
 }
 
+/// Returns a subject alternative name as text, if it is a DNS name or an IP address.
 fn host(name: &GeneralName<'_>) -> Option<String> {
     match *name {
         GeneralName::DNSName(name) => Some(name.to_owned()),

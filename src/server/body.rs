@@ -11,8 +11,9 @@ use super::large_buffer;
 use super::refused::Refused;
 use crate::telemetry::Refusal;
 
-/// Nearly every real review is smaller than this.
-const ORDINARY: usize = 128 << 10;
+/// A body of more bytes than this is large. Nearly every real review is smaller.
+const MAX_ORDINARY_SIZE: usize = 128 << 10;
+/// How many bytes the ordinary bodies in flight may hold together.
 const ORDINARY_BUDGET: usize = 16 << 20;
 /// How long the rest of a refused body is read and thrown away.
 const DISCARD: Duration = Duration::from_secs(5);
@@ -25,16 +26,17 @@ pub struct Received<'a> {
 
 impl Received<'_> {
     pub fn is_large(&self) -> bool {
-        self.bytes.len() > ORDINARY
+        self.bytes.len() > MAX_ORDINARY_SIZE
     }
 }
 
 /// The limits that all requests share.
 pub struct Bodies {
     limit: u32,
-    /// Charged as bytes arrive, so a connection that sends nothing holds nothing.
+    /// The budget for ordinary bodies. It is charged as bytes arrive, so a connection that sends nothing holds nothing.
     ordinary: Semaphore,
-    /// Reserved for a whole body at once, or several half-read ones could wait on each other for ever.
+    /// The budget for large bodies. A whole body is reserved at once, because several half-read bodies could otherwise
+    /// wait on each other for ever.
     large: Semaphore,
 }
 
@@ -44,6 +46,7 @@ impl Bodies {
         Self { limit, ordinary: Semaphore::new(ORDINARY_BUDGET), large: Semaphore::new(limit as usize) }
     }
 
+    /// Reads a whole body by `deadline`. A large body first waits for its turn in the budget.
     pub async fn read(&self, body: &mut Body, deadline: Instant) -> Result<Received<'_>, Refused> {
         let late = |_| Refused::new(Refusal::Timeout, "the body did not arrive in time");
         let declared = body.size_hint().exact().map(|size| usize::try_from(size).unwrap_or(usize::MAX));
@@ -52,7 +55,7 @@ impl Bodies {
         let mut is_large = false;
         if let Some(size) = declared {
             let permits = self.within_limit(size)?;
-            if size > ORDINARY {
+            if size > MAX_ORDINARY_SIZE {
                 is_large = true;
                 charge = Some(self.reserve(permits, deadline).await?);
                 buffer = large_buffer::with_room_for(size).into_bytes();
@@ -61,11 +64,12 @@ impl Bodies {
         while let Some(frame) = timeout_at(deadline, body.frame()).await.map_err(late)? {
             let frame = frame.map_err(|_| Refused::new(Refusal::Malformed, "the body was cut short"))?;
             let Ok(data) = frame.into_data() else { continue };
+            // A body that arrives in one piece needs no copy.
             if buffer.is_empty() && declared == Some(data.len()) {
                 return Ok(Received { bytes: data, _charge: charge });
             }
             let size = self.within_limit(buffer.len() + data.len())?;
-            if !is_large && size as usize > ORDINARY {
+            if !is_large && size as usize > MAX_ORDINARY_SIZE {
                 // No length was declared, so the body is charged as the largest that it may become.
                 is_large = true;
                 charge = Some(self.reserve(self.limit, deadline).await?);
@@ -73,6 +77,7 @@ impl Bodies {
                 larger.append(&mut buffer);
                 buffer = larger;
             } else if !is_large {
+                // The new charge covers the whole body so far, so the earlier one is returned first.
                 drop(charge.take());
                 charge = Some(self.ordinary.try_acquire_many(size).map_err(|_| overloaded())?);
             }
@@ -88,7 +93,10 @@ impl Bodies {
     }
 
     async fn reserve(&self, bytes: u32, deadline: Instant) -> Result<SemaphorePermit<'_>, Refused> {
-        timeout_at(deadline, self.large.acquire_many(bytes)).await.ok().and_then(Result::ok).ok_or_else(overloaded)
+        match timeout_at(deadline, self.large.acquire_many(bytes)).await {
+            Ok(Ok(charge)) => Ok(charge),
+            _ => Err(overloaded()),
+        }
     }
 }
 
@@ -134,7 +142,7 @@ mod tests {
     #[tokio::test]
     async fn a_stalled_body_times_out_and_gives_its_bytes_back() {
         let bodies = Bodies::new(LIMIT as u32);
-        let stalled = Body::from_stream(pieces(ORDINARY).chain(stream::pending()));
+        let stalled = Body::from_stream(pieces(MAX_ORDINARY_SIZE).chain(stream::pending()));
         assert_eq!(read(&bodies, stalled).await.err(), Some(Refusal::Timeout));
         assert_eq!(bodies.ordinary.available_permits(), ORDINARY_BUDGET);
     }
@@ -145,7 +153,7 @@ mod tests {
         let large = || read(&bodies, Body::from(vec![b'x'; LIMIT]));
         let held = large().await.unwrap();
         assert_eq!(large().await.err(), Some(Refusal::Overloaded));
-        assert!(read(&bodies, Body::from_stream(pieces(ORDINARY))).await.is_ok());
+        assert!(read(&bodies, Body::from_stream(pieces(MAX_ORDINARY_SIZE))).await.is_ok());
         drop(held);
         assert!(large().await.is_ok());
     }

@@ -9,14 +9,15 @@ use axum_server::accept::NoDelayAcceptor;
 use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use axum_server::{Handle, Server};
 
-/// For the TLS handshake, and again for the headers of the first request.
+/// The time allowed for the TLS handshake, and again for the headers of the first request.
 const OPENING_DEADLINE: Duration = Duration::from_secs(10);
-/// For the headers of a later request, idle time included. It outlasts the API server's own 90 seconds: if we closed
-/// first, a review sent at that moment would fail, and the API server does not retry.
+/// The time allowed for the headers of a later request, idle time included. It outlasts the API server's own 90
+/// seconds: if we closed first, a review sent at that moment would fail, and the API server does not retry.
 const IDLE_DEADLINE: Duration = Duration::from_secs(120);
-/// What one HTTP/1.1 connection or HTTP/2 stream may buffer before a handler reads it, and the limit on headers.
+/// How many bytes one HTTP/1.1 connection or HTTP/2 stream may buffer before a handler reads them. This is also the
+/// limit on headers.
 const BUFFER: u32 = 64 << 10;
-/// The API server opens another HTTP/2 connection when it needs more.
+/// How many requests one HTTP/2 connection may carry at once. The API server opens another when it needs more.
 const STREAMS: u32 = 32;
 
 fn bounded(listener: TcpListener) -> io::Result<Server<SocketAddr>> {
@@ -27,7 +28,8 @@ fn bounded(listener: TcpListener) -> io::Result<Server<SocketAddr>> {
         .http2()
         .max_concurrent_streams(STREAMS)
         .initial_stream_window_size(BUFFER)
-        // Room for every stream, so that those waiting for the byte budget cannot starve the one that has it.
+        // The window has room for every stream, so that streams waiting for the byte budget cannot starve the stream
+        // that holds it.
         .initial_connection_window_size(BUFFER * STREAMS)
         .keep_alive_interval(IDLE_DEADLINE);
     Ok(server)

@@ -1,6 +1,6 @@
 //! Deciding from the cache, and reading from the API server first wherever the cache could make the verdict wrong.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, timeout_at};
@@ -11,72 +11,83 @@ use crate::snapshot::{Key, Kind, Object, Snapshot};
 use crate::telemetry::{Webhook, causes};
 use crate::watch::{ApiClient, api};
 
-/// Live reads in flight over all reviews, so that a flood of denials is not passed on to the API server.
-pub const AT_ONCE: usize = 32;
-/// One review's share of them.
-const AT_ONCE_FOR_A_REVIEW: usize = 8;
+/// How many live reads may be in flight over all reviews, so that a flood of denials is not passed on to the API
+/// server.
+pub const MAX_READS: usize = 32;
+/// How many live reads one review may have in flight.
+const MAX_READS_PER_REVIEW: usize = 8;
 
-/// The verdict on `review`, reached by `deadline` with whatever could be read by then.
+/// Returns the verdict on `review`, reached by `deadline` with whatever could be read by then.
 pub async fn decide(app: &App, webhook: Webhook, review: &Review, deadline: Instant) -> Decision {
-    let judge = |snapshot: &Snapshot| match webhook {
+    let decide_from = |snapshot: &Snapshot| match webhook {
         Webhook::Validate => admission::validate(review, snapshot),
         Webhook::Mutate => admission::mutate(review, snapshot),
     };
     let (cached, stale_keys) = app.cache.view();
-    let mut decision = judge(&cached);
-    let Some(client) = app.client.as_ref().filter(|_| decision.needs_live_read || !stale_keys.is_empty()) else {
+    let mut decision = decide_from(&cached);
+    let Some(client) = &app.client else { return decision };
+    if !decision.needs_live_read && stale_keys.is_empty() {
         return decision;
-    };
+    }
 
     let mut snapshot = Snapshot::clone(&cached);
     let mut asked = HashSet::new();
-    let mut complete = true;
+    let mut all_read = true;
+    // An object that is read can refer to further objects, so this goes on until nothing new is left to read.
     loop {
         // Nothing refers to a policy or a machine family by name, so one that the cache lacks would never be asked for.
-        let global =
+        let cluster_wide =
             stale_keys.written.iter().filter(|key| matches!(key.kind, Kind::FlavorPolicy | Kind::MachineFamily));
         let mut keys = admission::references(review, &snapshot);
-        keys.extend(global.cloned());
+        keys.extend(cluster_wide.cloned());
         if !decision.allowed() {
-            // Deleting a policy is not reviewed, and is just what an admin does before trying again.
+            // An admin whom a policy has refused may delete it and try again at once. That deletion is not reviewed,
+            // so only a read can reveal it.
             keys.extend(snapshot.of_kind(Kind::FlavorPolicy).map(Object::key));
         }
-        keys.retain(|key| (decision.needs_live_read || stale_keys.contains(key)) && asked.insert(key.clone()));
-        if keys.is_empty() {
+        if !decision.needs_live_read {
+            keys.retain(|key| stale_keys.contains(key));
+        }
+        let unasked: BTreeSet<Key> = keys.into_iter().filter(|key| !asked.contains(key)).collect();
+        if unasked.is_empty() {
             break;
         }
+        asked.extend(unasked.iter().cloned());
         let read = async |key: Key| {
             let object = timeout_at(deadline, read(app, client, &key)).await.unwrap_or_else(|late| Err(late.into()));
             (key, object)
         };
-        let mut results = stream::iter(keys).map(read).buffer_unordered(AT_ONCE_FOR_A_REVIEW);
+        let mut results = stream::iter(unasked).map(read).buffer_unordered(MAX_READS_PER_REVIEW);
         let mut changed = false;
         while let Some((key, object)) = results.next().await {
             match object {
                 Ok(Some(object)) => changed |= snapshot.insert(object),
                 Ok(None) => changed |= snapshot.remove(&key),
-                Err(error) if std::mem::take(&mut complete) => {
-                    let (kind, name, error) = (key.kind.name(), key.name.as_str(), causes(&error));
-                    tracing::warn!(uid = review.uid.as_str(), kind, name, error, "live read failed; using the cache");
+                Err(error) => {
+                    // Only a review's first failure is logged.
+                    if all_read {
+                        let (uid, kind, name) = (review.uid.as_str(), key.kind.name(), key.name.as_str());
+                        tracing::warn!(uid, kind, name, error = causes(&error), "live read failed; using the cache");
+                    }
+                    all_read = false;
                 }
-                Err(_) => {}
             }
         }
         if changed {
-            decision = judge(&snapshot);
+            decision = decide_from(&snapshot);
         }
     }
     if !asked.is_empty() {
-        app.metrics.live_reads(complete).inc();
+        app.metrics.live_reads(all_read).inc();
     }
-    // The API server obeys a denial even from the hook that fails open, so one that could not be confirmed is withheld.
-    if !complete && webhook == Webhook::Mutate && !decision.allowed() {
+    // The API server obeys a denial even from a webhook that fails open, so `/mutate` withholds an unconfirmed denial.
+    if !all_read && webhook == Webhook::Mutate && !decision.allowed() {
         return Decision::default();
     }
     decision
 }
 
-/// The object as it is stored now. As in the cache, one that cannot be read counts as absent.
+/// Returns the object as it is stored now. As in the cache, an object that cannot be parsed counts as absent.
 async fn read(app: &App, client: &ApiClient, key: &Key) -> Result<Option<Object>, api::Error> {
     let _turn = app.live_reads.acquire().await;
     let get = |resource| async move { client.get(&resource, key.namespace.as_deref(), &key.name).await };
@@ -88,7 +99,7 @@ async fn read(app: &App, client: &ApiClient, key: &Key) -> Result<Option<Object>
             json => return json.map(parse),
         }
     }
-    // Its CRD may have been installed or changed too lately for the watch to know.
+    // The kind's CRD may have been installed or changed too recently for the watch to know.
     let served = client.discover(key.kind.group(), key.kind.plural()).await?;
     Ok(api::try_each_version(served, get).await?.and_then(parse))
 }
@@ -126,7 +137,7 @@ mod tests {
             identity: Identity::new(&metrics),
             metrics,
             bodies: Bodies::new(0),
-            live_reads: tokio::sync::Semaphore::new(AT_ONCE),
+            live_reads: tokio::sync::Semaphore::new(MAX_READS),
             stopping: false.into(),
         };
         let key = "karpenter.k8s.aws/baseline-instance-family-performance";

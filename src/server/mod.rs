@@ -29,9 +29,10 @@ use crate::snapshot::{Kind, Snapshot};
 use crate::telemetry::Metrics;
 use crate::watch::{ApiClient, Cache, Reflector};
 
-/// Longer than any review can take, and with the default delay inside a Pod's 30 seconds of grace.
+/// How long reviews in flight get to finish at shutdown. It is longer than any review can take, and together with the
+/// default `--shutdown-delay` it fits in a Pod's 30 seconds of grace.
 const DRAIN: Duration = Duration::from_secs(20);
-/// One thread answers thousands of reviews a second; more only cost memory on a large node.
+/// The limit on threads for reviews. One answers thousands a second, so more would only cost memory on a large node.
 const MAX_THREADS: usize = 4;
 
 /// Why the server could not start, or had to stop.
@@ -55,7 +56,8 @@ pub enum Error {
 pub struct Config {
     pub listen: SocketAddr,
     pub ops_listen: SocketAddr,
-    /// Without one, the server issues its own for `names`, and keeps it in `namespace`.
+    /// The certificate to serve. If none is supplied, the server issues its own for `names`, and keeps it in a Secret
+    /// in `namespace`.
     pub supplied: Option<SuppliedPair>,
     pub names: Vec<String>,
     pub namespace: String,
@@ -70,10 +72,12 @@ pub struct Config {
 /// What the handlers share.
 struct App {
     cache: Arc<Cache>,
+    /// `None` when the server runs from files, with no cluster.
     client: Option<ApiClient>,
     identity: Arc<Identity>,
     metrics: Arc<Metrics>,
     bodies: Bodies,
+    /// Holds a permit for each live read that may be in flight.
     live_reads: tokio::sync::Semaphore,
     stopping: AtomicBool,
 }
@@ -82,7 +86,7 @@ struct App {
 pub fn run(config: Config) -> Result<(), Error> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     let runtime = |threads| runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
-    // Watches have a thread of their own, so that working in a change never takes one from reviews.
+    // Watches have a thread of their own, so that applying a change never takes a thread from reviews.
     let (reviews, background) = (runtime(threads)?, runtime(1)?);
     let outcome = reviews.block_on(serve(config, background.handle()));
     background.shutdown_background();
@@ -101,7 +105,7 @@ async fn serve(config: Config, background: &runtime::Handle) -> Result<(), Error
         identity: Identity::new(&metrics),
         metrics,
         bodies: Bodies::new(config.max_review_size),
-        live_reads: tokio::sync::Semaphore::new(live::AT_ONCE),
+        live_reads: tokio::sync::Semaphore::new(live::MAX_READS),
         stopping: AtomicBool::new(false),
     });
     let shutdown_delay = config.shutdown_delay;
@@ -119,7 +123,7 @@ async fn serve(config: Config, background: &runtime::Handle) -> Result<(), Error
     let mut https = tokio::spawn(listen::https(listener, tls, review::routes(app.clone()), handle.clone()));
     let ops = tokio::spawn(listen::http(ops_listener, ops::routes(app.clone())));
 
-    // A task ends only by panicking. Better to be restarted than to go on with a watch or a renewal missing.
+    // A task ends only by panicking. It is better to be restarted than to go on without a watch or renewal.
     let delay = tokio::select! {
         _ = terminate.recv() => shutdown_delay,
         _ = interrupt.recv() => Duration::ZERO,

@@ -17,7 +17,8 @@ pub fn routes(app: Arc<App>) -> Router {
     routes.route("/readyz", get(ready)).route("/metrics", get(metrics)).with_state(app)
 }
 
-/// A stale cache is not among the reasons: it happens to every replica at once, and live reads cover for it.
+/// Returns why this replica should get no reviews, if there is a reason. A stale cache is not one: it happens to every
+/// replica at once, and live reads cover for it.
 fn why_not_ready(app: &App) -> Option<String> {
     if app.stopping.load(Ordering::Relaxed) {
         Some("stopping\n".into())
@@ -31,7 +32,10 @@ fn why_not_ready(app: &App) -> Option<String> {
 }
 
 async fn ready(State(app): State<Arc<App>>) -> (StatusCode, String) {
-    why_not_ready(&app).map_or((StatusCode::OK, "ok\n".into()), |reason| (StatusCode::SERVICE_UNAVAILABLE, reason))
+    match why_not_ready(&app) {
+        Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, reason),
+        None => (StatusCode::OK, "ok\n".into()),
+    }
 }
 
 async fn metrics(State(app): State<Arc<App>>) -> impl IntoResponse {

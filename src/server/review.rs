@@ -20,6 +20,7 @@ use crate::snapshot::{Key, Kind};
 use crate::telemetry::{Refusal, Verdict, Webhook};
 use crate::text::shortened;
 
+/// The time allowed for a request's body, including any wait for the byte budget.
 const BODY_DEADLINE: Duration = Duration::from_secs(10);
 
 pub fn routes(app: Arc<App>) -> Router {
@@ -36,14 +37,14 @@ async fn handle(app: Arc<App>, webhook: Webhook, request: Request) -> Response {
             app.metrics.refusals(refused.reason).inc();
             // The message can quote the body, so only the caller gets it.
             tracing::info!(webhook = webhook.label(), reason = refused.reason.label(), "request refused");
-            // To read from a caller that waits for "100 Continue" would tell it to go ahead.
+            // A caller that waits for "100 Continue" is not read from, because reading would tell it to send its body.
             if refused.reason != Refusal::Timeout && !head.headers.contains_key(header::EXPECT) {
                 body::discard(body);
             }
             refused.into_response()
         }
     };
-    // The API server keeps using a connection to an unready replica. Closing it between requests loses none.
+    // The API server keeps using a connection to an unready replica. Closing it after a response loses no request.
     if app.stopping.load(Ordering::Relaxed) && head.version == Version::HTTP_11 {
         response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
     }
@@ -71,6 +72,7 @@ async fn answer(
         return Err(Refused::new(Refusal::NotReady, "flavorguard is still reading the cluster; retry"));
     }
     let decision = live::decide(app, webhook, &review, deadline).await;
+    // The object is about to be stored, and the next review may depend on it before the watch has delivered it.
     if app.client.is_some()
         && webhook == Webhook::Validate
         && decision.allowed()
@@ -84,7 +86,8 @@ async fn answer(
     Ok(json)
 }
 
-/// How long a review may wait on the cluster. The API server sends the time it has left, rounded up to a second.
+/// Returns how long a review may wait on the cluster. The API server sends the time it has left as `?timeout=5s`,
+/// rounded up, so one second is taken off. A tenth of the rest is kept for sending the answer.
 fn time_allowed(query: Option<&str>) -> Duration {
     let mut pairs = query.into_iter().flat_map(|query| query.split('&'));
     let seconds = pairs.find_map(|pair| pair.strip_prefix("timeout=")?.strip_suffix('s')?.parse::<u64>().ok());
@@ -92,6 +95,7 @@ fn time_allowed(query: Option<&str>) -> Duration {
     (certain * 9 / 10).max(Duration::from_millis(500))
 }
 
+/// Counts a review, and logs it if it has findings or the log level is debug.
 fn record(app: &App, webhook: Webhook, review: &Review, decision: &Decision, took: Duration) {
     let verdict = if !decision.allowed() {
         Verdict::Denied
@@ -109,7 +113,7 @@ fn record(app: &App, webhook: Webhook, review: &Review, decision: &Decision, too
     if !decision.findings.is_empty() || tracing::enabled!(tracing::Level::DEBUG) {
         let rules: BTreeSet<_> = decision.findings.iter().map(|finding| finding.rule).collect();
         let object = review.reference();
-        // No real name is longer, and a log line should not grow with the request.
+        // No real name is longer than 253 characters, and a log line should not grow with the request.
         let short = |text| shortened(text, 253);
         tracing::info!(
             uid = review.uid.as_str(),

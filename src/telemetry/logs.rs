@@ -26,7 +26,7 @@ pub fn init(level: LogLevel) {
     tracing_subscriber::registry().with(json.with_writer(std::io::stderr)).with(ours).init();
 }
 
-/// Remembers the last failure of a task that retries, so that a lasting one is logged once.
+/// Remembers the last failure of a task that retries, so that a lasting failure is logged once.
 #[derive(Default)]
 pub struct LastFailure(Option<String>);
 
@@ -34,7 +34,11 @@ impl LastFailure {
     /// Records a failure, and returns its text unless the last attempt failed in the same way.
     pub fn record(&mut self, error: &(dyn std::error::Error + 'static)) -> Option<&str> {
         let text = super::causes(error);
-        (self.0.as_ref() != Some(&text)).then(|| self.0.insert(text).as_str())
+        if self.0.as_ref() == Some(&text) {
+            return None;
+        }
+        self.0 = Some(text);
+        self.0.as_deref()
     }
 
     /// Records a success, and returns whether it ends a failure.

@@ -10,9 +10,10 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::{Metric, Registry};
 
+/// A family of metrics `M` with `N` labels.
 type Labelled<const N: usize, M> = Family<[(&'static str, &'static str); N], M>;
 
-/// In seconds: from a review answered out of the cache to one that used up its time on live reads.
+/// The buckets, in seconds, reach from a review answered out of the cache to one that used up its time on live reads.
 const DURATION_BUCKETS: [f64; 12] = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0];
 
 /// The two routes that take reviews.
@@ -199,7 +200,7 @@ impl Metrics {
         }
     }
 
-    /// Everything, in the OpenMetrics text format.
+    /// Returns every metric in the OpenMetrics text format.
     pub fn encode(&self) -> String {
         let mut output = String::new();
         text::encode(&mut output, &self.registry).expect("writing to a String cannot fail");

@@ -5,11 +5,12 @@ mod metrics;
 
 pub use metrics::{Metrics, Refusal, Verdict, Webhook};
 
-/// An error and its causes on one line. Libraries often repeat a cause in their own text, so repeats are left out.
+/// Returns an error and its causes on one line. Libraries often repeat a cause in their own text, so repeats are left
+/// out.
 pub fn causes(error: &(dyn std::error::Error + 'static)) -> String {
     let mut text = String::new();
     for cause in std::iter::successors(Some(error), |cause| cause.source()) {
-        // Its own text ends in a debug dump of the status.
+        // kube's text for this error ends in a debug dump of the Status, so only the message and the code are used.
         if let Some(kube::Error::Api(status)) = cause.downcast_ref() {
             return format!("{text}: {} (HTTP {})", status.message, status.code);
         }

@@ -14,11 +14,11 @@ use serde_json::value::RawValue;
 use crate::k8s::is_object_name;
 use crate::snapshot::Kind;
 
-/// A page of real Nodes is then about 2 MB, which is all that a list holds at once.
+/// How many objects one request lists. A hundred real Nodes are about 2 MB, and only one page is in memory at a time.
 const PAGE_SIZE: u32 = 100;
-/// For a page of a list. The API server gives up after the same time.
+/// How long to wait for one page of a list. The API server gives up after the same time.
 const LIST_TIMEOUT: Duration = Duration::from_secs(60);
-/// For one object or one discovery document. It is short because a connection can die without a word.
+/// How long to wait for one object or one discovery document. It is short because a connection can die silently.
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Why the cluster could not be read.
@@ -35,6 +35,7 @@ pub enum Error {
 }
 
 impl Error {
+    /// The Status that the API server answered with, or `None` if the failure was of another sort.
     pub fn status(&self) -> Option<&kube::core::Status> {
         match self {
             Self::Request(kube::Error::Api(status)) => Some(status),
@@ -57,6 +58,7 @@ fn requests(resource: &ApiResource, namespace: Option<&str>) -> Request {
     Request::new(DynamicObject::url_path(resource, namespace))
 }
 
+/// One page of a list, with its objects left as text.
 #[derive(Deserialize)]
 struct ObjectList<'a> {
     metadata: ListMetadata,
@@ -71,12 +73,12 @@ struct ListMetadata {
     r#continue: String,
 }
 
-/// An API server.
+/// A client of the API server that returns objects as JSON text.
 #[derive(Clone)]
 pub struct ApiClient(pub kube::Client);
 
 impl ApiClient {
-    /// The versions at which a resource is served, the best to read first; none if its CRD is not installed.
+    /// Returns the versions at which a resource is served, best first. There are none if its CRD is not installed.
     ///
     /// The stored version is the best: any other needs the owner's conversion webhook, which is down when Kueue is.
     pub async fn discover(&self, group: &str, plural: &str) -> Result<Vec<ApiResource>, Error> {
@@ -123,7 +125,9 @@ impl ApiClient {
         loop {
             let text = self.text(requests(resource, namespace).list(&params), LIST_TIMEOUT).await?;
             let page: ObjectList<'_> = serde_json::from_str(&text)?;
-            page.items.into_iter().flatten().for_each(|item| each(item.get()));
+            for item in page.items.unwrap_or_default() {
+                each(item.get());
+            }
             if page.metadata.r#continue.is_empty() {
                 return Ok(page.metadata.resource_version);
             }
@@ -131,7 +135,7 @@ impl ApiClient {
         }
     }
 
-    /// One object, or `None` if there is none of that name. A version that is not served is an error.
+    /// Returns one object, or `None` if there is none of that name. A version that is not served is an error.
     pub async fn get(
         &self,
         resource: &ApiResource,
@@ -142,6 +146,7 @@ impl ApiClient {
         if !is_object_name(name) || !namespace.is_none_or(is_object_name) {
             return Ok(None);
         }
+        // A 404 names the object if the object is missing, and does not if the whole API version is.
         let names_object = |status: &kube::core::Status| status.details.as_ref().is_some_and(|d| d.name == name);
         match self.text(requests(resource, namespace).get(name, &GetParams::default()), TIMEOUT).await {
             Err(error) if error.is_not_found() && error.status().is_some_and(names_object) => Ok(None),
@@ -149,7 +154,8 @@ impl ApiClient {
         }
     }
 
-    /// The events after `resource_version`, one a line. The API server ends the stream after `length`.
+    /// Streams the events after `resource_version`, each as one line of JSON. The API server ends the stream after
+    /// `length`.
     pub(super) async fn watch(
         &self,
         resource: &ApiResource,
@@ -190,8 +196,9 @@ pub async fn try_each_version<T, Reading: Future<Output = Result<T, Error>>>(
     failure.map_or(Ok(None), Err)
 }
 
-/// What discovery shows for a resource stored at `api_version`, which spares us the right to read CRDs. Kubernetes does
-/// not promise this recipe; were it to change, versions would be tried in the server's order of preference.
+/// The `storageVersionHash` that discovery shows for a resource stored at `api_version`. Comparing hashes finds the
+/// stored version without permission to read CRDs. Kubernetes does not promise this recipe; if it changed, versions
+/// would be tried in the server's order of preference.
 fn storage_version_hash(api_version: &str, kind: &str) -> String {
     let digest = ring::digest::digest(&ring::digest::SHA256, format!("{api_version}/{kind}").as_bytes());
     BASE64_STANDARD.encode(&digest.as_ref()[..8])

@@ -1,12 +1,12 @@
-//! The snapshot that reviews read, and what is known about how far to trust it.
+//! The snapshot that reviews read, and the record of which objects in it may be out of date.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
 
 use arc_swap::ArcSwap;
 use tokio::sync::{Notify, SetOnce};
+use tokio::time::Instant;
 
 use super::api::ApiResource;
 use super::expectations::Expectations;
@@ -14,20 +14,24 @@ use super::reflector::Stored;
 use crate::snapshot::{Key, Kind, Object, Snapshot};
 use crate::telemetry::Metrics;
 
-/// The followers' side. No review takes its lock, so none waits while a change is worked in.
+/// The snapshot that the reflectors edit. Reviews never take its lock, so no review waits while a change is applied.
 struct WorkingCopy {
     snapshot: Snapshot,
+    /// The objects that have changed since the audit last asked.
     changed: HashSet<Key>,
 }
 
+/// The state of one kind's watch.
 struct WatchHealth {
-    /// `None` until the first list is complete.
+    /// When the watch last heard from the API server. It is `None` until the first list is complete.
     last_heard: Option<Instant>,
+    /// Whether the watch is down, so that any object of its kind may have changed unseen.
     stale: bool,
     objects: usize,
     malformed: usize,
 }
 
+/// What is known about how current the cache is.
 #[derive(Default)]
 struct Freshness {
     watches: HashMap<Kind, WatchHealth>,
@@ -35,42 +39,45 @@ struct Freshness {
     written: Expectations,
 }
 
-/// What the cache may have wrong at one moment.
+/// The objects that may be out of date in the cache at one moment.
 #[derive(Default)]
 pub struct StaleKeys {
+    /// The objects whose writes this replica has admitted and no watch has delivered yet.
     pub written: Vec<Key>,
-    stale: Vec<Kind>,
+    /// The kinds whose watch is down. Every object of such a kind is stale.
+    kinds: Vec<Kind>,
 }
 
 impl StaleKeys {
     pub fn is_empty(&self) -> bool {
-        self.written.is_empty() && self.stale.is_empty()
+        self.written.is_empty() && self.kinds.is_empty()
     }
 
     pub fn contains(&self, key: &Key) -> bool {
-        self.stale.contains(&key.kind) || self.written.contains(key)
+        self.kinds.contains(&key.kind) || self.written.contains(key)
     }
 }
 
-/// The cluster as the watches have it.
+/// The cluster as the watches last reported it.
 pub struct Cache {
     published: ArcSwap<Snapshot>,
     working_copy: Mutex<WorkingCopy>,
     freshness: Mutex<Freshness>,
-    /// Whether `freshness` has any suspect, so that the usual review takes no lock.
+    /// Whether `freshness` holds a pending write or a stale watch. Reviews read this first, so most take no lock.
     any_stale: AtomicBool,
     synced: SetOnce<()>,
     change: Notify,
     started: Instant,
 }
 
-/// Every update leaves the data whole, so a panic elsewhere is no reason to stop using it.
+/// Locks `mutex` even if it is poisoned. Every update leaves the data whole, so a panic elsewhere does it no harm.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Cache {
-    /// A cache that is synced once each of `watched` has been listed; with none, it is `snapshot` for ever.
+    /// Creates a cache that is synced once every kind in `watched` has been listed. If no kind is watched, the cache is
+    /// synced at once and holds `snapshot` for ever.
     pub fn new(snapshot: Snapshot, watched: &[Kind]) -> Self {
         let unlisted = |&kind| (kind, WatchHealth { last_heard: None, stale: true, objects: 0, malformed: 0 });
         Self {
@@ -87,43 +94,47 @@ impl Cache {
         }
     }
 
-    /// The latest snapshot, and what it may have wrong.
+    /// Returns the latest snapshot, and the objects that may be out of date in it.
     pub fn view(&self) -> (Arc<Snapshot>, StaleKeys) {
-        // Suspects first: a write is published before it stops being one, so it cannot slip between the two reads.
+        // The stale keys are read before the snapshot. A write is published before its key stops being stale, so it
+        // cannot slip between the two reads.
         let mut stale_keys = StaleKeys::default();
         if self.any_stale.load(Ordering::SeqCst) {
             self.update_freshness(|freshness| {
                 stale_keys.written = freshness.written.pending(Instant::now()).cloned().collect();
-                stale_keys.stale =
+                stale_keys.kinds =
                     freshness.watches.iter().filter(|(_, watch)| watch.stale).map(|(kind, _)| *kind).collect();
             });
         }
         (self.published.load_full(), stale_keys)
     }
 
-    /// Makes `key` a suspect until its watch delivers something later than `replaced`, the object as it was stored.
+    /// Treats `key` as stale until its watch delivers a version later than `replaced`, which is the JSON of the object
+    /// before the write, or `None` for a new object.
     pub fn expect_write(&self, key: Key, replaced: Option<&str>) {
         let replaced = replaced.and_then(|json| serde_json::from_str::<Stored>(json).ok());
         let version = replaced.map(|stored| stored.metadata.resource_version).unwrap_or_default();
         self.update_freshness(|freshness| freshness.written.expect(key, &version, Instant::now()));
     }
 
+    /// Whether every watched kind has been listed. Once true, it stays true even if a watch fails.
     pub fn is_synced(&self) -> bool {
         self.synced.initialized()
     }
 
+    /// Waits until [`Self::is_synced`] is true.
     pub async fn synced(&self) {
         self.synced.wait().await;
     }
 
-    /// The kinds that have not been listed yet.
+    /// Returns the names of the kinds that have not been listed yet.
     pub fn unsynced(&self) -> Vec<&'static str> {
         let freshness = lock(&self.freshness);
         let unheard = |kind: &&Kind| freshness.watches.get(kind).is_some_and(|watch| watch.last_heard.is_none());
         Kind::WATCHED.iter().filter(unheard).map(|kind| kind.name()).collect()
     }
 
-    /// The version at which `kind` is known to be readable.
+    /// Returns the API version at which `kind` was last listed, or `None` if it is not known to be installed.
     pub fn resource(&self, kind: Kind) -> Option<ApiResource> {
         lock(&self.freshness).resources.get(&kind).cloned()
     }
@@ -141,12 +152,13 @@ impl Cache {
         self.change.notified().await;
     }
 
-    /// The latest snapshot, and the objects in which it differs from the one that the last call returned.
+    /// Returns the latest snapshot, and the objects in which it differs from the one that the last call returned.
     pub fn take_changes(&self) -> (Snapshot, HashSet<Key>) {
         let mut working_copy = lock(&self.working_copy);
         (working_copy.snapshot.clone(), std::mem::take(&mut working_copy.changed))
     }
 
+    /// Sets each kind's cache gauges to their present values.
     pub fn report(&self, metrics: &Metrics) {
         for (kind, watch) in &lock(&self.freshness).watches {
             let age = watch.last_heard.unwrap_or(self.started).elapsed();
@@ -154,7 +166,7 @@ impl Cache {
         }
     }
 
-    /// Stores an object, or with `None` its absence.
+    /// Stores an object, or removes it if `object` is `None`, and publishes the new snapshot if anything changed.
     pub(super) fn apply(&self, key: &Key, object: Option<Object>, resource_version: &str) {
         let mut working_copy = lock(&self.working_copy);
         let changed = match object {
@@ -169,17 +181,19 @@ impl Cache {
         self.update_freshness(|freshness| freshness.written.delivered(key, resource_version));
     }
 
+    /// Records that the watch of `kind` has just heard from the API server, and how many objects it holds.
     pub(super) fn mark_current(&self, kind: Kind, objects: usize, malformed: usize) {
         self.update_freshness(|freshness| {
             freshness
                 .watches
                 .insert(kind, WatchHealth { last_heard: Some(Instant::now()), stale: false, objects, malformed });
             if freshness.watches.values().all(|watch| watch.last_heard.is_some()) {
-                let _already = self.synced.set(());
+                let _already_synced = self.synced.set(());
             }
         });
     }
 
+    /// Records that the watch of `kind` is down.
     pub(super) fn mark_stale(&self, kind: Kind) {
         self.update_freshness(|freshness| {
             freshness.watches.entry(kind).and_modify(|watch| watch.stale = true);

@@ -1,35 +1,45 @@
 //! The writes that this replica has let through and its watches have not yet delivered.
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+
+use tokio::time::{Duration, Instant};
 
 use crate::snapshot::Key;
 
-/// An admitted write may never be stored, so it is awaited only this long. That outlasts the search for a new CRD.
+/// An admitted write may never be stored, so it is awaited only this long. That is longer than a reflector takes to
+/// notice a newly installed CRD.
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// More than this are outstanding only if the watches are not working, and then every reference is read live anyway.
+/// Writes past this many are not recorded. So many are pending only when the watches are not working, and then every
+/// object that a review refers to is read from the API server anyway.
 const MAX_PENDING: usize = 1024;
 
-struct Write {
-    /// The resource version that it replaces, which is 0 for a new object.
-    after: u64,
-    until: Instant,
+struct PendingWrite {
+    /// The resource version that the write replaces, which is 0 for a new object.
+    replaces: u64,
+    expires: Instant,
 }
 
+/// The latest pending write of each object.
 #[derive(Default)]
-pub struct Expectations(HashMap<Key, Write>);
+pub struct Expectations(HashMap<Key, PendingWrite>);
 
 impl Expectations {
+    /// Records an admitted write that replaces `replaced_version`, which is empty for a new object.
     pub fn expect(&mut self, key: Key, replaced_version: &str, now: Instant) {
-        if self.0.len() < MAX_PENDING || self.pending(now).count() < MAX_PENDING {
-            self.0.insert(key, Write { after: replaced_version.parse().unwrap_or(0), until: now + TIMEOUT });
+        if self.0.len() >= MAX_PENDING {
+            self.forget_expired(now);
+        }
+        if self.0.len() < MAX_PENDING {
+            self.0
+                .insert(key, PendingWrite { replaces: replaced_version.parse().unwrap_or(0), expires: now + TIMEOUT });
         }
     }
 
-    /// Notes an event from a watch. One no later than the replaced version, such as a status update that was already
-    /// on its way, is not the awaited write.
+    /// Records an event from a watch. An event that is no later than the replaced version, such as a status update that
+    /// was already on its way, is not the awaited write.
     pub fn delivered(&mut self, key: &Key, version: &str) {
-        if self.0.get(key).is_some_and(|write| version.parse().is_ok_and(|version: u64| version > write.after)) {
+        let Ok(version) = version.parse::<u64>() else { return };
+        if self.0.get(key).is_some_and(|write| version > write.replaces) {
             self.0.remove(key);
         }
     }
@@ -38,9 +48,14 @@ impl Expectations {
         self.0.is_empty()
     }
 
+    /// Returns the objects whose writes are still awaited at `now`.
     pub fn pending(&mut self, now: Instant) -> impl Iterator<Item = &Key> {
-        self.0.retain(|_, write| write.until > now);
+        self.forget_expired(now);
         self.0.keys()
+    }
+
+    fn forget_expired(&mut self, now: Instant) {
+        self.0.retain(|_, write| write.expires > now);
     }
 }
 

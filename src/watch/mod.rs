@@ -1,9 +1,9 @@
 //! The live cluster: reading it once, and following it into a cache.
 //!
 //! ```text
-//! API server --list, watch--> Follower, one a kind --> Cache --immutable snapshots--> reviews, audit
-//!      ^                                                                                |
-//!      +------------------- get, for what the cache may have wrong ---------------------+
+//! API server --list, watch--> one Reflector for each kind --> Cache --immutable snapshots--> reviews, audit
+//!      ^                                                                                        |
+//!      +----------------------- get, for objects that may be stale in the cache ----------------+
 //! ```
 
 pub mod api;

@@ -1,6 +1,7 @@
 //! Keeps one kind current in the cache: find its version, list it, watch it, and start again when any of that fails.
 //!
-//! kube's `watcher` is not used because it reconnects out of sight, and a review has to know when the cache is behind.
+//! kube's `watcher` is not used because it reconnects without saying so, and a review has to know when the cache is
+//! out of date.
 
 use std::collections::HashSet;
 use std::pin::pin;
@@ -20,14 +21,16 @@ use crate::snapshot::{Key, Kind, Object};
 use crate::telemetry::Metrics;
 use crate::telemetry::logs::LastFailure;
 
-/// Each watch is asked to end after this long, so one that is still open after [`GRACE`] more is dead.
+/// Each watch is asked to end after this long, so a watch that is still open [`GRACE`] later is dead.
 const WATCH_LENGTH: Duration = Duration::from_secs(30);
 const GRACE: Duration = Duration::from_secs(10);
 /// How often to look for a CRD that is not installed.
 const ABSENT_POLL: Duration = Duration::from_secs(5);
+/// The bounds of the delay before a failed list or watch is tried again.
 const SHORTEST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(8);
 
+/// One line of a watch.
 #[derive(Deserialize)]
 struct Event<'a> {
     r#type: &'a str,
@@ -35,7 +38,7 @@ struct Event<'a> {
     object: &'a RawValue,
 }
 
-/// What every stored object has, however malformed the rest is.
+/// The part that every stored object has, however malformed the rest of it is.
 #[derive(Deserialize)]
 pub(super) struct Stored {
     pub metadata: StoredMetadata,
@@ -54,9 +57,11 @@ pub struct Reflector {
     kind: Kind,
     client: ApiClient,
     cache: Arc<Cache>,
-    /// The version being followed, and the resource version that a watch can resume from.
+    /// The API version being followed, or `None` while the kind is not installed.
     resource: Option<ApiResource>,
+    /// The resource version that a watch can resume from, or `None` if the kind has to be listed first.
     position: Option<Name>,
+    /// Every stored object of the kind, including the malformed ones.
     keys: HashSet<Key>,
     malformed: HashSet<Key>,
     failure: LastFailure,
@@ -78,6 +83,7 @@ impl Reflector {
         }
     }
 
+    /// Follows the kind for ever.
     pub async fn run(mut self, metrics: Arc<Metrics>) {
         loop {
             let outcome = self.follow().await;
@@ -96,13 +102,14 @@ impl Reflector {
         }
     }
 
-    /// Returns when the API server ends a watch early, as it does when it stops or a CRD changes.
+    /// Catches up, then renews the watch each time that it runs its full length. Returns `Ok` when the API server ends
+    /// a watch early, as it does when it stops or a CRD changes.
     async fn follow(&mut self) -> Result<(), Error> {
         let resource = loop {
             match self.catch_up().await? {
                 Some(resource) => break resource,
                 None => {
-                    self.mark_synced();
+                    self.mark_current();
                     sleep(ABSENT_POLL).await;
                 }
             }
@@ -123,7 +130,8 @@ impl Reflector {
         if self.position.is_some() && served.first() == self.resource.as_ref() {
             return Ok(self.resource.clone());
         }
-        // A starting API server can leave a CRD out of discovery, and to believe it would drop every baseline.
+        // A starting API server can leave a CRD out of discovery, and believing that would drop every baseline.
+        // So the kind counts as removed only if the version last followed cannot be listed either.
         if served.is_empty() {
             served.extend(self.resource.clone());
         }
@@ -172,7 +180,7 @@ impl Reflector {
     async fn watch(&mut self, resource: &ApiResource) -> Result<(), Error> {
         let from = self.position.clone().unwrap_or_default();
         let mut lines = pin!(self.client.watch(resource, &from, WATCH_LENGTH).await?);
-        self.mark_synced();
+        self.mark_current();
         while let Some(line) = lines.try_next().await? {
             let event: Event<'_> = serde_json::from_str(&line)?;
             let json = event.object.get();
@@ -186,7 +194,7 @@ impl Reflector {
                 _bookmark => {}
             }
             self.position = Some(metadata.resource_version);
-            self.mark_synced();
+            self.mark_current();
         }
         Ok(())
     }
@@ -195,17 +203,22 @@ impl Reflector {
         Key::new(self.kind, metadata.namespace.as_deref(), &metadata.name)
     }
 
-    /// An object that cannot be read counts as absent. Skipping it would leave an earlier version in force.
+    /// Puts an object in the cache. An object that cannot be read counts as absent, because skipping it would leave an
+    /// earlier version in force.
     fn store(&mut self, metadata: &StoredMetadata, json: &str) {
         let key = self.key(metadata);
         let object = Object::parse(self.kind, json);
         match &object {
-            Ok(_) => drop(self.malformed.remove(&key)),
-            Err(error) if self.malformed.insert(key.clone()) => {
-                let (kind, namespace, name) = (self.kind.name(), key.namespace.as_deref(), key.name.as_str());
-                tracing::warn!(kind, namespace, name, %error, "ignoring an object that cannot be read");
+            Ok(_) => {
+                self.malformed.remove(&key);
             }
-            Err(_) => {}
+            Err(error) => {
+                let newly_malformed = self.malformed.insert(key.clone());
+                if newly_malformed {
+                    let (kind, namespace, name) = (self.kind.name(), key.namespace.as_deref(), key.name.as_str());
+                    tracing::warn!(kind, namespace, name, %error, "ignoring an object that cannot be read");
+                }
+            }
         }
         self.cache.apply(&key, object.ok(), &metadata.resource_version);
         self.keys.insert(key);
@@ -217,13 +230,14 @@ impl Reflector {
         self.cache.apply(key, None, resource_version);
     }
 
+    /// Removes every object that is not in `listed`, since it was deleted while no watch was open.
     fn keep_only(&mut self, listed: &HashSet<Key>) {
         for key in &(&self.keys - listed) {
             self.remove(key, "");
         }
     }
 
-    fn mark_synced(&mut self) {
+    fn mark_current(&mut self) {
         self.cache.mark_current(self.kind, self.keys.len(), self.malformed.len());
         if self.failure.clear() {
             tracing::info!(kind = self.kind.name(), "watch recovered");

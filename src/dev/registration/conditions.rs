@@ -1,4 +1,5 @@
-//! Which requests reach the server, for all but workloads. What a condition passes over carries on while it is down.
+//! The match conditions for every kind but workloads. They decide which requests reach the server, and a request that
+//! does not match still succeeds while the server is down.
 
 use super::cel;
 use super::cel::{IS_CREATE, either, field};
@@ -8,6 +9,7 @@ use crate::workload::KINDS;
 
 pub const ANNOTATIONS: &str = "metadata.annotations";
 
+/// One entry of a webhook's `matchConditions`.
 pub struct Condition {
     pub name: String,
     pub expression: String,
@@ -19,7 +21,8 @@ impl Condition {
     }
 }
 
-/// For queues, flavors, Cohorts and our own kinds.
+/// Matches a queue, flavor, Cohort or flavorguard object that is new, or whose spec, labels or flavorguard annotations
+/// change.
 pub fn configuration() -> Vec<Condition> {
     let differs =
         |path| format!("{}.orValue({{}}) != {}.orValue({{}})", field("object", path), field("oldObject", path));
@@ -40,10 +43,12 @@ pub fn configuration() -> Vec<Condition> {
     vec![Condition::new("new-or-changed", changed), Condition::new("not-being-released", format!("!({released})"))]
 }
 
+/// Matches a Namespace on which a flavorguard annotation is added or changed.
 pub fn namespace() -> Vec<Condition> {
     vec![Condition::new("annotated", cel::ours_differ("object", "oldObject", ANNOTATIONS))]
 }
 
+/// Matches a NodePool that has or had a baseline, when it is new or its requirements or `applied` annotation change.
 pub fn node_pool() -> Vec<Condition> {
     let requirements = "spec.template.spec.requirements";
     let applied = format!("{}[?'{APPLIED}']", field("o", ANNOTATIONS));
@@ -61,8 +66,8 @@ pub fn node_pool() -> Vec<Condition> {
     ]
 }
 
-/// For a flavor's deletion and a Workload's creation, which can only get a warning. A Workload that comes from a kind
-/// that we know has nothing to add to its owner's review.
+/// Matches the requests that can only get a warning: a flavor's deletion, and the creation of a Workload whose owner is
+/// of an unknown kind. A Workload with an owner of a known kind has nothing to add to its owner's review.
 pub fn warning() -> Vec<Condition> {
     let known: Vec<_> = KINDS.iter().map(|kind| format!("'{}/{}'", kind.group, kind.name).replace("'/", "'")).collect();
     let expression = format!(

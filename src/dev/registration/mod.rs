@@ -14,7 +14,7 @@ use crate::snapshot::Kind;
 
 const HEADER: &str = "# Generated from src/dev/registration by `make generate`. docs/registration.md explains it.\n";
 
-/// Each API group among `kinds`, with its plurals separated by commas.
+/// Returns each API group among `kinds`, with its plurals separated by commas.
 fn by_group(kinds: impl IntoIterator<Item = Kind>) -> impl Iterator<Item = (&'static str, String)> {
     let mut groups = BTreeMap::<_, BTreeSet<_>>::new();
     for kind in kinds {

@@ -8,6 +8,7 @@ use crate::workload::{KINDS, Role, WorkloadKind};
 /// Namespaces whose objects never reach the server, so that the cluster, Kueue and flavorguard can always recover.
 const EXEMPT_NAMESPACES: &str = "kube-system, kueue-system, flavorguard-system";
 
+/// One entry of a configuration's `webhooks`.
 struct WebhookEntry {
     name: &'static str,
     rules: String,
@@ -67,8 +68,8 @@ fn node_pools(fails_closed: bool) -> WebhookEntry {
     WebhookEntry { name: "nodepools", rules, conditions: conditions::node_pool(), fails_closed }
 }
 
-/// Every version is taken as it was sent. Naming one would have the API server convert the others through Kueue's
-/// webhook, and fail while that is down.
+/// Renders rules that match every API version, so that each object arrives as it was sent. Naming one version would
+/// have the API server convert the others through Kueue's webhook, and fail while Kueue is down.
 fn rules(operations: &str, kinds: impl IntoIterator<Item = Kind>) -> String {
     let rule = |(group, plurals): (&str, String)| {
         format!(
@@ -94,7 +95,7 @@ webhooks:
 }
 
 impl WebhookEntry {
-    fn render(&self, route: &str, more: &str) -> String {
+    fn render(&self, route: &str, extra_fields: &str) -> String {
         let Self { name, rules, .. } = self;
         let failure_policy = if self.fails_closed { "Fail" } else { "Ignore" };
         let condition = |Condition { name, expression }: &Condition| {
@@ -110,7 +111,7 @@ impl WebhookEntry {
     sideEffects: None
     failurePolicy: {failure_policy}
     timeoutSeconds: 5
-{more}    clientConfig:
+{extra_fields}    clientConfig:
       service:
         namespace: flavorguard-system
         name: flavorguard

@@ -8,13 +8,13 @@ use crate::kueue::QUEUE_LABEL;
 use crate::workload::{Pods, Role, WorkloadKind};
 
 const REQUIRED: &str = "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution";
-/// An owner that an update adds excuses nothing.
+/// True if the object has no owner, or had none before the update. Adding an owner must not let an update skip review.
 const HAD_NO_OWNER: &str =
     "[object, oldObject].exists(o, o != null && size(o.?metadata.?ownerReferences.orValue([])) == 0)";
 const SPARK_PODS: [&str; 2] = ["spec.driver", "spec.executor"];
 const PATCHED_JOBS: &str = "trainingRuntimeSpec.template.spec.replicatedJobs[]";
 
-/// All of a webhook's conditions must hold, so each kind's is true of every other kind.
+/// Builds the condition for one kind. All of a webhook's conditions must hold, so it is true for every other kind.
 pub fn condition(kind: &WorkloadKind) -> Condition {
     // Kueue v0.14 also takes the queue from an annotation.
     let labelled = ["labels", "annotations"].map(|map| format!("o.?metadata.?{map}[?'{QUEUE_LABEL}']"));
@@ -28,8 +28,8 @@ pub fn condition(kind: &WorkloadKind) -> Condition {
     Condition::new(kind.name, format!("request.kind.kind != '{}' || {test}", kind.name))
 }
 
-/// It is or was queued or annotated, and it is new or something that decides its placement has changed. `queues` are
-/// the places in an object `o` that can name its queue.
+/// Builds a test of two things: that the workload is or was queued or annotated, and that it is new or something which
+/// decides its placement has changed. `queues` are the places in an object `o` that can name its queue.
 fn guarded(kind: &WorkloadKind, queues: &[String]) -> String {
     let paths = annotation_paths(kind);
     let queued = queues.iter().map(|queue| format!("{queue}.orValue('') != ''"));
@@ -47,8 +47,8 @@ fn template_paths(kind: &WorkloadKind) -> Vec<String> {
     slots.iter().map(|slot| format!("{}.{}", slot.each, slot.template)).collect()
 }
 
-/// Each map in which our annotations are read. Those inside an AppWrapper's components are left for the components'
-/// own reviews, since CEL cannot follow a path that the object itself supplies.
+/// Returns the path of each map in which flavorguard reads its annotations. Maps inside an AppWrapper's components are
+/// left for the components' own reviews, since CEL cannot follow a path that the object itself supplies.
 fn annotation_paths(kind: &WorkloadKind) -> Vec<String> {
     let mut holders = vec![String::new()];
     if let Role::Parent(child) = kind.role {
@@ -60,11 +60,12 @@ fn annotation_paths(kind: &WorkloadKind) -> Vec<String> {
     if matches!(kind.pods, Pods::Spark) {
         paths.extend(SPARK_PODS.map(|pod| format!("{pod}.annotations")));
     }
-    // A Pod is its own template, and a Deployment's template is its child.
+    // A path can come twice: a Pod is its own template, and a Deployment's template is also its child.
     paths.dedup();
     paths
 }
 
+/// Builds a test for each place where an update can change the required node affinity of the pods.
 fn affinity_changes(kind: &WorkloadKind) -> Vec<String> {
     let whole = |path: String| cel::changes(&path, &str::to_owned);
     match kind.pods {
@@ -84,7 +85,8 @@ fn affinity_changes(kind: &WorkloadKind) -> Vec<String> {
     }
 }
 
-/// Compares only the entries that have an affinity: Kueue starts and stops a TrainJob by rewriting one that has none.
+/// Builds a test of whether an update changes a TrainJob's overrides in `list`. Only entries that have an affinity are
+/// compared, because Kueue starts and stops a TrainJob by rewriting an entry that has none.
 fn overrides_change(list: &str, targets: &str, required: &str) -> String {
     let has_affinity = cel::any("p", required, &|required| format!("{required}.hasValue()"));
     let [targets, required] = [targets, required].map(|path| cel::views("p", path, &str::to_owned));
