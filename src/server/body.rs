@@ -129,7 +129,7 @@ mod tests {
         bodies.read(&mut body, Instant::now() + Duration::from_millis(50)).await.map_err(|refused| refused.reason)
     }
 
-    #[tokio::test]
+    #[tokio::test(start_paused = true)]
     async fn the_limit_is_exact_whether_or_not_the_length_is_declared() {
         let bodies = Bodies::new(LIMIT as u32);
         for (size, expected) in [(0, Ok(0)), (LIMIT, Ok(LIMIT)), (LIMIT + 1, Err(Refusal::TooLarge))] {
@@ -139,7 +139,7 @@ mod tests {
         }
     }
 
-    #[tokio::test]
+    #[tokio::test(start_paused = true)]
     async fn a_stalled_body_times_out_and_gives_its_bytes_back() {
         let bodies = Bodies::new(LIMIT as u32);
         let stalled = Body::from_stream(pieces(MAX_ORDINARY_SIZE).chain(stream::pending()));
@@ -147,7 +147,7 @@ mod tests {
         assert_eq!(bodies.ordinary.available_permits(), ORDINARY_BUDGET);
     }
 
-    #[tokio::test]
+    #[tokio::test(start_paused = true)]
     async fn large_bodies_wait_for_each_other_and_ordinary_ones_pass() {
         let bodies = Bodies::new(LIMIT as u32);
         let large = || read(&bodies, Body::from(vec![b'x'; LIMIT]));

@@ -107,19 +107,17 @@ async fn read(app: &App, client: &ApiClient, key: &Key) -> Result<Option<Object>
 #[cfg(test)]
 mod tests {
     use std::convert::Infallible;
-    use std::sync::Arc;
     use std::time::Duration;
 
     use axum::body::Body;
     use axum::http::Response;
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
-    use crate::certs::Identity;
     use crate::dev::testing;
-    use crate::server::body::Bodies;
-    use crate::telemetry::Metrics;
+    use crate::snapshot::BASELINE_REQUIREMENT;
     use crate::watch::Cache;
+    use crate::watch::mock::MockApiServer;
 
     const POLICY: &str = "{apiVersion: flavorguard.dev/v1alpha1, kind: FlavorPolicy, metadata: {name: any}, spec: {}}";
 
@@ -130,33 +128,37 @@ mod tests {
             let Some(status) = status else { return std::future::pending().await };
             Ok::<_, Infallible>(Response::builder().status(status).body(Body::empty()).unwrap())
         });
-        let metrics = Arc::new(Metrics::new([], []));
-        let app = App {
-            cache: Arc::new(Cache::new(testing::cluster(POLICY), &[])),
-            client: Some(ApiClient(kube::Client::new(api_server, "default"))),
-            identity: Identity::new(&metrics),
-            metrics,
-            bodies: Bodies::new(0),
-            live_reads: tokio::sync::Semaphore::new(MAX_READS),
-            stopping: false.into(),
-        };
-        let key = "karpenter.k8s.aws/baseline-instance-family-performance";
-        let requirements: Value = json!([{"key": key, "operator": "In", "values": ["no-such-family"]}]);
-        let body = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
-            "uid": "1", "kind": {"group": "karpenter.sh", "kind": "NodePool"}, "name": "pool", "operation": "CREATE",
-            "object": {"metadata": {"name": "pool"}, "spec": {"template": {"spec": {"requirements": requirements}}}},
-        }});
-        let body = body.to_string();
-        let deadline = Instant::now() + if status.is_some() { Duration::from_secs(60) } else { Duration::ZERO };
-        decide(&app, webhook, &Review::parse(body.as_bytes()).unwrap(), deadline).await.allowed()
+        let client = ApiClient(kube::Client::new(api_server, "default"));
+        let app = App::new(Cache::new(testing::cluster(POLICY), &[]), Some(client), 0);
+        let requirements = json!([{"key": BASELINE_REQUIREMENT, "operator": "In", "values": ["no-such-family"]}]);
+        let pool = json!({
+            "apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "pool"},
+            "spec": {"template": {"spec": {"requirements": requirements}}},
+        });
+        let review = Review::parse(&testing::review_body(&pool, None, "admin")).unwrap();
+        decide(&app, webhook, &review, Instant::now() + Duration::from_secs(3)).await.allowed()
     }
 
-    #[tokio::test]
+    #[tokio::test(start_paused = true)]
     async fn when_a_live_read_fails_or_hangs_only_the_hook_that_fails_closed_denies() {
         assert!(!allowed(Webhook::Mutate, Some(404)).await);
         for status in [Some(500), None] {
             assert!(allowed(Webhook::Mutate, status).await);
             assert!(!allowed(Webhook::Validate, status).await);
         }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_kind_that_no_watch_has_found_yet_is_read_at_whichever_version_answers() {
+        let mut server = MockApiServer::serving(&["v1beta2", "v1beta1"]);
+        let client = server.client.clone();
+        let app = App::new(Cache::new(testing::cluster(""), &[]), None, 0);
+        let key = Key::new(Kind::ResourceFlavor, None, "spot");
+        let answers = async {
+            server.expect("/v1beta2/resourceflavors/spot").await.fail(500);
+            server.expect("/v1beta1/resourceflavors/spot").await.answer(&json!({"metadata": {"name": "spot"}}));
+        };
+        let (object, ()) = tokio::join!(read(&app, &client, &key), answers);
+        assert_eq!(object.unwrap().unwrap().key(), key);
     }
 }

@@ -7,6 +7,8 @@ mod live;
 mod ops;
 mod refused;
 mod review;
+#[cfg(test)]
+mod tests;
 
 use std::io;
 use std::net::{SocketAddr, TcpListener};
@@ -82,6 +84,21 @@ struct App {
     stopping: AtomicBool,
 }
 
+impl App {
+    fn new(cache: Cache, client: Option<ApiClient>, max_review_size: u32) -> Self {
+        let metrics = Arc::new(Metrics::new(RULES.iter().map(|rule| rule.id), Kind::WATCHED.map(Kind::name)));
+        Self {
+            cache: Arc::new(cache),
+            client,
+            identity: Identity::new(&metrics),
+            metrics,
+            bodies: Bodies::new(max_review_size),
+            live_reads: tokio::sync::Semaphore::new(live::MAX_READS),
+            stopping: AtomicBool::new(false),
+        }
+    }
+}
+
 /// Serves until SIGTERM or SIGINT.
 pub fn run(config: Config) -> Result<(), Error> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
@@ -98,16 +115,9 @@ async fn serve(config: Config, background: &runtime::Handle) -> Result<(), Error
     let bind = |address| TcpListener::bind(address).map_err(|error| Error::Listen(address, error));
     let (listener, ops_listener) = (bind(config.listen)?, bind(config.ops_listen)?);
 
-    let metrics = Arc::new(Metrics::new(RULES.iter().map(|rule| rule.id), Kind::WATCHED.map(Kind::name)));
-    let app = Arc::new(App {
-        cache: Arc::new(Cache::new(config.snapshot.clone(), if config.offline { &[] } else { &Kind::WATCHED })),
-        client: if config.offline { None } else { Some(connect().await?) },
-        identity: Identity::new(&metrics),
-        metrics,
-        bodies: Bodies::new(config.max_review_size),
-        live_reads: tokio::sync::Semaphore::new(live::MAX_READS),
-        stopping: AtomicBool::new(false),
-    });
+    let cache = Cache::new(config.snapshot.clone(), if config.offline { &[] } else { &Kind::WATCHED });
+    let client = if config.offline { None } else { Some(connect().await?) };
+    let app = Arc::new(App::new(cache, client, config.max_review_size));
     let shutdown_delay = config.shutdown_delay;
     let (mut tasks, tls) = {
         let _spawn_in_background = background.enter();

@@ -79,6 +79,26 @@ mod tests {
     }
 
     #[test]
+    fn a_second_write_is_not_ended_by_the_delivery_of_the_first() {
+        let (mut written, now) = (Expectations::default(), Instant::now());
+        written.expect(key(), "", now);
+        written.expect(key(), "5", now);
+        written.delivered(&key(), "5");
+        assert_eq!(written.pending(now).count(), 1);
+    }
+
+    #[test]
+    fn writes_past_the_limit_are_recorded_only_once_earlier_ones_expire() {
+        let (mut written, now) = (Expectations::default(), Instant::now());
+        for number in 0..=MAX_PENDING {
+            written.expect(Key::new(Kind::Cohort, None, &number.to_string()), "", now);
+        }
+        assert_eq!(written.pending(now).count(), MAX_PENDING);
+        written.expect(key(), "", now + TIMEOUT);
+        assert_eq!(Vec::from_iter(written.pending(now + TIMEOUT)), [&key()]);
+    }
+
+    #[test]
     fn a_write_that_is_never_stored_is_forgotten() {
         let (mut written, now) = (Expectations::default(), Instant::now());
         written.expect(key(), "", now);

@@ -10,7 +10,11 @@ pub mod api;
 mod backoff;
 mod cache;
 mod expectations;
+#[cfg(test)]
+pub mod mock;
 mod reflector;
+#[cfg(test)]
+mod tests;
 
 pub use self::api::ApiClient;
 pub use self::backoff::Backoff;
