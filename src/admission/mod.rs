@@ -3,7 +3,7 @@
 mod decision;
 mod objects;
 mod review;
-pub mod stripped_json;
+mod stripped_json;
 #[cfg(test)]
 mod tests;
 mod workloads;

@@ -1,6 +1,7 @@
 //! An object under review, without the two fields that hold most of its bytes and that no verdict reads.
 //!
-//! An object is scanned again for each level that is taken apart, so they are dropped while the review is first read.
+//! Later code scans an object again for each level that it takes apart, so the two fields are dropped while the review
+//! is first read.
 
 use std::fmt;
 
@@ -9,28 +10,25 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-/// The capacity to ask for, to hold `size` bytes of a review.
-///
-/// glibc keeps a freed block of up to 32 MiB for the thread that used it, so a burst of large reviews would leave
-/// megabytes with every thread. A larger block goes back to the system, and only the pages written to are ever resident.
-pub fn room_for(size: usize) -> usize {
-    const LARGE: usize = 128 << 10;
-    const NEVER_KEPT: usize = 33 << 20;
-    if size > LARGE { size.max(NEVER_KEPT) } else { size }
-}
-
-/// JSON text.
+/// An object's JSON text, less `metadata.managedFields` and kubectl's `last-applied-configuration` annotation.
 #[derive(Debug)]
 pub struct StrippedJson(pub String);
 
-impl<'de> Deserialize<'de> for StrippedJson {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut text = String::with_capacity(1024);
-        Copier { level: Level::Object, text: &mut text }.deserialize(deserializer)?;
-        Ok(Self(text))
+impl StrippedJson {
+    /// Reads one JSON value, and writes what is kept of it to `buffer`, which must be empty.
+    pub fn read_into<'de, D: Deserializer<'de>>(json: D, mut buffer: String) -> Result<Self, D::Error> {
+        Copier { level: Level::Object, text: &mut buffer }.deserialize(json)?;
+        Ok(Self(buffer))
     }
 }
 
+impl<'de> Deserialize<'de> for StrippedJson {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::read_into(deserializer, String::with_capacity(1024))
+    }
+}
+
+/// The map that is being copied: the object itself, its metadata, or the annotations in its metadata.
 #[derive(Clone, Copy)]
 enum Level {
     Object,
@@ -38,7 +36,8 @@ enum Level {
     Annotations,
 }
 
-/// Copies one value to `text`. One of the wrong type is copied too, for whoever reads it to name the field.
+/// Copies one value to `text`. A value of the wrong type is copied too, so that the code which later parses the object
+/// can name the field in its error.
 struct Copier<'a> {
     level: Level,
     text: &'a mut String,
@@ -50,6 +49,7 @@ impl Copier<'_> {
         Ok(())
     }
 
+    /// Writes the comma that comes before every member of a map or list but the first.
     fn separate(&mut self) {
         if !self.text.ends_with(['{', '[']) {
             self.text.push(',');
@@ -89,11 +89,7 @@ impl<'de> Visitor<'de> for Copier<'_> {
             self.text.extend([key.get(), ":"]);
             match inner {
                 Some(level) => map.next_value_seed(Copier { level, text: self.text })?,
-                None => {
-                    let value = map.next_value::<&RawValue>()?.get();
-                    self.text.reserve(room_for(value.len()));
-                    self.text.push_str(value);
-                }
+                None => self.text.push_str(map.next_value::<&RawValue>()?.get()),
             }
         }
         self.text.push('}');
@@ -139,7 +135,7 @@ impl<'de> Visitor<'de> for Copier<'_> {
 mod tests {
     use super::*;
 
-    fn lean(json: &str) -> String {
+    fn stripped(json: &str) -> String {
         serde_json::from_str::<StrippedJson>(json).unwrap().0
     }
 
@@ -147,7 +143,7 @@ mod tests {
     fn the_two_fields_go_and_their_parents_stay() {
         let object = r#"{"metadata": {"managedFields": [{}], "name": "a",
             "annotations": {"kubectl.kubernetes.io/last-applied-configuration": "{\"a\":1}"}}, "spec": {}}"#;
-        assert_eq!(lean(object), r#"{"metadata":{"name":"a","annotations":{}},"spec":{}}"#);
+        assert_eq!(stripped(object), r#"{"metadata":{"name":"a","annotations":{}},"spec":{}}"#);
     }
 
     #[test]
@@ -158,7 +154,7 @@ mod tests {
                 format!(r#"{{"metadata":{value},"managedFields":{value}}}"#),
                 format!(r#"{{"metadata":{{"annotations":{value}}},"spec":{{"metadata":{{"managedFields":1}}}}}}"#),
             ] {
-                assert_eq!(lean(&object), object);
+                assert_eq!(stripped(&object), object);
             }
         }
     }

@@ -12,12 +12,13 @@ use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
 use rustls::{RootCertStore, ServerConfig};
 
-use super::pem::{Certificate, Pair};
+use super::pem::{Certificate, CertifiedPair};
 use super::{Error, Identity, pem};
 use crate::telemetry::logs::LastFailure;
 
 const POLL: Duration = Duration::from_secs(2);
 
+/// Reads a text file as UTF-8, without the byte order mark that some editors write.
 fn read(path: &Path) -> Result<Vec<u8>, Error> {
     let bytes = std::fs::read(path).map_err(|error| Error::Read(path.to_owned(), error))?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned().into_bytes())
@@ -29,10 +30,12 @@ async fn poll(identity: &Identity, mut reload: impl FnMut() -> Result<(), Error>
     loop {
         tokio::time::sleep(POLL).await;
         match reload() {
-            Ok(()) => drop(failure.clear()),
+            Ok(()) => {
+                failure.clear();
+            }
             Err(error) => {
                 identity.errors.inc();
-                if let Some(error) = failure.news(&error) {
+                if let Some(error) = failure.record(&error) {
                     tracing::warn!(error, "keeping the last good certificate");
                 }
             }
@@ -49,13 +52,15 @@ pub struct SuppliedPair {
 impl SuppliedPair {
     /// Serves what the files hold now, if that is a usable pair.
     pub fn load(&self, identity: &Identity) -> Result<(), Error> {
-        let pair = Pair::parse(&read(&self.certificate)?, &read(&self.key)?, Timestamp::now()).map_err(|error| {
-            Error::Unusable(format!("{} with {}", self.certificate.display(), self.key.display()), error)
-        })?;
+        let pair =
+            CertifiedPair::parse(&read(&self.certificate)?, &read(&self.key)?, Timestamp::now()).map_err(|error| {
+                Error::Unusable(format!("{} with {}", self.certificate.display(), self.key.display()), error)
+            })?;
         identity.serve(pair);
         Ok(())
     }
 
+    /// Loads the files again on a timer, for ever.
     pub async fn follow(self, identity: Arc<Identity>) {
         poll(&identity, || self.load(&identity)).await;
     }

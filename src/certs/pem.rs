@@ -3,15 +3,15 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use base64::prelude::*;
 use jiff::Timestamp;
+use pem::{EncodeConfig, LineEnding, Pem};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 use x509_parser::prelude::{ASN1Time, GeneralName};
 
-/// The cryptography behind every TLS connection that we accept.
+/// Returns the cryptography for every TLS connection that we accept.
 #[expect(deprecated, reason = "ring has no post-quantum key exchange, but the alternative is a large C build")]
 pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
@@ -46,7 +46,7 @@ pub struct Certificate {
 }
 
 impl Certificate {
-    /// Every certificate in `pem`, of which there must be at least one.
+    /// Returns every certificate in `pem`, of which there must be at least one.
     pub fn all(pem: &[u8]) -> Result<Vec<Self>, Error> {
         let all: Option<Vec<_>> = CertificateDer::pem_slice_iter(pem).map(|der| Self::from_der(der.ok()?)).collect();
         all.filter(|all| !all.is_empty()).ok_or(Error::NoCertificate)
@@ -68,9 +68,8 @@ impl Certificate {
     }
 
     pub fn to_pem(&self) -> String {
-        // 48 bytes make the 64 characters of a PEM line.
-        let lines: String = self.der.chunks(48).map(|chunk| BASE64_STANDARD.encode(chunk) + "\n").collect();
-        format!("-----BEGIN CERTIFICATE-----\n{lines}-----END CERTIFICATE-----\n")
+        let block = Pem::new("CERTIFICATE", self.der.to_vec());
+        pem::encode_config(&block, EncodeConfig::new().set_line_ending(LineEnding::LF))
     }
 
     /// Whether two thirds of its life have passed, which leaves the last third to notice a failing renewal.
@@ -79,6 +78,7 @@ impl Certificate {
     }
 }
 
+/// Returns a subject alternative name as text, if it is a DNS name or an IP address.
 fn host(name: &GeneralName<'_>) -> Option<String> {
     match *name {
         GeneralName::DNSName(name) => Some(name.to_owned()),
@@ -92,12 +92,12 @@ fn host(name: &GeneralName<'_>) -> Option<String> {
 
 /// An unexpired certificate chain with the key that belongs to it.
 #[derive(Debug)]
-pub struct Pair {
+pub struct CertifiedPair {
     pub key: Arc<CertifiedKey>,
     pub leaf: Certificate,
 }
 
-impl Pair {
+impl CertifiedPair {
     pub fn parse(chain: &[u8], key: &[u8], now: Timestamp) -> Result<Self, Error> {
         let chain = Certificate::all(chain)?;
         let leaf = chain.first().cloned().ok_or(Error::NoCertificate)?;

@@ -6,7 +6,7 @@ use tokio::runtime::Runtime;
 use super::{ClusterOptions, Item, Notices, PodSource, json};
 use crate::kueue;
 use crate::snapshot::{Key, Kind};
-use crate::watch::api::{self, ApiClient, Resource};
+use crate::watch::api::{self, ApiClient, ApiResource};
 use crate::workload::{KINDS, Role, Workload};
 
 /// Why the cluster could not be read.
@@ -140,23 +140,17 @@ impl Live {
         })
     }
 
-    /// Tries each served version in turn, because only the stored one can be read while Kueue is down. Returns None if
-    /// the resource is not installed.
+    /// Reads a resource at the first of its served versions that answers. Returns None if it is not installed.
     fn in_any_version<T>(
         &self,
         group: &str,
         plural: &str,
-        read: impl AsyncFn(&Resource) -> Result<T, api::Error>,
+        read: impl AsyncFn(&ApiResource) -> Result<T, api::Error>,
     ) -> Result<Option<T>, api::Error> {
+        let read = &read;
         self.runtime.block_on(async {
-            let mut first_failure = None;
-            for resource in self.client.discover(group, plural).await? {
-                match read(&resource).await {
-                    Ok(answer) => return Ok(Some(answer)),
-                    Err(error) => first_failure = first_failure.or(Some(error)),
-                }
-            }
-            first_failure.map_or(Ok(None), Err)
+            let versions = self.client.discover(group, plural).await?;
+            api::try_each_version(versions, |resource| async move { read(&resource).await }).await
         })
     }
 

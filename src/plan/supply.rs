@@ -159,7 +159,7 @@ impl SupplyOptions {
         // Burstable machines cannot sustain the CPU that pods request. A machine with neither a score nor a GPU is
         // made for a special purpose, as a Mac is.
         let is_ordinary = |family: &Family, size: &MachineType| {
-            !family.burstable && !size.is_shared_core() && (family.score.is_some() || size.gpus > Some(0))
+            !family.burstable && !size.is_shared_core() && (family.score.is_some() || size.built_in_gpus().is_some())
         };
         let listed = catalog.types().filter_map(|(_, size)| catalog.machine(&size.name));
         let candidates = listed.filter(|machine| allowed.contains(*machine)).filter_map(|machine| {

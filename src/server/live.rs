@@ -1,6 +1,6 @@
 //! Deciding from the cache, and reading from the API server first wherever the cache could make the verdict wrong.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, timeout_at};
@@ -9,108 +9,114 @@ use super::App;
 use crate::admission::{self, Decision, Review};
 use crate::snapshot::{Key, Kind, Object, Snapshot};
 use crate::telemetry::{Webhook, causes};
-use crate::watch::{ApiClient, Resource, api};
+use crate::watch::{ApiClient, api};
 
-/// Live reads in flight over all reviews, so that a flood of denials is not passed on to the API server.
-pub const AT_ONCE: usize = 32;
-/// One review's share of them.
-const AT_ONCE_FOR_A_REVIEW: usize = 8;
+/// How many live reads may be in flight over all reviews, so that a flood of denials is not passed on to the API
+/// server.
+pub const MAX_READS: usize = 32;
+/// How many live reads one review may have in flight.
+const MAX_READS_PER_REVIEW: usize = 8;
 
-/// The verdict on `review`, reached by `deadline` with whatever could be read by then.
+/// Returns the verdict on `review`, reached by `deadline` with whatever could be read by then.
 pub async fn decide(app: &App, webhook: Webhook, review: &Review, deadline: Instant) -> Decision {
-    let judge = |snapshot: &Snapshot| match webhook {
+    let decide_from = |snapshot: &Snapshot| match webhook {
         Webhook::Validate => admission::validate(review, snapshot),
         Webhook::Mutate => admission::mutate(review, snapshot),
     };
     let (cached, stale_keys) = app.cache.view();
-    let mut decision = judge(&cached);
-    let Some(cluster) = app.cluster.as_ref().filter(|_| decision.needs_live_read || !stale_keys.is_empty()) else {
+    let mut decision = decide_from(&cached);
+    let Some(client) = &app.client else { return decision };
+    if !decision.needs_live_read && stale_keys.is_empty() {
         return decision;
-    };
+    }
 
     let mut snapshot = Snapshot::clone(&cached);
     let mut asked = HashSet::new();
-    let mut complete = true;
+    let mut all_read = true;
+    // An object that is read can refer to further objects, so this goes on until nothing new is left to read.
     loop {
         // Nothing refers to a policy or a machine family by name, so one that the cache lacks would never be asked for.
-        let global =
-            stale_keys.written.iter().filter(|key| matches!(key.kind, Kind::FlavorPolicy | Kind::MachineFamily));
+        let cluster_wide = stale_keys.written.iter().filter(|key| key.kind.applies_unnamed());
         let mut keys = admission::references(review, &snapshot);
-        keys.extend(global.cloned());
+        keys.extend(cluster_wide.cloned());
         if !decision.allowed() {
-            // Deleting a policy is not reviewed, and is just what an admin does before trying again.
+            // An admin whom a policy has refused may delete it and try again at once. That deletion is not reviewed,
+            // so only a read can reveal it.
             keys.extend(snapshot.of_kind(Kind::FlavorPolicy).map(Object::key));
         }
-        keys.retain(|key| (decision.needs_live_read || stale_keys.contains(key)) && asked.insert(key.clone()));
-        if keys.is_empty() {
+        if !decision.needs_live_read {
+            keys.retain(|key| stale_keys.contains(key));
+        }
+        let unasked: BTreeSet<Key> = keys.into_iter().filter(|key| !asked.contains(key)).collect();
+        if unasked.is_empty() {
             break;
         }
+        asked.extend(unasked.iter().cloned());
         let read = async |key: Key| {
-            let object = timeout_at(deadline, read(app, cluster, &key)).await.unwrap_or_else(|late| Err(late.into()));
+            let object = timeout_at(deadline, read(app, client, &key)).await.unwrap_or_else(|late| Err(late.into()));
             (key, object)
         };
-        let mut results = stream::iter(keys).map(read).buffer_unordered(AT_ONCE_FOR_A_REVIEW);
+        let mut results = stream::iter(unasked).map(read).buffer_unordered(MAX_READS_PER_REVIEW);
         let mut changed = false;
         while let Some((key, object)) = results.next().await {
             match object {
                 Ok(Some(object)) => changed |= snapshot.insert(object),
                 Ok(None) => changed |= snapshot.remove(&key),
-                Err(error) if std::mem::take(&mut complete) => {
-                    let (kind, name, error) = (key.kind.name(), key.name.as_str(), causes(&error));
-                    tracing::warn!(uid = review.uid.as_str(), kind, name, error, "live read failed; using the cache");
+                Err(error) => {
+                    // Only a review's first failure is logged.
+                    if all_read {
+                        let (uid, kind, name) = (review.uid.as_str(), key.kind.name(), key.name.as_str());
+                        tracing::warn!(uid, kind, name, error = causes(&error), "live read failed; using the cache");
+                    }
+                    all_read = false;
                 }
-                Err(_) => {}
             }
         }
         if changed {
-            decision = judge(&snapshot);
+            decision = decide_from(&snapshot);
         }
     }
     if !asked.is_empty() {
-        app.metrics.live_reads(complete).inc();
+        app.metrics.live_reads(all_read).inc();
     }
-    // The API server obeys a denial even from the hook that fails open, so one that could not be confirmed is withheld.
-    if !complete && webhook == Webhook::Mutate && !decision.allowed() {
+    // The API server obeys a denial even from a webhook that fails open, so `/mutate` withholds an unconfirmed denial.
+    if !all_read && webhook == Webhook::Mutate && !decision.allowed() {
         return Decision::default();
     }
     decision
 }
 
-/// The object as it is stored now. As in the cache, one that cannot be read counts as absent.
-async fn read(app: &App, cluster: &ApiClient, key: &Key) -> Result<Option<Object>, api::Error> {
+/// Returns the object as it is stored now. As in the cache, an object that cannot be parsed counts as absent.
+async fn read(app: &App, client: &ApiClient, key: &Key) -> Result<Option<Object>, api::Error> {
     let _turn = app.live_reads.acquire().await;
-    let get = async |resource| cluster.get(&resource, key.namespace.as_deref(), &key.name).await;
+    let get = |resource| async move { client.get(&resource, key.namespace.as_deref(), &key.name).await };
     let parse = |json: Option<String>| json.and_then(|json| Object::parse(key.kind, &json).ok());
-    let unwatched = key.kind.unwatched_version().map(|version| Resource::new(key.kind, version));
+    let unwatched = key.kind.unwatched_version().map(|version| api::resource_at(key.kind, version));
     if let Some(resource) = unwatched.or_else(|| app.cache.resource(key.kind)) {
         match get(resource).await {
             Err(error) if error.is_not_found() => {}
             json => return json.map(parse),
         }
     }
-    // Its CRD may have been installed or changed too lately for the watch to know.
-    match cluster.discover(key.kind.group(), key.kind.plural()).await?.into_iter().next() {
-        Some(resource) => get(resource).await.map(parse),
-        None => Ok(None),
-    }
+    // The kind's CRD may have been installed or changed too recently for the watch to know.
+    let served = client.discover(key.kind.group(), key.kind.plural()).await?;
+    Ok(api::try_each_version(served, get).await?.and_then(parse))
 }
 
 #[cfg(test)]
 mod tests {
     use std::convert::Infallible;
-    use std::sync::Arc;
     use std::time::Duration;
 
     use axum::body::Body;
     use axum::http::Response;
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
-    use crate::certs::Identity;
     use crate::dev::testing;
-    use crate::server::body::Bodies;
-    use crate::telemetry::Metrics;
+    use crate::snapshot::BASELINE_REQUIREMENT;
     use crate::watch::Cache;
+    use crate::watch::mock::MockApiServer;
 
     const POLICY: &str = "{apiVersion: flavorguard.dev/v1alpha1, kind: FlavorPolicy, metadata: {name: any}, spec: {}}";
 
@@ -121,33 +127,37 @@ mod tests {
             let Some(status) = status else { return std::future::pending().await };
             Ok::<_, Infallible>(Response::builder().status(status).body(Body::empty()).unwrap())
         });
-        let metrics = Arc::new(Metrics::new([], []));
-        let app = App {
-            cache: Arc::new(Cache::new(testing::cluster(POLICY), &[])),
-            cluster: Some(ApiClient(kube::Client::new(api_server, "default"))),
-            identity: Identity::new(&metrics),
-            metrics,
-            bodies: Bodies::new(0),
-            live_reads: tokio::sync::Semaphore::new(AT_ONCE),
-            stopping: false.into(),
-        };
-        let key = "karpenter.k8s.aws/baseline-instance-family-performance";
-        let requirements: Value = json!([{"key": key, "operator": "In", "values": ["no-such-family"]}]);
-        let body = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
-            "uid": "1", "kind": {"group": "karpenter.sh", "kind": "NodePool"}, "name": "pool", "operation": "CREATE",
-            "object": {"metadata": {"name": "pool"}, "spec": {"template": {"spec": {"requirements": requirements}}}},
-        }});
-        let body = body.to_string();
-        let deadline = Instant::now() + if status.is_some() { Duration::from_secs(60) } else { Duration::ZERO };
-        decide(&app, webhook, &Review::parse(body.as_bytes()).unwrap(), deadline).await.allowed()
+        let client = ApiClient(kube::Client::new(api_server, "default"));
+        let app = App::new(Cache::new(testing::cluster(POLICY), &[]), Some(client), 0);
+        let requirements = json!([{"key": BASELINE_REQUIREMENT, "operator": "In", "values": ["no-such-family"]}]);
+        let pool = json!({
+            "apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "pool"},
+            "spec": {"template": {"spec": {"requirements": requirements}}},
+        });
+        let review = Review::parse(&testing::review_body(&pool, None, "admin")).unwrap();
+        decide(&app, webhook, &review, Instant::now() + Duration::from_secs(3)).await.allowed()
     }
 
-    #[tokio::test]
+    #[tokio::test(start_paused = true)]
     async fn when_a_live_read_fails_or_hangs_only_the_hook_that_fails_closed_denies() {
         assert!(!allowed(Webhook::Mutate, Some(404)).await);
         for status in [Some(500), None] {
             assert!(allowed(Webhook::Mutate, status).await);
             assert!(!allowed(Webhook::Validate, status).await);
         }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_kind_that_no_watch_has_found_yet_is_read_at_whichever_version_answers() {
+        let mut server = MockApiServer::serving(&["v1beta2", "v1beta1"]);
+        let client = server.client.clone();
+        let app = App::new(Cache::new(testing::cluster(""), &[]), None, 0);
+        let key = Key::new(Kind::ResourceFlavor, None, "spot");
+        let answers = async {
+            server.expect("/v1beta2/resourceflavors/spot").await.fail(500);
+            server.expect("/v1beta1/resourceflavors/spot").await.answer(&json!({"metadata": {"name": "spot"}}));
+        };
+        let (object, ()) = tokio::join!(read(&app, &client, &key), answers);
+        assert_eq!(object.unwrap().unwrap().key(), key);
     }
 }

@@ -1,11 +1,14 @@
 //! The running webhook: what it starts, when it is ready, and how it stops.
 
 mod body;
+mod large_buffer;
 mod listen;
 mod live;
 mod ops;
 mod refused;
 mod review;
+#[cfg(test)]
+mod tests;
 
 use std::io;
 use std::net::{SocketAddr, TcpListener};
@@ -28,9 +31,10 @@ use crate::snapshot::{Kind, Snapshot};
 use crate::telemetry::Metrics;
 use crate::watch::{ApiClient, Cache, Reflector};
 
-/// Longer than any review can take, and with the default delay inside a Pod's 30 seconds of grace.
+/// How long reviews in flight get to finish at shutdown. It is longer than any review can take, and together with the
+/// default `--shutdown-delay` it fits in a Pod's 30 seconds of grace.
 const DRAIN: Duration = Duration::from_secs(20);
-/// One thread answers thousands of reviews a second; more only cost memory on a large node.
+/// The limit on threads for reviews. One answers thousands a second, so more would only cost memory on a large node.
 const MAX_THREADS: usize = 4;
 
 /// Why the server could not start, or had to stop.
@@ -54,7 +58,8 @@ pub enum Error {
 pub struct Config {
     pub listen: SocketAddr,
     pub ops_listen: SocketAddr,
-    /// Without one, the server issues its own for `names`, and keeps it in `namespace`.
+    /// The certificate to serve. If none is supplied, the server issues its own for `names`, and keeps it in a Secret
+    /// in `namespace`.
     pub supplied: Option<SuppliedPair>,
     pub names: Vec<String>,
     pub namespace: String,
@@ -69,19 +74,36 @@ pub struct Config {
 /// What the handlers share.
 struct App {
     cache: Arc<Cache>,
-    cluster: Option<ApiClient>,
+    /// `None` when the server runs from files, with no cluster.
+    client: Option<ApiClient>,
     identity: Arc<Identity>,
     metrics: Arc<Metrics>,
     bodies: Bodies,
+    /// Holds a permit for each live read that may be in flight.
     live_reads: tokio::sync::Semaphore,
     stopping: AtomicBool,
+}
+
+impl App {
+    fn new(cache: Cache, client: Option<ApiClient>, max_review_size: u32) -> Self {
+        let metrics = Arc::new(Metrics::new(RULES.iter().map(|rule| rule.id), Kind::WATCHED.map(Kind::name)));
+        Self {
+            cache: Arc::new(cache),
+            client,
+            identity: Identity::new(&metrics),
+            metrics,
+            bodies: Bodies::new(max_review_size),
+            live_reads: tokio::sync::Semaphore::new(live::MAX_READS),
+            stopping: AtomicBool::new(false),
+        }
+    }
 }
 
 /// Serves until SIGTERM or SIGINT.
 pub fn run(config: Config) -> Result<(), Error> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     let runtime = |threads| runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
-    // Watches have a thread of their own, so that working in a change never takes one from reviews.
+    // Watches have a thread of their own, so that applying a change never takes a thread from reviews.
     let (reviews, background) = (runtime(threads)?, runtime(1)?);
     let outcome = reviews.block_on(serve(config, background.handle()));
     background.shutdown_background();
@@ -93,16 +115,9 @@ async fn serve(config: Config, background: &runtime::Handle) -> Result<(), Error
     let bind = |address| TcpListener::bind(address).map_err(|error| Error::Listen(address, error));
     let (listener, ops_listener) = (bind(config.listen)?, bind(config.ops_listen)?);
 
-    let metrics = Arc::new(Metrics::new(RULES.iter().map(|rule| rule.id), Kind::WATCHED.map(Kind::name)));
-    let app = Arc::new(App {
-        cache: Arc::new(Cache::new(config.snapshot.clone(), if config.offline { &[] } else { &Kind::WATCHED })),
-        cluster: if config.offline { None } else { Some(connect().await?) },
-        identity: Identity::new(&metrics),
-        metrics,
-        bodies: Bodies::new(config.max_review_size),
-        live_reads: tokio::sync::Semaphore::new(live::AT_ONCE),
-        stopping: AtomicBool::new(false),
-    });
+    let cache = Cache::new(config.snapshot.clone(), if config.offline { &[] } else { &Kind::WATCHED });
+    let client = if config.offline { None } else { Some(connect().await?) };
+    let app = Arc::new(App::new(cache, client, config.max_review_size));
     let shutdown_delay = config.shutdown_delay;
     let (mut tasks, tls) = {
         let _spawn_in_background = background.enter();
@@ -118,7 +133,7 @@ async fn serve(config: Config, background: &runtime::Handle) -> Result<(), Error
     let mut https = tokio::spawn(listen::https(listener, tls, review::routes(app.clone()), handle.clone()));
     let ops = tokio::spawn(listen::http(ops_listener, ops::routes(app.clone())));
 
-    // A task ends only by panicking. Better to be restarted than to go on with a watch or a renewal missing.
+    // A task ends only by panicking. It is better to be restarted than to go on without a watch or renewal.
     let delay = tokio::select! {
         _ = terminate.recv() => shutdown_delay,
         _ = interrupt.recv() => Duration::ZERO,
@@ -147,7 +162,7 @@ async fn connect() -> Result<ApiClient, Error> {
 fn start_tasks(app: &App, config: Config) -> Result<(JoinSet<()>, RustlsConfig), Error> {
     let mut tasks = JoinSet::new();
     let identity = &app.identity;
-    match (config.supplied, &app.cluster) {
+    match (config.supplied, &app.client) {
         (Some(pair), _) => {
             pair.load(identity)?;
             tasks.spawn(pair.follow(identity.clone()));
@@ -166,10 +181,10 @@ fn start_tasks(app: &App, config: Config) -> Result<(JoinSet<()>, RustlsConfig),
         let tls = tls.clone();
         tasks.spawn(client_ca.follow(identity.clone(), move |config| tls.reload_from_config(config)));
     }
-    if let Some(cluster) = &app.cluster {
-        tasks.spawn(audit::run(app.cache.clone(), cluster.clone(), app.metrics.clone()));
+    if let Some(client) = &app.client {
+        tasks.spawn(audit::run(app.cache.clone(), client.clone(), app.metrics.clone()));
         for kind in Kind::WATCHED {
-            tasks.spawn(Reflector::new(kind, cluster.clone(), app.cache.clone()).run(app.metrics.clone()));
+            tasks.spawn(Reflector::new(kind, client.clone(), app.cache.clone()).run(app.metrics.clone()));
         }
     } else {
         audit::once(&config.snapshot, &app.metrics);

@@ -1,6 +1,7 @@
 //! Keeps one kind current in the cache: find its version, list it, watch it, and start again when any of that fails.
 //!
-//! kube's `watcher` is not used because it reconnects out of sight, and a review has to know when the cache is behind.
+//! kube's `watcher` is not used because it reconnects without saying so, and a review has to know when the cache is
+//! out of date.
 
 use std::collections::HashSet;
 use std::pin::pin;
@@ -10,23 +11,26 @@ use std::time::Duration;
 use futures_util::TryStreamExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::api::Error;
-use super::{ApiClient, Cache, Resource};
+use super::api::{ApiResource, Error, try_each_version};
+use super::{ApiClient, Backoff, Cache};
 use crate::k8s::Name;
 use crate::snapshot::{Key, Kind, Object};
 use crate::telemetry::Metrics;
 use crate::telemetry::logs::LastFailure;
 
-/// Each watch is asked to end after this long, so one that is still open after [`GRACE`] more is dead.
+/// Each watch is asked to end after this long, so a watch that is still open [`GRACE`] later is dead.
 const WATCH_LENGTH: Duration = Duration::from_secs(30);
 const GRACE: Duration = Duration::from_secs(10);
 /// How often to look for a CRD that is not installed.
 const ABSENT_POLL: Duration = Duration::from_secs(5);
-const FIRST_RETRY: Duration = Duration::from_millis(250);
-const LAST_RETRY: Duration = Duration::from_secs(8);
+/// The bounds of the delay before a failed list or watch is tried again.
+const SHORTEST_RETRY: Duration = Duration::from_millis(250);
+const LONGEST_RETRY: Duration = Duration::from_secs(8);
 
+/// One line of a watch.
 #[derive(Deserialize)]
 struct Event<'a> {
     r#type: &'a str,
@@ -34,7 +38,7 @@ struct Event<'a> {
     object: &'a RawValue,
 }
 
-/// What every stored object has, however malformed the rest is.
+/// The part that every stored object has, however malformed the rest of it is.
 #[derive(Deserialize)]
 pub(super) struct Stored {
     pub metadata: StoredMetadata,
@@ -51,32 +55,35 @@ pub(super) struct StoredMetadata {
 /// The task that follows one kind.
 pub struct Reflector {
     kind: Kind,
-    cluster: ApiClient,
+    client: ApiClient,
     cache: Arc<Cache>,
-    /// The version being followed, and the resource version that a watch can resume from.
-    resource: Option<Resource>,
+    /// The API version being followed, or `None` while the kind is not installed.
+    resource: Option<ApiResource>,
+    /// The resource version that a watch can resume from, or `None` if the kind has to be listed first.
     position: Option<Name>,
+    /// Every stored object of the kind, including the malformed ones.
     keys: HashSet<Key>,
     malformed: HashSet<Key>,
     failure: LastFailure,
-    retry: Duration,
+    backoff: Backoff,
 }
 
 impl Reflector {
-    pub fn new(kind: Kind, cluster: ApiClient, cache: Arc<Cache>) -> Self {
+    pub fn new(kind: Kind, client: ApiClient, cache: Arc<Cache>) -> Self {
         Self {
             kind,
-            cluster,
+            client,
             cache,
             resource: None,
             position: None,
             keys: HashSet::new(),
             malformed: HashSet::new(),
             failure: LastFailure::default(),
-            retry: FIRST_RETRY,
+            backoff: Backoff::new(SHORTEST_RETRY, LONGEST_RETRY),
         }
     }
 
+    /// Follows the kind for ever.
     pub async fn run(mut self, metrics: Arc<Metrics>) {
         loop {
             let outcome = self.follow().await;
@@ -87,22 +94,22 @@ impl Reflector {
                     self.position = None;
                 }
                 metrics.watch_errors(self.kind.name()).inc();
-                if let Some(error) = self.failure.news(&error) {
+                if let Some(error) = self.failure.record(&error) {
                     tracing::warn!(kind = self.kind.name(), error, "watch failed; retrying");
                 }
             }
-            sleep(self.retry).await;
-            self.retry = (self.retry * 2).min(LAST_RETRY);
+            sleep(self.backoff.next_delay()).await;
         }
     }
 
-    /// Returns when the API server ends a watch early, as it does when it stops or a CRD changes.
+    /// Catches up, then renews the watch each time that it runs its full length. Returns `Ok` when the API server ends
+    /// a watch early, as it does when it stops or a CRD changes.
     async fn follow(&mut self) -> Result<(), Error> {
         let resource = loop {
             match self.catch_up().await? {
                 Some(resource) => break resource,
                 None => {
-                    self.mark_synced();
+                    self.mark_current();
                     sleep(ABSENT_POLL).await;
                 }
             }
@@ -113,42 +120,42 @@ impl Reflector {
             if started.elapsed() < WATCH_LENGTH - Duration::from_secs(1) {
                 return Ok(());
             }
-            self.retry = FIRST_RETRY;
+            self.backoff.reset();
         }
     }
 
     /// Chooses a version, and lists it unless the last watch can be resumed. `None` means that the kind is not served.
-    async fn catch_up(&mut self) -> Result<Option<Resource>, Error> {
-        let mut served = self.cluster.discover(self.kind.group(), self.kind.plural()).await?;
+    async fn catch_up(&mut self) -> Result<Option<ApiResource>, Error> {
+        let mut served = self.client.discover(self.kind.group(), self.kind.plural()).await?;
         if self.position.is_some() && served.first() == self.resource.as_ref() {
             return Ok(self.resource.clone());
         }
-        // A starting API server can leave a CRD out of discovery, and to believe it would drop every baseline.
+        // A starting API server can leave a CRD out of discovery, and believing that would drop every baseline.
+        // So the kind counts as removed only if the version last followed cannot be listed either.
         if served.is_empty() {
             served.extend(self.resource.clone());
         }
         self.position = None;
-        let mut failure = None;
-        for resource in served {
-            match self.list(&resource).await {
-                Ok(()) => {
-                    self.use_resource(Some(resource));
-                    return Ok(self.resource.clone());
-                }
-                Err(error) if error.is_not_found() => {}
-                Err(error) => failure = failure.or(Some(error)),
-            }
+        // The attempts run one after another. The lock only lets each of them borrow the reflector in its turn.
+        let reflector = &Mutex::new(&mut *self);
+        let list = |resource| async move { reflector.lock().await.list(&resource).await.map(|()| resource) };
+        let listed = match try_each_version(served, list).await {
+            Err(error) if error.is_not_found() => None,
+            listed => listed?,
+        };
+        if listed.is_none() {
+            self.keep_only(&HashSet::new());
         }
-        failure.map_or(Ok(()), Err)?;
-        self.keep_only(&HashSet::new());
-        self.use_resource(None);
-        Ok(None)
+        self.use_resource(listed.clone());
+        Ok(listed)
     }
 
-    fn use_resource(&mut self, resource: Option<Resource>) {
+    fn use_resource(&mut self, resource: Option<ApiResource>) {
         if resource != self.resource {
             match &resource {
-                Some(Resource { api_version, .. }) => tracing::info!(kind = self.kind.name(), api_version, "watching"),
+                Some(ApiResource { api_version, .. }) => {
+                    tracing::info!(kind = self.kind.name(), api_version, "watching")
+                }
                 None => tracing::info!(kind = self.kind.name(), "no longer installed"),
             }
             self.cache.set_resource(self.kind, resource.clone());
@@ -156,24 +163,24 @@ impl Reflector {
         }
     }
 
-    async fn list(&mut self, resource: &Resource) -> Result<(), Error> {
+    async fn list(&mut self, resource: &ApiResource) -> Result<(), Error> {
         let mut listed = HashSet::new();
-        let cluster = self.cluster.clone();
+        let client = self.client.clone();
         let each = |json: &str| {
             if let Ok(Stored { metadata }) = serde_json::from_str(json) {
                 listed.insert(self.key(&metadata));
                 self.store(&metadata, json);
             }
         };
-        self.position = Some(cluster.list(resource, None, each).await?.into());
+        self.position = Some(client.list(resource, None, each).await?.into());
         self.keep_only(&listed);
         Ok(())
     }
 
-    async fn watch(&mut self, resource: &Resource) -> Result<(), Error> {
+    async fn watch(&mut self, resource: &ApiResource) -> Result<(), Error> {
         let from = self.position.clone().unwrap_or_default();
-        let mut lines = pin!(self.cluster.watch(resource, &from, WATCH_LENGTH).await?);
-        self.mark_synced();
+        let mut lines = pin!(self.client.watch(resource, &from, WATCH_LENGTH).await?);
+        self.mark_current();
         while let Some(line) = lines.try_next().await? {
             let event: Event<'_> = serde_json::from_str(&line)?;
             let json = event.object.get();
@@ -187,7 +194,7 @@ impl Reflector {
                 _bookmark => {}
             }
             self.position = Some(metadata.resource_version);
-            self.mark_synced();
+            self.mark_current();
         }
         Ok(())
     }
@@ -196,17 +203,22 @@ impl Reflector {
         Key::new(self.kind, metadata.namespace.as_deref(), &metadata.name)
     }
 
-    /// An object that cannot be read counts as absent. Skipping it would leave an earlier version in force.
+    /// Puts an object in the cache. An object that cannot be read counts as absent, because skipping it would leave an
+    /// earlier version in force.
     fn store(&mut self, metadata: &StoredMetadata, json: &str) {
         let key = self.key(metadata);
         let object = Object::parse(self.kind, json);
         match &object {
-            Ok(_) => drop(self.malformed.remove(&key)),
-            Err(error) if self.malformed.insert(key.clone()) => {
-                let (kind, namespace, name) = (self.kind.name(), key.namespace.as_deref(), key.name.as_str());
-                tracing::warn!(kind, namespace, name, %error, "ignoring an object that cannot be read");
+            Ok(_) => {
+                self.malformed.remove(&key);
             }
-            Err(_) => {}
+            Err(error) => {
+                let newly_malformed = self.malformed.insert(key.clone());
+                if newly_malformed {
+                    let (kind, namespace, name) = (self.kind.name(), key.namespace.as_deref(), key.name.as_str());
+                    tracing::warn!(kind, namespace, name, %error, "ignoring an object that cannot be read");
+                }
+            }
         }
         self.cache.apply(&key, object.ok(), &metadata.resource_version);
         self.keys.insert(key);
@@ -218,13 +230,14 @@ impl Reflector {
         self.cache.apply(key, None, resource_version);
     }
 
+    /// Removes every object that is not in `listed`, since it was deleted while no watch was open.
     fn keep_only(&mut self, listed: &HashSet<Key>) {
         for key in &(&self.keys - listed) {
             self.remove(key, "");
         }
     }
 
-    fn mark_synced(&mut self) {
+    fn mark_current(&mut self) {
         self.cache.mark_current(self.kind, self.keys.len(), self.malformed.len());
         if self.failure.clear() {
             tracing::info!(kind = self.kind.name(), "watch recovered");

@@ -10,8 +10,6 @@ use super::output;
 use crate::finding::Severity;
 use crate::input::findings;
 use crate::report::{Entry, Report, ReportFormat};
-#[cfg(test)]
-use crate::{admission, finding::Finding, snapshot::Kind, snapshot::Snapshot};
 
 #[derive(clap::Args)]
 pub struct Args {

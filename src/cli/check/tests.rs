@@ -8,11 +8,12 @@ use clap::Parser;
 use serde_json::Value;
 
 use super::*;
-use crate::admission::Review;
+use crate::admission::{self, Review};
 use crate::catalog::Catalog;
 use crate::cli::{Cli, Command};
 use crate::dev::testing;
-use crate::snapshot::{Object, Settings};
+use crate::finding::Finding;
+use crate::snapshot::{Kind, Object, Settings, Snapshot};
 
 fn files(folder: &str) -> Vec<PathBuf> {
     let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
