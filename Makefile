@@ -9,7 +9,7 @@ RUN_TESTS := tools=$$($(TOOLS)) && KUBEBUILDER_ASSETS=$$tools tests/run
 # Stands for an environment with ruff and mypy, for the catalog generator.
 LINTERS := .tools/linters/ready
 
-.PHONY: build demo bench test lint unit e2e fuzz generate certs
+.PHONY: build demo bench test lint unit e2e conformance fuzz generate certs
 
 build: ## Build target/release/flavorguard
 	cargo build --release --locked
@@ -26,6 +26,7 @@ test: lint ## Run every check and every test, stale generated files included
 lint: $(LINTERS) ## Run rustfmt, Clippy, shellcheck, ruff and mypy
 	cargo fmt --check
 	cargo clippy --locked --all-targets --all-features -- -D warnings
+	cargo clippy --locked --test conformance --all-features -- -D warnings
 	@tools=$$($(TOOLS)) && PATH=$$PATH:$$tools && if command -v shellcheck >/dev/null; then \
 	  echo shellcheck && git grep --untracked -lzE '^#!.*[/ ](ba)?sh$$' -- ':!*.md' ':!*.rs' | xargs -0 shellcheck; \
 	else echo "shellcheck is not installed, so the shell scripts were not checked"; fi
@@ -41,6 +42,9 @@ unit: ## Run the tests that need no cluster
 
 e2e: ## Run the tests on a real API server; ONLY=word selects by name
 	$(RUN_TESTS) --test e2e -- $(ONLY)
+
+conformance: ## Play generated workloads on a real Kueue; docs/conformance.md lists the settings
+	cargo test --locked --test conformance
 
 fuzz: ## Fuzz the parsers for half a minute each
 	fuzz/run

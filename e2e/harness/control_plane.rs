@@ -91,8 +91,13 @@ impl ControlPlane {
 
     /// Adds the scheduler and the controllers that turn workloads into Pods.
     pub fn start_controllers(&mut self) {
-        let controllers = "--controllers=job,cronjob,deployment,replicaset,statefulset,garbagecollector,namespace";
-        for (name, args) in [("kube-controller-manager", &[controllers][..]), ("kube-scheduler", &[])] {
+        self.start_scheduler_and("job,cronjob,deployment,replicaset,statefulset,garbagecollector,namespace");
+    }
+
+    /// Adds the scheduler and only these controllers, whose names are separated by commas.
+    pub fn start_scheduler_and(&mut self, controllers: &str) {
+        let controllers = format!("--controllers={controllers}");
+        for (name, args) in [("kube-controller-manager", &[controllers.as_str()][..]), ("kube-scheduler", &[])] {
             let mut command = Command::new(tool(name));
             command.args(["--kubeconfig=admin.kubeconfig", "--secure-port=0", "--leader-elect=false"]).args(args);
             self.others.push(self.sandbox.spawn(name, &mut command));

@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf, process::Command};
 use base64::prelude::*;
 use serde_json::{Value, json};
 
-use super::{ControlPlane, Outcome, Process, builders, crds, documents, free_port, project, route, stream};
+use super::{ControlPlane, Outcome, Process, builders, crds, documents, free_port, items, project, route, stream};
 
 const NAMESPACE: &str = "kueue-system";
 const SERVICE: &str = "kueue-webhook-service";
@@ -36,12 +36,38 @@ impl Kueue {
         }
     }
 
+    /// The newest version of Kueue's API that this release serves, which is also that of its Configuration.
+    pub fn api_version(&self) -> &'static str {
+        let queues = fs::read_to_string(self.components.join("crd/bases/kueue.x-k8s.io_clusterqueues.yaml")).unwrap();
+        if queues.contains("name: v1beta2") { "v1beta2" } else { "v1beta1" }
+    }
+
+    /// Whether this release charges quota for device claims by default. Those that do may also read ResourceSlices.
+    #[allow(dead_code, reason = "only the conformance suite asks")]
+    pub fn counts_device_claims(&self) -> bool {
+        fs::read_to_string(self.components.join("rbac/role.yaml")).is_ok_and(|role| role.contains("resourceslices"))
+    }
+
+    /// The integrations that this release has. The path of each one's webhook ends in its kind.
+    fn frameworks(&self) -> Vec<&'static str> {
+        let webhooks = fs::read_to_string(self.components.join("webhook/manifests.yaml")).unwrap();
+        let has_webhook =
+            |framework: &&str| webhooks.contains(&format!("-{}\n", framework.rsplit('/').next().unwrap()));
+        FRAMEWORKS.split_whitespace().filter(has_webhook).collect()
+    }
+
     /// Installs Kueue's CRDs and webhooks, and starts it.
     pub fn install(&self, plane: &ControlPlane) -> Process {
+        self.install_with(plane, &json!({}))
+    }
+
+    /// Like [`Self::install`], with `settings` merged into Kueue's Configuration.
+    pub fn install_with(&self, plane: &ControlPlane, settings: &Value) -> Process {
         let port = free_port();
         let mut definitions = crds::read(&self.components.join("crd/bases"));
         for crd in &mut definitions {
-            if CONVERTED.iter().any(|kind| crd["spec"]["names"]["kind"] == *kind) {
+            let has_several_versions = items(&crd["spec"]["versions"]).len() > 1;
+            if has_several_versions && CONVERTED.iter().any(|kind| crd["spec"]["names"]["kind"] == *kind) {
                 let service = json!({"namespace": NAMESPACE, "name": SERVICE, "port": port, "path": "/convert"});
                 let webhook = json!({"conversionReviewVersions": ["v1"], "clientConfig": {"service": service}});
                 crd["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": webhook});
@@ -60,8 +86,9 @@ impl Kueue {
         }
         plane.kubectl.pipe("create --validate=false", stream(&objects)).accepted();
 
-        let configuration = json!({
-            "apiVersion": "config.kueue.x-k8s.io/v1beta2",
+        let frameworks = self.frameworks();
+        let mut configuration = json!({
+            "apiVersion": format!("config.kueue.x-k8s.io/{}", self.api_version()),
             "kind": "Configuration",
             "namespace": NAMESPACE,
             "health": {"healthProbeBindAddress": "0"},
@@ -69,9 +96,14 @@ impl Kueue {
             "webhook": {"host": "127.0.0.1", "port": port, "certDir": plane.sandbox.path("kueue-certs")},
             "leaderElection": {"leaderElect": false},
             "clientConnection": {"qps": 300, "burst": 500},
-            "featureGates": {"VisibilityOnDemand": false, "SparkApplicationIntegration": true},
-            "integrations": {"frameworks": FRAMEWORKS.split_whitespace().collect::<Vec<_>>()},
+            "featureGates": {"VisibilityOnDemand": false},
+            "integrations": {"frameworks": frameworks},
         });
+        // Kueue refuses to start with a feature gate that it does not know.
+        if frameworks.contains(&"sparkoperator.k8s.io/sparkapplication") {
+            configuration["featureGates"]["SparkApplicationIntegration"] = true.into();
+        }
+        json_patch::merge(&mut configuration, settings);
         plane.sandbox.write("kueue.json", configuration.to_string());
         self.start(plane)
     }
