@@ -106,20 +106,31 @@ struct Parsed<'a> {
     admitted: bool,
 }
 
-/// The few fields that [`Workload`] does not keep. One type serves for the object, its metadata, spec and status.
+/// The few fields that [`Workload`] does not keep.
 #[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[serde(default)]
 struct Outline {
-    metadata: Option<Box<Outline>>,
-    #[expect(dead_code, reason = "it is read only to reach `replicas`")]
-    spec: Option<Box<Outline>>,
-    status: Option<Box<Outline>>,
+    metadata: Option<MetadataOutline>,
+    #[serde(rename = "spec")]
+    _spec: Option<SpecOutline>,
+    status: Option<StatusOutline>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct MetadataOutline {
     owner_references: Option<Vec<OwnerRef>>,
-    #[expect(
-        dead_code,
-        reason = "`Workload::copies` has the count, and reading it here refuses one that is no number"
-    )]
-    replicas: Option<u32>,
+}
+
+/// [`Workload::copies`] has the count. It is read here as well, so that one which is no number stops the plan.
+#[derive(Deserialize)]
+struct SpecOutline {
+    #[serde(rename = "replicas")]
+    _replicas: Option<u32>,
+}
+
+#[derive(Deserialize)]
+struct StatusOutline {
     admission: Option<serde::de::IgnoredAny>,
 }
 

@@ -30,12 +30,12 @@ fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
         // A flavor that is listed in both groups is left to `flavor-coupling`. This also passes over the base itself.
         let others = queue.groups.iter().filter(|other| !base.shares_a_name(other));
         for other in others {
-            let (with_all, with_some) = base.clashes_of_group(other, queue);
+            let (with_all, with_some) = base.clashes_of_group(other);
             let is_already_denied = is_base(other) && denied_between_bases;
             if !is_already_denied {
                 // Each flavor gets a finding of its own, with its own cause and its own `ignore`.
                 for clash in &with_all {
-                    deny(*clash, other, base.group, queue, report);
+                    deny(*clash, other, base.group, report);
                 }
             }
             if is_base(other) && !with_all.is_empty() {
@@ -48,7 +48,7 @@ fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
         }
     }
     for (clashes, other, base) in warnings {
-        warn(&clashes, other, base, queue, report);
+        warn(&clashes, other, base, report);
     }
 }
 
@@ -99,11 +99,7 @@ impl<'q, 'a> BaseGroup<'q, 'a> {
 
     /// Returns the usable flavors of `other` that clash with every usable flavor of this group, and then those that
     /// clash with only some.
-    fn clashes_of_group(
-        &self,
-        other: &'q ResolvedGroup<'a>,
-        queue: &QueueContext<'_>,
-    ) -> (Vec<Clash<'q, 'a>>, Vec<Clash<'q, 'a>>) {
+    fn clashes_of_group(&self, other: &'q ResolvedGroup<'a>) -> (Vec<Clash<'q, 'a>>, Vec<Clash<'q, 'a>>) {
         let (mut with_all, mut with_some) = (Vec::new(), Vec::new());
         for flavor in other.flavors.iter().filter(|flavor| flavor.usable) {
             let clashes = self.clashes(flavor, &offered_devices(flavor));
@@ -175,7 +171,7 @@ fn offered_devices(flavor: &ResolvedFlavor<'_>) -> Vec<Device> {
 }
 
 /// Says why two flavors share no machine.
-fn cause(Clash { flavor, base_flavor: other }: Clash<'_, '_>, queue: &QueueContext<'_>) -> String {
+fn cause(Clash { flavor, base_flavor: other }: Clash<'_, '_>) -> String {
     let (name, other_name) = (flavor.name(), other.name());
     let differing =
         flavor.flavor.labels().iter().find_map(|(key, value)| {
@@ -206,29 +202,17 @@ struct Clash<'f, 'a> {
     base_flavor: &'f ResolvedFlavor<'a>,
 }
 
-fn deny(
-    clash: Clash<'_, '_>,
-    other: &ResolvedGroup<'_>,
-    base: &ResolvedGroup<'_>,
-    queue: &QueueContext<'_>,
-    report: &mut Reporter<'_>,
-) {
+fn deny(clash: Clash<'_, '_>, other: &ResolvedGroup<'_>, base: &ResolvedGroup<'_>, report: &mut Reporter<'_>) {
     let message = format!(
         "flavor {} shares no machine with any flavor of {}: {}. A job gets a flavor from each group, and then {HARM}",
         clash.flavor.name(),
         base.resources(),
-        cause(clash, queue),
+        cause(clash),
     );
     report.at(clash.flavor.path(), message, help(other, base)).involving([clash.flavor.name().clone()]);
 }
 
-fn warn(
-    clashes: &[Clash<'_, '_>],
-    other: &ResolvedGroup<'_>,
-    base: &ResolvedGroup<'_>,
-    queue: &QueueContext<'_>,
-    report: &mut Reporter<'_>,
-) {
+fn warn(clashes: &[Clash<'_, '_>], other: &ResolvedGroup<'_>, base: &ResolvedGroup<'_>, report: &mut Reporter<'_>) {
     // Flavors that ignore this rule get a finding apart, so that their exception does not hide the others.
     for excepted in [false, true] {
         let clashes =
@@ -239,7 +223,7 @@ fn warn(
             "{} with some flavors of {}: {}. Kueue chooses in each group apart, and a job that gets such a pair {HARM}",
             subject(&flavors, ["clashes", "clash"]),
             base.resources(),
-            cause(*first, queue),
+            cause(*first),
         );
         report.at(first.flavor.path(), message, help(other, base)).involving(names(&flavors)).about("some").warn_only();
     }
