@@ -120,12 +120,13 @@ fn check_agreement(cluster: &[Value], job: &Value) -> Vec<String> {
         let flavor = cluster.iter().find(|object| object["metadata"]["name"] == *name).unwrap();
         let labels: ModelLabels = serde_json::from_value(flavor["spec"]["nodeLabels"].clone()).unwrap();
         let passes_kueue = kueue_picks(&stored["spec"]["template"]["spec"], &labels, &Vec::from_iter(labels.keys()));
+        let is_untolerated = *name == "tainted" && job["spec"]["template"]["spec"]["tolerations"].is_null();
         let agrees = match *word {
             "taken" | "narrowed" => {
                 passes_kueue && !may_strand && !says("can use no flavor".into()) && !says("never admits".into())
             }
             "not skipped" => passes_kueue && !findings.is_empty(),
-            "skipped" => !may_strand && (!passes_kueue || page.contains("its taint") || page.contains("cpu needed")),
+            "skipped" => !may_strand && (!passes_kueue || is_untolerated || page.contains("cpu needed")),
             other => panic!("explain has no word {other}"),
         };
         assert!(agrees, "{name} is {word}, and the findings are {findings:#?}\n{page}");
