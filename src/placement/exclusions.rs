@@ -162,10 +162,11 @@ impl<'a> Exclusions<'_, 'a> {
             // A key that the draft already excludes by is preferred, since it adds a value and not a requirement.
             let is_affordable = |label: &Label<'a>| self.is_affordable(draft, unwanted.group, *label, cost);
             let has_used_key = |(key, _): &Label<'a>| draft.excluded.iter().any(|(used, _)| used == key);
-            match labels.iter().filter(has_used_key).find(is_affordable).or_else(|| labels.iter().find(is_affordable)) {
+            let usable = || labels.iter().filter(|(key, _)| !self.placed.forbidden_keys.contains(key));
+            match usable().filter(has_used_key).find(is_affordable).or_else(|| usable().find(is_affordable)) {
                 Some(label) => narrower.push(self.without(draft, label)),
                 None => {
-                    let splits = labels.iter().map(|label| self.without(draft, label));
+                    let splits = usable().map(|label| self.without(draft, label));
                     narrower.extend(splits.filter(|split| self.groups_served(split) == self.groups_served(draft)));
                 }
             }

@@ -13,6 +13,7 @@ mod allowlist;
 mod applied;
 mod candidate;
 mod exclusions;
+mod forbidden_keys;
 mod guard;
 mod node_fit;
 pub mod node_pool;
@@ -35,6 +36,7 @@ use crate::snapshot::{EffectiveBaseline, FlavorMachines, Snapshot};
 use crate::workload::PodSet;
 use applied::Applied;
 use candidate::FlavorFilter;
+use forbidden_keys::ForbiddenKeys;
 
 /// The most of the user's terms, over all pod sets, that we add to. Each gets a list of up to 30 KB, and the API server
 /// stores 1.5 MB.
@@ -65,6 +67,7 @@ pub struct PodSetPlacement<'a> {
     pub groups: Vec<GroupCandidates<'a>>,
     /// The machines of the cluster as a whole, for a pod that gets no flavor.
     pub all_nodes: &'a FlavorMachines,
+    pub forbidden_keys: ForbiddenKeys,
     /// What we add to each of the user's terms. Empty if no baseline or `allowed-flavors` applies.
     pub alternatives: Vec<Alternative>,
 }
@@ -116,10 +119,12 @@ impl<'a> PodSetPlacement<'a> {
             is_multikueue,
             cluster,
         };
+        let groups = guard.queue().map(|queue| flavor_filter.groups(queue)).unwrap_or_default();
         let mut placed = Self {
             pod_set,
             selectable_machines: affinity_check::selectable_machines(&own_terms, &pod_set.node_selector, catalog),
-            groups: guard.queue().map(|queue| flavor_filter.groups(queue)).unwrap_or_default(),
+            forbidden_keys: ForbiddenKeys::of(&groups, cluster),
+            groups,
             all_nodes: cluster.all_nodes().machines_for(is_multikueue),
             alternatives: Vec::new(),
             own_terms,
