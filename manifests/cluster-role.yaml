@@ -15,7 +15,7 @@ rules:
     resources: [nodepools]
     verbs: [get, list, watch]
   - apiGroups: ["kueue.x-k8s.io"]
-    resources: [admissionchecks, clusterqueues, cohorts, localqueues, resourceflavors]
+    resources: [admissionchecks, clusterqueues, cohorts, localqueues, resourceflavors, topologies]
     verbs: [get, list, watch]
   # A workload's owner, which may be guarded already, and the runtime that holds a TrainJob's pod templates.
   - apiGroups: [""]

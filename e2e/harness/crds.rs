@@ -9,6 +9,7 @@ use super::{Kubectl, documents, eventually, items, path_from_env, stream};
 /// Each row is a kind, its plural, its group, its scope, and its versions with the stored one last.
 const KUEUE: &str = "
     AdmissionCheck admissionchecks kueue.x-k8s.io Cluster    v1beta1 v1beta2
+    Topology       topologies      kueue.x-k8s.io Cluster    v1beta1 v1beta2
     ClusterQueue   clusterqueues   kueue.x-k8s.io Cluster    v1beta1 v1beta2
     Cohort         cohorts         kueue.x-k8s.io Cluster    v1beta1 v1beta2
     ResourceFlavor resourceflavors kueue.x-k8s.io Cluster    v1beta1 v1beta2

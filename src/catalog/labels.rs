@@ -56,6 +56,11 @@ fn fact(key: &str) -> Option<Fact> {
     })
 }
 
+/// Whether this label tells anything about a node's machine.
+pub fn describes_machine(key: &str) -> bool {
+    fact(key).is_some()
+}
+
 /// Whether this label names a family or a type outright.
 pub fn pins_machine(key: &str) -> bool {
     matches!(fact(key), Some(Fact::Type | Fact::Family))

@@ -60,6 +60,11 @@ impl Machines {
         self.0.difference_with(&other.0);
     }
 
+    /// Takes out the machines that the catalog does not know.
+    pub fn remove_unlisted(&mut self) {
+        self.0.remove(UNLISTED);
+    }
+
     /// The machines that are in both this set and `other`.
     pub fn and(&self, other: &Self) -> Self {
         let mut both = self.clone();

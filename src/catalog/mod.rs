@@ -29,7 +29,7 @@ pub use baseline::{
 };
 pub use ec2::import;
 pub use gpu::{Device, GpuVendor, is_accelerator_resource, resource_matches};
-pub use labels::{ARCH_LABEL, TYPE_LABEL, pins_machine};
+pub use labels::{ARCH_LABEL, TYPE_LABEL, describes_machine, pins_machine};
 pub use machines::{Machine, Machines};
 pub use overlay::Overlay;
 pub use platform::{Capacity, Cloud, Clouds, Platform};

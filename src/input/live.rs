@@ -57,9 +57,8 @@ impl Live {
                 Ok(Some(listed)) => items.extend(listed),
                 Ok(None) if kind == Kind::ClusterQueue => notices.note("Kueue is not installed in this cluster"),
                 Ok(None) => {}
-                // Nodes and NodePools only refine what is known of a flavor's machines, and many users may not list
-                // them.
-                Err(error) if is_forbidden(&error) && matches!(kind, Kind::Node | Kind::NodePool) => {
+                // These kinds only refine what is known of a flavor's machines, and many users may not list them.
+                Err(error) if error.is_forbidden() && matches!(kind, Kind::Node | Kind::NodePool | Kind::Topology) => {
                     notices.note(format_args!("you may not list {}, so the webhook may know more", kind.plural()));
                 }
                 Err(error) => return Err(self.failure(kind.plural(), &error)),
@@ -163,8 +162,4 @@ impl Live {
         let cause = error.status().map_or_else(|| innermost.to_string(), |status| status.message.clone());
         Error::Request { plural: plural.to_owned(), url: self.url.clone(), cause }
     }
-}
-
-fn is_forbidden(error: &api::Error) -> bool {
-    error.status().is_some_and(|status| status.code == 403)
 }

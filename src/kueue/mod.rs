@@ -6,12 +6,14 @@ pub mod flavor_match;
 mod queue;
 mod quota;
 mod quota_tree;
+mod topology;
 
 use serde::Deserialize;
 
 pub use queue::{ClusterQueue, Cohort};
 pub use quota::{FlavorQuotas, MAX_FLAVORS, ResourceGroup, ResourceQuota, group_path};
 pub use quota_tree::QuotaTree;
+pub use topology::{Topology, TopologyMismatch, TopologyNeeds, TopologyRequest, TopologySpec};
 
 use crate::k8s::{Labels, Metadata, Name, Taint, Toleration, or_default};
 

@@ -82,7 +82,7 @@ impl<'a> PodSetPlacement<'a> {
         let unwanted = self
             .candidates()
             .filter(|candidate| matches!(candidate.acceptability, Acceptability::Below | Acceptability::NotAllowed));
-        let skippable = unwanted.filter(|candidate| candidate.flavor.is_some() && !candidate.has_no_exclusion);
+        let skippable = unwanted.filter(|candidate| candidate.flavor.is_some() && candidate.must_be_excluded);
         skippable.filter(|candidate| !self.selects_no_node() && candidate.is_reachable(terms))
     }
 

@@ -1,9 +1,10 @@
-//! What is known of each flavor that Kueue might give a pod set, before any affinity of ours is added.
+//! What is known of each flavor that Kueue might give a pod set.
 
+use super::Misfit;
 use crate::catalog::{BaselineMatch, MachineFilter};
 use crate::k8s::{Labels, Name, Term, items};
 use crate::kueue::flavor_match::{Mismatch, PodConstraints, terms_match};
-use crate::kueue::{ClusterQueue, FlavorQuotas, ResourceGroup};
+use crate::kueue::{ClusterQueue, FlavorQuotas, ResourceGroup, TopologyMismatch, TopologyNeeds};
 use crate::snapshot::{Flavor, FlavorMachines, Snapshot};
 use crate::workload::PodSet;
 
@@ -32,17 +33,32 @@ pub struct Candidate<'a> {
     pub acceptability: Acceptability,
     /// Why Kueue passes over the flavor for the pod set as the user wrote it.
     pub mismatch: Option<Mismatch<'a>>,
+    /// Why Kueue's topology rules pass over the flavor. An unwanted flavor is excluded all the same, because Kueue can
+    /// be run without those rules.
+    pub topology_mismatch: Option<TopologyMismatch<'a>>,
+    /// Why the flavor has no fitting node.
+    pub misfit: Option<Misfit>,
+    /// The flavor is of no use to the pods, although it is wanted, so the affinity does not keep it available.
+    pub is_set_aside: bool,
     /// We want the flavor skipped, and every exclusion that would do it would also lose a wanted flavor.
     pub has_no_exclusion: bool,
+    /// If the flavor is unwanted, a stored affinity has to exclude it. This never rests on which nodes fit, since two
+    /// replicas may see different Nodes.
+    pub must_be_excluded: bool,
 }
 
 /// A resource group, for one pod set.
 #[derive(Clone, Debug)]
 pub struct GroupCandidates<'a> {
     pub resource_group: &'a ResourceGroup,
-    /// The pod asks for a resource of this group. A group that is not requested is here because it covers cpu or
-    /// memory, for which a LimitRange may yet add a request.
+    /// The pod asks for a resource of this group, if only for zero of it. A group that covers cpu or memory is here
+    /// even if it is not requested, since a LimitRange may yet add a request.
     pub requested: bool,
+    /// The group is not requested, and Kueue's settings may map the pod's device claims, or a resource that the queue
+    /// does not cover, to one of the group's resources.
+    pub is_indirect: bool,
+    /// `allowed-flavors` names a flavor of this group, and so leaves out the others.
+    pub is_bound: bool,
     pub candidates: Vec<Candidate<'a>>,
 }
 
@@ -57,9 +73,24 @@ impl<'a> Candidate<'a> {
         self.flavor.map_or(&NONE, Flavor::labels)
     }
 
-    /// Whether our affinity has to keep this flavor available: we want it, and Kueue does not pass over it by itself.
+    /// Whether the flavor is below the baseline or not allowed.
+    pub fn is_unwanted(&self) -> bool {
+        matches!(self.acceptability, Acceptability::Below | Acceptability::NotAllowed)
+    }
+
+    /// Whether we want this flavor, and neither its taints nor the pods' own selectors make Kueue pass over it.
     pub fn is_open(&self) -> bool {
         self.acceptability == Acceptability::Wanted && self.mismatch.is_none()
+    }
+
+    /// Whether our affinity has to keep this flavor available.
+    pub fn is_kept(&self) -> bool {
+        self.is_open() && !self.is_set_aside
+    }
+
+    /// Whether the flavor exists, and nothing that is known so far speaks against it.
+    pub(super) fn is_in_the_running(&self) -> bool {
+        self.flavor.is_some() && self.is_open() && self.topology_mismatch.is_none() && self.misfit.is_none()
     }
 
     /// Whether the flavor would pass Kueue's test if the pod set were stored with these terms.
@@ -70,7 +101,7 @@ impl<'a> Candidate<'a> {
 
 /// What a pod set asks of a flavor.
 pub(super) struct FlavorFilter<'a, 'b> {
-    pub pod_set: &'b PodSet,
+    pub pod_set: &'a PodSet,
     pub own_terms: &'b [Term],
     pub baseline: Option<&'b MachineFilter>,
     /// The `allowed-flavors` annotation of the workload, and that of the pod template.
@@ -82,30 +113,44 @@ pub(super) struct FlavorFilter<'a, 'b> {
 impl<'a> FlavorFilter<'a, '_> {
     /// The resource groups of `queue` in which the pod set may get a flavor.
     pub fn groups(&self, queue: &'a ClusterQueue) -> Vec<GroupCandidates<'a>> {
-        queue.resource_groups.iter().filter_map(|resource_group| self.group(resource_group)).collect()
+        let is_covered = |resource: &str| queue.resource_groups.iter().any(|group| group.covers(resource));
+        let may_be_mapped = self.pod_set.claims_devices
+            || self.pod_set.requests.keys().any(|resource| resource.contains('/') && !is_covered(resource));
+        let implies_topology = self.cluster.has_only_topology_flavors(queue);
+        queue.resource_groups.iter().filter_map(|group| self.group(group, may_be_mapped, implies_topology)).collect()
     }
 
-    fn group(&self, resource_group: &'a ResourceGroup) -> Option<GroupCandidates<'a>> {
+    fn group(
+        &self,
+        resource_group: &'a ResourceGroup,
+        may_be_mapped: bool,
+        implies_topology: bool,
+    ) -> Option<GroupCandidates<'a>> {
+        let is_named = self.pod_set.named_resources().any(|resource| resource_group.covers(resource));
         // Kueue counts every pod against a group that covers `pods`.
-        let requested = resource_group.covers("pods")
-            || self.pod_set.requests.keys().any(|resource| resource_group.covers(resource));
-        if !(requested || resource_group.covers("cpu") || resource_group.covers("memory")) {
-            return None;
-        }
+        let requested = is_named || resource_group.covers("pods");
+        let may_be_defaulted = resource_group.covers("cpu") || resource_group.covers("memory");
+        let is_indirect = may_be_mapped && !requested && !may_be_defaulted;
         // An `allowed-flavors` list binds only the groups of which it names a flavor.
         let names = |list: &str, flavor: &FlavorQuotas| items(list).any(|name| flavor.name.eq_ignore_ascii_case(name));
         let lists = self.allowed_flavors.into_iter().flatten();
         let binding: Vec<&str> =
             lists.filter(|list| resource_group.flavors.iter().any(|one| names(list, one))).collect();
-        let candidate = |quotas| self.candidate(quotas, binding.iter().all(|list| names(list, quotas)));
-        Some(GroupCandidates {
-            resource_group,
-            requested,
-            candidates: resource_group.flavors.iter().map(candidate).collect(),
-        })
+        let is_bound = !binding.is_empty();
+        if !(requested || may_be_defaulted || is_indirect || is_bound) {
+            return None;
+        }
+        let topology = TopologyNeeds {
+            request: self.pod_set.topology.as_ref(),
+            is_implied: implies_topology,
+            uses_nodes_of_group: is_named,
+        };
+        let candidate = |quotas| self.candidate(quotas, binding.iter().all(|list| names(list, quotas)), topology);
+        let candidates = resource_group.flavors.iter().map(candidate).collect();
+        Some(GroupCandidates { resource_group, requested, is_indirect, is_bound, candidates })
     }
 
-    fn candidate(&self, quotas: &'a FlavorQuotas, is_allowed: bool) -> Candidate<'a> {
+    fn candidate(&self, quotas: &'a FlavorQuotas, is_allowed: bool, topology: TopologyNeeds<'a>) -> Candidate<'a> {
         let flavor = self.cluster.flavor(&quotas.name);
         let machines = flavor.map_or(FlavorMachines::nothing(), |flavor| flavor.machines_for(self.is_multikueue));
         let baseline_match = self.baseline.map(|baseline| machines.baseline_match(baseline));
@@ -120,7 +165,20 @@ impl<'a> FlavorFilter<'a, '_> {
             node_selector: &self.pod_set.node_selector,
             terms: self.own_terms,
         };
-        let mismatch = flavor.and_then(|flavor| flavor.resource.spec.mismatch(pod));
-        Candidate { quotas, flavor, machines, baseline_match, acceptability, mismatch, has_no_exclusion: false }
+        let topology_mismatch =
+            |flavor: &Flavor| flavor.resource.spec.topology_mismatch(topology, self.cluster.topology_of(flavor));
+        Candidate {
+            quotas,
+            flavor,
+            machines,
+            baseline_match,
+            acceptability,
+            mismatch: flavor.and_then(|flavor| flavor.resource.spec.mismatch(pod)),
+            topology_mismatch: flavor.and_then(topology_mismatch),
+            misfit: None,
+            is_set_aside: false,
+            has_no_exclusion: false,
+            must_be_excluded: false,
+        }
     }
 }

@@ -63,22 +63,17 @@ pub fn add_exclusions(
         let groups = placed.groups.iter().enumerate();
         groups.flat_map(|(group, all)| all.candidates.iter().map(move |candidate| GroupedFlavor { group, candidate }))
     };
-    let open = all_flavors().filter(|flavor| flavor.candidate.is_open()).collect();
+    let open = all_flavors().filter(|flavor| flavor.candidate.is_kept()).collect();
     let exclusions = Exclusions { placed, catalog, allow_terms: &allow_terms, open };
-    let mut pending: Vec<_> = all_flavors().filter(|flavor| exclusions.is_needed_for(*flavor)).collect();
-    let mut drafts: Vec<_> = (0..allow_terms.len()).map(|allow_term| exclusions.initial_term(allow_term)).collect();
+    let needed = all_flavors().filter(|flavor| exclusions.is_needed_for(*flavor));
+    let (misfits, unwanted): (Vec<_>, Vec<_>) = needed.partition(|flavor| flavor.candidate.misfit.is_some());
+    let is_of_use = |allow_term: &usize| !exclusions.is_only_for_set_aside(&allow_terms[*allow_term]);
+    let mut drafts: Vec<_> =
+        (0..allow_terms.len()).filter(is_of_use).map(|allow_term| exclusions.initial_term(allow_term)).collect();
 
-    // The cheap exclusions go first, since each may spare a later flavor its split.
-    for cost in [Cost::Nothing, Cost::MoreTerms, Cost::SomeNodes] {
-        let mut still_pending = Vec::new();
-        for unwanted in pending {
-            match exclusions.exclude(&drafts, unwanted, cost) {
-                Some(narrower) => drafts = narrower,
-                None => still_pending.push(unwanted),
-            }
-        }
-        pending = still_pending;
-    }
+    // The number of terms is limited, and the flavors that are slow or forbidden have the first claim to them.
+    let mut pending = exclusions.exclude_all(&mut drafts, unwanted);
+    pending.extend(exclusions.exclude_all(&mut drafts, misfits));
 
     let without_exclusion: Vec<&Name> = pending.iter().map(|flavor| flavor.candidate.name()).collect();
     for candidate in placed.groups.iter_mut().flat_map(|group| &mut group.candidates) {
@@ -109,13 +104,39 @@ fn into_alternatives(drafts: &[TermDraft<'_>], mut allow_terms: Vec<AllowTerm>) 
 }
 
 impl<'a> Exclusions<'_, 'a> {
+    /// Narrows `drafts` so that the `pending` flavors fail them, and returns those for which that cannot be done.
+    fn exclude_all<'f>(
+        &self,
+        drafts: &mut Vec<TermDraft<'a>>,
+        mut pending: Vec<GroupedFlavor<'f, 'a>>,
+    ) -> Vec<GroupedFlavor<'f, 'a>> {
+        // The cheap exclusions go first, since each may spare a later flavor its split.
+        for cost in [Cost::Nothing, Cost::MoreTerms, Cost::SomeNodes] {
+            let mut still_pending = Vec::new();
+            for unwanted in pending {
+                match self.exclude(drafts, unwanted, cost) {
+                    Some(narrower) => *drafts = narrower,
+                    None => still_pending.push(unwanted),
+                }
+            }
+            pending = still_pending;
+        }
+        pending
+    }
+
+    /// Whether a term was made for declared flavors that have all been set aside since.
+    fn is_only_for_set_aside(&self, AllowTerm { declared_for, .. }: &AllowTerm) -> bool {
+        let mut declared = self.placed.candidates().filter(|candidate| declared_for.contains(candidate.name()));
+        !declared_for.is_empty() && declared.all(|candidate| candidate.is_set_aside && candidate.misfit.is_some())
+    }
+
     /// Whether we want Kueue to skip a flavor that it would otherwise consider.
     fn is_needed_for(&self, GroupedFlavor { group, candidate }: GroupedFlavor<'_, '_>) -> bool {
         if candidate.mismatch.is_some() || candidate.flavor.is_none() {
             return false;
         }
         match candidate.acceptability {
-            Acceptability::Wanted => false,
+            Acceptability::Wanted => candidate.is_set_aside && candidate.misfit.is_some(),
             // With nothing better in its group, a flavor of unknown class is left for Kueue to pick.
             Acceptability::UnknownClass => self.open.iter().any(|open| open.group == group),
             Acceptability::Below | Acceptability::NotAllowed => true,
@@ -150,6 +171,12 @@ impl<'a> Exclusions<'_, 'a> {
         if unwanted.candidate.acceptability == Acceptability::UnknownClass
             && (cost == Cost::SomeNodes || self.may_share_nodes_with_declared_flavor(labels))
         {
+            return None;
+        }
+
+        // Nor is a node given up for a flavor that merely lacks a fitting one, or for a group that Kueue may not use.
+        let group = &self.placed.groups[unwanted.group];
+        if cost == Cost::SomeNodes && (unwanted.candidate.misfit.is_some() || (group.is_indirect && !group.is_bound)) {
             return None;
         }
 

@@ -1,8 +1,8 @@
 //! Where a workload may run, and how to say so in a node affinity.
 //!
 //! ```text
-//! guard -> candidate flavors -> allowlist -> exclusions -> the user's terms with ours -> patch
-//!                                                  \-> each flavor's outcome -> rules and `explain`
+//! guard -> candidate flavors -> allowlist -> exclusions <-> fit -> the user's terms with ours -> patch
+//!                                                            \-> each flavor's outcome -> rules and `explain`
 //! ```
 //!
 //! docs/workloads.md lists five invariants by priority. The tests call them sound, steering, complete, narrow and
@@ -12,20 +12,23 @@ mod affinity_check;
 mod allowlist;
 mod applied;
 mod candidate;
+mod dead_end;
 mod exclusions;
+mod fit;
 mod forbidden_keys;
 mod guard;
-mod node_fit;
 pub mod node_pool;
 mod outcome;
 mod patch;
 mod quota;
+mod steering;
 #[cfg(test)]
 pub mod tests;
 
 pub use candidate::{Acceptability, Candidate, GroupCandidates};
+pub use dead_end::DeadEnd;
+pub use fit::{Evidence, Misfit};
 pub use guard::{Arrival, Guard, Ownership, QueueLookup, read_workload, runtime_dependency};
-pub use node_fit::{DeadEnd, Misfit};
 pub use outcome::{FlavorOutcome, GroupOutcome, Outcome, PodSetOutcome, Reason};
 pub use patch::{inject, restore};
 pub use quota::{QuotaShortfall, most_if_less_than};
@@ -130,9 +133,13 @@ impl<'a> PodSetPlacement<'a> {
             own_terms,
             baseline,
         };
-        let allow_terms = allowlist::allow_terms(&placed, catalog);
-        placed.alternatives = exclusions::add_exclusions(&mut placed, allow_terms, catalog);
+        placed.steer(guard.queue(), cluster);
         placed
+    }
+
+    /// Whether a baseline or `allowed-flavors` applies. Any other pod set is never changed.
+    pub fn is_guarded(&self) -> bool {
+        self.baseline.filter.is_some() || self.groups.iter().any(|group| group.is_bound)
     }
 
     /// The flavors of all of its groups.

@@ -3,11 +3,10 @@
 //! [`Placement::outcomes`] is the only answer to "can this pod set use this flavor?". The rules and `explain` put its
 //! result into words, and decide nothing again.
 
-use super::node_fit::{DeadEnd, Misfit};
-use super::{Acceptability, Candidate, GroupCandidates, Ownership, Placement, PodSetPlacement, QuotaShortfall};
+use super::{Acceptability, Candidate, DeadEnd, GroupCandidates, Misfit, Placement, PodSetPlacement, QuotaShortfall};
 use crate::catalog::Machines;
-use crate::kueue::ClusterQueue;
 use crate::kueue::flavor_match::{Mismatch, requirements_match};
+use crate::kueue::{ClusterQueue, TopologyMismatch};
 use crate::snapshot::Snapshot;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,10 +34,14 @@ pub enum Reason<'a> {
     UnknownClass,
     /// The flavor fails Kueue's own test, by a taint or by the pods' own selectors.
     Mismatch(Mismatch<'a>),
+    /// The flavor fails Kueue's topology rules.
+    Topology(TopologyMismatch<'a>),
     /// The flavor passes Kueue's test, and its quota can never hold the pods.
     Quota(QuotaShortfall<'a>),
     /// No machine of the flavor can take the pods.
-    NoFittingNode(Misfit),
+    NoFittingNode(&'a Misfit),
+    /// Our list has none of the flavor's machines, because the flavors of the other resource groups have none of them.
+    NotInOtherGroups,
     /// No machine anywhere can take the pods.
     DeadEnd(DeadEnd),
 }
@@ -55,7 +58,8 @@ pub struct FlavorOutcome<'a> {
     pub is_left_to_kueue: bool,
 }
 
-/// The outcomes in a resource group of which the pod set needs a flavor, in the order that Kueue tries them.
+/// The outcomes in a resource group of which the pod set needs a flavor, in the order that Kueue tries them. A group
+/// that the pod set may reach indirectly is among these if `allowed-flavors` binds it.
 #[derive(Debug)]
 pub struct GroupOutcome<'a> {
     pub group: &'a GroupCandidates<'a>,
@@ -68,29 +72,38 @@ pub struct PodSetOutcome<'a> {
     /// Why the pods can run nowhere, whatever flavor they get.
     pub dead_end: Option<DeadEnd>,
     pub groups: Vec<GroupOutcome<'a>>,
+    /// For pods that get no flavor, why no node of the cluster can take them.
+    pub misfit: Option<Misfit>,
 }
 
 impl<'a> Placement<'a> {
     /// The outcome of every flavor that Kueue considers, for every pod set.
     pub fn outcomes(&'a self, cluster: &'a Snapshot) -> Vec<PodSetOutcome<'a>> {
+        let (queue, is_left_alone) = (self.guard.queue(), self.is_left_alone(cluster));
         let of_pod_set = |placed: &'a PodSetPlacement<'a>| {
             let dead_end = placed.dead_end(cluster.catalog());
             let of_group = |queue, group: &'a GroupCandidates<'a>| {
-                let outcome = |candidate| self.outcome(placed, dead_end, candidate, queue, cluster);
+                let outcome = |candidate| placed.outcome(candidate, dead_end, is_left_alone, queue, cluster);
                 GroupOutcome { group, flavors: group.candidates.iter().map(outcome).collect() }
             };
-            let groups =
-                self.guard.queue().map(|queue| placed.requested().map(|group| of_group(queue, group)).collect());
-            PodSetOutcome { placed, dead_end, groups: groups.unwrap_or_default() }
+            let needed = placed.groups.iter().filter(|group| group.requested || (group.is_indirect && group.is_bound));
+            let groups: Vec<_> = needed.filter_map(|group| Some(of_group(queue?, group))).collect();
+            let is_ours_to_place = queue.is_some() || (self.guard.local_queue.is_none() && placed.is_guarded());
+            let gets_no_flavor = is_ours_to_place && groups.is_empty() && dead_end.is_none();
+            let misfit = gets_no_flavor.then(|| placed.misfit_without_flavor(queue, cluster)).flatten();
+            PodSetOutcome { placed, dead_end, groups, misfit }
         };
         self.pod_sets.iter().map(of_pod_set).collect()
     }
+}
 
-    fn outcome(
+impl PodSetPlacement<'_> {
+    /// `is_left_alone` is whether the pod set keeps the affinity that it came with.
+    fn outcome<'a>(
         &self,
-        placed: &PodSetPlacement<'_>,
-        dead_end: Option<DeadEnd>,
         candidate: &'a Candidate<'a>,
+        dead_end: Option<DeadEnd>,
+        is_left_alone: bool,
         queue: &ClusterQueue,
         cluster: &Snapshot,
     ) -> FlavorOutcome<'a> {
@@ -101,11 +114,9 @@ impl<'a> Placement<'a> {
         }
         match candidate.acceptability {
             Acceptability::NotAllowed => reasons.push(Reason::NotAllowed),
-            Acceptability::Below => {
-                reasons.push(Reason::BelowBaseline { certain: placed.is_certainly_below(candidate) })
-            }
+            Acceptability::Below => reasons.push(Reason::BelowBaseline { certain: self.is_certainly_below(candidate) }),
             Acceptability::Wanted | Acceptability::UnknownClass if candidate.mismatch.is_none() => {
-                reasons.extend(placed.selected_below_baseline(candidate).map(Reason::SelectsBelowBaseline));
+                reasons.extend(self.selected_below_baseline(candidate).map(Reason::SelectsBelowBaseline));
             }
             Acceptability::Wanted | Acceptability::UnknownClass => {}
         }
@@ -114,24 +125,26 @@ impl<'a> Placement<'a> {
         }
         reasons.extend(candidate.mismatch.map(Reason::Mismatch));
 
+        reasons.extend(candidate.topology_mismatch.map(Reason::Topology));
+
         let is_left_to_kueue = match is_missing {
             true => candidate.acceptability != Acceptability::NotAllowed,
-            false => self.passes_flavor_test(placed, candidate),
+            false => candidate.topology_mismatch.is_none() && self.passes_flavor_test(candidate, is_left_alone),
         };
-        let shortfall = if is_left_to_kueue { placed.quota_shortfall(candidate.quotas, queue, cluster) } else { None };
+        let shortfall = if is_left_to_kueue { self.quota_shortfall(candidate.quotas, queue, cluster) } else { None };
         reasons.extend(shortfall.map(Reason::Quota));
-        let may_be_picked = is_left_to_kueue && !is_missing && shortfall.is_none();
-
         let is_unsatisfiable = dead_end.is_some_and(DeadEnd::is_certain);
-        if may_be_picked && candidate.acceptability == Acceptability::Wanted && !is_unsatisfiable {
-            reasons.extend(placed.misfit(candidate, cluster.catalog()).map(Reason::NoFittingNode));
-        }
+        let misfit = candidate.misfit.as_ref().filter(|_| !is_unsatisfiable);
+        reasons.extend(misfit.map(Reason::NoFittingNode));
         if reasons.is_empty() {
             reasons.extend(dead_end.map(Reason::DeadEnd));
         }
         if reasons.is_empty() && !is_left_to_kueue {
-            reasons.push(Reason::NoFittingNode(Misfit::NotInOtherGroups));
+            reasons.push(Reason::NotInOtherGroups);
         }
+
+        let is_refused_by_kueue = shortfall.is_some() || misfit.is_some_and(|misfit| misfit.is_seen_by_kueue);
+        let may_be_picked = is_left_to_kueue && !is_missing && !is_refused_by_kueue;
         let outcome = match (may_be_picked, reasons.is_empty()) {
             (false, _) => Outcome::Skipped,
             (true, true) => Outcome::Eligible,
@@ -141,15 +154,15 @@ impl<'a> Placement<'a> {
     }
 
     /// Whether the flavor passes Kueue's test under the affinity that the pod set ends up with.
-    fn passes_flavor_test(&self, placed: &PodSetPlacement<'_>, candidate: &Candidate<'_>) -> bool {
-        if self.guard.ownership != Ownership::Independent {
-            return candidate.is_reachable(&placed.pod_set.terms);
+    fn passes_flavor_test(&self, candidate: &Candidate<'_>, is_left_alone: bool) -> bool {
+        if is_left_alone {
+            return candidate.is_reachable(&self.pod_set.terms);
         }
         // Every term of the user's is paired with every alternative, so the two can be tested apart. That spares
         // building the guarded terms, whose lists are long.
-        let nothing_is_added = placed.alternatives.is_empty() || placed.selects_no_node();
+        let nothing_is_added = self.alternatives.is_empty() || self.selects_no_node();
         let passes = |alternative: &Vec<_>| requirements_match(alternative, candidate.labels());
-        candidate.mismatch.is_none() && (nothing_is_added || placed.alternatives.iter().any(passes))
+        candidate.mismatch.is_none() && (nothing_is_added || self.alternatives.iter().any(passes))
     }
 }
 

@@ -43,6 +43,8 @@ pub struct FlavorMachines {
     pub other_types: Vec<Name>,
     /// The clouds that the flavor's machines are in, as far as is known.
     pub clouds: Clouds,
+    /// The NodePools that can launch nodes with the flavor's labels.
+    pub pools: Vec<MatchingPool>,
     pub profile: Profile,
 }
 
@@ -145,7 +147,7 @@ pub(super) struct MachineResolver<'a> {
 }
 
 /// A NodePool that can launch nodes with a flavor's labels, and the machines on which it can.
-type MatchingPool<'a> = (&'a NodePool, Machines);
+pub type MatchingPool = (Arc<NodePool>, Machines);
 
 /// The machines that were found for a flavor. Each field becomes the [`FlavorMachines`] field of the same name.
 struct FoundMachines {
@@ -173,8 +175,8 @@ impl MachineResolver<'_> {
     pub fn resolve(&self, flavor: &ResourceFlavor) -> FlavorMachines {
         let (catalog, labels) = (self.catalog, &flavor.spec.node_labels);
         let clouds = PlatformHints::of_flavor(flavor, catalog).clouds.or(self.hints.clouds);
-        let pools: Vec<MatchingPool<'_>> =
-            self.pools.iter().filter_map(|pool| Some((&**pool, pool.machines_for(labels, catalog)?))).collect();
+        let pools: Vec<MatchingPool> =
+            self.pools.iter().filter_map(|pool| Some((pool.clone(), pool.machines_for(labels, catalog)?))).collect();
         let by_labels = catalog.selected_by(&labels.requirements(), false);
 
         let found = if let Some(Ok(annotated)) = annotated_machines(flavor, catalog, clouds) {
@@ -195,12 +197,13 @@ impl MachineResolver<'_> {
             family_label: self.family_label(labels, &pools),
             other_types: self.other_types(labels),
             clouds,
+            pools,
         }
     }
 
     /// Finds the machines of a flavor that names no family or type. `by_labels` holds the machines that its labels
     /// allow, if they describe any, as a label for an architecture or a generation does.
-    fn discover(&self, labels: &Labels, by_labels: Option<Machines>, pools: &[MatchingPool<'_>]) -> FoundMachines {
+    fn discover(&self, labels: &Labels, by_labels: Option<Machines>, pools: &[MatchingPool]) -> FoundMachines {
         if !pools.is_empty() {
             let mut machines = self.machines_of_nodes();
             machines.add(&self.machines_of_pools(pools));
@@ -241,7 +244,7 @@ impl MachineResolver<'_> {
 
     /// The machines that `pools` can launch. A pool that lists its families or types counts with all of them, scored or
     /// not. Any other pool counts with its typical machines.
-    fn machines_of_pools(&self, pools: &[MatchingPool<'_>]) -> Machines {
+    fn machines_of_pools(&self, pools: &[MatchingPool]) -> Machines {
         let lists_machines =
             |requirement: &Requirement| requirement.operator == Operator::In && pins_machine(&requirement.key);
         let mut all = Machines::none(self.catalog);
@@ -287,7 +290,7 @@ impl MachineResolver<'_> {
     ///
     /// The platform is taken from the flavor's labels, else from `--platform`, else from the flavor's pools and Nodes,
     /// else from the rest of the cluster. Whichever it is, every present Node must agree.
-    fn family_label(&self, labels: &Labels, pools: &[MatchingPool<'_>]) -> Option<Platform> {
+    fn family_label(&self, labels: &Labels, pools: &[MatchingPool]) -> Option<Platform> {
         if self.platform == Some(Platform::Generic) {
             return None;
         }

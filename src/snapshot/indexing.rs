@@ -61,10 +61,10 @@ impl Snapshot {
 
     /// Counts a Node in or out of the flavors whose labels it carries. A flavor is outdated only if that makes a class
     /// of node appear or disappear.
-    fn count_node(&mut self, node: &Node, present: bool, outdated: &mut Outdated) {
+    fn count_node(&mut self, node: &Arc<Node>, present: bool, outdated: &mut Outdated) {
         let carried = self.flavors().filter(|flavor| flavor.labels().is_subset(&node.metadata.labels));
         let names: Vec<Name> = carried.map(|flavor| flavor.name().clone()).collect();
-        let count = |flavor: &mut Arc<Flavor>| Arc::make_mut(flavor).nodes.count(&node.class, present);
+        let count = |flavor: &mut Arc<Flavor>| Arc::make_mut(flavor).nodes.count(node, present);
         for name in names {
             if self.flavors.get_mut(&name).is_some_and(count) {
                 outdated.flavors.push(name);
@@ -86,7 +86,7 @@ impl Snapshot {
             if let Object::Node(node) = object
                 && labels.is_subset(&node.metadata.labels)
             {
-                flavor.nodes.count(&node.class, true);
+                flavor.nodes.count(node, true);
             }
         }
         self.flavors.insert(resource.metadata.name.clone(), Arc::new(flavor));

@@ -21,7 +21,7 @@ use imbl::OrdMap;
 
 pub use baseline::{EffectiveBaseline, SourcedBaseline};
 pub use flavor_machines::{FlavorMachines, MachineSource, annotated_machines};
-pub use node::NodeClasses;
+pub use node::{Node, NodeClass, NodeClasses};
 pub use node_pool::{BASELINE_REQUIREMENT, NodePool, is_karpenter_label};
 pub use object::{Key, Kind, Namespace, Object, Policy};
 pub use profile::Profile;
@@ -30,7 +30,7 @@ pub use sharing::{Coupling, Tree, borrowed_before_own};
 
 use crate::catalog::{Capacity, Catalog, Clouds, Platform};
 use crate::k8s::{Labels, Name};
-use crate::kueue::{AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor};
+use crate::kueue::{AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Topology, TopologySpec};
 use cohorts::CohortIndex;
 use dependencies::ReferenceIndex;
 use flavor_machines::PlatformHints;
@@ -162,6 +162,7 @@ impl Snapshot {
     accessors!(ClusterQueue, ClusterQueue, queue, queues);
     accessors!(Cohort, Cohort, cohort, cohorts);
     accessors!(AdmissionCheck, AdmissionCheck, admission_check, admission_checks);
+    accessors!(Topology, Topology, topology);
     accessors!(Namespace, Namespace, namespace);
 
     /// A Namespace's labels, including the name label that the API server adds and that a file leaves out.
@@ -195,6 +196,18 @@ impl Snapshot {
 
     pub fn flavors(&self) -> impl Iterator<Item = &Flavor> {
         self.flavors.values().map(|flavor| &**flavor)
+    }
+
+    /// The Topology that a flavor names, if it names one and that is known.
+    pub fn topology_of(&self, flavor: &Flavor) -> Option<&TopologySpec> {
+        Some(&self.topology(flavor.resource.spec.topology_name.as_ref()?)?.spec)
+    }
+
+    /// Whether every flavor of the queue has a topology. Kueue then places pods by it without being asked.
+    pub fn has_only_topology_flavors(&self, queue: &ClusterQueue) -> bool {
+        let has_topology = |flavor: &Flavor| flavor.resource.spec.topology_name.is_some();
+        let mut flavors = queue.resource_groups.iter().flat_map(|group| &group.flavors).peekable();
+        flavors.peek().is_some() && flavors.all(|quotas| self.flavor(&quotas.name).is_some_and(has_topology))
     }
 
     /// A stand-in flavor with no labels, whose machines are those of the whole cluster.

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use imbl::OrdMap;
 use serde::Deserialize;
 
 use crate::catalog::{Catalog, Cloud, Clouds, Machine, Platform, TYPE_LABEL};
-use crate::k8s::{Metadata, Name, Quantity, Taint, or_default};
+use crate::k8s::{Map, Metadata, Name, Quantity, Taint, or_default};
 
 /// Prefixes of the taints that come and go with a node's health or lifecycle, and say nothing of what its pool is for.
-const TRANSIENT_TAINTS: [&str; 9] = [
+const TRANSIENT_TAINTS: [&str; 13] = [
     "node.kubernetes.io/",
     "node.cloudprovider.kubernetes.io/",
     "karpenter.sh/",
@@ -17,6 +18,10 @@ const TRANSIENT_TAINTS: [&str; 9] = [
     "DeletionCandidateOfClusterAutoscaler",
     "cloud.google.com/impending-node-termination",
     "aws-node-termination-handler/",
+    "node.cluster.x-k8s.io/",
+    "readiness.k8s.io/",
+    "ignore-taint.cluster-autoscaler.kubernetes.io/",
+    "status-taint.cluster-autoscaler.kubernetes.io/",
     "startup-taint.cluster-autoscaler.kubernetes.io/",
 ];
 
@@ -25,6 +30,8 @@ const TRANSIENT_TAINTS: [&str; 9] = [
 pub struct Node {
     pub metadata: Metadata,
     pub class: Arc<NodeClass>,
+    /// The allocatable memory exactly. The class has it rounded up.
+    pub memory: Option<Quantity>,
 }
 
 /// What nodes that are alike have in common. A cluster has few classes however many nodes it has, so a node that comes
@@ -42,11 +49,13 @@ pub struct NodeClass {
     pub cpu: Option<Quantity>,
     /// The allocatable memory. It is rounded up, since it differs a little between machines of one type.
     pub memory: Option<Quantity>,
+    /// The other allocatable resources, such as GPUs. Storage is rounded up, as memory is.
+    pub other_resources: Map<Quantity>,
 }
 
 impl NodeClass {
     /// The machine that the instance-type label names, if the catalog knows it.
-    pub(super) fn machine<'a>(&self, catalog: &'a Catalog) -> Option<Machine<'a>> {
+    pub fn machine<'a>(&self, catalog: &'a Catalog) -> Option<Machine<'a>> {
         catalog.machine(self.instance_type.as_ref()?)
     }
 
@@ -73,13 +82,8 @@ struct NodeSpec {
 
 #[derive(Default, Deserialize)]
 struct NodeStatus {
-    allocatable: Option<Allocatable>,
-}
-
-#[derive(Default, Deserialize)]
-struct Allocatable {
-    cpu: Option<Quantity>,
-    memory: Option<Quantity>,
+    #[serde(default)]
+    allocatable: Map<Quantity>,
 }
 
 impl From<NodeDocument> for Node {
@@ -88,7 +92,13 @@ impl From<NodeDocument> for Node {
         let mut taints: Vec<Taint> =
             spec.taints.into_iter().flatten().filter(|taint| taint.blocks() && !is_transient(taint)).collect();
         taints.sort();
-        let allocatable = status.allocatable.unwrap_or_default();
+        let allocatable = status.allocatable;
+        let memory = allocatable.get("memory").copied();
+        let other_resources = allocatable.iter().filter_map(|(resource, &amount)| match resource.as_str() {
+            "cpu" | "memory" | "pods" => None,
+            "ephemeral-storage" => Some((resource.clone(), rounded_up(amount, STORAGE_STEP_MIB))),
+            _ => amount.is_positive().then(|| (resource.clone(), amount)),
+        });
         let family = |platform: Platform| Some((platform, labels.get(platform.family_label()?)?.clone()));
         let class = NodeClass {
             instance_type: labels.get(TYPE_LABEL).cloned(),
@@ -96,10 +106,11 @@ impl From<NodeDocument> for Node {
             clouds: labels.keys().filter_map(|key| Cloud::of_label(key)).collect(),
             from_karpenter: labels.get("karpenter.sh/nodepool").is_some(),
             taints,
-            cpu: allocatable.cpu,
-            memory: allocatable.memory.map(rounded_up_memory),
+            cpu: allocatable.get("cpu").copied(),
+            memory: memory.map(|memory| rounded_up(memory, MEMORY_STEP_MIB)),
+            other_resources: other_resources.collect(),
         };
-        Self { metadata, class: Arc::new(class) }
+        Self { metadata, class: Arc::new(class), memory }
     }
 }
 
@@ -107,35 +118,47 @@ fn is_transient(taint: &Taint) -> bool {
     taint.key.ends_with("/agent-not-ready") || TRANSIENT_TAINTS.iter().any(|prefix| taint.key.starts_with(prefix))
 }
 
-/// Rounds an amount of memory up to a multiple of 64 MiB.
-fn rounded_up_memory(memory: Quantity) -> Quantity {
-    const STEP_MIB: i64 = 64;
-    const STEP_BYTES: i64 = STEP_MIB << 20;
-    let steps = memory.units().max(0).saturating_add(STEP_BYTES - 1) / STEP_BYTES;
-    Quantity::from_mib(u32::try_from(steps * STEP_MIB).unwrap_or(u32::MAX))
+const MEMORY_STEP_MIB: i64 = 64;
+const STORAGE_STEP_MIB: i64 = 1024;
+
+/// Rounds a number of bytes up to a multiple of `step_mib`.
+fn rounded_up(bytes: Quantity, step_mib: i64) -> Quantity {
+    let step_bytes = step_mib << 20;
+    let steps = bytes.units().max(0).saturating_add(step_bytes - 1) / step_bytes;
+    Quantity::from_mib(u32::try_from(steps * step_mib).unwrap_or(u32::MAX))
 }
 
-/// A set of node classes, with the number of nodes in each.
+/// A set of Nodes, by class and then by name.
 #[derive(Clone, Debug, Default)]
-pub struct NodeClasses(imbl::OrdMap<Arc<NodeClass>, usize>);
+pub struct NodeClasses(OrdMap<Arc<NodeClass>, OrdMap<Name, Arc<Node>>>);
 
 impl NodeClasses {
     pub fn iter(&self) -> impl Iterator<Item = &NodeClass> {
         self.0.keys().map(|class| &**class)
     }
 
+    /// Each class, with its Nodes.
+    pub fn with_nodes(&self) -> impl Iterator<Item = (&NodeClass, impl Iterator<Item = &Node>)> {
+        self.0.iter().map(|(class, nodes)| (&**class, nodes.values().map(|node| &**node)))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// Adds one node if `present`, and otherwise removes one. Returns whether that made its class appear or disappear.
-    pub(super) fn count(&mut self, class: &Arc<NodeClass>, present: bool) -> bool {
-        let before = self.0.get(class).copied().unwrap_or_default();
-        let after = if present { before + 1 } else { before.saturating_sub(1) };
-        match after {
-            0 => self.0.remove(class),
-            _ => self.0.insert(class.clone(), after),
-        };
-        (before == 0) != (after == 0)
+    /// Adds the Node if `present`, and otherwise removes it. Returns whether that made its class appear or disappear.
+    pub(super) fn count(&mut self, node: &Arc<Node>, present: bool) -> bool {
+        let nodes = self.0.entry(node.class.clone()).or_default();
+        let was_empty = nodes.is_empty();
+        if present {
+            nodes.insert(node.metadata.name.clone(), node.clone());
+        } else {
+            nodes.remove(&node.metadata.name);
+        }
+        let is_empty = nodes.is_empty();
+        if is_empty {
+            self.0.remove(&node.class);
+        }
+        was_empty != is_empty
     }
 }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::catalog::{Baseline, Capacity, Catalog, Cloud, InvalidValue, Machines, Platform};
-use crate::k8s::{Labels, Metadata, Name, Operator, ParseError, Requirement, annotation, from_json, or_default};
+use crate::k8s::{Labels, Metadata, Name, Operator, ParseError, Requirement, Taint, annotation, from_json, or_default};
 use crate::kueue::Resource;
 
 /// The key by which a NodePool's requirement names a baseline. Karpenter has no such label and its CRD refuses the key,
@@ -20,6 +20,9 @@ pub struct NodePool {
     pub requirements: Vec<Requirement>,
     /// The labels that the pool gives to every node, including the one that holds the pool's name.
     pub node_labels: Labels,
+    pub taints: Vec<Taint>,
+    /// The taints that a node has only until it is ready.
+    pub startup_taints: Vec<Taint>,
     pub platform: Option<Platform>,
 }
 
@@ -37,6 +40,10 @@ struct TemplateSpec {
     requirements: Vec<Requirement>,
     #[serde(deserialize_with = "or_default")]
     node_class_ref: NodeClassRef,
+    #[serde(deserialize_with = "or_default")]
+    taints: Vec<Taint>,
+    #[serde(deserialize_with = "or_default")]
+    startup_taints: Vec<Taint>,
 }
 
 #[derive(Default, Deserialize)]
@@ -48,7 +55,7 @@ struct NodeClassRef {
 
 impl From<Resource<NodePoolSpec>> for NodePool {
     fn from(Resource { metadata, spec: NodePoolSpec { template } }: Resource<NodePoolSpec>) -> Self {
-        let TemplateSpec { requirements, node_class_ref: class } = template.spec;
+        let TemplateSpec { requirements, node_class_ref: class, taints, startup_taints } = template.spec;
         let platform = match (class.group.as_str(), class.kind.as_str()) {
             ("karpenter.k8s.aws", _) | (_, "EC2NodeClass") => Some(Platform::KarpenterAws),
             ("eks.amazonaws.com", _) => Some(Platform::EksAuto),
@@ -62,6 +69,8 @@ impl From<Resource<NodePoolSpec>> for NodePool {
             metadata,
             has_annotations: false,
             requirements,
+            taints,
+            startup_taints,
             platform,
         }
     }
@@ -118,6 +127,24 @@ impl NodePool {
             machines.retain(&selected);
         }
         (!machines.is_empty()).then_some(machines)
+    }
+
+    /// Whether this pool can launch a node that meets `requirement`.
+    pub fn can_meet(&self, requirement: &Requirement) -> bool {
+        let key = &requirement.key;
+        if let Some(given) = self.node_labels.value(key) {
+            return requirement.admits(Some(given));
+        }
+        let can_have = |value: &Name| requirement.admits(Some(value)) && self.can_label(key, value);
+        let mut own = self.requirements.iter().filter(|own| own.key == *key);
+        if let Some(list) = own.clone().find(|own| own.operator == Operator::In) {
+            return list.values.iter().any(can_have);
+        }
+        match requirement.operator {
+            Operator::In => requirement.values.iter().any(can_have),
+            Operator::NotIn | Operator::DoesNotExist => true,
+            _ => own.any(|own| own.operator != Operator::DoesNotExist) || self.sets_by_itself(key),
+        }
     }
 
     /// Whether this pool can launch a node whose label `key` has this value.

@@ -10,7 +10,7 @@ use super::node_pool::NodePool;
 use crate::crd::{self, FlavorPolicySpec, MachineFamilySpec};
 use crate::finding::ObjectRef;
 use crate::k8s::{Metadata, Name, ParseError, Selector, from_json};
-use crate::kueue::{self, AdmissionCheck, ClusterQueue, Cohort, LocalQueue, Resource, ResourceFlavor};
+use crate::kueue::{self, AdmissionCheck, ClusterQueue, Cohort, LocalQueue, Resource, ResourceFlavor, Topology};
 use crate::workload::{Owner, Runtime, WorkloadKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -20,6 +20,7 @@ pub enum Kind {
     Namespace,
     Node,
     NodePool,
+    Topology,
     ResourceFlavor,
     AdmissionCheck,
     Cohort,
@@ -33,12 +34,13 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const WATCHED: [Self; 10] = [
+    pub const WATCHED: [Self; 11] = [
         Self::MachineFamily,
         Self::FlavorPolicy,
         Self::Namespace,
         Self::Node,
         Self::NodePool,
+        Self::Topology,
         Self::ResourceFlavor,
         Self::AdmissionCheck,
         Self::Cohort,
@@ -65,6 +67,7 @@ impl Kind {
             Self::Namespace => ("Namespace", "", "namespaces"),
             Self::Node => ("Node", "", "nodes"),
             Self::NodePool => ("NodePool", "karpenter.sh", "nodepools"),
+            Self::Topology => ("Topology", kueue::GROUP, "topologies"),
             Self::ResourceFlavor => ("ResourceFlavor", kueue::GROUP, "resourceflavors"),
             Self::AdmissionCheck => ("AdmissionCheck", kueue::GROUP, "admissionchecks"),
             Self::Cohort => ("Cohort", kueue::GROUP, "cohorts"),
@@ -95,6 +98,12 @@ impl Kind {
             Self::Workload(kind) => Some(kind.version),
             _ => None,
         }
+    }
+
+    /// Whether the server does without this kind if it may not list it. A ClusterRole written for an earlier release
+    /// does not grant it.
+    pub fn is_optional(self) -> bool {
+        self == Self::Topology
     }
 
     pub fn is_namespaced(self) -> bool {
@@ -160,6 +169,7 @@ pub enum Object {
     Namespace(Arc<Namespace>),
     Node(Arc<Node>),
     NodePool(Arc<NodePool>),
+    Topology(Arc<Topology>),
     ResourceFlavor(Arc<ResourceFlavor>),
     AdmissionCheck(Arc<AdmissionCheck>),
     Cohort(Arc<Cohort>),
@@ -178,6 +188,7 @@ impl Object {
             Kind::Namespace => Self::Namespace(Arc::new(from_json(json)?)),
             Kind::Node => Self::Node(Arc::new(from_json(json)?)),
             Kind::NodePool => Self::NodePool(Arc::new(NodePool::parse(json)?)),
+            Kind::Topology => Self::Topology(Arc::new(from_json(json)?)),
             Kind::ResourceFlavor => Self::ResourceFlavor(Arc::new(from_json(json)?)),
             Kind::AdmissionCheck => Self::AdmissionCheck(Arc::new(from_json(json)?)),
             Kind::Cohort => Self::Cohort(Arc::new(from_json(json)?)),
@@ -197,6 +208,7 @@ impl Object {
             Self::Namespace(object) => (Kind::Namespace, &object.metadata),
             Self::Node(object) => (Kind::Node, &object.metadata),
             Self::NodePool(object) => (Kind::NodePool, &object.metadata),
+            Self::Topology(object) => (Kind::Topology, &object.metadata),
             Self::ResourceFlavor(object) => (Kind::ResourceFlavor, &object.metadata),
             Self::AdmissionCheck(object) => (Kind::AdmissionCheck, &object.metadata),
             Self::Cohort(object) => (Kind::Cohort, &object.metadata),

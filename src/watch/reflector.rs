@@ -65,6 +65,8 @@ pub struct Reflector {
     keys: HashSet<Key>,
     malformed: HashSet<Key>,
     failure: LastFailure,
+    /// Whether the log already says that the server may not list this optional kind.
+    was_forbidden: bool,
     backoff: Backoff,
 }
 
@@ -79,6 +81,7 @@ impl Reflector {
             keys: HashSet::new(),
             malformed: HashSet::new(),
             failure: LastFailure::default(),
+            was_forbidden: false,
             backoff: Backoff::new(SHORTEST_RETRY, LONGEST_RETRY),
         }
     }
@@ -141,6 +144,12 @@ impl Reflector {
         let list = |resource| async move { reflector.lock().await.list(&resource).await.map(|()| resource) };
         let listed = match try_each_version(served, list).await {
             Err(error) if error.is_not_found() => None,
+            Err(error) if error.is_forbidden() && self.kind.is_optional() => {
+                if !std::mem::replace(&mut self.was_forbidden, true) {
+                    tracing::warn!(kind = self.kind.name(), "may not list; update the ClusterRole for fuller checks");
+                }
+                None
+            }
             listed => listed?,
         };
         if listed.is_none() {

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
 use super::json::Json;
-use super::{PodSet, UnreachablePods, ray_job};
+use super::{PodSet, UnreachablePods, ray_job, topology};
 
 /// Takes an object, the pod sets that were read from its templates, and the list of pods that we cannot reach.
 type AdjustPodSets = fn(&Json<'_>, &mut Vec<PodSet>, &mut Vec<UnreachablePods>);
@@ -221,6 +221,7 @@ pub static KINDS: &[WorkloadKind] = &[
     queued(["workload.codeflare.dev", "v1beta2", "AppWrapper", "appwrappers"], Pods::AppWrapper, &["*"]),
     WorkloadKind {
         role: Role::Workload,
+        adjust_pod_sets: Some(topology::read_workload_requests),
         ..queued(
             ["kueue.x-k8s.io", "v1beta2", "Workload", "workloads"],
             templates![slot("spec.podSets.[]", "template", "name", |set| set.count("count").unwrap_or(1))],

@@ -6,6 +6,7 @@ mod kinds;
 mod pod;
 mod ray_job;
 mod spark;
+mod topology;
 mod train_job;
 
 use serde::Deserialize;

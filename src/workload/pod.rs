@@ -3,7 +3,9 @@
 use serde::Deserialize;
 
 use super::json::{Json, bounded};
+use super::topology;
 use crate::k8s::{FieldPath, Labels, Map, Metadata, Name, ParseError, Quantity, Term, Toleration, or_default};
+use crate::kueue::TopologyRequest;
 
 /// The keys from a pod spec down to its required node affinity's terms.
 pub const AFFINITY_KEYS: [&str; 4] =
@@ -29,6 +31,9 @@ pub struct PodSet {
     /// The requests of one pod. Amounts of zero are left out, here and in `limits`.
     pub requests: Amounts,
     pub limits: Amounts,
+    /// The resources of which the pod requests zero. Kueue still gives it a flavor for each one that the queue covers.
+    pub zero_requests: Vec<Name>,
+    pub topology: Option<TopologyRequest>,
     /// Whether the pod has `resourceClaims`, through which it can get devices that its requests do not show.
     pub claims_devices: bool,
     pub node_selector: Labels,
@@ -59,8 +64,14 @@ impl PodSet {
         Ok(Self {
             annotations: metadata.annotations,
             annotations_path: path.clone().keys("metadata.annotations"),
+            topology: template.at("metadata.annotations").and_then(topology::from_annotations),
             ..template.parse::<PodSpec>("spec", &path)?.into_pod_set(path.key("spec"), name, count)
         })
+    }
+
+    /// Every resource that the pod requests, even if only zero of it.
+    pub fn named_resources(&self) -> impl Iterator<Item = &Name> {
+        self.requests.keys().chain(&self.zero_requests)
     }
 
     pub fn terms_path(&self) -> FieldPath {
@@ -162,7 +173,9 @@ impl Port {
 
 impl PodSpec {
     pub fn into_pod_set(self, path: FieldPath, name: Name, count: u32) -> PodSet {
-        let (requests, limits) = (self.total(Resources::request), self.total(Resources::limit));
+        let names = self.resource_names();
+        let (requests, limits) = (self.total(&names, Resources::request), self.total(&names, Resources::limit));
+        let zero_requests = names.into_iter().filter(|name| requests.get(name).is_none()).cloned().collect();
         let affinity = self.affinity.as_ref();
         let other_constraints = [
             ("podAffinity", affinity.is_some_and(|affinity| affinity.pod_affinity.is_some())),
@@ -181,6 +194,7 @@ impl PodSpec {
             min_count: count,
             requests,
             limits,
+            zero_requests,
             claims_devices: self.resource_claims.is_some_and(|claims| !claims.is_empty()),
             node_selector: self.node_selector,
             tolerations: self.tolerations,
@@ -191,11 +205,8 @@ impl PodSpec {
         }
     }
 
-    /// The most of each resource that the pod needs at any time, where `amount` picks requests or limits.
-    ///
-    /// An init container runs beside the sidecars that started before it, and the main containers run beside all the
-    /// sidecars. A pod-level amount replaces what the containers add up to, and the overhead comes on top.
-    fn total(&self, amount: fn(&Resources, &str) -> Option<Quantity>) -> Amounts {
+    /// The resources that the pod names anywhere, in order.
+    fn resource_names(&self) -> Vec<&Name> {
         let containers = self.containers.iter().chain(&self.init_containers);
         let names = containers.flat_map(|container| container.resources.names()).chain(self.resources.names());
         let mut names: Vec<&Name> = names.chain(self.overhead.keys()).collect();
@@ -204,7 +215,15 @@ impl PodSpec {
         // A real pod names a handful of resources. This limit, far above what any queue covers, bounds the work on a
         // pod that names thousands.
         names.truncate(1024);
-        let totals = names.into_iter().map(|name| {
+        names
+    }
+
+    /// The most of each of `names` that the pod needs at any time, where `amount` picks requests or limits.
+    ///
+    /// An init container runs beside the sidecars that started before it, and the main containers run beside all the
+    /// sidecars. A pod-level amount replaces what the containers add up to, and the overhead comes on top.
+    fn total(&self, names: &[&Name], amount: fn(&Resources, &str) -> Option<Quantity>) -> Amounts {
+        let totals = names.iter().map(|&name| {
             let of = |container: &Container| amount(&container.resources, name).unwrap_or_default();
             let (mut sidecars, mut starting) = (Quantity::ZERO, Quantity::ZERO);
             for container in &self.init_containers {

@@ -159,10 +159,9 @@ fn an_architecture_alone_is_not_narrowed_to_todays_nodes() {
     let flavors = [flavor("old", json!({ARCH: "amd64", "pool": "old"})), flavor("any", json!({ARCH: "amd64"}))];
     let cluster = batch(&flavors, &[node("n", json!({ARCH: "amd64", "pool": "old", TYPE: "m5.large"}))]);
     let (stored, findings) = admit(&job(), None, &cluster);
-    assert_eq!(
-        (listed(&stored, "pool", "NotIn"), listed(&stored, ARCH, "NotIn"), findings),
-        (vec!["old".to_owned()], vec![], vec![])
-    );
+    assert_eq!((listed(&stored, "pool", "NotIn"), listed(&stored, ARCH, "NotIn")), (vec!["old".to_owned()], vec![]));
+    // No Node is fast enough today, which is worth a warning and no more.
+    assert_eq!(Vec::from_iter(findings.iter().map(|finding| finding.rule)), ["pod-fits-no-node"]);
 }
 
 #[test]

@@ -6,6 +6,7 @@ use anstyle::AnsiColor;
 
 use crate::catalog::{BaselineMatch, Catalog, Machines};
 use crate::k8s::Labels;
+use crate::kueue::TopologyMismatch;
 use crate::kueue::flavor_match::{Mismatch, PodConstraints, matches_in_older_kueue};
 use crate::placement::{
     Candidate, DeadEnd, FlavorOutcome, GroupOutcome, Outcome, PodSetPlacement, QuotaShortfall, Reason,
@@ -83,8 +84,16 @@ fn describe(reason: &Reason<'_>, candidate: &Candidate<'_>, placed: &PodSetPlace
         Reason::UnknownClass => "none of its machines has a score that meets the baseline".to_owned(),
         Reason::Mismatch(Mismatch::Taint(taint)) => format!("the pods do not tolerate its taint {taint}"),
         Reason::Mismatch(Mismatch::Selector) => "the pods' own node selector or affinity rules it out".to_owned(),
+        Reason::Topology(TopologyMismatch::NotRequested) => "it has a topology, and the pods ask for none".to_owned(),
+        Reason::Topology(TopologyMismatch::NotOffered) => "the pods ask for a topology, and it has none".to_owned(),
+        Reason::Topology(TopologyMismatch::LacksLevel(level)) => format!("its topology has no level {level}"),
         Reason::Quota(shortfall) => describe_quota(*shortfall),
-        Reason::NoFittingNode(misfit) => format!("the pods fit none of its nodes: {}", misfit.describe(catalog)),
+        Reason::NoFittingNode(misfit) if !misfit.together_with.is_empty() => {
+            let partners = listed(&misfit.together_with, "and");
+            format!("Kueue could pair it with {partners}, where the pods fit no node: {}", misfit.describe())
+        }
+        Reason::NoFittingNode(misfit) => format!("the pods fit none of its nodes: {}", misfit.describe()),
+        Reason::NotInOtherGroups => "it shares no acceptable machine with the other resource groups".to_owned(),
         Reason::DeadEnd(dead_end) => describe_dead_end(*dead_end).to_owned(),
     }
 }

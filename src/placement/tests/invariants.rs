@@ -131,14 +131,22 @@ fn complete_every_acceptable_flavor_and_node_stays() {
             .nodes
             .iter()
             .filter(|node| node.present && world.is_fast(node) && !forbidden(node) && usable(node, &world.pod));
+        // Kueue chooses in each group apart. Where it could pair two flavors that share no usable node, one of them is
+        // given up with its nodes, and then it is enough that some node stays.
+        let share_a_node = |one: &GeneratedFlavor, other: &GeneratedFlavor| {
+            nodes.clone().any(|node| carries(&node.labels, &one.labels) && carries(&node.labels, &other.labels))
+        };
+        let may_pair_badly = matches!(&world.groups[..], [first, second]
+            if world.requests && first.iter().any(|one| second.iter().any(|other| !share_a_node(one, other))));
+        let any_stays = world.nodes.iter().any(|node| world.is_fast(node) && usable(node, case.pod()));
         let check = |node: &&GeneratedNode| {
-            assert!(usable(node, case.pod()), "{node:?} is lost to {}", case.pod());
+            assert!(usable(node, case.pod()) || (may_pair_badly && any_stays), "{node:?} is lost to {}", case.pod());
             let refusal = case.findings.iter().find(|one| one.rule == "no-acceptable-flavor");
             assert!(refusal.is_none(), "{node:?} would do, yet {refusal:?}");
         };
         // Nodes may also be lost to the limit of 16 terms, where splitting each term in three would pass that limit.
         let is_at_limit = case.term_count() * 3 > 16;
-        nodes.filter(|_| !is_at_limit).inspect(check).count()
+        nodes.clone().filter(|_| !is_at_limit).inspect(check).count()
     });
 }
 

@@ -5,9 +5,10 @@ use crate::catalog::{Catalog, Machines};
 use crate::finding::Severity;
 use crate::k8s::FieldPath;
 use crate::k8s::annotation::{ALLOWED_FLAVORS, CPU_BASELINE};
+use crate::kueue::TopologyMismatch;
 use crate::kueue::flavor_match::Mismatch;
 use crate::placement::{
-    DeadEnd, FlavorOutcome, GroupOutcome, Placement, PodSetOutcome, PodSetPlacement, Reason, node_pool,
+    DeadEnd, FlavorOutcome, GroupOutcome, Misfit, Placement, PodSetOutcome, PodSetPlacement, Reason, node_pool,
 };
 use crate::rules::engine::workload::{WorkloadContext, pods};
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
@@ -29,7 +30,7 @@ const MAX_REASONS: usize = 6;
 
 fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporter<'_>) {
     let (placement, catalog) = (context.placement, cluster.catalog());
-    for PodSetOutcome { placed, dead_end, groups } in &context.outcomes {
+    for PodSetOutcome { placed, dead_end, groups, .. } in &context.outcomes {
         match dead_end {
             Some(dead_end) if dead_end.is_certain() => report_dead_end(placement, placed, *dead_end, catalog, report),
             _ => {
@@ -95,8 +96,9 @@ fn report_closed_group(
         Some(_) => format!(" under the {}", placed.baseline.describe()),
         None => String::new(),
     };
+    let condition = if group.group.requested { "" } else { " if Kueue counts them against that group" };
     let message = format!(
-        "{} can use no flavor of ClusterQueue {} for {}{under}, so they would wait for ever: {}",
+        "{} can use no flavor of ClusterQueue {} for {}{under}, so they would wait for ever{condition}: {}",
         pods(placement, placed),
         queue.metadata.name,
         listed(resources, "and"),
@@ -104,10 +106,14 @@ fn report_closed_group(
     );
     // We refuse only if Kueue alone would have picked some flavor, and nothing that could change is holding one back.
     let is_our_doing = group.flavors.iter().any(|flavor| flavor.candidate.mismatch.is_none());
-    let field = if is_our_doing { cause(placement, placed) } else { selectors(placed) };
+    let field = match (group.flavors.iter().all(|flavor| flavor.candidate.topology_mismatch.is_some()), is_our_doing) {
+        (true, _) => placed.pod_set.annotations_path.clone(),
+        (false, true) => cause(placement, placed),
+        (false, false) => selectors(placed),
+    };
     let finding = report.at(field, message, fixes(placed, group).join(", or "));
     finding.involving(resources.iter().chain([&placed.pod_set.name]).cloned());
-    if !is_our_doing || !group.flavors.iter().all(is_certainly_closed) {
+    if !is_our_doing || !group.group.requested || !group.flavors.iter().all(is_certainly_closed) {
         finding.warn_only();
     }
 }
@@ -149,12 +155,15 @@ fn why_closed(placed: &PodSetPlacement<'_>, flavor: &FlavorOutcome<'_>, catalog:
     let candidate = flavor.candidate;
     let shortfall = |machines: &Machines| placed.baseline.shortfall(machines, catalog).unwrap_or_default();
     // Kueue's own objection is the one to name, since it would stand under any baseline.
-    let mismatch = flavor.reasons.iter().find(|reason| matches!(reason, Reason::Mismatch(_)));
+    let mismatch = flavor.reasons.iter().find(|reason| matches!(reason, Reason::Mismatch(_) | Reason::Topology(_)));
     match mismatch.or(flavor.reasons.first()) {
         Some(Reason::Mismatch(Mismatch::Taint(taint))) => format!("has the taint {taint}"),
         Some(Reason::Mismatch(Mismatch::Selector)) => {
             format!("({}) does not match their selectors", candidate.labels())
         }
+        Some(Reason::Topology(TopologyMismatch::NotRequested)) => "takes only pods that ask for a topology".to_owned(),
+        Some(Reason::Topology(TopologyMismatch::NotOffered)) => "has no topology, and they ask for one".to_owned(),
+        Some(Reason::Topology(TopologyMismatch::LacksLevel(level))) => format!("has no topology level {level}"),
         Some(Reason::BelowBaseline { certain }) => {
             let why = candidate.machines.known.as_ref().map(shortfall).unwrap_or_default();
             format!("is below it{}, as {why}", if *certain { "" } else { " on today's nodes" })
@@ -163,7 +172,8 @@ fn why_closed(placed: &PodSetPlacement<'_>, flavor: &FlavorOutcome<'_>, catalog:
             format!("is below it on the machines that they select, as {}", shortfall(selected))
         }
         Some(Reason::UnknownClass) => "has no machine that is known to meet it".to_owned(),
-        Some(Reason::NoFittingNode(misfit)) => format!("cannot hold them, as {}", misfit.describe(catalog)),
+        Some(Reason::NoFittingNode(misfit)) => format!("cannot hold them, as {}", misfit.describe()),
+        Some(Reason::NotInOtherGroups) => "shares no acceptable machine with the other resource groups".to_owned(),
         _ => "has no machine that meets it and their selectors".to_owned(),
     }
 }
@@ -172,6 +182,18 @@ fn why_closed(placed: &PodSetPlacement<'_>, flavor: &FlavorOutcome<'_>, catalog:
 fn fixes(placed: &PodSetPlacement<'_>, group: &GroupOutcome<'_>) -> Vec<String> {
     let any = |is_kind: fn(&Reason<'_>) -> bool| group.flavors.iter().flat_map(|flavor| &flavor.reasons).any(is_kind);
     let mut fixes = Vec::new();
+    let (pod_set, resource_group) = (placed.pod_set, group.group.resource_group);
+    if !resource_group.covers("pods") && !pod_set.requests.keys().any(|resource| resource_group.covers(resource)) {
+        let zeros = pod_set.zero_requests.iter().filter(|resource| resource_group.covers(resource));
+        fixes.extend(zeros.map(|resource| format!("remove `{resource}: 0`, for which Kueue assigns a flavor too")));
+    }
+    if any(|reason| matches!(reason, Reason::Topology(TopologyMismatch::NotRequested))) {
+        fixes.push("annotate the pod template with kueue.x-k8s.io/podset-unconstrained-topology: \"true\"".to_owned());
+    }
+    if any(|reason| matches!(reason, Reason::Topology(TopologyMismatch::NotOffered | TopologyMismatch::LacksLevel(_))))
+    {
+        fixes.push("remove the topology request, or use a queue whose flavors have that topology".to_owned());
+    }
     if any(|reason| matches!(reason, Reason::NotAllowed)) {
         fixes.push("add a flavor that it can use to allowed-flavors".to_owned());
     }
@@ -184,7 +206,10 @@ fn fixes(placed: &PodSetPlacement<'_>, group: &GroupOutcome<'_>) -> Vec<String> 
     if group.flavors.iter().any(|flavor| matches!(flavor.reasons[..], [Reason::UnknownClass])) {
         fixes.push(DECLARE_MACHINES.to_owned());
     }
-    if any(|reason| matches!(reason, Reason::BelowBaseline { .. } | Reason::NoFittingNode(_))) {
+    fixes.extend(
+        group.flavors.iter().find_map(|flavor| flavor.candidate.misfit.as_ref()).into_iter().flat_map(Misfit::fixes),
+    );
+    if any(|reason| matches!(reason, Reason::BelowBaseline { .. } | Reason::NotInOtherGroups)) {
         fixes.push(format!("use a queue with faster flavors or a lower baseline; {}", equivalents(placed)));
     }
     fixes

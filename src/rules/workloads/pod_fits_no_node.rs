@@ -3,7 +3,9 @@
 use super::DECLARE_MACHINES;
 use crate::catalog::Catalog;
 use crate::finding::Severity;
-use crate::placement::{Candidate, DeadEnd, FlavorOutcome, Misfit, Outcome, Placement, PodSetPlacement, Reason};
+use crate::placement::{
+    Candidate, DeadEnd, Evidence, GroupOutcome, Misfit, Outcome, Placement, PodSetPlacement, Reason,
+};
 use crate::rules::engine::workload::{WorkloadContext, pods};
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::snapshot::Snapshot;
@@ -14,7 +16,7 @@ pub const RULE: Rule = Rule {
     family: RuleFamily::Workloads,
     severity: Severity::Warn,
     fixed: false,
-    summary: "Kueue may admit the workload to a flavor whose machines cannot hold its pods, do not meet its selectors, or are of unknown class",
+    summary: "Kueue may admit the workload to a flavor whose machines are too small, tainted, not selected by its pods, or of unknown class",
     docs: include_str!("pod_fits_no_node.md"),
     checks: &[Check::Workload(check)],
 };
@@ -27,10 +29,90 @@ fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporte
             Some(_) => continue,
             None => {}
         }
-        for flavor in pod_set.flavors().filter(|flavor| flavor.outcome == Outcome::Unskippable) {
-            report_flavor(context.placement, pod_set.placed, flavor, cluster.catalog(), report);
+        if let Some(misfit) = &pod_set.misfit {
+            report_no_node(context.placement, pod_set.placed, misfit, report);
+        }
+        for group in &pod_set.groups {
+            check_group(context.placement, pod_set.placed, group, cluster.catalog(), report);
         }
     }
+}
+
+fn check_group(
+    placement: &Placement<'_>,
+    placed: &PodSetPlacement<'_>,
+    group: &GroupOutcome<'_>,
+    catalog: &Catalog,
+    report: &mut Reporter<'_>,
+) {
+    let has_eligible = group.flavors.iter().any(|flavor| flavor.outcome == Outcome::Eligible);
+    for flavor in group.flavors.iter().filter(|flavor| flavor.is_left_to_kueue) {
+        let is_unskippable = flavor.outcome == Outcome::Unskippable;
+        for reason in &flavor.reasons {
+            let (message, help, is_certain) = match reason {
+                Reason::UnknownClass if is_unskippable => {
+                    let problem = unknown_class(placed, flavor.candidate, catalog);
+                    let (pods, name) = (pods(placement, placed), flavor.candidate.name());
+                    let message = format!("Kueue may give {pods} the flavor `{name}`, {NEVER}: {problem}");
+                    (message, DECLARE_MACHINES.to_owned(), false)
+                }
+                // A flavor that Kueue skips by itself matters only if the pods have no other.
+                Reason::NoFittingNode(misfit) if is_unskippable || !has_eligible => {
+                    let message = misfit_message(&pods(placement, placed), flavor.candidate, misfit);
+                    let help = misfit_help(placed, flavor.candidate, misfit, has_eligible);
+                    (message, help, misfit.evidence == Evidence::Certain && group.group.requested)
+                }
+                _ => continue,
+            };
+            let finding = report.at(placed.pod_set.path.clone(), message, help);
+            finding.involving([flavor.candidate.name().clone(), placed.pod_set.name.clone()]);
+            if !is_certain {
+                finding.warn_only();
+            }
+        }
+    }
+}
+
+const NEVER: &str = "where they would never be scheduled";
+
+fn misfit_message(pods: &str, candidate: &Candidate<'_>, misfit: &Misfit) -> String {
+    let (name, problem) = (candidate.name(), misfit.describe());
+    let partners = misfit.together_with.iter().map(|partner| format!("`{partner}`"));
+    let together =
+        if misfit.together_with.is_empty() { String::new() } else { format!(" with {}", listed(partners, "and")) };
+    if misfit.is_seen_by_kueue {
+        return format!("Kueue cannot admit {pods} to the flavor `{name}`{together}, so they would wait: {problem}");
+    }
+    let harm = match misfit.evidence {
+        Evidence::Certain => NEVER,
+        Evidence::Nodes | Evidence::NodesAndPools => "where they would hold quota and stay Pending",
+    };
+    format!("Kueue may give {pods} the flavor `{name}`{together}, {harm}: {problem}")
+}
+
+fn misfit_help(placed: &PodSetPlacement<'_>, candidate: &Candidate<'_>, misfit: &Misfit, has_eligible: bool) -> String {
+    let name = candidate.name();
+    let mut fixes = misfit.fixes();
+    match (has_eligible, placed.is_guarded()) {
+        (true, false) => fixes.insert(0, format!("leave `{name}` out with flavorguard.dev/allowed-flavors")),
+        (true, true) => fixes.push(format!(
+            "ask an admin to give `{name}` a node label that no other flavor has, so that Kueue can be made to skip it"
+        )),
+        (false, _) => fixes.push("use a queue that has such nodes".to_owned()),
+    }
+    let autoscaler = match misfit.evidence {
+        Evidence::Nodes if !has_eligible && !misfit.is_seen_by_kueue => ". If an autoscaler will add one, ignore this",
+        _ => "",
+    };
+    fixes.join(", or ") + autoscaler
+}
+
+/// For pods that get no flavor, and so may run on any node of the cluster.
+fn report_no_node(placement: &Placement<'_>, placed: &PodSetPlacement<'_>, misfit: &Misfit, report: &mut Reporter<'_>) {
+    let problem = misfit.describe_among("the cluster's");
+    let message = format!("{} would stay Pending until a node that fits is added: {problem}", pods(placement, placed));
+    let help = [misfit.fixes(), vec!["ask an admin for such a node".to_owned()]].concat().join(", or ");
+    report.at(placed.pod_set.path.clone(), message, help).involving([placed.pod_set.name.clone()]).warn_only();
 }
 
 fn report_unknown_selection(placement: &Placement<'_>, placed: &PodSetPlacement<'_>, report: &mut Reporter<'_>) {
@@ -41,41 +123,6 @@ fn report_unknown_selection(placement: &Placement<'_>, placed: &PodSetPlacement<
     );
     let help = "select a family that the catalog scores, or ask an admin to declare this one with a MachineFamily";
     report.at(placed.pod_set.path.clone(), message, help).involving([placed.pod_set.name.clone()]).warn_only();
-}
-
-fn report_flavor(
-    placement: &Placement<'_>,
-    placed: &PodSetPlacement<'_>,
-    flavor: &FlavorOutcome<'_>,
-    catalog: &Catalog,
-    report: &mut Reporter<'_>,
-) {
-    let (candidate, name) = (flavor.candidate, flavor.candidate.name());
-    for reason in &flavor.reasons {
-        let (problem, help) = match reason {
-            Reason::UnknownClass => (unknown_class(placed, candidate, catalog), DECLARE_MACHINES.to_owned()),
-            Reason::NoFittingNode(misfit) => {
-                let fix = match misfit {
-                    Misfit::Selectors(_) | Misfit::NotInOtherGroups => {
-                        "select by the labels that the queue's flavors have"
-                    }
-                    Misfit::TooLarge { .. } | Misfit::NoShape { .. } => "request less for each pod",
-                };
-                (misfit.describe(catalog), format!("{fix}, or leave `{name}` out with flavorguard.dev/allowed-flavors"))
-            }
-            _ => continue,
-        };
-        let pods = pods(placement, placed);
-        let message =
-            format!("Kueue may give {pods} the flavor `{name}`, where they would never be scheduled: {problem}");
-        let finding = report
-            .at(placed.pod_set.path.clone(), message, help)
-            .involving([name.clone(), placed.pod_set.name.clone()]);
-        // A flavor that is known only by today's Nodes may yet get a node that fits.
-        if candidate.machines.upper_bound.is_none() || matches!(reason, Reason::UnknownClass) {
-            finding.warn_only();
-        }
-    }
 }
 
 fn unknown_class(placed: &PodSetPlacement<'_>, candidate: &Candidate<'_>, catalog: &Catalog) -> String {

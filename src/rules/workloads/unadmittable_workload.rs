@@ -59,6 +59,7 @@ fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporte
         QueueLookup::Queued(queue) => {
             check_namespace(placement, queue, cluster, report);
             check_coverage(placement, queue, report);
+            check_topology_has_flavor(placement, queue, cluster, report);
             let quota = QuotaCheck { context, queue, cluster };
             queue.resource_groups.iter().for_each(|resource_group| quota.check(resource_group, report));
         }
@@ -98,7 +99,7 @@ fn check_coverage(placement: &Placement<'_>, queue: &ClusterQueue, report: &mut 
         if !uncovered.is_empty() && placed.pod_set.min_count > 0 {
             let names = listed(&uncovered, "and");
             let message = format!(
-                "{} request {names}, which ClusterQueue {} does not cover, so Kueue never admits it",
+                "{} request {names}, which ClusterQueue {} does not cover, so Kueue never admits it unless its settings exclude or transform that",
                 pods(placement, placed),
                 queue.metadata.name,
             );
@@ -109,6 +110,33 @@ fn check_coverage(placement: &Placement<'_>, queue: &ClusterQueue, report: &mut 
                 .at(placed.pod_set.path.clone(), message, help)
                 .involving(uncovered.into_iter().chain([&placed.pod_set.name]).cloned());
         }
+    }
+}
+
+/// Kueue places pods by the topology of their flavor, so pods that get no flavor cannot be placed at all.
+fn check_topology_has_flavor(
+    placement: &Placement<'_>,
+    queue: &ClusterQueue,
+    cluster: &Snapshot,
+    report: &mut Reporter<'_>,
+) {
+    let is_flavorless = |placed: &&PodSetPlacement<'_>| {
+        placed.pod_set.min_count > 0 && !placed.groups.iter().any(|group| group.requested || group.is_indirect)
+    };
+    for placed in placement.pod_sets.iter().filter(is_flavorless) {
+        let why = match &placed.pod_set.topology {
+            Some(request) if !request.is_grouped => "they ask for a topology".to_owned(),
+            None if cluster.has_only_topology_flavors(queue) => {
+                format!("every flavor of ClusterQueue {} has a topology", queue.metadata.name)
+            }
+            _ => continue,
+        };
+        let message = format!(
+            "{} request nothing that gets them a flavor, and {why}, so Kueue never admits it unless a LimitRange adds a request",
+            pods(placement, placed),
+        );
+        let finding = report.at(placed.pod_set.path.clone(), message, "give each container a request for cpu");
+        finding.involving([placed.pod_set.name.clone()]).warn_only();
     }
 }
 

@@ -56,7 +56,13 @@ fn report_not_allowed(
         "flavor `{name}` is not allowed, but Kueue cannot be made to skip it because {why}, so {pods} could still be given it"
     );
     let help = format!("add `{name}` to the list, or {}", relabel(name));
-    report.at(field, message, help).involving([name.clone()]).deny_by_default();
+    let finding = report.at(field, message, help).involving([name.clone()]);
+    // Whether Kueue uses a group that the pods do not request depends on its settings.
+    if placed.requested().flat_map(|group| &group.candidates).any(|other| other.name() == name) {
+        finding.deny_by_default();
+    } else {
+        finding.warn_only();
+    }
 }
 
 fn report_below(
@@ -81,7 +87,7 @@ fn why_no_exclusion(placed: &PodSetPlacement<'_>, candidate: &Candidate<'_>) -> 
     if labels.is_empty() {
         return "it has no nodeLabels".to_owned();
     }
-    match placed.candidates().find(|other| other.is_open() && labels.is_subset(other.labels())) {
+    match placed.candidates().find(|other| other.is_kept() && labels.is_subset(other.labels())) {
         Some(other) => format!("`{}` has all of its labels ({labels}) too", other.name()),
         None => format!("each of its labels ({labels}) is needed by a flavor that it should use"),
     }

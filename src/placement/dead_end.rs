@@ -1,0 +1,82 @@
+//! What the baseline and a pod set's own selectors leave of the catalog's machines, which may be nothing.
+
+use super::{Candidate, PodSetPlacement};
+use crate::catalog::{Catalog, MachineFilter, Machines, pins_machine};
+use crate::k8s::{Operator, Term};
+
+/// Why a pod set can run on no machine anywhere, whatever its queue's flavors are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeadEnd {
+    /// All of the user's node selector terms are empty, and an empty term matches no node.
+    EmptyTerm,
+    /// No machine meets all of the baselines at once.
+    ConflictingBaselines,
+    /// The pods' own selectors allow only machines below the baseline, or contradict each other.
+    SelectsOnlyBelow,
+    /// The pods' own selectors allow only machines that are not known to meet the baseline.
+    SelectsOnlyUnknown,
+}
+
+impl DeadEnd {
+    /// Whether it holds even if an admin declares more machines.
+    pub fn is_certain(self) -> bool {
+        self != Self::SelectsOnlyUnknown
+    }
+}
+
+impl PodSetPlacement<'_> {
+    /// Whether the user's terms are all empty. Such terms select no node, and nothing can be added to them.
+    pub(super) fn selects_no_node(&self) -> bool {
+        !self.own_terms.is_empty() && self.own_terms.iter().all(Term::is_empty)
+    }
+
+    pub(super) fn dead_end(&self, catalog: &Catalog) -> Option<DeadEnd> {
+        if self.selects_no_node() {
+            return Some(DeadEnd::EmptyTerm);
+        }
+        let baseline = self.baseline.filter.as_ref()?;
+        if baseline.accepts.is_empty() {
+            return Some(DeadEnd::ConflictingBaselines);
+        }
+        let selected = self.selectable_machines.as_ref()?;
+        if selected.is_subset(&baseline.below) {
+            return Some(DeadEnd::SelectsOnlyBelow);
+        }
+        // A flavor's `instance-families` can declare any node acceptable, whatever the node's labels say.
+        if selected.intersects(&baseline.accepts) || self.candidates().any(Candidate::is_declared_acceptable) {
+            return None;
+        }
+        // A broad selector, such as an architecture, always leaves room for machines of which the catalog knows
+        // nothing. We count those machines only if the pod names a family or a type.
+        let names_a_machine = self
+            .own_requirements()
+            .any(|requirement| requirement.operator == Operator::In && pins_machine(&requirement.key));
+        let is_below = !names_a_machine && all_known_are_below(selected, baseline, catalog);
+        Some(if is_below { DeadEnd::SelectsOnlyBelow } else { DeadEnd::SelectsOnlyUnknown })
+    }
+
+    /// Whether every machine that the flavor could ever have is below the baseline, and not only today's Nodes.
+    pub fn is_certainly_below(&self, candidate: &Candidate<'_>) -> bool {
+        self.baseline.filter.as_ref().is_some_and(|baseline| candidate.machines.certainly_below(baseline))
+    }
+
+    /// The machines of a mixed flavor that the pods' own selectors leave, if all of those are below the baseline.
+    pub(super) fn selected_below_baseline(&self, candidate: &Candidate<'_>) -> Option<Machines> {
+        let left = self.selectable_machines.as_ref()?.and(candidate.machines.upper_bound.as_ref()?);
+        (!left.is_empty() && left.is_subset(&self.baseline.filter.as_ref()?.below)).then_some(left)
+    }
+
+    /// The flavor's machines that meet the baseline and the pods' own selectors. None if its machines are not known.
+    pub fn usable_machines(&self, candidate: &Candidate<'_>) -> Option<Machines> {
+        let mut usable = candidate.machines.known.clone()?;
+        let accepts = self.baseline.filter.as_ref().map(|baseline| &baseline.accepts);
+        accepts.into_iter().chain(&self.selectable_machines).for_each(|machines| usable.retain(machines));
+        Some(usable)
+    }
+}
+
+/// Whether `selected` has machines below the baseline, and no others among those whose architecture is known.
+fn all_known_are_below(selected: &Machines, baseline: &MachineFilter, catalog: &Catalog) -> bool {
+    let mut known = selected.iter(catalog).filter(|machine| machine.family.arch.is_some());
+    selected.intersects(&baseline.below) && known.all(|machine| baseline.below.contains(machine))
+}

@@ -1,0 +1,171 @@
+//! Whether any machine can take a pod. Kueue counts quota and not nodes, so it does not ask this.
+//!
+//! A pod gets one flavor from each resource group that it uses, and its node has to carry the labels of them all. A
+//! machine fits if it is at once acceptable, large enough, free of untolerated taints, and a match for the pod's own
+//! selectors and for our exclusions. The machines that are tried are today's Nodes, whatever the NodePools could launch,
+//! and whatever `instance-families` declares. For a flavor with none of those, they are the ones that its labels allow.
+
+mod launchable;
+mod misfit;
+mod nodes;
+mod room;
+#[cfg(test)]
+mod tests;
+
+pub use misfit::{Evidence, Misfit};
+
+use super::PodSetPlacement;
+use crate::catalog::{ARCH_LABEL, Machines};
+use crate::k8s::{Name, Taint};
+use crate::kueue::ClusterQueue;
+use crate::snapshot::{Flavor, FlavorMachines, MachineSource, Snapshot};
+use misfit::Obstacle;
+use room::TooSmall;
+
+/// GKE taints a node for each of these labels, and adds the toleration to a pod that selects the label.
+const TOLERATED_BY_SELECTING: [&str; 2] = [ARCH_LABEL, "cloud.google.com/compute-class"];
+
+/// One pod set, with its affinity as it stands, to be tried on the machines of its flavors.
+pub(super) struct Fit<'s> {
+    placed: &'s PodSetPlacement<'s>,
+    cluster: &'s Snapshot,
+    is_multikueue: bool,
+    /// The queue has an admission check, which may be one that provisions nodes.
+    has_admission_check: bool,
+}
+
+/// A pod set's trial on one flavor from each of its resource groups.
+struct Trial<'s> {
+    fit: &'s Fit<'s>,
+    flavors: &'s [&'s Flavor],
+    obstacles: Vec<Obstacle>,
+    too_small: TooSmall,
+}
+
+impl<'s> Fit<'s> {
+    pub fn new(placed: &'s PodSetPlacement<'s>, queue: Option<&ClusterQueue>, cluster: &'s Snapshot) -> Self {
+        Self {
+            placed,
+            cluster,
+            is_multikueue: queue.is_some_and(|queue| cluster.is_multikueue(queue)),
+            has_admission_check: queue.is_some_and(|queue| !queue.admission_checks.is_empty()),
+        }
+    }
+
+    /// Why no machine that belongs to all of `flavors` can take a pod. None if one can, or if too little is known.
+    pub fn misfit(&self, flavors: &[&Flavor]) -> Option<Misfit> {
+        let mut with_topology = flavors.iter().filter(|flavor| flavor.resource.spec.topology_name.is_some());
+        let topology = with_topology.next().and_then(|flavor| self.cluster.topology_of(flavor));
+        if with_topology.next().is_some() {
+            let misfit = Misfit::new(Evidence::Certain, vec![Obstacle::SeveralTopologies]);
+            return Some(Misfit { is_seen_by_kueue: true, ..misfit });
+        }
+        if have_conflicting_labels(flavors) {
+            return Some(Misfit::new(Evidence::Certain, vec![Obstacle::OtherGroups]));
+        }
+
+        let mut trial = self.trial(flavors);
+        // A flavor with neither Nodes nor pools gets its nodes from something that we cannot see.
+        if !flavors.iter().all(|flavor| self.has_nodes(flavor) || !self.machines(flavor).pools.is_empty()) {
+            let allowed = self.common_machines(flavors, |machines| machines.profile.declared.as_ref())?;
+            return (!trial.fits_unseen(&allowed)).then(|| trial.into_misfit(Evidence::Certain));
+        }
+        // Kueue admits a pod to a topology flavor only on Nodes that exist, unless a check provisions them first.
+        if let Some(topology) = topology.filter(|_| !self.has_admission_check && self.has_nodes(flavors[0])) {
+            if trial.fits_topology(topology) {
+                return None;
+            }
+            let misfit = trial.into_misfit(Evidence::Nodes);
+            let lacks_room = matches!(misfit.obstacles[..], [Obstacle::TooFew { .. }]);
+            return Some(Misfit { is_seen_by_kueue: topology.reaches_nodes() || lacks_room, ..misfit });
+        }
+        if trial.fits_a_node() || trial.fits_a_launch() {
+            return None;
+        }
+
+        // The finding is stronger if no machine could ever fit, whatever the Nodes and pools become.
+        let mut ever = self.trial(flavors);
+        let upper_bound = self.common_machines(flavors, |machines| machines.upper_bound.as_ref());
+        if upper_bound.is_some_and(|machines| !ever.fits_unseen(&machines)) {
+            return Some(ever.into_misfit(Evidence::Certain));
+        }
+        let may_launch =
+            |machines: &FlavorMachines| !machines.pools.is_empty() || machines.source == MachineSource::Annotation;
+        let tried_launches = flavors.iter().any(|flavor| may_launch(self.machines(flavor)));
+        Some(trial.into_misfit(if tried_launches { Evidence::NodesAndPools } else { Evidence::Nodes }))
+    }
+
+    fn trial(&'s self, flavors: &'s [&'s Flavor]) -> Trial<'s> {
+        Trial { fit: self, flavors, obstacles: Vec::new(), too_small: TooSmall::default() }
+    }
+
+    fn machines<'f>(&self, flavor: &'f Flavor) -> &'f FlavorMachines {
+        flavor.machines_for(self.is_multikueue)
+    }
+
+    /// A MultiKueue manager's own Nodes say nothing of where its work runs.
+    fn has_nodes(&self, flavor: &Flavor) -> bool {
+        !self.is_multikueue && !flavor.nodes.is_empty()
+    }
+
+    /// The machines that are in the set which `pick` takes from each flavor. None if no flavor has such a set.
+    fn common_machines(&self, flavors: &[&Flavor], pick: fn(&FlavorMachines) -> Option<&Machines>) -> Option<Machines> {
+        let sets = flavors.iter().filter_map(|flavor| pick(self.machines(flavor)));
+        sets.cloned().reduce(|common, next| common.and(&next))
+    }
+}
+
+impl Trial<'_> {
+    /// Notes what keeps the pod off a machine.
+    fn meet(&mut self, obstacle: Obstacle) {
+        /// A message lists only a few obstacles, and each Node may have a taint of its own.
+        const MAX_OBSTACLES: usize = 16;
+        if self.obstacles.len() < MAX_OBSTACLES && !self.obstacles.contains(&obstacle) {
+            self.obstacles.push(obstacle);
+        }
+    }
+
+    /// The first of `taints` that keeps the pod off, once Kueue has added its flavors' tolerations.
+    fn untolerated<'t>(&self, taints: &'t [Taint]) -> Option<&'t Taint> {
+        let pod_set = self.fit.placed.pod_set;
+        let tolerations = self.flavors.iter().flat_map(|flavor| &flavor.resource.spec.tolerations);
+        let tolerations = tolerations.chain(&pod_set.tolerations);
+        let is_tolerated = |taint: &Taint| tolerations.clone().any(|toleration| toleration.tolerates(taint));
+        // Managed clusters run the ExtendedResourceToleration plugin, by which a pod tolerates a taint that is named
+        // after a resource which it requests.
+        let gets_toleration = |Taint { key, value, .. }: &Taint| {
+            let selected = || pod_set.node_selector.get(key).or_else(|| self.flavor_label(key));
+            (key.contains('/') && pod_set.requests.get(key).is_some())
+                || (TOLERATED_BY_SELECTING.contains(&key.as_str()) && selected() == Some(value))
+        };
+        let is_startup_taint =
+            |taint: &Taint| self.fit.placed.all_nodes.pools.iter().any(|(pool, _)| pool.startup_taints.contains(taint));
+        taints
+            .iter()
+            .find(|taint| taint.blocks() && !is_tolerated(taint) && !gets_toleration(taint) && !is_startup_taint(taint))
+    }
+
+    /// The value that one of the flavors gives the node label `key`.
+    fn flavor_label(&self, key: &str) -> Option<&Name> {
+        self.flavors.iter().find_map(|flavor| flavor.labels().get(key))
+    }
+
+    fn into_misfit(mut self, evidence: Evidence) -> Misfit {
+        self.obstacles.extend(self.too_small.obstacle(&self.fit.placed.pod_set.requests));
+        if self.obstacles.is_empty() {
+            // Each flavor has machines, so if none was tried, they have none in common.
+            self.obstacles.push(Obstacle::OtherGroups);
+        }
+        Misfit::new(evidence, self.obstacles)
+    }
+}
+
+/// Whether two of the flavors give one label different values, which no node can have.
+fn have_conflicting_labels(flavors: &[&Flavor]) -> bool {
+    flavors.iter().enumerate().any(|(index, flavor)| {
+        let contradicts = |earlier: &&Flavor| {
+            flavor.labels().iter().any(|(key, value)| earlier.labels().get(key).is_some_and(|other| other != value))
+        };
+        flavors[..index].iter().any(contradicts)
+    })
+}

@@ -1,0 +1,122 @@
+//! Trying a pod on today's Nodes, as the scheduler would if they were empty.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+
+use super::{Obstacle, Trial, room};
+use crate::k8s::{Labels, Operator, Requirement, Term};
+use crate::kueue::TopologySpec;
+use crate::snapshot::{Node, NodeClass};
+
+impl Trial<'_> {
+    pub(super) fn fits_a_node(&mut self) -> bool {
+        self.visit_fitting_nodes(|_, _| ControlFlow::Break(())).is_break()
+    }
+
+    /// Whether the Nodes that fit have room for all of the pods at once, within one domain if the pods require that.
+    pub(super) fn fits_topology(&mut self, topology: &TopologySpec) -> bool {
+        let pod_set = self.fit.placed.pod_set;
+        let level = pod_set.topology.as_ref().and_then(|request| request.required.as_ref());
+        let mut room_by_domain = BTreeMap::new();
+        let mut lacked_level = None;
+        let search = self.visit_fitting_nodes(|node, pods| {
+            let labels = &node.metadata.labels;
+            if let Some(lacked) = topology.levels().find(|level| labels.get(level).is_none()) {
+                lacked_level = Some(lacked.clone());
+                return ControlFlow::Continue(());
+            }
+            let room = room_by_domain.entry(level.and_then(|level| labels.get(level)).cloned()).or_insert(0_u32);
+            *room = room.saturating_add(pods);
+            if *room >= pod_set.min_count { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        if let Some(most) = room_by_domain.into_values().max() {
+            // Some Nodes fit, so what is wrong with the others does not matter.
+            self.too_small = room::TooSmall::default();
+            self.obstacles = vec![Obstacle::TooFew { level: level.cloned(), need: pod_set.min_count, most }];
+        } else if let Some(level) = lacked_level {
+            self.meet(Obstacle::TopologyLevel(level));
+        }
+        search.is_break()
+    }
+
+    /// Calls `visit` with each Node that can take a pod, and with how many it can take, until `visit` breaks off.
+    fn visit_fitting_nodes(&mut self, mut visit: impl FnMut(&Node, u32) -> ControlFlow<()>) -> ControlFlow<()> {
+        let (fit, requests) = (self.fit, &self.fit.placed.pod_set.requests);
+        let Some((first, others)) = self.flavors.split_first().filter(|(first, _)| fit.has_nodes(first)) else {
+            return ControlFlow::Continue(());
+        };
+        let memory_index = requests.keys().position(|resource| resource == "memory");
+        for (class, nodes) in first.nodes.with_nodes() {
+            let is_in_others =
+                |node: &&Node| others.iter().all(|other| other.labels().is_subset(&node.metadata.labels));
+            let mut nodes = nodes.filter(is_in_others).peekable();
+            if nodes.peek().is_none() {
+                continue;
+            }
+            // What the Nodes of a class share is tested once for all of them.
+            if let Some(obstacle) = self.class_obstacle(class) {
+                self.meet(obstacle);
+                continue;
+            }
+            let mut room = room::of_class(requests, class, fit.cluster);
+            if room::pods_held(requests, &room) == 0 {
+                self.too_small.add(&room);
+                continue;
+            }
+            for node in nodes {
+                if let Some((index, memory)) = memory_index.zip(node.memory) {
+                    room[index] = memory;
+                }
+                match (room::pods_held(requests, &room), self.label_obstacle(node)) {
+                    (0, _) => self.too_small.add(&room),
+                    (_, Some(obstacle)) => self.meet(obstacle),
+                    (pods, None) => visit(node, pods)?,
+                }
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn class_obstacle(&self, class: &NodeClass) -> Option<Obstacle> {
+        let baseline = self.fit.placed.baseline.filter.as_ref();
+        let machine = class.machine(self.fit.cluster.catalog());
+        if baseline.zip(machine).is_some_and(|(baseline, machine)| baseline.below.contains(machine)) {
+            return Some(Obstacle::Baseline);
+        }
+        self.untolerated(&class.taints).cloned().map(Obstacle::Taint)
+    }
+
+    /// What the Node's labels fail: the pod's own selectors, or the requirements that we add.
+    fn label_obstacle(&self, node: &Node) -> Option<Obstacle> {
+        let (placed, labels) = (self.fit.placed, &node.metadata.labels);
+        let is_selected = placed.pod_set.node_selector.is_subset(labels)
+            && (placed.own_terms.is_empty() || placed.own_terms.iter().any(|term| term_selects(term, node)));
+        if !is_selected {
+            return Some(Obstacle::Selectors);
+        }
+        let mut obstacle = None;
+        for alternative in &placed.alternatives {
+            match failed_requirement(alternative, labels) {
+                None => return None,
+                Some(Requirement { key, operator: Operator::NotIn, .. }) => {
+                    let values = labels.get(key).cloned().into_iter().collect();
+                    obstacle = Some(Obstacle::Exclusion { key: key.clone(), values });
+                }
+                Some(_) => obstacle = obstacle.or(Some(Obstacle::Baseline)),
+            }
+        }
+        obstacle
+    }
+}
+
+/// The first requirement that the labels fail. In one of our alternatives, the list comes before the exclusions.
+fn failed_requirement<'r>(requirements: &'r [Requirement], labels: &Labels) -> Option<&'r Requirement> {
+    requirements.iter().find(|requirement| !requirement.matches(labels))
+}
+
+/// The only field that a term can match is the Node's name.
+fn term_selects(term: &Term, node: &Node) -> bool {
+    !term.is_empty()
+        && failed_requirement(&term.match_expressions, &node.metadata.labels).is_none()
+        && term.match_fields.iter().all(|requirement| requirement.admits(Some(&node.metadata.name)))
+}

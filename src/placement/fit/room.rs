@@ -1,0 +1,97 @@
+//! How much of each resource that a pod requests there is on a Node, or on a machine of the catalog.
+
+use crate::catalog::{Cloud, Device, GpuVendor, Machine};
+use crate::k8s::{Name, Quantity};
+use crate::snapshot::{NodeClass, Snapshot};
+use crate::workload::Amounts;
+
+use super::Obstacle;
+
+/// What one machine has for pods, in the order of a pod's requests. An amount that is not known is [`Quantity::MAX`].
+pub type Room = Vec<Quantity>;
+
+/// The room on a machine of the catalog.
+///
+/// This deliberately overstates the room, so that no pod is called too large that might fit. The planner, which must
+/// not overfill a node, has an estimate of its own.
+pub fn of_machine(requests: &Amounts, machine: Machine<'_>) -> Room {
+    requests.keys().map(|resource| catalog_amount(resource, machine).unwrap_or(Quantity::MAX)).collect()
+}
+
+/// Whether the catalog lists other sizes of this machine's family, which are a better guide to its room.
+pub fn is_unlisted_size(machine: Machine<'_>) -> bool {
+    machine.size.is_none() && !machine.family.types.is_empty() && machine.family.cloud != Cloud::Own
+}
+
+fn catalog_amount(resource: &str, machine: Machine<'_>) -> Option<Quantity> {
+    // The least that any cloud's kubelet keeps for itself.
+    const RESERVED_CPU: Quantity = Quantity::from_milli(60);
+    const RESERVED_MEMORY: Quantity = Quantity::from_mib(355);
+    if Device::of_resource(resource).is_some_and(|device| !device.is_possible_on(machine.family)) {
+        return Some(Quantity::ZERO);
+    }
+    let size = machine.size?;
+    match resource {
+        "cpu" => Some(Quantity::from_units(size.vcpus?.into()) - RESERVED_CPU),
+        "memory" => Some(Quantity::from_mib(size.memory_mib?) - RESERVED_MEMORY),
+        _ if resource == GpuVendor::Nvidia.resource() => Some(Quantity::from_units(size.built_in_gpus()?.into())),
+        _ => None,
+    }
+}
+
+/// The room on the Nodes of a class. Where they do not say, as a Node in a file may not, the catalog does.
+///
+/// A Node that does not list a device has none only if another Node lists it. A resource that no Node lists may be
+/// provided in some other way, such as through a device claim.
+pub fn of_class(requests: &Amounts, class: &NodeClass, cluster: &Snapshot) -> Room {
+    let amount = |resource: &Name| {
+        let listed = match resource.as_str() {
+            "cpu" => class.cpu,
+            "memory" => class.memory,
+            _ => class.other_resources.get(resource).copied(),
+        };
+        let is_absent = || {
+            let is_listed_by = |other: &NodeClass| other.other_resources.get(resource).is_some();
+            class.cpu.is_some() && resource != "ephemeral-storage" && cluster.all_nodes().nodes.iter().any(is_listed_by)
+        };
+        listed
+            .or_else(|| is_absent().then_some(Quantity::ZERO))
+            .or_else(|| catalog_amount(resource, class.machine(cluster.catalog())?))
+    };
+    requests.keys().map(|resource| amount(resource).unwrap_or(Quantity::MAX)).collect()
+}
+
+/// How many pods with these requests fit in `room`.
+pub fn pods_held(requests: &Amounts, room: &Room) -> u32 {
+    let held = requests.iter().zip(room).map(|((_, need), room)| match room >= need {
+        true if *room == Quantity::MAX => u32::MAX,
+        true => u32::try_from(room.milli() / need.milli().max(1)).unwrap_or(u32::MAX).max(1),
+        false => 0,
+    });
+    held.min().unwrap_or(u32::MAX)
+}
+
+/// For each resource, the most and the least room among the machines that were too small for a pod.
+#[derive(Default)]
+pub struct TooSmall(Vec<(Quantity, Quantity)>);
+
+impl TooSmall {
+    pub fn add(&mut self, room: &Room) {
+        if self.0.is_empty() {
+            self.0 = room.iter().map(|amount| (*amount, *amount)).collect();
+        }
+        for ((most, least), amount) in self.0.iter_mut().zip(room) {
+            (*most, *least) = ((*most).max(*amount), (*least).min(*amount));
+        }
+    }
+
+    /// None if no machine was too small.
+    pub fn obstacle(&self, requests: &Amounts) -> Option<Obstacle> {
+        let rooms = || requests.iter().zip(&self.0);
+        if let Some(((resource, need), (most, _))) = rooms().find(|((_, need), (most, _))| *need > most) {
+            return Some(Obstacle::TooLarge { resource: resource.clone(), need: *need, most: *most });
+        }
+        let short = rooms().filter(|((_, need), (_, least))| *need > least).map(|((resource, _), _)| resource.clone());
+        (!self.0.is_empty()).then(|| Obstacle::NoShape(short.collect()))
+    }
+}

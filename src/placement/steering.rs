@@ -1,0 +1,195 @@
+//! Finds the flavors that have no fitting node, and makes Kueue skip them while another flavor is eligible.
+
+use super::fit::{Fit, Misfit};
+use super::{Candidate, GroupCandidates, PodSetPlacement, allowlist, exclusions};
+use crate::k8s::Term;
+use crate::kueue::ClusterQueue;
+use crate::snapshot::{Flavor, Snapshot};
+
+/// An exclusion can take away another flavor's only nodes, so that it has to be excluded in its turn. This is how often
+/// that is followed.
+const MAX_ROUNDS: usize = 4;
+/// The most ways of taking one flavor from each resource group that are tried.
+const MAX_CHOICES: usize = 512;
+/// The most values that a pod set's own terms may list for it to be tried on every Node.
+const MAX_OWN_VALUES: usize = 4096;
+
+/// A candidate, by the index of its group and its own index in that group.
+type Position = (usize, usize);
+
+/// One way in which Kueue may choose a flavor in each resource group, and why it would strand the pods, if it would.
+struct Choice {
+    positions: Vec<Position>,
+    misfit: Option<Misfit>,
+}
+
+/// The flavors that should be skipped, and whether any others are left.
+#[derive(Default)]
+struct Misfits {
+    flavors: Vec<(Position, Misfit)>,
+    is_any_left: bool,
+}
+
+impl PodSetPlacement<'_> {
+    /// Decides the alternatives, and gives each candidate that has no fitting node its misfit.
+    pub(super) fn steer(&mut self, queue: Option<&ClusterQueue>, cluster: &Snapshot) {
+        self.write_alternatives(cluster);
+        for group in &mut self.groups {
+            let is_binding = group.requested || group.is_bound || !group.is_indirect;
+            for candidate in &mut group.candidates {
+                candidate.must_be_excluded = is_binding && !candidate.has_no_exclusion;
+            }
+        }
+        let Some(queue) = queue else { return };
+        let mut misfits = self.find_misfits(queue, cluster);
+        for round in 0.. {
+            for ((group, index), misfit) in misfits.flavors {
+                self.groups[group].candidates[index].misfit = Some(misfit);
+            }
+            let may_steer = self.is_guarded() && misfits.is_any_left && round < MAX_ROUNDS;
+            if !may_steer || !self.has_flavor_to_set_aside() {
+                return;
+            }
+            let before = (self.groups.clone(), std::mem::take(&mut self.alternatives));
+            for candidate in self.groups.iter_mut().flat_map(|group| &mut group.candidates) {
+                candidate.is_set_aside = candidate.misfit.is_some() || candidate.topology_mismatch.is_some();
+            }
+            self.write_alternatives(cluster);
+            misfits = self.find_misfits(queue, cluster);
+            let is_lost = |candidate: &Candidate<'_>| {
+                candidate.is_unwanted() && candidate.must_be_excluded && candidate.has_no_exclusion
+            };
+            if !misfits.is_any_left || self.candidates().any(is_lost) {
+                (self.groups, self.alternatives) = before;
+                return;
+            }
+        }
+    }
+
+    fn write_alternatives(&mut self, cluster: &Snapshot) {
+        let allow_terms = allowlist::allow_terms(self, cluster.catalog());
+        self.alternatives = exclusions::add_exclusions(self, allow_terms, cluster.catalog());
+    }
+
+    /// Whether the affinity keeps a flavor available that it should exclude, or that only stands in the way of
+    /// excluding another.
+    fn has_flavor_to_set_aside(&self) -> bool {
+        let lacks_an_exclusion = self.candidates().any(|candidate| candidate.has_no_exclusion);
+        self.candidates().filter(|candidate| candidate.is_kept()).any(|candidate| {
+            candidate.misfit.is_some() || (lacks_an_exclusion && candidate.topology_mismatch.is_some())
+        })
+    }
+
+    /// Why no node at all can take the pods, for a pod set that gets no flavor.
+    pub(super) fn misfit_without_flavor(&self, queue: Option<&ClusterQueue>, cluster: &Snapshot) -> Option<Misfit> {
+        self.can_be_tried().then(|| Fit::new(self, queue, cluster).misfit(&[cluster.all_nodes()]))?
+    }
+
+    fn can_be_tried(&self) -> bool {
+        let values = |term: &Term| -> usize {
+            term.match_expressions.iter().chain(&term.match_fields).map(|one| one.values.len().max(1)).sum()
+        };
+        self.own_terms.iter().map(values).sum::<usize>() <= MAX_OWN_VALUES
+    }
+
+    fn find_misfits(&self, queue: &ClusterQueue, cluster: &Snapshot) -> Misfits {
+        let fit = Fit::new(self, Some(queue), cluster);
+        let indexes = |pick: fn(&GroupCandidates<'_>) -> bool| -> Vec<usize> {
+            (0..self.groups.len()).filter(|index| pick(&self.groups[*index])).collect()
+        };
+        let mut groups = indexes(|group| group.requested);
+        let mut choices = self.try_choices(&groups, &fit);
+        // Kueue may or may not use a group that the pods reach through a claim or a transformation. The group is taken
+        // into account if that changes nothing for the other groups' flavors.
+        for indirect in indexes(|group| group.is_indirect) {
+            let more_groups = [&groups[..], &[indirect]].concat();
+            let more_choices = self.try_choices(&more_groups, &fit);
+            let mut with_group = fitting_positions(&more_choices);
+            with_group.retain(|(group, _)| *group != indirect);
+            if !with_group.is_empty() && with_group == fitting_positions(&choices) {
+                (groups, choices) = (more_groups, more_choices);
+            }
+        }
+        if choices.iter().all(|choice| choice.misfit.is_none()) {
+            return Misfits { flavors: Vec::new(), is_any_left: !choices.is_empty() };
+        }
+
+        // Kueue passes over a flavor whose quota is too small, so that one neither strands the pods nor takes them.
+        let mut positions: Vec<Position> = choices.iter().flat_map(|choice| &choice.positions).copied().collect();
+        positions.sort_unstable();
+        positions.dedup();
+        positions.retain(|position| self.quota_shortfall(self.at(*position).quotas, queue, cluster).is_none());
+        choices.retain(|choice| choice.positions.iter().all(|position| positions.binary_search(position).is_ok()));
+
+        let kept = safe_flavors(&positions, &choices);
+        let misfit_of = |position: Position| {
+            let has_it = |choice: &&Choice| choice.positions.contains(&position);
+            let is_beside_kept = |choice: &&Choice| kept.is_empty() || is_within(choice, &kept, position);
+            let failed = choices.iter().filter(has_it).filter(is_beside_kept).find(|one| one.misfit.is_some())?;
+            let mut misfit = failed.misfit.clone()?;
+            if choices.iter().filter(has_it).any(|choice| choice.misfit.is_none()) {
+                let others = failed.positions.iter().filter(|other| **other != position);
+                misfit.together_with = others.map(|other| self.at(*other).name().clone()).collect();
+            }
+            Some((position, misfit))
+        };
+        let unsafe_flavors = positions.iter().copied().filter(|position| !kept.contains(position));
+        Misfits { flavors: unsafe_flavors.filter_map(misfit_of).collect(), is_any_left: !kept.is_empty() }
+    }
+
+    /// Tries every way of taking one flavor that is still in the running from each of `groups`, in Kueue's order. There
+    /// is no way if a group has no such flavor, and none is tried if there are too many.
+    fn try_choices(&self, groups: &[usize], fit: &Fit<'_>) -> Vec<Choice> {
+        let mut ways: Vec<Vec<Position>> = vec![Vec::new()];
+        for &group in groups {
+            let positions = (0..self.groups[group].candidates.len()).map(|index| (group, index));
+            let positions = positions.filter(|position| self.at(*position).is_in_the_running());
+            let longer =
+                |way: &Vec<Position>| positions.clone().map(|next| [&way[..], &[next]].concat()).collect::<Vec<_>>();
+            ways = ways.iter().flat_map(longer).take(MAX_CHOICES + 1).collect();
+        }
+        if groups.is_empty() || ways.len() > MAX_CHOICES || !self.can_be_tried() {
+            return Vec::new();
+        }
+        let try_way = |positions: Vec<Position>| {
+            let flavors: Vec<&Flavor> = positions.iter().filter_map(|position| self.at(*position).flavor).collect();
+            Choice { misfit: fit.misfit(&flavors), positions }
+        };
+        ways.into_iter().map(try_way).collect()
+    }
+
+    fn at(&self, (group, index): Position) -> &Candidate<'_> {
+        &self.groups[group].candidates[index]
+    }
+}
+
+/// The flavors that are part of some choice that fits, in order.
+fn fitting_positions(choices: &[Choice]) -> Vec<Position> {
+    let fitting = choices.iter().filter(|choice| choice.misfit.is_none());
+    let mut positions: Vec<Position> = fitting.flat_map(|choice| &choice.positions).copied().collect();
+    positions.sort_unstable();
+    positions.dedup();
+    positions
+}
+
+/// The flavors among which Kueue may choose freely without stranding the pods.
+///
+/// Kueue chooses in each group apart, so a flavor is safe only if it fits with every flavor that is kept in the other
+/// groups. The first choice that fits is kept, and then each further flavor that is safe beside those kept so far.
+fn safe_flavors(positions: &[Position], choices: &[Choice]) -> Vec<Position> {
+    let Some(first) = choices.iter().find(|choice| choice.misfit.is_none()) else { return Vec::new() };
+    let mut kept = first.positions.clone();
+    for &position in positions.iter().filter(|position| !first.positions.contains(position)) {
+        let mut with_kept =
+            choices.iter().filter(|choice| choice.positions.contains(&position) && is_within(choice, &kept, position));
+        if with_kept.all(|choice| choice.misfit.is_none()) {
+            kept.push(position);
+        }
+    }
+    kept
+}
+
+/// Whether the choice has no flavors but `kept` ones and the one at `position`.
+fn is_within(choice: &Choice, kept: &[Position], position: Position) -> bool {
+    choice.positions.iter().all(|other| *other == position || kept.contains(other))
+}
