@@ -18,6 +18,9 @@ use crate::stage::{EXEMPT_NAMESPACE, Stage, poll};
 /// between two attempts, and it batches some of its retries for a second.
 const SECOND_THOUGHTS: Duration = Duration::from_millis(1500);
 
+/// The same for a workload that should not run, where Kueue goes on to the next flavor after a topology has no room.
+const NEXT_ATTEMPT: Duration = Duration::from_millis(400);
+
 /// How many of the oracle's ways to run a workload are tried on Kueue before the oracle is overruled.
 const CONTROLS: usize = 3;
 
@@ -80,7 +83,12 @@ fn play_once(stage: &Stage, cluster: &Cluster, work: &Work, namespace: &str, sho
         workloads: format!("/apis/kueue.x-k8s.io/{}/namespaces/{namespace}/workloads", stage.version),
     };
     let objects = manifests::work(work, cluster, namespace, stage.version);
-    let seen = run.submit(&objects, if should_run { SECOND_THOUGHTS } else { Duration::ZERO });
+    let second_thoughts = match (should_run, cluster.flavors().any(|flavor| !flavor.topology.is_empty())) {
+        (true, _) => SECOND_THOUGHTS,
+        (false, true) => NEXT_ATTEMPT,
+        (false, false) => Duration::ZERO,
+    };
+    let seen = run.submit(&objects, second_thoughts);
     poll(|| run.sweep(true))?;
     seen
 }

@@ -2,4 +2,5 @@
 
 mod invariants;
 pub mod model;
+mod replay;
 mod world;
