@@ -281,7 +281,6 @@ fn deployments_and_cronjobs_are_only_validated_and_only_for_our_annotations() {
     let mut cases = Cases::new("parent");
     for sample in [objects::deployment(), objects::cron_job()] {
         let plain = &sample.object;
-        cases.create("queued", &sample.clone().queued("queue").object, &NOBODY);
         cases.create("annotated", &annotated(plain, BASELINE, "c6i"), &validator);
         for (index, annotations) in sample.annotations.iter().enumerate() {
             let with = |baseline| sample.with(annotations, json!({BASELINE: baseline}));
@@ -291,6 +290,59 @@ fn deployments_and_cronjobs_are_only_validated_and_only_for_our_annotations() {
         }
     }
     cases.check();
+}
+
+#[test]
+fn a_deployment_or_cronjob_that_misplaces_its_queue_name_is_seen_only_to_warn() {
+    let named = json!({QUEUE_LABEL: "queue"});
+    let mut cases = Cases::new("misplaced");
+    for (sample, child) in [(objects::deployment(), "template"), (objects::cron_job(), "jobTemplate")] {
+        cases.create("top", &annotated(&sample.object, QUEUE_LABEL, "queue"), &WARNINGS);
+        cases.create("child", &sample.with(&format!("/spec/{child}/metadata/annotations"), named.clone()), &WARNINGS);
+    }
+    cases.create("label", &objects::deployment().queued("queue").object, &NOBODY);
+    let cron_job = objects::cron_job().queued("queue");
+    cases.create("label", &cron_job.object, &WARNINGS);
+    cases.create("both", &cron_job.with("/spec/jobTemplate/metadata/labels", named), &NOBODY);
+    cases.check();
+}
+
+#[test]
+fn a_job_with_no_labels_is_reviewed_for_the_queue_on_its_template() {
+    let job = objects::job().with("/spec/template/metadata/labels", json!({QUEUE_LABEL: "queue"}));
+    let mut cases = Cases::new("inherited");
+    cases.create("bare", &job, &WORKLOADS);
+    cases.create("labelled", &labelled(&job, "team", "a"), &NOBODY);
+    cases.check();
+}
+
+#[test]
+fn a_change_of_role_is_reviewed_only_if_the_role_was_ours() {
+    let role = |role| annotated(&objects::pod().queued("queue").object, "kueue.x-k8s.io/role-hash", role);
+    let ours = &role("worker-fg0123abcd");
+    let mut cases = Cases::new("role");
+    cases.update("reapplied", ours, &role("worker"), &WORKLOADS);
+    cases.update("removed", ours, &objects::pod().queued("queue").object, &WORKLOADS);
+    cases.update("kept", ours, &labelled(ours, "team", "a"), &NOBODY);
+    // Kueue does this to the Pods of a StatefulSet.
+    cases.update("kueues", &role("1a2b3c4d"), &role("main"), &NOBODY);
+    cases.check();
+}
+
+#[test]
+fn kueues_dry_run_for_a_trainjob_is_the_only_ownerless_workload_that_we_do_not_see() {
+    let calls = |command: &str, name: &str, finalizers: &[&str]| {
+        let workload = objects::workload().queued("queue").merge(&json!({"metadata": {"finalizers": finalizers}}));
+        let calls = called(kubectl().pipe(command, named(name, &workload.object)));
+        Vec::from_iter(calls.iter().map(|call| call.split(' ').next().unwrap().to_owned()))
+    };
+    let in_use = ["kueue.x-k8s.io/resource-in-use"];
+    assert_eq!(calls("create --dry-run=server", "kueues", &in_use), NOBODY);
+    assert_eq!(calls("create --dry-run=server", "users", &[]), WORKLOADS);
+    assert_eq!(calls("create --dry-run=server", "foreign", &["example.com/keep"]), WORKLOADS);
+    assert_eq!(calls("create", "real", &in_use), WORKLOADS);
+    let edit = json!({"spec": {"queueName": "other"}});
+    assert_eq!(called(kubectl().patch("workloads.kueue.x-k8s.io/workload-real --dry-run=server", &edit)).len(), 2);
 }
 
 #[test]

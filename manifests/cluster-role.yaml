@@ -17,7 +17,8 @@ rules:
   - apiGroups: ["kueue.x-k8s.io"]
     resources: [admissionchecks, clusterqueues, cohorts, localqueues, resourceflavors]
     verbs: [get, list, watch]
-  # A workload's owner, which may be guarded already, and the runtime that holds a TrainJob's pod templates.
+  # A workload's owner, which may be guarded already, the Workload that a job or a Pod joins by name, and the runtime
+  # that holds a TrainJob's pod templates.
   - apiGroups: [""]
     resources: [pods]
     verbs: [get]
@@ -32,6 +33,9 @@ rules:
     verbs: [get]
   - apiGroups: ["kubeflow.org"]
     resources: [jaxjobs, mpijobs, paddlejobs, pytorchjobs, tfjobs, xgboostjobs]
+    verbs: [get]
+  - apiGroups: ["kueue.x-k8s.io"]
+    resources: [workloads]
     verbs: [get]
   - apiGroups: ["leaderworkerset.x-k8s.io"]
     resources: [leaderworkersets]

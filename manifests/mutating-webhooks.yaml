@@ -90,7 +90,9 @@ webhooks:
             request.operation == 'CREATE' ||
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1])
+            [[object, oldObject].map(o, o.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
+            oldObject.?metadata.?annotations[?'kueue.x-k8s.io/role-hash'].orValue('').matches('-fg[0-9a-f]{8}$') &&
+              oldObject.?metadata.?annotations[?'kueue.x-k8s.io/role-hash'].orValue('') != object.?metadata.?annotations[?'kueue.x-k8s.io/role-hash'].orValue('')
           )
       - name: statefulset
         expression: |-
@@ -319,7 +321,10 @@ webhooks:
           )
       - name: workload
         expression: |-
-          request.kind.kind != 'Workload' || [object, oldObject].exists(o, o != null && size(o.?metadata.?ownerReferences.orValue([])) == 0) && [object, oldObject].exists(o, (
+          request.kind.kind != 'Workload' || [object, oldObject].exists(o, o != null && size(o.?metadata.?ownerReferences.orValue([])) == 0) &&
+          !(request.operation == 'CREATE' && has(request.dryRun) && request.dryRun &&
+            object.?metadata.?finalizers.optMap(l, type(l) == list && l.exists(e, e == 'kueue.x-k8s.io/resource-in-use')).orValue(false)) &&
+          [object, oldObject].exists(o, (
             o.?spec.?queueName.orValue('') != '' ||
             o.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false) ||
             o.?spec.?podSets.optMap(l, type(l) == list && l.exists(e, e.?template.?metadata.?annotations.optMap(a, type(a) == map && a.exists(key, key.startsWith('flavorguard.dev/'))).orValue(false))).orValue(false)

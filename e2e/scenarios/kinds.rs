@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::families_within;
+use super::{cluster_queue, cpu_queue, families_within, family_flavors, local_queue, with};
 use crate::{
     harness::{Scenario, builders, eventually, items, stream},
-    objects::{self, Sample},
+    objects::{self, QUEUE_LABEL, Sample, merged},
 };
 
 fn training_runtime() -> Value {
@@ -119,4 +119,116 @@ fn a_workload_from_an_unknown_kind_is_reported() {
         json!({"apiVersion": "example.com/v1", "kind": "Simulation", "name": "run", "uid": "1", "controller": true});
     let workload = objects::workload().queued("main").merge(&json!({"metadata": {"ownerReferences": [owner]}})).object;
     scenario.pipe("create --dry-run=server", workload).accepted().saying(&["unguarded-workload", "Simulation"]);
+}
+
+#[test]
+fn a_queue_name_counts_on_the_template_of_a_bare_job_and_is_warned_of_in_an_annotation() {
+    let scenario = Scenario::new();
+    scenario.slow_first(&json!({"stopPolicy": "Hold"}), Some("c6i"));
+    let on_template = objects::job().with("/spec/template/metadata/labels", json!({QUEUE_LABEL: "main"}));
+    let stored = scenario.pipe("create --dry-run=server -o json", on_template).json();
+    assert_eq!(families_within(&stored["spec"]["template"]["spec"]["affinity"]), ["c6i", "c7a"]);
+    for sample in [objects::job(), objects::deployment(), objects::cron_job()] {
+        let annotated = builders::annotated(sample.object, QUEUE_LABEL, "main");
+        scenario.pipe("create --dry-run=server", annotated).accepted().saying(&["unqueued-workload"]);
+    }
+}
+
+/// Waits for the Workload that Kueue builds of the one object of `kind` to have `condition`, and returns it.
+#[track_caller]
+fn workload_that_is(condition: &str, kind: &str, scenario: &Scenario) -> Value {
+    eventually(&format!("the Workload of a {kind} to be {condition}"), || {
+        let workloads = scenario.get("workloads.kueue.x-k8s.io")["items"].take();
+        let own = items(&workloads).iter().find(|workload| workload["metadata"]["ownerReferences"][0]["kind"] == kind);
+        let workload = own.ok_or("there is none")?;
+        let holds = |each: &Value| each["type"] == condition && each["status"] == "True";
+        let conditions = &workload["status"]["conditions"];
+        if items(conditions).iter().any(holds) { Ok(workload.clone()) } else { Err(conditions.to_string()) }
+    })
+}
+
+#[test]
+#[ignore = "needs a real Kueue"]
+fn a_finished_trainjob_gives_up_its_quota_after_the_baseline_has_risen_with_kueue() {
+    let scenario = Scenario::new();
+    scenario.cluster.require_kueue();
+    let mut objects = family_flavors(&["c6i"]);
+    objects.extend([cpu_queue(&["c6i"]), with(&local_queue("main"), "cpu-baseline", "c6i"), training_runtime()]);
+    scenario.apply(stream(&objects)).accepted();
+    eventually("Kueue to see the runtime", || scenario.apply(objects::train_job().queued("main").object).result());
+    workload_that_is("Admitted", "TrainJob", &scenario);
+
+    scenario.annotate("namespace/$id", "cpu-baseline", "c7a").accepted();
+    let complete = json!({
+        "type": "Complete",
+        "status": "True",
+        "reason": "Done",
+        "message": "done",
+        "lastTransitionTime": "2026-01-01T00:00:00Z",
+    });
+    scenario.patch("trainjob/trainjob --subresource=status", &json!({"status": {"conditions": [complete]}})).accepted();
+    workload_that_is("Finished", "TrainJob", &scenario);
+}
+
+/// A runtime whose MPI launcher is one of the nodes.
+fn mpi_runtime() -> Value {
+    let mut runtime = training_runtime();
+    let spec = &mut runtime["spec"];
+    spec["mlPolicy"]["mpi"] = json!({
+        "runLauncherAsNode": true,
+        "numProcPerNode": 1,
+        "mpiImplementation": "OpenMPI",
+        "sshAuthMountPath": "/root/.ssh",
+    });
+    let jobs = &mut spec["template"]["spec"]["replicatedJobs"];
+    jobs[0]["template"]["spec"]["template"]["spec"]["containers"][0]["name"] = "node".into();
+    *jobs = json!([
+        merged(&jobs[0], &json!({"name": "launcher"})),
+        merged(&jobs[0], &json!({"template": {"metadata": null}})),
+    ]);
+    runtime
+}
+
+/// We warn if the quota is one millicore short of what Kueue then charges, and not if it is enough.
+#[test]
+#[ignore = "needs a real Kueue"]
+fn what_an_operator_adds_is_counted_alike_with_kueue() {
+    let ray = json!({"submitterPodTemplate": null, "rayClusterSpec": {"enableInTreeAutoscaling": true}});
+    let sidecar = json!({"submitterPodTemplate": null, "submissionMode": "SidecarMode"});
+    let limited =
+        json!({"coreRequest": null, "coreLimit": "200m", "sidecars": objects::template()["spec"]["containers"]});
+    let trainer = json!({"numNodes": 4, "resourcesPerNode": {"requests": {"cpu": "100m"}}});
+    for (kind, spec, millicores) in [
+        ("RayJob", ray, 1030),
+        ("RayJob", sidecar, 530),
+        ("SparkApplication", json!({"executor": limited}), 220),
+        ("TrainJob", json!({"trainer": trainer}), 400),
+    ] {
+        let scenario = Scenario::new();
+        scenario.cluster.require_kueue();
+        if !scenario.cluster.is_on_loopback() && !scenario.serves(kind) {
+            continue;
+        }
+        let queue = |millicores: u32| {
+            let cpu = format!("{millicores}m");
+            let quotas = [("cpu", cpu.as_str()), ("memory", "64Gi")];
+            cluster_queue(&[builders::resource_group(&["$id-c6i"], &quotas)])
+        };
+        let mut objects = family_flavors(&["c6i"]);
+        objects.extend([queue(millicores - 1), local_queue("main")]);
+        objects.extend((kind == "TrainJob").then(mpi_runtime));
+        scenario.apply(stream(&objects)).accepted();
+        let sample = objects::every_kind().into_iter().find(|sample| sample.object["kind"] == kind).unwrap();
+        let object = sample.queued("main").merge(&json!({"spec": spec})).object;
+        scenario.pipe("create --dry-run=server", &object).accepted().saying(&["unadmittable-workload"]);
+
+        scenario.apply(queue(millicores)).accepted();
+        scenario.apply(&object).accepted().not_saying("unadmittable-workload");
+        let workload = workload_that_is("Admitted", kind, &scenario);
+        let charged = items(&workload["status"]["admission"]["podSetAssignments"]).iter().map(|assignment| {
+            let cpu = assignment["resourceUsage"]["cpu"].as_str().unwrap();
+            cpu.strip_suffix('m').unwrap().parse::<u32>().unwrap()
+        });
+        assert_eq!(charged.sum::<u32>(), millicores, "{}", workload["status"]);
+    }
 }

@@ -5,6 +5,7 @@ mod commands;
 mod fleet;
 mod guides;
 mod jobs;
+mod joining;
 mod kinds;
 mod plan;
 mod policies;

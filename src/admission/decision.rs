@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use super::review::{API_VERSION, Review};
 use crate::finding::{Finding, Severity};
 use crate::rules;
+use crate::snapshot::Key;
 use crate::text::{printable, shortened};
 
 /// Past this many characters in all, the API server cuts every warning short.
@@ -30,6 +31,9 @@ pub struct Decision {
     /// Whether the decision denies, or depends on an object that the snapshot lacks. The server then confirms it
     /// against the live cluster, if there is one.
     pub needs_live_read: bool,
+    /// An object that no watch keeps and that could change the decision. The server reads it even if it needs no other
+    /// live read.
+    pub unwatched: Option<Key>,
 }
 
 #[derive(Serialize)]

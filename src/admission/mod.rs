@@ -1,6 +1,7 @@
 //! Review in, decision out. The webhook and the offline commands both come through here.
 
 mod decision;
+mod dry_run;
 mod objects;
 mod review;
 mod stripped_json;
@@ -67,7 +68,8 @@ enum Subject {
 
 impl Review {
     fn subject(&self) -> Subject {
-        let workload = WorkloadKind::in_group(&self.kind.group, &self.kind.kind).map(Subject::Workload);
+        let kind = WorkloadKind::in_group(&self.kind.group, &self.kind.kind);
+        let workload = kind.filter(|kind| !dry_run::is_kueues(kind, self)).map(Subject::Workload);
         let subject = workload.or_else(|| self.snapshot_kind().map(Subject::Object));
         subject.filter(|_| self.sub_resource.is_empty()).unwrap_or(Subject::Other)
     }
@@ -83,7 +85,11 @@ fn validate_object(kind: Kind, review: &Review, cluster: &Snapshot) -> Decision 
     let findings = match (review.operation, review.object().map(|json| Object::parse(kind, json))) {
         (Operation::Create | Operation::Update, Some(Ok(new))) => {
             let findings = change_findings(&new, old().and_then(Result::ok).as_ref(), cluster);
-            return Decision { findings, patch: None, needs_live_read: objects::needs_live_read(&new, cluster) };
+            return Decision {
+                findings,
+                needs_live_read: objects::needs_live_read(&new, cluster),
+                ..Decision::default()
+            };
         }
         // An object that was stored with the same fault is let through, so that it can still lose its finalizer.
         (Operation::Create | Operation::Update, Some(Err(error))) if old() != Some(Err(error.clone())) => {
@@ -115,5 +121,5 @@ fn mutate_node_pool(review: &Review, cluster: &Snapshot) -> Option<Decision> {
     let patch = node_pool::patch(&pool, old.as_deref(), cluster.catalog());
     let is_stuck = patch.is_none() && pool.baseline(cluster.catalog()).is_some();
     let findings = if is_stuck { own_findings(&Object::NodePool(pool), cluster) } else { Vec::new() };
-    Some(Decision { findings, patch, needs_live_read: is_stuck })
+    Some(Decision { findings, patch, needs_live_read: is_stuck, ..Decision::default() })
 }

@@ -31,7 +31,7 @@ pub fn submit(
     if placement.is_left_alone(cluster) {
         return Ok(Submitted { mutated: None, findings: creation_findings(placement.guard, cluster) });
     }
-    let edit = placement::inject(&placement);
+    let edit = placement::inject(&placement, cluster);
     let patch = if is_parent(kind) { None } else { edit.patch(&workload, false) };
     let mutated = patch.and_then(|patch| patched(json, &patch));
     let mut stored = edit.applied_to(&workload);
@@ -68,12 +68,15 @@ pub(super) fn mutate(kind: &'static WorkloadKind, review: &Review, cluster: &Sna
         return Decision { patch, needs_live_read, ..Decision::default() };
     }
     let placement = Placement::decide(Guard::of(&workload, arrival(review), cluster), cluster);
-    let patch =
-        if placement.is_left_alone(cluster) { None } else { placement::inject(&placement).patch(&workload, true) };
+    let patch = if placement.is_left_alone(cluster) {
+        None
+    } else {
+        placement::inject(&placement, cluster).patch(&workload, true)
+    };
     // A child is patched only once a live read has shown that its owner is not queued.
     let owner_is_unconfirmed = patch.is_some() && workload.controller().is_some();
     let needs_live_read = owner_is_unconfirmed || lacks_dependency(&placement.guard, cluster);
-    Decision { patch, needs_live_read, ..Decision::default() }
+    Decision { patch, needs_live_read, unwatched: placement.guard.role_dependency(), ..Decision::default() }
 }
 
 pub(super) fn validate(kind: &'static WorkloadKind, review: &Review, cluster: &Snapshot) -> Decision {
@@ -93,6 +96,7 @@ pub(super) fn validate(kind: &'static WorkloadKind, review: &Review, cluster: &S
 
     let guard = Guard::of(&workload, arrival(review), cluster);
     let (needs_live_read, is_from_manager) = (lacks_dependency(&guard, cluster), guard.is_from_manager);
+    let unwatched = guard.joined_key().filter(|_| old.is_none() && !is_parent(kind));
     let mut findings = match &old {
         Some(old) => update_findings(old, guard, cluster),
         None if is_parent(kind) => {
@@ -103,7 +107,7 @@ pub(super) fn validate(kind: &'static WorkloadKind, review: &Review, cluster: &S
     if is_from_manager {
         findings.iter_mut().for_each(|finding| finding.severity = Severity::Warn);
     }
-    Decision { findings, patch: None, needs_live_read }
+    Decision { findings, patch: None, needs_live_read, unwatched }
 }
 
 /// The objects that the verdict on a workload's review rests on, as far as `cluster` shows.

@@ -18,6 +18,8 @@ use crate::k8s::{Labels, Metadata, Name, Taint, Toleration, or_default};
 pub const GROUP: &str = "kueue.x-k8s.io";
 pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 pub const MULTIKUEUE_ORIGIN_LABEL: &str = "kueue.x-k8s.io/multikueue-origin";
+/// The finalizer that Kueue puts on each Workload that it builds.
+pub const IN_USE_FINALIZER: &str = "kueue.x-k8s.io/resource-in-use";
 /// Kueue sends a workload that names no queue to the LocalQueue of this name, if its namespace has one.
 pub const DEFAULT_LOCAL_QUEUE: &str = "default";
 

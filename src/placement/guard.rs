@@ -3,7 +3,7 @@
 
 use crate::catalog::Clouds;
 use crate::finding::ObjectRef;
-use crate::k8s::{Name, ParseError, annotation};
+use crate::k8s::{Labels, Name, ParseError, annotation};
 use crate::kueue::{ClusterQueue, DEFAULT_LOCAL_QUEUE, MULTIKUEUE_ORIGIN_LABEL};
 use crate::snapshot::{EffectiveBaseline, Key, Kind, Object, Snapshot};
 use crate::workload::{Owner, OwnerRef, PodSet, Role, RuntimeRef, Workload, WorkloadKind};
@@ -83,7 +83,7 @@ pub fn read_workload(
 
 impl<'a> Guard<'a> {
     pub fn of(workload: &'a Workload, arrival: Arrival<'_>, cluster: &'a Snapshot) -> Self {
-        let local_queue = workload.queue.as_ref().or_else(|| default_local_queue(workload, arrival, cluster));
+        let local_queue = local_queue(workload, arrival, cluster);
         let queue_lookup = QueueLookup::of(&workload.namespace, local_queue, cluster);
         let clouds = queue_lookup.queue().map_or(cluster.clouds(), |queue| cluster.queue_clouds(queue));
         let is_accelerated = workload.pod_sets.iter().any(|pod_set| asks_for_accelerator(pod_set, cluster));
@@ -111,12 +111,23 @@ impl<'a> Guard<'a> {
         self.queue_lookup.queue()
     }
 
-    /// The baselines of one pod set: those of the whole workload, followed by the one on its template.
+    /// The baselines of one pod set: those of the whole workload, followed by the one on its template. Pods with no
+    /// template can be held to none.
     pub fn pod_set_baseline(&self, pod_set: &PodSet, cluster: &Snapshot) -> EffectiveBaseline {
+        if pod_set.is_implicit {
+            return EffectiveBaseline::default();
+        }
         let mut baseline = self.baseline.clone();
         let template = || ObjectRef { kind: POD_TEMPLATE.into(), namespace: None, name: pod_set.name.clone() };
         baseline.add_annotated(&pod_set.annotations, template, cluster.catalog(), self.clouds);
         baseline
+    }
+
+    /// The `allowed-flavors` lists that bind one pod set: the workload's, and the one on its template.
+    pub fn allowed_flavors(&self, pod_set: &'a PodSet) -> [Option<&'a str>; 2] {
+        let list =
+            |annotations: &'a Labels| annotations.value(annotation::ALLOWED_FLAVORS).filter(|_| !pod_set.is_implicit);
+        [&self.workload.annotations, &pod_set.annotations].map(list)
     }
 
     /// Whether the baseline that `source` set is written in the workload itself, rather than set by an admin.
@@ -160,6 +171,16 @@ impl<'a> QueueLookup<'a> {
 
     fn queue(self) -> Option<&'a ClusterQueue> {
         if let Self::Queued(queue) = self { Some(queue) } else { None }
+    }
+}
+
+/// The LocalQueue whose baselines apply. A name in an annotation counts, because Kueue v0.14 reads it.
+fn local_queue<'a>(workload: &'a Workload, arrival: Arrival<'_>, cluster: &'a Snapshot) -> Option<&'a Name> {
+    let default = || default_local_queue(workload, arrival, cluster);
+    match arrival {
+        // Later releases ignore the annotation, and label the workload for the default queue before we see it.
+        Arrival::Manifest if workload.queue_names.read.is_none() => default().or(workload.queue.as_ref()),
+        _ => workload.queue.as_ref().or_else(default),
     }
 }
 

@@ -15,23 +15,27 @@ mod candidate;
 mod exclusions;
 mod forbidden_keys;
 mod guard;
+mod joined;
 mod node_fit;
 pub mod node_pool;
 mod outcome;
 mod patch;
 mod quota;
+pub mod role_hash;
 #[cfg(test)]
 pub mod tests;
+mod unread_selector;
 
 pub use candidate::{Acceptability, Candidate, GroupCandidates};
 pub use guard::{Arrival, Guard, Ownership, QueueLookup, read_workload, runtime_dependency};
+pub use joined::{JoinConflict, JoinedState};
 pub use node_fit::{DeadEnd, Misfit};
 pub use outcome::{FlavorOutcome, GroupOutcome, Outcome, PodSetOutcome, Reason};
 pub use patch::{inject, restore};
 pub use quota::{QuotaShortfall, most_if_less_than};
 
 use crate::catalog::Machines;
-use crate::k8s::{Requirement, Term, annotation};
+use crate::k8s::{Requirement, Term};
 use crate::snapshot::{EffectiveBaseline, FlavorMachines, Snapshot};
 use crate::workload::PodSet;
 use applied::Applied;
@@ -109,8 +113,7 @@ impl<'a> PodSetPlacement<'a> {
         let baseline = guard.pod_set_baseline(pod_set, cluster);
         let own_terms = applied.strip(&pod_set.name, pod_set.terms.clone());
         let is_multikueue = guard.queue().is_some_and(|queue| cluster.is_multikueue(queue));
-        let allowed_flavors = [&guard.workload.annotations, &pod_set.annotations]
-            .map(|annotations| annotations.value(annotation::ALLOWED_FLAVORS));
+        let allowed_flavors = guard.allowed_flavors(pod_set);
         let flavor_filter = FlavorFilter {
             pod_set,
             own_terms: &own_terms,
@@ -132,6 +135,7 @@ impl<'a> PodSetPlacement<'a> {
         };
         let allow_terms = allowlist::allow_terms(&placed, catalog);
         placed.alternatives = exclusions::add_exclusions(&mut placed, allow_terms, catalog);
+        placed.repeat_unread_selector();
         placed
     }
 

@@ -6,21 +6,23 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::json;
 
 use super::applied::{Applied, combine};
-use super::{Acceptability, MAX_OWN_TERMS, Placement};
+use super::{Acceptability, MAX_OWN_TERMS, Placement, role_hash};
 use crate::k8s::{FieldPath, Name, Segment, Term, annotation};
-use crate::snapshot::SourcedBaseline;
-use crate::workload::{AFFINITY_KEYS, PodSet, Workload};
+use crate::snapshot::{Snapshot, SourcedBaseline};
+use crate::workload::{AFFINITY_KEYS, Joins, PodSet, ROLE_HASH, Workload};
 
 /// The terms that each pod set should have, and the `applied` annotation to go with them.
 #[derive(Debug)]
 pub struct Edit {
     terms: Vec<Vec<Term>>,
     applied: Option<String>,
+    /// The `role-hash` that a Pod in a group should have. None leaves it as it is.
+    role: Option<Name>,
 }
 
 /// The edit for a new workload. The requirements that an incoming `applied` annotation lists are removed, and today's
 /// decision takes their place.
-pub fn inject(placement: &Placement<'_>) -> Edit {
+pub fn inject(placement: &Placement<'_>, cluster: &Snapshot) -> Edit {
     let mut applied = Applied::default();
     let had_record = placement.guard.workload.annotations.get(annotation::APPLIED).is_some();
     let terms = placement.pod_sets.iter().map(|placed| {
@@ -46,7 +48,7 @@ pub fn inject(placement: &Placement<'_>) -> Edit {
             placed.guarded_terms()
         }
     });
-    Edit { terms: terms.collect(), applied: applied.into_text() }
+    Edit { terms: terms.collect(), applied: applied.into_text(), role: role_hash::for_new_pod(placement, cluster) }
 }
 
 /// The edit for an update, which puts our stored requirements back. Applying a manifest again replaces the whole list of
@@ -57,7 +59,9 @@ pub fn restore(old: &Workload, new: &Workload) -> Edit {
     let terms = new.pod_sets.iter().map(|pod_set| {
         let (name, terms) = (&pod_set.name, &pod_set.terms);
         let before = old.pod_sets.iter().find(|before| before.name == *name);
-        let Some(before) = before.filter(|before| before.terms != *terms) else { return terms.clone() };
+        let Some(before) = before.filter(|before| before.terms != *terms && !pod_set.is_implicit) else {
+            return terms.clone();
+        };
         let alternatives = stored.alternatives(name, &before.terms);
         let own_before = stored.strip(name, before.terms.clone());
         // A manifest from `mutate` has an `applied` annotation of its own, which may list other requirements than the
@@ -75,7 +79,8 @@ pub fn restore(old: &Workload, new: &Workload) -> Edit {
             combine(&own, &alternatives)
         }
     });
-    Edit { terms: terms.collect(), applied: old.annotations.value(annotation::APPLIED).map(str::to_owned) }
+    let applied = old.annotations.value(annotation::APPLIED).map(str::to_owned);
+    Edit { terms: terms.collect(), applied, role: role_hash::for_updated_pod(old, new) }
 }
 
 impl Edit {
@@ -95,6 +100,13 @@ impl Edit {
         if workload.annotations.value(annotation::APPLIED) != self.applied.as_deref() {
             patch.set_applied(self.applied.as_deref(), workload.annotations_depth);
         }
+        // A Pod with no annotations has no `pod-group-total-count`, and is in no group that Kueue would accept.
+        let stored_role = workload.joins.as_ref().and_then(Joins::role);
+        if let Some(role) =
+            self.role.as_ref().filter(|role| stored_role != Some(role) && workload.annotations_depth == 2)
+        {
+            patch.set(&FieldPath::default(), &["metadata", "annotations", ROLE_HASH], 2, role);
+        }
         patch.finish()
     }
 
@@ -107,6 +119,9 @@ impl Edit {
         let kept = workload.annotations.iter().filter(|(key, _)| *key != annotation::APPLIED);
         let kept = kept.map(|(key, value)| (key.clone(), value.clone()));
         after.annotations = kept.chain(self.applied.map(|text| (annotation::APPLIED.into(), text.into()))).collect();
+        if let Some(member) = after.joins.as_mut().and_then(|joins| joins.member.as_mut()) {
+            member.role = self.role.or(member.role.take());
+        }
         after
     }
 }

@@ -45,6 +45,7 @@ pub static RULES: &[&Rule] = &[
     &workloads::unskippable_flavor::RULE,
     &workloads::unguarded_workload::RULE,
     &workloads::unadmittable_workload::RULE,
+    &workloads::unqueued_workload::RULE,
     &workloads::pod_fits_no_node::RULE,
     &any::invalid_annotation::RULE,
     &any::invalid_object::RULE,

@@ -26,7 +26,7 @@ pub async fn decide(app: &App, webhook: Webhook, review: &Review, deadline: Inst
     let (cached, stale_keys) = app.cache.view();
     let mut decision = decide_from(&cached);
     let Some(client) = &app.client else { return decision };
-    if !decision.needs_live_read && stale_keys.is_empty() {
+    if !decision.needs_live_read && decision.unwatched.is_none() && stale_keys.is_empty() {
         return decision;
     }
 
@@ -47,6 +47,7 @@ pub async fn decide(app: &App, webhook: Webhook, review: &Review, deadline: Inst
         if !decision.needs_live_read {
             keys.retain(|key| stale_keys.contains(key));
         }
+        keys.extend(decision.unwatched.clone());
         let unasked: BTreeSet<Key> = keys.into_iter().filter(|key| !asked.contains(key)).collect();
         if unasked.is_empty() {
             break;

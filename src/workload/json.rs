@@ -81,6 +81,15 @@ impl<'a> Json<'a> {
         serde_json::from_str(self.at(dotted)?.text).ok()
     }
 
+    pub fn is_true(&self, dotted: &str) -> bool {
+        self.at(dotted).is_some_and(|value| value.text == "true")
+    }
+
+    /// The value as it was written.
+    pub fn raw(&self) -> &'a str {
+        self.text
+    }
+
     /// Reads the value at `dotted`, or returns the default if there is none. `path` is where this value is in the
     /// document, so that an error can name the field.
     pub fn parse<T: Deserialize<'a> + Default>(&self, dotted: &str, path: &FieldPath) -> Result<T, ParseError> {

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
 use super::json::Json;
-use super::{PodSet, UnreachablePods, ray_job};
+use super::{PodSet, UnreachablePods, ray};
 
 /// Takes an object, the pod sets that were read from its templates, and the list of pods that we cannot reach.
 type AdjustPodSets = fn(&Json<'_>, &mut Vec<PodSet>, &mut Vec<UnreachablePods>);
@@ -26,6 +26,10 @@ pub struct WorkloadKind {
     pub queued_children: Option<&'static str>,
     /// For a [`Role::Parent`], whether Kueue copies the queue label from the object to its template.
     pub queue_label_reaches_template: bool,
+    /// The metadata whose labels the API server copies to the queued object, if that has none of its own.
+    pub default_labels_from: Option<&'static str>,
+    /// Whether several objects of this kind can share a Workload, as a pod group.
+    pub forms_groups: bool,
     /// The field that says how many Workloads Kueue makes of one object. A kind without such a field gets one Workload.
     pub copies_field: Option<&'static str>,
     /// Whether Kueue may admit it with fewer pods, down to its `kueue.x-k8s.io/job-min-parallelism` annotation.
@@ -33,7 +37,7 @@ pub struct WorkloadKind {
     /// Whether Kueue's own webhook decides if an object is managed. An object of such a kind that reaches us with no
     /// queue label is one that Kueue has passed over, so the namespace's default LocalQueue does not apply to it.
     pub kueue_decides_if_managed: bool,
-    /// Corrects the pod sets of a kind whose other fields decide which of its templates are used.
+    /// Corrects the pod sets of a kind whose other fields decide which templates are used, or add pods to them.
     pub adjust_pod_sets: Option<AdjustPodSets>,
 }
 
@@ -121,6 +125,8 @@ const fn queued(api: [&'static str; 4], pods: Pods, children: &'static [&'static
         children,
         queued_children: None,
         queue_label_reaches_template: false,
+        default_labels_from: None,
+        forms_groups: false,
         copies_field: None,
         honours_min_parallelism: false,
         kueue_decides_if_managed: false,
@@ -155,10 +161,12 @@ macro_rules! kubeflow {
 pub static KINDS: &[WorkloadKind] = &[
     WorkloadKind {
         honours_min_parallelism: true,
+        default_labels_from: Some("spec.template.metadata"),
         ..queued(["batch", "v1", "Job", "jobs"], templates![slot("spec", "template", "main", job)], &["Pod"])
     },
     WorkloadKind {
         kueue_decides_if_managed: true,
+        forms_groups: true,
         // A LeaderWorkerSet's leader Pod owns its workers' StatefulSet, and a Spark driver Pod owns its executors.
         ..queued(["", "v1", "Pod", "pods"], templates![slot("", "", "main", one)], &["StatefulSet", "Pod"])
     },
@@ -177,6 +185,7 @@ pub static KINDS: &[WorkloadKind] = &[
     WorkloadKind {
         role: Role::Parent("spec.jobTemplate"),
         queued_children: Some("Jobs"),
+        default_labels_from: Some("spec.jobTemplate.spec.template.metadata"),
         honours_min_parallelism: true,
         ..queued(
             ["batch", "v1", "CronJob", "cronjobs"],
@@ -200,16 +209,22 @@ pub static KINDS: &[WorkloadKind] = &[
             &["StatefulSet"],
         )
     },
-    queued(["ray.io", "v1", "RayCluster", "rayclusters"], ray!("spec"), &["Pod", "Job"]),
     WorkloadKind {
-        adjust_pod_sets: Some(ray_job::adjust_pod_sets),
+        adjust_pod_sets: Some(ray::adjust_cluster),
+        ..queued(["ray.io", "v1", "RayCluster", "rayclusters"], ray!("spec"), &["Pod", "Job"])
+    },
+    WorkloadKind {
+        adjust_pod_sets: Some(ray::adjust_job),
         ..queued(
             ["ray.io", "v1", "RayJob", "rayjobs"],
             ray!("spec.rayClusterSpec", slot("spec", "submitterPodTemplate", "submitter", one)),
             &["RayCluster", "Job"],
         )
     },
-    queued(["ray.io", "v1", "RayService", "rayservices"], ray!("spec.rayClusterConfig"), &["RayCluster"]),
+    WorkloadKind {
+        adjust_pod_sets: Some(ray::adjust_service),
+        ..queued(["ray.io", "v1", "RayService", "rayservices"], ray!("spec.rayClusterConfig"), &["RayCluster"])
+    },
     kubeflow!("v2beta1", "MPIJob", "mpijobs", "mpiReplicaSpecs"),
     kubeflow!("v1", "PyTorchJob", "pytorchjobs", "pytorchReplicaSpecs"),
     kubeflow!("v1", "TFJob", "tfjobs", "tfReplicaSpecs"),
@@ -238,6 +253,11 @@ impl WorkloadKind {
 
     pub fn in_group(group: &str, kind: &str) -> Option<&'static Self> {
         KINDS.iter().find(|known| known.name == kind && known.group == group)
+    }
+
+    /// The entry for Kueue's own Workload.
+    pub fn kueue_workload() -> Option<&'static Self> {
+        KINDS.iter().find(|kind| kind.role == Role::Workload)
     }
 
     pub fn can_own(&self, child: &Self) -> bool {

@@ -1,31 +1,35 @@
 //! Workloads of every kind, read into one model: who they are, which queue they name, and their pod sets.
 
 mod app_wrapper;
+mod joining;
 mod json;
 mod kinds;
+mod metadata;
 mod pod;
-mod ray_job;
+mod ray;
 mod spark;
 mod train_job;
 
 use serde::Deserialize;
 
+pub use joining::{Joinable, Joins, ROLE_HASH};
 pub use kinds::{KINDS, Pods, Role, Slot, WorkloadKind};
+pub use metadata::{QueueName, QueueNames};
 pub use pod::{AFFINITY_KEYS, Amounts, PodSet};
 pub use train_job::{Patches, Runtime, RuntimeRef};
 
 use crate::finding::ObjectRef;
-use crate::k8s::{FieldPath, Labels, Metadata, Name, ParseError, Segment, or_default, read_annotations};
+use crate::k8s::{FieldPath, Labels, Metadata, Name, ParseError, Segment, or_default};
 use crate::kueue::QUEUE_LABEL;
 use json::Json;
+use metadata::{MIN_PARALLELISM, QueuedObject, WorkloadMetadata};
 
 /// The most pod templates that one workload may have. Kueue itself takes far fewer, so only work with no queue can get
 /// near this.
 const MAX_POD_SETS: usize = 128;
-const MIN_PARALLELISM: &str = "kueue.x-k8s.io/job-min-parallelism";
 
 /// A Job, Pod, RayJob or any other object that runs pods, cut down to what placement and the rules read.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Workload {
     pub kind: &'static WorkloadKind,
     pub namespace: Name,
@@ -41,8 +45,11 @@ pub struct Workload {
     pub annotations_depth: usize,
     /// Our annotations on a Deployment or CronJob itself, which its children never see.
     pub parent_annotations: Labels,
-    /// The LocalQueue that the workload names.
+    /// The LocalQueue that the workload names, in a place that some release of Kueue reads.
     pub queue: Option<Name>,
+    pub queue_names: QueueNames,
+    /// The Workload that this job joins by name, if it does not get one of its own.
+    pub joins: Option<Joins>,
     pub owners: Vec<OwnerRef>,
     pub pod_sets: Vec<PodSet>,
     /// How many Workloads Kueue makes of this object: one for each replica of a Deployment or a LeaderWorkerSet, and
@@ -52,6 +59,8 @@ pub struct Workload {
     pub unreachable: Vec<UnreachablePods>,
     /// A TrainJob's runtime, and the lists where its affinity goes.
     pub trainer: Option<(RuntimeRef, Patches)>,
+    /// The resources that a TrainJob's pods get from its runtime although its `resourcesPerNode` leaves them out.
+    pub inherited_resources: Vec<Name>,
 }
 
 /// Pods whose template is not in the workload's document, so that no patch can reach them.
@@ -74,59 +83,25 @@ pub struct OwnerRef {
     pub controller: bool,
 }
 
-/// A workload that controls other objects, cut down to what their reviews need to know.
+/// A workload that controls other objects, or a Workload that they join, cut down to what their reviews need to know.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Owner {
     pub metadata: Metadata,
     pub uid: Name,
-    /// Whether Kueue queues this object itself.
+    /// Whether Kueue queues this object itself. A queue's name in an annotation does not show that it does.
     pub queued: bool,
     /// The owner's own controller, for following the chain upward.
     pub controller: Option<(&'static WorkloadKind, OwnerRef)>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct WorkloadMetadata {
-    name: Option<Name>,
-    generate_name: Option<Name>,
-    namespace: Option<Name>,
-    uid: Option<Name>,
-    labels: Labels,
-    #[serde(deserialize_with = "annotations_that_we_read")]
-    annotations: Option<Labels>,
-    #[serde(deserialize_with = "json::bounded")]
-    owner_references: Vec<OwnerRef>,
-}
-
-fn annotations_that_we_read<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Labels>, D::Error> {
-    read_annotations(deserializer, &[MIN_PARALLELISM, QUEUE_LABEL])
-}
-
-impl WorkloadMetadata {
-    /// The queue that the label names. Where there is no label, Kueue v0.14 still reads an annotation of the same name.
-    fn queue(&self) -> Option<Name> {
-        let named_in = |map: &Labels| map.get(QUEUE_LABEL).filter(|name| !name.is_empty()).cloned();
-        named_in(&self.labels).or_else(|| named_in(self.annotations.as_ref()?))
-    }
-
-    fn name_or_prefix(&self) -> Name {
-        let name = self.name.as_ref().filter(|name| !name.is_empty());
-        name.or(self.generate_name.as_ref()).cloned().unwrap_or_default()
-    }
-
-    /// The annotations that were read, without the two that belong to Kueue.
-    fn our_annotations(&self) -> Labels {
-        let all = self.annotations.iter().flat_map(Labels::iter);
-        all.filter(|(key, _)| !key.starts_with("kueue.")).map(|(key, value)| (key.clone(), value.clone())).collect()
-    }
+    /// Set if this is one of Kueue's Workloads, and jobs can still join it.
+    pub joinable: Option<Box<Joinable>>,
 }
 
 impl Owner {
-    pub fn parse(kind: &WorkloadKind, json: &str) -> Result<Self, ParseError> {
+    pub fn parse(kind: &'static WorkloadKind, json: &str) -> Result<Self, ParseError> {
         let own: WorkloadMetadata = Json::new(json).parse("metadata", &FieldPath::default())?;
         Ok(Self {
-            queued: kind.role == Role::Queued && own.queue().is_some(),
+            queued: kind.role == Role::Queued && own.label(QUEUE_LABEL).is_some(),
+            joinable: if kind.role == Role::Workload { Joinable::parse(kind, json)?.map(Box::new) } else { None },
             controller: controller(kind, &own.owner_references).map(|(kind, owner)| (kind, owner.clone())),
             uid: own.uid.unwrap_or_default(),
             metadata: Metadata { name: own.name.unwrap_or_default(), namespace: own.namespace, ..Metadata::default() },
@@ -154,7 +129,8 @@ impl Workload {
         let annotations_depth =
             usize::from(root.at("metadata").is_some()) + usize::from(metadata.annotations.is_some());
 
-        let FoundPods { mut pod_sets, unreachable, trainer } = FoundPods::read(kind, &root, &namespace, runtime)?;
+        let FoundPods { mut pod_sets, unreachable, trainer, inherited_resources } =
+            FoundPods::read(kind, &root, &namespace, runtime)?;
         check_limits(&root, &pod_sets)?;
 
         let queued = QueuedObject::read(kind, &root, metadata)?;
@@ -164,8 +140,11 @@ impl Workload {
         if kind.honours_min_parallelism {
             apply_min_parallelism(&mut pod_sets, &queued.metadata);
         }
+        let names = &queued.queue_names;
         Ok(Self {
             kind,
+            queue: names.read.as_ref().or(names.annotated.as_ref()).map(|named| named.name.clone()),
+            joins: Joins::read(kind, &queued.metadata, &queued.metadata_path),
             namespace,
             name,
             annotations: queued.metadata.our_annotations(),
@@ -173,12 +152,13 @@ impl Workload {
             metadata_path: queued.metadata_path,
             annotations_depth,
             parent_annotations: queued.parent_annotations,
-            queue: queued.queue,
+            queue_names: queued.queue_names,
             owners: queued.metadata.owner_references,
             pod_sets,
             copies: kind.copies(&root),
             unreachable,
             trainer,
+            inherited_resources,
         })
     }
 
@@ -203,6 +183,10 @@ impl Workload {
 
     /// The field that names the queue or, if none does, the field that would.
     pub fn queue_path(&self) -> FieldPath {
+        let names = &self.queue_names;
+        if let Some(named) = names.read.as_ref().or(names.annotated.as_ref()) {
+            return named.field.clone();
+        }
         match self.kind.role {
             Role::Workload => FieldPath::new("spec.queueName"),
             Role::Parent(_) if self.labels.get(QUEUE_LABEL).is_none() => {
@@ -219,6 +203,7 @@ struct FoundPods {
     pod_sets: Vec<PodSet>,
     unreachable: Vec<UnreachablePods>,
     trainer: Option<(RuntimeRef, Patches)>,
+    inherited_resources: Vec<Name>,
 }
 
 impl FoundPods {
@@ -237,6 +222,7 @@ impl FoundPods {
                 let reference = RuntimeRef::of(root);
                 let runtime = find_runtime(&reference, namespace);
                 let (pod_sets, patches) = train_job::pod_sets(root, runtime, &mut found.unreachable)?;
+                found.inherited_resources = train_job::inherited_resources(root, runtime)?;
                 found.trainer = Some((reference, patches));
                 pod_sets
             }
@@ -245,42 +231,6 @@ impl FoundPods {
             adjust(root, &mut found.pod_sets, &mut found.unreachable);
         }
         Ok(found)
-    }
-}
-
-/// The object that Kueue queues: the workload itself or, for a Deployment or CronJob, the child in its template.
-struct QueuedObject {
-    metadata: WorkloadMetadata,
-    metadata_path: FieldPath,
-    queue: Option<Name>,
-    parent_annotations: Labels,
-}
-
-impl QueuedObject {
-    /// `own` is the metadata at the top of the document.
-    fn read(kind: &WorkloadKind, root: &Json<'_>, own: WorkloadMetadata) -> Result<Self, ParseError> {
-        let queue = match kind.role {
-            Role::Parent(template) => return Self::child_of(kind, root, template, &own),
-            Role::Workload => root.text("spec.queueName").filter(|name| !name.is_empty()),
-            Role::Queued => own.queue(),
-        };
-        Ok(Self { metadata: own, metadata_path: FieldPath::new("metadata"), queue, parent_annotations: Labels::EMPTY })
-    }
-
-    fn child_of(
-        kind: &WorkloadKind,
-        root: &Json<'_>,
-        template: &str,
-        parent: &WorkloadMetadata,
-    ) -> Result<Self, ParseError> {
-        let metadata: WorkloadMetadata = root.parse(&format!("{template}.metadata"), &FieldPath::default())?;
-        let copied_queue = if kind.queue_label_reaches_template { parent.queue() } else { None };
-        Ok(Self {
-            queue: copied_queue.or_else(|| metadata.queue()),
-            metadata,
-            metadata_path: FieldPath::new(template).key("metadata"),
-            parent_annotations: parent.our_annotations(),
-        })
     }
 }
 
@@ -307,8 +257,7 @@ fn clear_repeated_annotations(pod_sets: &mut [PodSet], metadata_path: &FieldPath
 /// Lowers a Job's `min_count` to the parallelism with which its annotation lets Kueue admit it.
 fn apply_min_parallelism(pod_sets: &mut [PodSet], metadata: &WorkloadMetadata) {
     let [pod_set] = pod_sets else { return };
-    let annotation = metadata.annotations.as_ref().and_then(|all| all.get(MIN_PARALLELISM));
-    if let Some(fewest) = annotation.and_then(|text| text.parse::<u32>().ok()) {
+    if let Some(fewest) = metadata.annotation(MIN_PARALLELISM).and_then(|text| text.parse::<u32>().ok()) {
         pod_set.min_count = fewest.min(pod_set.count);
     }
 }

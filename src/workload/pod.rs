@@ -18,6 +18,8 @@ pub struct PodSet {
     pub name: Name,
     /// The path of the value that holds `affinity`. In most kinds that is the pod spec.
     pub path: FieldPath,
+    /// The operator supplies the template, so nothing can be added to it. `path` is where a user would write one.
+    pub is_implicit: bool,
     /// Our annotations on the template.
     pub annotations: Labels,
     /// Where the template keeps its annotations.
@@ -32,6 +34,8 @@ pub struct PodSet {
     /// Whether the pod has `resourceClaims`, through which it can get devices that its requests do not show.
     pub claims_devices: bool,
     pub node_selector: Labels,
+    /// Where the node selector is written, if Kueue does not read it there when it picks a flavor.
+    pub unread_selector: Option<FieldPath>,
     pub tolerations: Vec<Toleration>,
     /// The terms of the required node affinity.
     pub terms: Vec<Term>,
@@ -61,6 +65,10 @@ impl PodSet {
             annotations_path: path.clone().keys("metadata.annotations"),
             ..template.parse::<PodSpec>("spec", &path)?.into_pod_set(path.key("spec"), name, count)
         })
+    }
+
+    pub fn node_selector_path(&self) -> FieldPath {
+        self.unread_selector.clone().unwrap_or_else(|| self.path.clone().key("nodeSelector"))
     }
 
     pub fn terms_path(&self) -> FieldPath {
@@ -126,7 +134,7 @@ struct Container {
     restart_policy: Option<Name>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Resources {
     pub requests: Amounts,
@@ -139,7 +147,7 @@ impl Resources {
         self.requests.get(resource).or(self.limits.get(resource)).copied()
     }
 
-    fn limit(&self, resource: &str) -> Option<Quantity> {
+    pub fn limit(&self, resource: &str) -> Option<Quantity> {
         self.limits.get(resource).or(self.requests.get(resource)).copied()
     }
 
@@ -161,6 +169,11 @@ impl Port {
 }
 
 impl PodSpec {
+    /// Adds containers that the kind describes outside `containers`.
+    pub fn add_containers(&mut self, added: impl IntoIterator<Item = Resources>) {
+        self.containers.extend(added.into_iter().map(|resources| Container { resources, ..Container::default() }));
+    }
+
     pub fn into_pod_set(self, path: FieldPath, name: Name, count: u32) -> PodSet {
         let (requests, limits) = (self.total(Resources::request), self.total(Resources::limit));
         let affinity = self.affinity.as_ref();

@@ -2,9 +2,11 @@
 
 use serde::Deserialize;
 
-use super::json::Json;
-use super::pod::{PodSet, PodSpec};
-use crate::k8s::{FieldPath, Labels, Name, ParseError, Quantity, our_annotations};
+use super::json::{Json, bounded};
+use super::pod::{PodSet, PodSpec, Resources};
+use crate::k8s::{FieldPath, Labels, Name, ParseError, Quantity, or_default, our_annotations};
+
+const NODE_SELECTOR: &str = "spec.nodeSelector";
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -12,9 +14,20 @@ struct SparkPod {
     #[serde(deserialize_with = "our_annotations")]
     annotations: Labels,
     core_request: Option<Quantity>,
+    core_limit: Option<Quantity>,
     memory: Option<Name>,
+    memory_limit: Option<Name>,
     gpu: Option<SparkGpu>,
     instances: Option<u32>,
+    #[serde(deserialize_with = "bounded")]
+    sidecars: Vec<Sidecar>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Sidecar {
+    #[serde(deserialize_with = "or_default")]
+    resources: Resources,
 }
 
 #[derive(Default, Deserialize)]
@@ -31,6 +44,14 @@ pub fn pod_sets(root: &Json<'_>) -> Result<Vec<PodSet>, ParseError> {
             pod_sets.push(pod_set(role, pod)?);
         }
     }
+    // Kueue picks flavors without this selector, and puts it in place of each role's own when it starts the application.
+    let selector: Labels = root.parse(NODE_SELECTOR, &FieldPath::default())?;
+    if !selector.is_empty() {
+        for pod_set in &mut pod_sets {
+            pod_set.node_selector = selector.clone();
+            pod_set.unread_selector = Some(FieldPath::new(NODE_SELECTOR));
+        }
+    }
     Ok(pod_sets)
 }
 
@@ -39,13 +60,16 @@ fn pod_set(role: &str, pod: &Json<'_>) -> Result<PodSet, ParseError> {
     let path = FieldPath::new("spec").key(role);
     let spark: SparkPod = pod.parse("", &path)?;
     let count = if role == "driver" { 1 } else { spark.instances.unwrap_or(0) };
-    let mut pod_set = pod.parse::<PodSpec>("", &path)?.into_pod_set(path.clone(), role.into(), count);
+    let mut spec: PodSpec = pod.parse("", &path)?;
 
     // Kueue reads neither the requests nor the affinity in the optional `template`, but the Spark operator does.
     let template = match pod.at("template") {
         Some(template) => PodSet::from_template(template, path.clone().key("template"), role.into(), count)?,
         None => PodSet::default(),
     };
+    spec.add_containers([spark.main_container(&template)]);
+    spec.add_containers(spark.sidecars.into_iter().map(|sidecar| sidecar.resources));
+    let mut pod_set = spec.into_pod_set(path.clone(), role.into(), count);
     // The operator replaces the template's affinity with the one that we write. So where only the template has an
     // affinity, ours must start from that one.
     if pod_set.affinity_depth == 0 && template.affinity_depth > 0 {
@@ -53,18 +77,26 @@ fn pod_set(role: &str, pod: &Json<'_>) -> Result<PodSet, ParseError> {
         pod_set.affinity_depth = template.affinity_depth;
         pod_set.inherits_affinity = Some(template.path);
     }
-    let spark_requests = [
-        spark.core_request.map(|cpu| ("cpu".into(), cpu)),
-        spark.memory.and_then(|memory| java_memory(&memory)).map(|memory| ("memory".into(), memory)),
-        spark.gpu.map(|gpu| (gpu.name, gpu.quantity)),
-    ];
-    let extended_resources =
-        template.requests.iter().filter(|(name, _)| name.contains('/')).map(|(name, amount)| (name.clone(), *amount));
-    let requests = spark_requests.into_iter().flatten().chain(extended_resources);
-    pod_set.requests = requests.filter(|(_, amount)| amount.is_positive()).collect();
-    pod_set.limits = pod_set.requests.clone();
     pod_set.claims_devices = template.claims_devices;
     Ok(PodSet { annotations: spark.annotations, annotations_path: path.key("annotations"), ..pod_set })
+}
+
+impl SparkPod {
+    /// The resources of Spark's own container. Kueue counts neither `cores` nor the memory overhead.
+    fn main_container(&self, template: &PodSet) -> Resources {
+        let amounts = |cpu: Option<Quantity>, memory: &Option<Name>| {
+            let cpu = cpu.map(|cpu| (Name::from("cpu"), cpu));
+            cpu.into_iter().chain(memory.as_deref().and_then(java_memory).map(|memory| ("memory".into(), memory)))
+        };
+        let gpu = self.gpu.iter().map(|gpu| (&gpu.name, &gpu.quantity));
+        let devices = gpu.chain(template.requests.iter().filter(|(name, _)| name.contains('/')));
+        let devices = devices.filter(|(name, amount)| !name.is_empty() && amount.is_positive());
+        let devices = devices.map(|(name, amount)| (name.clone(), *amount));
+        Resources {
+            requests: amounts(self.core_request, &self.memory).collect(),
+            limits: amounts(self.core_limit, &self.memory_limit).chain(devices).collect(),
+        }
+    }
 }
 
 /// Reads an amount of memory as Java writes it, where `512m` and `4g` mean `512Mi` and `4Gi`.

@@ -3,6 +3,8 @@
 //! The node selector terms in a patch replace the runtime's, and the last patch wins. So we add our patch last, and
 //! repeat in it the terms that were in force before it.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::json::Json;
@@ -16,21 +18,34 @@ const MANAGER: &str = "flavorguard.dev/affinity";
 const PATCHED_JOBS: &str = "spec.runtimePatches.[].trainingRuntimeSpec.template.spec.replicatedJobs.[]";
 /// The label by which a runtime says which part of a TrainJob's spec configures a job.
 const STEP_LABEL: &str = "trainer.kubeflow.org/trainjob-ancestor-step";
-/// The usual name of the job that runs the training, by which we know that job where no label says.
-const TRAINER_JOB: &str = "node";
+/// What Trainer calls the job that runs the training, and the container in it that `resourcesPerNode` is for.
+const NODE: &str = "node";
 
 /// A TrainingRuntime or a ClusterTrainingRuntime.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Runtime {
     pub metadata: Metadata,
     jobs: Vec<RuntimeJob>,
+    launcher: Launcher,
+}
+
+/// Whether a runtime has an MPI launcher, which is then its trainer job, beside the job `node`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Launcher {
+    None,
+    /// The launcher only starts the nodes.
+    Apart,
+    /// The launcher is one of the nodes.
+    AsNode,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 struct RuntimeJob {
     pod_set: PodSet,
-    /// Whether this is the job whose size and resources a TrainJob sets in `spec.trainer`.
+    /// Whether this is the job that a TrainJob's `spec.trainer` configures.
     is_trainer: bool,
+    /// The pod template as JSON, from which the pod set is read again once a TrainJob has changed its resources.
+    template: String,
 }
 
 /// A TrainJob's `spec.runtimeRef`.
@@ -55,17 +70,41 @@ pub struct Patches {
 impl Runtime {
     pub fn parse(json: &str) -> Result<Self, ParseError> {
         let root = Json::new(json);
+        let replicated_jobs = root.each("spec.template.spec.replicatedJobs.[]", FieldPath::default());
+        let step = |job: &Json<'_>| job.at("template.metadata.labels")?.get(STEP_LABEL)?.text("");
+        let has_labelled_trainer =
+            replicated_jobs.iter().any(|(_, job)| step(job).is_some_and(|step| step == "trainer"));
         let mut jobs = Vec::new();
-        for (path, job) in root.each("spec.template.spec.replicatedJobs.[]", FieldPath::default()) {
+        for (path, job) in replicated_jobs {
             let Some(template) = job.at("template.spec.template") else { continue };
             let name = job.text("name").unwrap_or_default();
-            let step = job.at("template.metadata.labels").and_then(|labels| labels.get(STEP_LABEL)?.text(""));
-            let is_trainer = step.map_or(name == TRAINER_JOB, |step| step == "trainer");
+            let is_trainer = step(job).map_or(name == NODE && !has_labelled_trainer, |step| step == "trainer");
             let count = root.count("spec.mlPolicy.numNodes").filter(|_| is_trainer).unwrap_or(replicated_job(job));
             let pod_set = PodSet::from_template(template, path.keys("template.spec.template"), name, count)?;
-            jobs.push(RuntimeJob { pod_set, is_trainer });
+            jobs.push(RuntimeJob { pod_set, is_trainer, template: template.raw().to_owned() });
         }
-        Ok(Self { metadata: root.parse("metadata", &FieldPath::default())?, jobs })
+        let launcher = match root.at("spec.mlPolicy.mpi") {
+            None => Launcher::None,
+            Some(mpi) if mpi.is_true("runLauncherAsNode") => Launcher::AsNode,
+            Some(_) => Launcher::Apart,
+        };
+        Ok(Self { metadata: root.parse("metadata", &FieldPath::default())?, jobs, launcher })
+    }
+
+    /// Whether a TrainJob's `resourcesPerNode` is for `job`.
+    fn takes_resources(&self, job: &RuntimeJob) -> bool {
+        job.is_trainer || (self.launcher == Launcher::AsNode && job.pod_set.name == NODE)
+    }
+
+    /// How many pods `job` has in a TrainJob that asks for `nodes`.
+    fn count(&self, job: &RuntimeJob, nodes: Option<u32>) -> u32 {
+        let is_node = job.pod_set.name == NODE;
+        match (self.launcher, nodes) {
+            (Launcher::None, Some(nodes)) if job.is_trainer => nodes,
+            (Launcher::Apart, Some(nodes)) if is_node => nodes,
+            (Launcher::AsNode, Some(nodes)) if is_node => nodes.saturating_sub(1).max(1),
+            _ => job.pod_set.count,
+        }
     }
 }
 
@@ -82,19 +121,21 @@ pub fn pod_sets(
     runtime: Option<&Runtime>,
     unreachable: &mut Vec<UnreachablePods>,
 ) -> Result<(Vec<PodSet>, Patches), ParseError> {
-    let trainer = TrainerSize {
-        nodes: root.count("spec.trainer.numNodes"),
-        resources: root.parse("spec.trainer.resourcesPerNode", &FieldPath::default())?,
-    };
-    let jobs = runtime.iter().flat_map(|runtime| &runtime.jobs);
-    let mut pod_sets: Vec<PodSet> =
-        jobs.map(|job| if job.is_trainer { trainer.applied_to(&job.pod_set) } else { job.pod_set.clone() }).collect();
+    let trainer = TrainerSize::of(root)?;
+    let sized = |runtime: &Runtime| runtime.jobs.iter().map(|job| trainer.applied_to(job, runtime)).collect();
+    let mut pod_sets: Vec<PodSet> = runtime.map(sized).unwrap_or_default();
 
     for (name, template, path) in template_patches(root) {
-        let patch = template.parse::<PodSpec>("spec", &path)?.into_pod_set(path.key("spec"), name.clone(), 1);
+        let mut spec: PodSpec = template.parse("spec", &path)?;
+        let mut count = 1;
+        if runtime.is_none() && name == NODE {
+            spec.add_containers([trainer.resources.clone()]);
+            count = trainer.nodes.unwrap_or(1);
+        }
+        let patch = spec.into_pod_set(path.key("spec"), name.clone(), count);
         // Without the runtime, a job's terms are known only if a patch replaces them. Such a job can still be guarded.
         if runtime.is_none() && !patch.terms.is_empty() && pod_sets.iter().all(|pod_set| pod_set.name != name) {
-            pod_sets.push(if name == TRAINER_JOB { trainer.applied_to(&patch) } else { patch.clone() });
+            pod_sets.push(patch.clone());
         }
         if let Some(pod_set) = pod_sets.iter_mut().find(|pod_set| pod_set.name == name) {
             apply_patch(pod_set, patch);
@@ -126,17 +167,60 @@ struct TrainerSize {
 }
 
 impl TrainerSize {
-    /// `job` with this size. If the TrainJob gives any resources, they replace all of the job's.
-    fn applied_to(&self, job: &PodSet) -> PodSet {
-        let requests: Amounts = if self.resources.names().next().is_none() {
-            job.requests.clone()
-        } else {
-            let given = self.resources.names().filter_map(|name| Some((name.clone(), self.resources.request(name)?)));
-            given.filter(|(_, amount)| amount.is_positive()).collect()
-        };
-        let count = self.nodes.unwrap_or(job.count);
-        PodSet { limits: requests.clone(), requests, count, min_count: count, ..job.clone() }
+    fn of(root: &Json<'_>) -> Result<Self, ParseError> {
+        let resources = root.parse("spec.trainer.resourcesPerNode", &FieldPath::default())?;
+        Ok(Self { nodes: root.count("spec.trainer.numNodes"), resources })
     }
+
+    fn has_resources(&self) -> bool {
+        self.resources.names().next().is_some()
+    }
+
+    fn applied_to(&self, job: &RuntimeJob, runtime: &Runtime) -> PodSet {
+        let count = runtime.count(job, self.nodes);
+        let merged = if self.has_resources() && runtime.takes_resources(job) { self.merged_into(job) } else { None };
+        PodSet { count, min_count: count, ..merged.unwrap_or_else(|| job.pod_set.clone()) }
+    }
+
+    /// `job` with these resources laid over those of its `node` container, one request or limit at a time, as Trainer
+    /// 2.3 does it. None if the job has no container.
+    fn merged_into(&self, job: &RuntimeJob) -> Option<PodSet> {
+        let (index, _) = node_container(&Json::new(&job.template))?;
+        let mut template: Value = serde_json::from_str(&job.template).ok()?;
+        let resources =
+            json!({"requests": as_json(&self.resources.requests), "limits": as_json(&self.resources.limits)});
+        let container = template.pointer_mut(&format!("/spec/containers/{index}"))?;
+        json_patch::merge(container, &json!({"resources": resources}));
+        let PodSet { path, name, count, .. } = &job.pod_set;
+        PodSet::from_template(&Json::new(&template.to_string()), path.clone(), name.clone(), *count).ok()
+    }
+}
+
+fn as_json(amounts: &Amounts) -> Value {
+    amounts.iter().map(|(name, amount)| (name.as_str(), amount.to_string())).collect()
+}
+
+/// The index and the resources of a template's `node` container, or else of its first.
+fn node_container(template: &Json<'_>) -> Option<(usize, Resources)> {
+    let containers = || template.at("spec.containers").into_iter().flat_map(Json::items).enumerate();
+    let named = containers().find(|(_, container)| container.text("name").is_some_and(|name| name == NODE));
+    let (index, container) = named.or_else(|| containers().next())?;
+    Some((index, container.parse("resources", &FieldPath::default()).ok()?))
+}
+
+/// See [`super::Workload::inherited_resources`].
+pub fn inherited_resources(root: &Json<'_>, runtime: Option<&Runtime>) -> Result<Vec<Name>, ParseError> {
+    let trainer = TrainerSize::of(root)?;
+    let Some(runtime) = runtime.filter(|_| trainer.has_resources()) else { return Ok(Vec::new()) };
+    let mut inherited = BTreeSet::new();
+    for job in runtime.jobs.iter().filter(|job| runtime.takes_resources(job)) {
+        let Some((_, own)) = node_container(&Json::new(&job.template)) else { continue };
+        let is_inherited = |name: &&Name| {
+            trainer.resources.request(name).is_none() && own.request(name).is_some_and(|amount| amount.is_positive())
+        };
+        inherited.extend(own.names().filter(is_inherited).cloned());
+    }
+    Ok(inherited.into_iter().collect())
 }
 
 /// The TrainJob's patches to pod templates, in the order in which they apply. Each is the name of the job that it

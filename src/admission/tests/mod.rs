@@ -1,6 +1,8 @@
 //! Workloads through both webhooks, from review to stored object.
 
 mod creation;
+mod joining;
+mod kind_cases;
 mod kinds;
 mod node_pools;
 mod platforms;
@@ -20,6 +22,7 @@ const TYPE: &str = "node.kubernetes.io/instance-type";
 const BASELINE: &str = "flavorguard.dev/cpu-baseline";
 const ALLOWED: &str = "flavorguard.dev/allowed-flavors";
 const APPLIED: &str = "flavorguard.dev/applied";
+const ROLE: &str = "kueue.x-k8s.io/role-hash";
 const TERMS: &str = "/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms";
 
 /// A ClusterQueue over these flavors, and a LocalQueue of the same name.

@@ -66,8 +66,9 @@ pub fn node_pool() -> Vec<Condition> {
     ]
 }
 
-/// Matches the requests that can only get a warning: a flavor's deletion, and the creation of a Workload whose owner is
-/// of an unknown kind. A Workload with an owner of a known kind has nothing to add to its owner's review.
+/// Matches the requests that can only get a warning: a flavor's deletion, the creation of a Deployment or CronJob that
+/// misplaces its queue's name, and that of a Workload whose owner is of an unknown kind. A Workload with an owner of a
+/// known kind has nothing to add to its owner's review.
 pub fn warning() -> Vec<Condition> {
     let known: Vec<_> = KINDS.iter().map(|kind| format!("'{}/{}'", kind.group, kind.name).replace("'/", "'")).collect();
     let expression = format!(
@@ -78,5 +79,6 @@ pub fn warning() -> Vec<Condition> {
 )).orValue(false)",
         known.join(",\n    ")
     );
-    vec![Condition::new("unknown-owner", expression)]
+    let misplaced = KINDS.iter().filter_map(super::workloads::misplaced_queue_name);
+    std::iter::once(Condition::new("unknown-owner", expression)).chain(misplaced).collect()
 }

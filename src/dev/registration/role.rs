@@ -2,10 +2,11 @@
 
 use super::{HEADER, by_group};
 use crate::snapshot::Kind;
-use crate::workload::KINDS;
+use crate::workload::{KINDS, Role};
 
 pub fn cluster_role() -> String {
-    let owners = KINDS.iter().filter(|kind| !kind.children.is_empty()).map(Kind::Workload);
+    let owners =
+        KINDS.iter().filter(|kind| !kind.children.is_empty() || kind.role == Role::Workload).map(Kind::Workload);
     let read = rules("get", owners.chain([Kind::TrainingRuntime, Kind::ClusterTrainingRuntime]));
     let watched = rules("get, list, watch", Kind::WATCHED);
     format!(
@@ -15,7 +16,8 @@ metadata:
   name: flavorguard
 rules:
   # What verdicts rest on. These are watched, and read live when the cache may be behind.
-{watched}  # A workload's owner, which may be guarded already, and the runtime that holds a TrainJob's pod templates.
+{watched}  # A workload's owner, which may be guarded already, the Workload that a job or a Pod joins by name, and the runtime
+  # that holds a TrainJob's pod templates.
 {read}  # Each policy's queues and their findings.
   - apiGroups: [flavorguard.dev]
     resources: [flavorpolicies/status]

@@ -32,7 +32,7 @@ pub fn validating() -> String {
     };
     let warnings = WebhookEntry {
         name: "warnings",
-        rules: rules("CREATE", KINDS.iter().filter(|kind| kind.role == Role::Workload).map(Kind::Workload))
+        rules: rules("CREATE", KINDS.iter().filter(|kind| kind.role != Role::Queued).map(Kind::Workload))
             + &rules("DELETE", [ResourceFlavor]),
         conditions: conditions::warning(),
         fails_closed: false,

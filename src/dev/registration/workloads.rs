@@ -4,8 +4,9 @@ use super::cel;
 use super::cel::{IS_CREATE, either, field};
 use super::conditions::{ANNOTATIONS, Condition};
 use crate::k8s::annotation::{ALLOWED_FLAVORS, APPLIED, CPU_BASELINE, CPU_TOLERANCE};
-use crate::kueue::QUEUE_LABEL;
-use crate::workload::{Pods, Role, WorkloadKind};
+use crate::kueue::{IN_USE_FINALIZER, QUEUE_LABEL};
+use crate::placement::role_hash;
+use crate::workload::{Pods, ROLE_HASH, Role, WorkloadKind};
 
 const REQUIRED: &str = "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution";
 /// True if the object has no owner, or had none before the update. Adding an owner must not let an update skip review.
@@ -23,9 +24,39 @@ pub fn condition(kind: &WorkloadKind) -> Condition {
             either(annotation_paths(kind).iter().map(|path| cel::ours_differ("object", "oldObject", path)))
         }
         Role::Queued => guarded(kind, &labelled),
-        Role::Workload => format!("{HAD_NO_OWNER} && {}", guarded(kind, &[field("o", "spec.queueName")])),
+        Role::Workload => {
+            let guarded = guarded(kind, &[field("o", "spec.queueName")]);
+            format!("{HAD_NO_OWNER} &&\n!({}) &&\n{guarded}", is_kueues_dry_run())
+        }
     };
     Condition::new(kind.name, format!("request.kind.kind != '{}' || {test}", kind.name))
+}
+
+/// Builds a test for the ownerless Workload that Kueue creates as a dry run for a TrainJob. See `admission::dry_run`.
+fn is_kueues_dry_run() -> String {
+    let has_finalizer = cel::any("object", "metadata.finalizers[]", &|name| format!("{name} == '{IN_USE_FINALIZER}'"));
+    format!("{IS_CREATE} && has(request.dryRun) && request.dryRun &&\n  {has_finalizer}")
+}
+
+/// Builds a test of whether an update changes a `role-hash` that has our suffix.
+fn loses_our_role() -> String {
+    let role = |root| format!("{}[?'{ROLE_HASH}'].orValue('')", field(root, ANNOTATIONS));
+    let (old, new, mark, digits) = (role("oldObject"), role("object"), role_hash::MARK, role_hash::DIGITS);
+    format!("{old}.matches('{mark}[0-9a-f]{{{digits}}}$') &&\n  {old} != {new}")
+}
+
+/// Builds the condition under which the creation of a Deployment or a CronJob is seen, only to warn that it names its
+/// queue where Kueue does not look. Its children would not all reach us, and their warnings would reach no person.
+pub fn misplaced_queue_name(kind: &WorkloadKind) -> Option<Condition> {
+    let Role::Parent(child) = kind.role else { return None };
+    let names_queue = |holder: &str, map: &str| {
+        format!("{}[?'{QUEUE_LABEL}'].hasValue()", field("object", &format!("{holder}.metadata.{map}")))
+    };
+    let mut places = vec![names_queue("", "annotations"), names_queue(child, "annotations")];
+    if !kind.queue_label_reaches_template {
+        places.push(format!("{} &&\n  !{}", names_queue("", "labels"), names_queue(child, "labels")));
+    }
+    Some(Condition::new(kind.name, format!("request.kind.kind != '{}' || {}", kind.name, either(places))))
 }
 
 /// Builds a test of two things: that the workload is or was queued or annotated, and that it is new or something which
@@ -39,6 +70,7 @@ fn guarded(kind: &WorkloadKind, queues: &[String]) -> String {
     let mut changes = vec![IS_CREATE.to_owned(), cel::changes("", &|_| format!("[{}]", queues.join(", ")))];
     changes.extend(paths.iter().map(|path| cel::changes(path, &|map| format!("['{keys}'].map(key, {map}[?key])"))));
     changes.extend(affinity_changes(kind));
+    changes.extend(kind.forms_groups.then(loses_our_role));
     format!("[object, oldObject].exists(o, {concerns}) && {}", either(changes))
 }
 

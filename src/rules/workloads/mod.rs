@@ -1,9 +1,13 @@
 //! Rules on workloads. They put the decisions of `placement` into words.
 
+mod implicit_pods;
 pub mod no_acceptable_flavor;
 pub mod pod_fits_no_node;
+mod prebuilt_workload;
 pub mod unadmittable_workload;
 pub mod unguarded_workload;
+pub mod unqueued_workload;
+mod unread_selector;
 pub mod unskippable_flavor;
 
 /// The fix for a flavor whose machines have no score.

@@ -204,7 +204,7 @@ fn cause(placement: &Placement<'_>, placed: &PodSetPlacement<'_>) -> FieldPath {
 /// The field in which the pods select their nodes, or their tolerations if they select nothing.
 fn selectors(placed: &PodSetPlacement<'_>) -> FieldPath {
     match (placed.pod_set.node_selector.is_empty(), placed.own_terms.is_empty()) {
-        (false, _) => placed.pod_set.path.clone().key("nodeSelector"),
+        (false, _) => placed.pod_set.node_selector_path(),
         (true, false) => placed.pod_set.terms_path(),
         (true, true) => placed.pod_set.path.clone().key("tolerations"),
     }

@@ -18,7 +18,11 @@ pub const RULE: Rule = Rule {
     fixed: false,
     summary: "The workload would be stored without the affinity that its baseline needs",
     docs: include_str!("unguarded_workload.md"),
-    checks: &[Check::Workload(check)],
+    checks: &[
+        Check::Workload(check),
+        Check::Workload(super::implicit_pods::check),
+        Check::Workload(super::prebuilt_workload::check),
+    ],
 };
 
 fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporter<'_>) {

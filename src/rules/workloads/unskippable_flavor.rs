@@ -15,7 +15,7 @@ pub const RULE: Rule = Rule {
     fixed: false,
     summary: "An unwanted flavor's labels give an affinity no way to keep Kueue off it. Denies under `allowed-flavors`",
     docs: include_str!("unskippable_flavor.md"),
-    checks: &[Check::Workload(check)],
+    checks: &[Check::Workload(check), Check::Workload(super::unread_selector::check)],
 };
 
 fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporter<'_>) {

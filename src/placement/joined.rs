@@ -1,0 +1,136 @@
+//! A job that joins a Workload by name. Kueue picks flavors for that Workload's pod sets and never reads the job's
+//! affinity, so it may pick one that the job's pods cannot use.
+
+use super::applied::Applied;
+use super::{Arrival, Guard, Outcome, Ownership, Placement, PodSetOutcome, PodSetPlacement};
+use crate::k8s::{Labels, Name, annotation};
+use crate::kueue::MULTIKUEUE_ORIGIN_LABEL;
+use crate::snapshot::{Key, Kind, Object, Snapshot};
+use crate::workload::{Joinable, Joins, Workload, WorkloadKind};
+
+/// How the Workload that a job joins can keep the job from running as its affinity demands.
+#[derive(Debug)]
+pub enum JoinConflict<'a> {
+    /// The Workload is in this other ClusterQueue than the one that the job's affinity was made for.
+    OtherQueue(Name),
+    /// Kueue may give the Workload `flavors`, which the job's pod set cannot use.
+    Flavors { placed: &'a PodSetPlacement<'a>, flavors: Vec<Name>, state: JoinedState },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum JoinedState {
+    /// The Workload was not found, so it is taken to be like the job without the job's own annotations.
+    Missing,
+    Waiting,
+    Admitted,
+}
+
+impl Guard<'_> {
+    /// The Workload that the job joins, if the verdict on creating the job can depend on it. Workloads are not watched,
+    /// so the server has to read it.
+    pub fn joined_key(&self) -> Option<Key> {
+        let joins = self.workload.joins.as_ref()?;
+        let is_ours = self.queue().is_some() && self.ownership == Ownership::Independent && !self.is_from_manager;
+        // Kueue makes a group's Workload from the members, so only an affinity of ours can set the two apart.
+        let can_differ = joins.is_prebuilt || self.baseline.filter.is_some() || has_own_demands(self.workload);
+        let kind = WorkloadKind::kueue_workload().filter(|_| is_ours && can_differ)?;
+        Some(Key::new(Kind::Workload(kind), Some(&self.workload.namespace), &joins.workload))
+    }
+
+    pub(super) fn joined<'c>(&self, cluster: &'c Snapshot) -> Option<&'c Joinable> {
+        match cluster.get(&self.joined_key()?)? {
+            Object::Owner(_, owner) => owner.joinable.as_deref(),
+            _ => None,
+        }
+    }
+}
+
+impl<'a> Placement<'a> {
+    /// What stands between the job and the Workload that it joins. `outcomes` are the job's own.
+    pub fn join_conflicts(&self, outcomes: &[PodSetOutcome<'a>], cluster: &Snapshot) -> Vec<JoinConflict<'a>> {
+        let job = self.guard.workload;
+        let Some(joins) = job.joins.as_ref().filter(|_| self.guard.joined_key().is_some()) else { return Vec::new() };
+        let stand_in;
+        let (joined, state) = match self.guard.joined(cluster) {
+            Some(joined) if joined.assigned.is_empty() => (joined, JoinedState::Waiting),
+            Some(joined) => (joined, JoinedState::Admitted),
+            // MultiKueue builds its Workload from the job itself, as Kueue does a group's.
+            None if !joins.is_prebuilt || job.labels.get(MULTIKUEUE_ORIGIN_LABEL).is_some() => return Vec::new(),
+            None => {
+                stand_in =
+                    Joinable { workload: without_own_demands(&self.guard), is_stored: false, assigned: Vec::new() };
+                (&stand_in, JoinedState::Missing)
+            }
+        };
+
+        // Kueue moves a Workload that names no queue into the queue of its job.
+        let queue = joined.workload.queue.as_ref().or(self.guard.local_queue).cloned();
+        let workload = Workload { queue, ..joined.workload.clone() };
+        let mut guard = Guard::of(&workload, Arrival::Stored, cluster);
+        if joined.is_stored || joined.workload.queue.is_none() {
+            // Nothing more will be added to it, so it is judged by the affinity that it has.
+            guard.ownership = Ownership::BuiltFromKnownKind;
+        }
+        let theirs = Placement::decide(guard, cluster);
+        let queue_name = |placement: &Placement<'_>| placement.guard.queue().map(|queue| queue.metadata.name.clone());
+        if queue_name(&theirs) != queue_name(self) {
+            let is_guarded = self.pod_sets.iter().chain(&theirs.pod_sets).any(|placed| !placed.alternatives.is_empty());
+            return queue_name(&theirs).filter(|_| is_guarded).map(JoinConflict::OtherQueue).into_iter().collect();
+        }
+
+        let their_outcomes = theirs.outcomes(cluster);
+        let conflict = |(index, ours): (usize, &PodSetOutcome<'a>)| {
+            let theirs = counterpart(joins, index, &ours.placed.pod_set.name, &their_outcomes)?;
+            let may_get = |flavor: &Name| match state {
+                JoinedState::Admitted => {
+                    joined.assigned.contains(&(theirs.placed.pod_set.name.clone(), flavor.clone()))
+                }
+                _ => theirs.flavors().any(|one| one.candidate.name() == flavor && one.outcome != Outcome::Skipped),
+            };
+            let closed = ours.flavors().filter(|flavor| !flavor.is_left_to_kueue).map(|flavor| flavor.candidate.name());
+            let flavors: Vec<Name> = closed.filter(|flavor| may_get(flavor)).cloned().collect();
+            let has_pods = ours.placed.pod_set.count > 0;
+            (has_pods && !flavors.is_empty()).then_some(JoinConflict::Flavors { placed: ours.placed, flavors, state })
+        };
+        outcomes.iter().enumerate().filter_map(conflict).collect()
+    }
+}
+
+/// The Workload's pod set that stands for the job's pod set `name`, which is at `index` among the job's.
+fn counterpart<'s, 'o>(
+    joins: &Joins,
+    index: usize,
+    name: &str,
+    pod_sets: &'s [PodSetOutcome<'o>],
+) -> Option<&'s PodSetOutcome<'o>> {
+    let named = |name: &str| pod_sets.iter().find(|theirs| theirs.placed.pod_set.name.eq_ignore_ascii_case(name));
+    match &joins.member {
+        Some(member) => match (&member.role, pod_sets) {
+            (_, [only]) => Some(only),
+            (role, _) => named(role.as_ref()?),
+        },
+        // Kueue pairs them by position. It sorts some kinds' pod sets first, and then their names say more.
+        None => named(name).or(pod_sets.get(index)),
+    }
+}
+
+/// The annotations by which a workload makes demands of its own: all of ours but the one that we write.
+pub(super) fn own_demands(workload: &Workload) -> impl Iterator<Item = (&Name, &Name)> {
+    workload.all_annotations().flat_map(Labels::iter).filter(|(key, _)| *key != annotation::APPLIED)
+}
+
+pub(super) fn has_own_demands(workload: &Workload) -> bool {
+    own_demands(workload).next().is_some()
+}
+
+/// The workload as it would be written, for the same queue, without any of our annotations.
+pub(super) fn without_own_demands(guard: &Guard<'_>) -> Workload {
+    let (workload, queue) = (guard.workload, guard.local_queue.cloned());
+    let applied = Applied::read(&workload.annotations);
+    let mut plain = Workload { annotations: Labels::EMPTY, queue, ..workload.clone() };
+    for pod_set in &mut plain.pod_sets {
+        pod_set.annotations = Labels::EMPTY;
+        pod_set.terms = applied.strip(&pod_set.name, std::mem::take(&mut pod_set.terms));
+    }
+    plain
+}

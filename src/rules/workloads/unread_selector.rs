@@ -1,0 +1,29 @@
+//! The part of `unskippable-flavor` for a SparkApplication's top-level `nodeSelector`, which Kueue does not read when
+//! it picks a flavor.
+
+use crate::placement::Candidate;
+use crate::rules::Reporter;
+use crate::rules::engine::workload::WorkloadContext;
+use crate::snapshot::Snapshot;
+use crate::text::listed;
+
+pub fn check(context: &WorkloadContext<'_>, _: &Snapshot, report: &mut Reporter<'_>) {
+    for outcome in &context.outcomes {
+        let Some(field) = &outcome.placed.pod_set.unread_selector else { continue };
+        let candidates = outcome.flavors().map(|flavor| flavor.candidate);
+        let picked = candidates.filter(|candidate| outcome.placed.is_picked_against_selector(candidate));
+        let flavors: Vec<_> = picked.map(Candidate::name).collect();
+        if flavors.is_empty() {
+            continue;
+        }
+        let message = format!(
+            "Kueue does not read this selector when it picks a flavor, and may pick {}, whose labels contradict it, so the {} would fail to start",
+            listed(flavors.iter().map(|name| format!("`{name}`")), "or"),
+            context.placement.guard.workload.kind.name,
+        );
+        let help = "move it to spec.driver.nodeSelector and spec.executor.nodeSelector";
+        report.at(field.clone(), message, help).involving(flavors.into_iter().cloned()).warn_only();
+        // The driver and the executors share the selector.
+        return;
+    }
+}

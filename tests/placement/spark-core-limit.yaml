@@ -1,0 +1,42 @@
+# coreLimit alone still asks for cpu. The executors need 40 of a quota of 8, so unadmittable-workload warns.
+apiVersion: kueue.x-k8s.io/v1beta2
+kind: ResourceFlavor
+metadata: {name: any}
+spec:
+  nodeLabels: {}
+---
+apiVersion: v1
+kind: Namespace
+metadata: {name: sp}
+---
+apiVersion: kueue.x-k8s.io/v1beta2
+kind: ClusterQueue
+metadata: {name: sp}
+spec:
+  namespaceSelector: {}
+  resourceGroups:
+  - coveredResources: [cpu, memory]
+    flavors:
+    - name: any
+      resources:
+      - {name: cpu, nominalQuota: '8'}
+      - {name: memory, nominalQuota: 32Gi}
+---
+apiVersion: kueue.x-k8s.io/v1beta2
+kind: LocalQueue
+metadata: {name: q, namespace: sp}
+spec: {clusterQueue: sp}
+---
+apiVersion: sparkoperator.k8s.io/v1beta2
+kind: SparkApplication
+metadata:
+  name: s
+  namespace: sp
+  labels: {kueue.x-k8s.io/queue-name: q}
+spec:
+  type: Scala
+  mode: cluster
+  sparkVersion: 4.0.0
+  mainApplicationFile: x
+  driver: {coreLimit: '1', memory: 1g}
+  executor: {instances: 10, coreLimit: '4', memory: 1g}
