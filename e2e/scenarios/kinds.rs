@@ -219,7 +219,10 @@ fn what_an_operator_adds_is_counted_alike_with_kueue() {
         objects.extend((kind == "TrainJob").then(mpi_runtime));
         scenario.apply(stream(&objects)).accepted();
         let sample = objects::every_kind().into_iter().find(|sample| sample.object["kind"] == kind).unwrap();
-        let object = sample.queued("main").merge(&json!({"spec": spec})).object;
+        let mut object = sample.queued("main").merge(&json!({"spec": spec})).object;
+        if spec["rayClusterSpec"]["enableInTreeAutoscaling"] == true {
+            object = builders::annotated(object, "kueue.x-k8s.io/elastic-job", "true");
+        }
         scenario.pipe("create --dry-run=server", &object).accepted().saying(&["unadmittable-workload"]);
 
         scenario.apply(queue(millicores)).accepted();
