@@ -8,6 +8,7 @@ mod metadata;
 mod pod;
 mod ray;
 mod spark;
+mod topology;
 mod train_job;
 
 use serde::Deserialize;
