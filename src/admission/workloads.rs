@@ -76,7 +76,7 @@ pub(super) fn mutate(kind: &'static WorkloadKind, review: &Review, cluster: &Sna
     // A child is patched only once a live read has shown that its owner is not queued.
     let owner_is_unconfirmed = patch.is_some() && workload.controller().is_some();
     let needs_live_read = owner_is_unconfirmed || lacks_dependency(&placement.guard, cluster);
-    Decision { patch, needs_live_read, unwatched: placement.guard.role_dependency(), ..Decision::default() }
+    Decision { patch, needs_live_read, unwatched: placement.guard.joined_key(), ..Decision::default() }
 }
 
 pub(super) fn validate(kind: &'static WorkloadKind, review: &Review, cluster: &Snapshot) -> Decision {

@@ -2,11 +2,11 @@
 //! affinity, so it may pick one that the job's pods cannot use.
 
 use super::applied::Applied;
-use super::{Arrival, Guard, Outcome, Ownership, Placement, PodSetOutcome, PodSetPlacement};
+use super::{Arrival, Candidate, Guard, Outcome, Ownership, Placement, PodSetOutcome, PodSetPlacement, role_hash};
 use crate::k8s::{Labels, Name, annotation};
 use crate::kueue::MULTIKUEUE_ORIGIN_LABEL;
 use crate::snapshot::{Key, Kind, Object, Snapshot};
-use crate::workload::{Joinable, Joins, Workload, WorkloadKind};
+use crate::workload::{Joinable, PodSet, Workload, WorkloadKind};
 
 /// How the Workload that a job joins can keep the job from running as its affinity demands.
 #[derive(Debug)]
@@ -42,6 +42,13 @@ impl Guard<'_> {
             Object::Owner(_, owner) => owner.joinable.as_deref(),
             _ => None,
         }
+    }
+
+    /// The flavors that the joined Workload already holds for `pod_set`, so that no affinity can steer it elsewhere.
+    pub(super) fn held_flavors<'c>(&self, pod_set: &PodSet, cluster: &'c Snapshot) -> Vec<&'c Name> {
+        let Some(joined) = self.joined(cluster) else { return Vec::new() };
+        let theirs = counterpart(self.workload, pod_set, joined).and_then(|index| joined.workload.pod_sets.get(index));
+        theirs.into_iter().flat_map(|theirs| joined.flavors_of(&theirs.name)).collect()
     }
 }
 
@@ -79,38 +86,31 @@ impl<'a> Placement<'a> {
         }
 
         let their_outcomes = theirs.outcomes(cluster);
-        let conflict = |(index, ours): (usize, &PodSetOutcome<'a>)| {
-            let theirs = counterpart(joins, index, &ours.placed.pod_set.name, &their_outcomes)?;
+        let conflict = |ours: &PodSetOutcome<'a>| {
+            let pod_set = ours.placed.pod_set;
+            let theirs = their_outcomes.get(counterpart(job, pod_set, joined)?)?;
             let may_get = |flavor: &Name| match state {
-                JoinedState::Admitted => {
-                    joined.assigned.contains(&(theirs.placed.pod_set.name.clone(), flavor.clone()))
-                }
+                JoinedState::Admitted => joined.flavors_of(&theirs.placed.pod_set.name).any(|held| held == flavor),
                 _ => theirs.flavors().any(|one| one.candidate.name() == flavor && one.outcome != Outcome::Skipped),
             };
-            let closed = ours.flavors().filter(|flavor| !flavor.is_left_to_kueue).map(|flavor| flavor.candidate.name());
-            let flavors: Vec<Name> = closed.filter(|flavor| may_get(flavor)).cloned().collect();
-            let has_pods = ours.placed.pod_set.count > 0;
-            (has_pods && !flavors.is_empty()).then_some(JoinConflict::Flavors { placed: ours.placed, flavors, state })
+            let closed = ours.flavors().map(|flavor| flavor.candidate).filter(|one| !one.is_reachable(&pod_set.terms));
+            let flavors: Vec<Name> = closed.map(Candidate::name).filter(|flavor| may_get(flavor)).cloned().collect();
+            let is_stranded = pod_set.count > 0 && !flavors.is_empty();
+            is_stranded.then_some(JoinConflict::Flavors { placed: ours.placed, flavors, state })
         };
-        outcomes.iter().enumerate().filter_map(conflict).collect()
+        outcomes.iter().filter_map(conflict).collect()
     }
 }
 
-/// The Workload's pod set that stands for the job's pod set `name`, which is at `index` among the job's.
-fn counterpart<'s, 'o>(
-    joins: &Joins,
-    index: usize,
-    name: &str,
-    pod_sets: &'s [PodSetOutcome<'o>],
-) -> Option<&'s PodSetOutcome<'o>> {
-    let named = |name: &str| pod_sets.iter().find(|theirs| theirs.placed.pod_set.name.eq_ignore_ascii_case(name));
-    match &joins.member {
-        Some(member) => match (&member.role, pod_sets) {
-            (_, [only]) => Some(only),
-            (role, _) => named(role.as_ref()?),
-        },
+/// The index of the Workload's pod set that stands for `pod_set` of `job`.
+fn counterpart(job: &Workload, pod_set: &PodSet, joined: &Joinable) -> Option<usize> {
+    let theirs = &joined.workload.pod_sets;
+    let named = |name: &str| theirs.iter().position(|other| other.name.eq_ignore_ascii_case(name));
+    match &job.joins.as_ref()?.member {
+        Some(_) if theirs.len() == 1 => Some(0),
+        Some(member) => named(&role_hash::in_workload(member.role.as_ref()?, job, joined)?),
         // Kueue pairs them by position. It sorts some kinds' pod sets first, and then their names say more.
-        None => named(name).or(pod_sets.get(index)),
+        None => named(&pod_set.name).or_else(|| job.pod_sets.iter().position(|own| own.name == pod_set.name)),
     }
 }
 

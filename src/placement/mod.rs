@@ -136,7 +136,7 @@ impl<'a> PodSetPlacement<'a> {
             own_terms,
             baseline,
         };
-        placed.steer(guard.queue(), cluster);
+        placed.steer(guard.queue(), &guard.held_flavors(pod_set, cluster), cluster);
         placed.repeat_unread_selector();
         placed
     }

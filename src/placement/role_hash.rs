@@ -15,8 +15,8 @@ use smol_str::format_smolstr;
 use super::joined::{has_own_demands, own_demands, without_own_demands};
 use super::{Arrival, Guard, Placement};
 use crate::k8s::{Name, items};
-use crate::snapshot::{Key, Snapshot};
-use crate::workload::{Joins, Workload};
+use crate::snapshot::Snapshot;
+use crate::workload::{Joinable, Joins, Workload};
 
 /// Our suffix is this mark, followed by [`DIGITS`] hexadecimal digits.
 pub const MARK: &str = "-fg";
@@ -24,29 +24,27 @@ pub const DIGITS: usize = 8;
 /// A role names a pod set, so it may have 63 characters with our suffix.
 const LONGEST_BASE: usize = 63 - MARK.len() - DIGITS;
 
-impl Guard<'_> {
-    /// The group's Workload, if the Pod's role depends on it.
-    pub fn role_dependency(&self) -> Option<Key> {
-        self.joined_key().filter(|_| free_role(self.workload).is_some() && has_own_demands(self.workload))
-    }
-}
-
 /// The role that a new Pod should have. None if its role is not ours to decide.
 pub(super) fn for_new_pod(placement: &Placement<'_>, cluster: &Snapshot) -> Option<Name> {
     let pod = placement.guard.workload;
+    let role = free_role(pod)?;
+    // If the Workload exists, the Pod replaces a member, and has to follow whatever was decided for that member.
+    let existing = placement.guard.joined(cluster).and_then(|joined| in_workload(role, pod, joined));
     // A copy of a Pod, or a second call, brings a suffix that may no longer apply.
-    let base = without_suffix(free_role(pod)?);
-    if !has_own_demands(pod) {
-        return Some(base.into());
+    let base = without_suffix(role);
+    existing.or_else(|| match has_own_demands(pod) && differs_from_plain_member(placement, cluster) {
+        true => Some(with_suffix(base, pod)),
+        false => Some(base.into()),
+    })
+}
+
+/// The name of the pod set that the group's Workload has for a Pod that comes with `role`.
+pub(super) fn in_workload(role: &Name, pod: &Workload, joined: &Joinable) -> Option<Name> {
+    if free_role(pod).is_none() {
+        return Some(role.clone());
     }
-    let own_role = with_suffix(base, pod);
-    let has_own_role = match placement.guard.joined(cluster) {
-        // The Pod replaces a member, so it takes the role that the Workload has for it, whatever was decided then.
-        Some(joined) if joined.has_pod_set(&own_role) => true,
-        Some(joined) if joined.has_pod_set(base) => false,
-        _ => differs_from_plain_member(placement, cluster),
-    };
-    Some(if has_own_role { own_role } else { base.into() })
+    let base = without_suffix(role);
+    [with_suffix(base, pod), base.into()].into_iter().find(|name| joined.has_pod_set(name))
 }
 
 /// The role that an updated Pod should have, if that is not the one in the update. Applying a manifest again would

@@ -2,7 +2,7 @@
 
 use super::fit::{Fit, Misfit};
 use super::{Candidate, GroupCandidates, PodSetPlacement, allowlist, exclusions};
-use crate::k8s::Term;
+use crate::k8s::{Name, Term};
 use crate::kueue::ClusterQueue;
 use crate::snapshot::{Flavor, Snapshot};
 
@@ -31,8 +31,9 @@ struct Misfits {
 }
 
 impl PodSetPlacement<'_> {
-    /// Decides the alternatives, and gives each candidate that has no fitting node its misfit.
-    pub(super) fn steer(&mut self, queue: Option<&ClusterQueue>, cluster: &Snapshot) {
+    /// Decides the alternatives, and gives each candidate that has no fitting node its misfit. The pods already
+    /// have the `held` flavors, so excluding one of those would only keep them off a node that is added later.
+    pub(super) fn steer(&mut self, queue: Option<&ClusterQueue>, held: &[&Name], cluster: &Snapshot) {
         self.write_alternatives(cluster);
         for group in &mut self.groups {
             let is_binding = group.requested || group.is_bound || !group.is_indirect;
@@ -46,7 +47,8 @@ impl PodSetPlacement<'_> {
             for ((group, index), misfit) in misfits.flavors {
                 self.groups[group].candidates[index].misfit = Some(misfit);
             }
-            let may_steer = self.is_guarded() && misfits.is_any_left && round < MAX_ROUNDS;
+            let is_too_late = self.candidates().any(|one| one.misfit.is_some() && held.contains(&one.name()));
+            let may_steer = self.is_guarded() && !is_too_late && misfits.is_any_left && round < MAX_ROUNDS;
             if !may_steer || !self.has_flavor_to_set_aside() {
                 return;
             }

@@ -1,17 +1,16 @@
 //! A node selector that Kueue does not read when it picks a flavor, as with a SparkApplication's top-level one.
 
-use super::{Acceptability, Candidate, PodSetPlacement};
+use super::{Candidate, PodSetPlacement};
 use crate::kueue::flavor_match::terms_match;
 
 impl PodSetPlacement<'_> {
     /// Repeats the selector in our affinity, where Kueue does read it. The exclusions were chosen on the understanding
     /// that Kueue skips the flavors which contradict it. A pod set that we do not guard is left as it is.
     pub(super) fn repeat_unread_selector(&mut self) {
-        if self.pod_set.unread_selector.is_none() {
+        if self.pod_set.unread_selector.is_none() || !self.is_guarded() {
             return;
         }
-        let is_restricted = self.candidates().any(|candidate| candidate.acceptability == Acceptability::NotAllowed);
-        if self.alternatives.is_empty() && is_restricted {
+        if self.alternatives.is_empty() {
             self.alternatives.push(Vec::new());
         }
         let selector = self.pod_set.node_selector.requirements();

@@ -93,6 +93,11 @@ impl Joinable {
         Ok(Some(Self { workload, is_stored: root.at("metadata.uid").is_some(), assigned }))
     }
 
+    /// The flavors that the pod set `name` holds quota in.
+    pub fn flavors_of<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Name> {
+        self.assigned.iter().filter(move |(pod_set, _)| pod_set == name).map(|(_, flavor)| flavor)
+    }
+
     pub fn has_pod_set(&self, name: &str) -> bool {
         self.workload.pod_sets.iter().any(|pod_set| pod_set.name == name)
     }

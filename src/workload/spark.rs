@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use super::json::{Json, bounded};
 use super::pod::{PodSet, PodSpec, Resources};
+use super::topology;
 use crate::k8s::{FieldPath, Labels, Name, ParseError, Quantity, or_default, our_annotations};
 
 const NODE_SELECTOR: &str = "spec.nodeSelector";
@@ -77,6 +78,7 @@ fn pod_set(role: &str, pod: &Json<'_>) -> Result<PodSet, ParseError> {
         pod_set.affinity_depth = template.affinity_depth;
         pod_set.inherits_affinity = Some(template.path);
     }
+    pod_set.topology = pod.at("annotations").and_then(topology::from_annotations).or(template.topology);
     pod_set.claims_devices = template.claims_devices;
     Ok(PodSet { annotations: spark.annotations, annotations_path: path.key("annotations"), ..pod_set })
 }

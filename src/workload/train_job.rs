@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::json::Json;
 use super::kinds::replicated_job;
 use super::pod::{AFFINITY_KEYS, PodSet, PodSpec, Resources};
-use super::{Amounts, Metadata, UnreachablePods};
+use super::{Amounts, Metadata, UnreachablePods, topology};
 use crate::k8s::{FieldPath, Name, ParseError, Term};
 
 /// Marks our entries: it is the `manager` of a runtime patch, and the key of an annotation on a template override.
@@ -132,7 +132,8 @@ pub fn pod_sets(
             spec.add_containers([trainer.resources.clone()]);
             count = trainer.nodes.unwrap_or(1);
         }
-        let patch = spec.into_pod_set(path.key("spec"), name.clone(), count);
+        let topology = template.at("metadata.annotations").and_then(topology::from_annotations);
+        let patch = PodSet { topology, ..spec.into_pod_set(path.key("spec"), name.clone(), count) };
         // Without the runtime, a job's terms are known only if a patch replaces them. Such a job can still be guarded.
         if runtime.is_none() && !patch.terms.is_empty() && pod_sets.iter().all(|pod_set| pod_set.name != name) {
             pod_sets.push(patch.clone());
@@ -240,11 +241,12 @@ fn template_patches<'a, 'j>(root: &'a Json<'j>) -> Vec<(Name, &'a Json<'j>, Fiel
     patches
 }
 
-/// A patch's node selector is merged into the job's, and wins where both have a key. Its tolerations and its terms, if
-/// it has any, replace the job's.
+/// A patch's node selector is merged into the job's, and wins where both have a key. Its tolerations, its terms and
+/// its request for a topology, if it has any, replace the job's.
 fn apply_patch(pod_set: &mut PodSet, patch: PodSet) {
     let selectors = patch.node_selector.iter().chain(pod_set.node_selector.iter());
     pod_set.node_selector = selectors.map(|(key, value)| (key.clone(), value.clone())).collect();
+    pod_set.topology = patch.topology.or(pod_set.topology.take());
     if !patch.tolerations.is_empty() {
         pod_set.tolerations = patch.tolerations;
     }

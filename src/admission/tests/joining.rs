@@ -165,6 +165,26 @@ fn a_replacement_gets_the_role_of_the_member_that_it_replaces() {
 }
 
 #[test]
+fn a_replacement_is_not_steered_off_the_flavor_that_its_group_holds() {
+    let sized = |size: &str| flavor(size, json!({TYPE: format!("c6i.{size}")}));
+    let cluster = batch(&[sized("large"), sized("8xlarge")], &[]);
+    let mut big = member(&[]);
+    big["spec"] = builders::pod_spec(json!({"cpu": 8}));
+    let is_kept_off_large = |cluster: &Snapshot| {
+        let stored = json!({"spec": {"template": mutated(&big, None, cluster)}});
+        has(&listed(&stored, TYPE, "NotIn"), "c6i.large")
+    };
+    assert!(is_kept_off_large(&cluster));
+    let holding = beside(&admitted(workload_of(&[&big]), "large"), &cluster);
+    assert!(!is_kept_off_large(&holding));
+    assert_eq!(Vec::from_iter(admit(&big, None, &holding).1.iter().map(|found| found.rule)), ["pod-fits-no-node"]);
+
+    // It is another role that holds the small flavor.
+    let mixed = admitted(workload_of(&[&member(&[(ROLE, "driver")]), &big]), "large");
+    assert!(is_kept_off_large(&beside(&mixed, &cluster)));
+}
+
+#[test]
 fn the_workload_is_read_only_where_it_can_matter() {
     let reads = |object: &Value, baseline| {
         let (review, cluster) = (review(object, "tenant"), cluster(baseline));
@@ -172,9 +192,9 @@ fn the_workload_is_read_only_where_it_can_matter() {
     };
     assert_eq!(reads(&job(), Some("c6i")), [false, false]);
     assert_eq!(reads(&member(&[]), None), [false, false]);
-    assert_eq!(reads(&member(&[]), Some("c6i")), [false, true]);
+    assert_eq!(reads(&member(&[]), Some("c6i")), [true, true]);
     assert_eq!(reads(&member(&[(BASELINE, "c6i")]), None), [true, true]);
-    assert_eq!(reads(&labelled(job(), PREBUILT, "shared"), None), [false, true]);
+    assert_eq!(reads(&labelled(job(), PREBUILT, "shared"), None), [true, true]);
 }
 
 #[test]

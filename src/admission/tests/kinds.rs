@@ -323,3 +323,19 @@ fn a_workload_that_escapes_its_queues_quota_is_warned() {
         ("no requests", live(&idle, &cluster)),
     ]));
 }
+
+#[test]
+fn spark_and_trainer_ask_for_a_topology_in_their_own_places() {
+    let patches = "[{trainingRuntimeSpec: {template: {spec: {replicatedJobs: [{name: node, template: {spec: {template: {metadata: {RACK}}}}}]}}}}]";
+    for (name, spec) in [
+        ("SparkApplication", "{driver: {}, executor: {RACK}}"),
+        ("SparkApplication", "{driver: {}, executor: {template: {metadata: {RACK}}}}"),
+        ("TrainJob", &format!("{{runtimeRef: {{name: torch}}, runtimePatches: {patches}}}")),
+    ] {
+        let (kind, object) =
+            object(name, &spec.replace("RACK", "annotations: {kueue.x-k8s.io/podset-required-topology: rack}"));
+        let pod_sets = read_workload(kind, &object.to_string(), "default", &cluster()).unwrap().pod_sets;
+        let levels = pod_sets.iter().map(|pod_set| pod_set.topology.as_ref()?.required.as_deref());
+        assert_eq!(Vec::from_iter(levels), [None, Some("rack")], "{spec}");
+    }
+}

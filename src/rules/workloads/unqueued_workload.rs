@@ -60,11 +60,13 @@ fn check_requests(context: &WorkloadContext<'_>, _: &Snapshot, report: &mut Repo
     let is_default = placement.guard.local_queue.is_some_and(|name| name == DEFAULT_LOCAL_QUEUE);
     let is_bystander =
         is_default && (workload.kind.kueue_decides_if_managed || workload.kind.queue_label_reaches_template);
+    let is_one_of_a_group = workload.joins.as_ref().is_some_and(|joins| joins.member.is_some());
     let counts_pods = queue.resource_groups.iter().any(|group| group.covers("pods"));
     let asks_for_nothing = |placed: &PodSetPlacement<'_>| {
         !placed.pod_set.claims_devices && !placed.pod_set.requests.iter().any(|(_, amount)| amount.is_positive())
     };
     if is_bystander
+        || is_one_of_a_group
         || counts_pods
         || !workload.unreachable.is_empty()
         || !placement.pod_sets.iter().all(asks_for_nothing)
