@@ -17,24 +17,28 @@ mod exclusions;
 mod fit;
 mod forbidden_keys;
 mod guard;
+mod joined;
 pub mod node_pool;
 mod outcome;
 mod patch;
 mod quota;
+pub mod role_hash;
 mod steering;
 #[cfg(test)]
 pub mod tests;
+mod unread_selector;
 
 pub use candidate::{Acceptability, Candidate, GroupCandidates};
 pub use dead_end::DeadEnd;
 pub use fit::{Evidence, Misfit};
 pub use guard::{Arrival, Guard, Ownership, QueueLookup, read_workload, runtime_dependency};
+pub use joined::{JoinConflict, JoinedState};
 pub use outcome::{FlavorOutcome, GroupOutcome, Outcome, PodSetOutcome, Reason};
 pub use patch::{inject, restore};
 pub use quota::{QuotaShortfall, most_if_less_than};
 
 use crate::catalog::Machines;
-use crate::k8s::{Requirement, Term, annotation};
+use crate::k8s::{Requirement, Term};
 use crate::snapshot::{EffectiveBaseline, FlavorMachines, Snapshot};
 use crate::workload::PodSet;
 use applied::Applied;
@@ -112,8 +116,7 @@ impl<'a> PodSetPlacement<'a> {
         let baseline = guard.pod_set_baseline(pod_set, cluster);
         let own_terms = applied.strip(&pod_set.name, pod_set.terms.clone());
         let is_multikueue = guard.queue().is_some_and(|queue| cluster.is_multikueue(queue));
-        let allowed_flavors = [&guard.workload.annotations, &pod_set.annotations]
-            .map(|annotations| annotations.value(annotation::ALLOWED_FLAVORS));
+        let allowed_flavors = guard.allowed_flavors(pod_set);
         let flavor_filter = FlavorFilter {
             pod_set,
             own_terms: &own_terms,
@@ -133,7 +136,8 @@ impl<'a> PodSetPlacement<'a> {
             own_terms,
             baseline,
         };
-        placed.steer(guard.queue(), cluster);
+        placed.steer(guard.queue(), &guard.held_flavors(pod_set, cluster), cluster);
+        placed.repeat_unread_selector();
         placed
     }
 
