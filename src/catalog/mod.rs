@@ -32,7 +32,7 @@ pub use gpu::{Device, GpuVendor, is_accelerator_resource, resource_matches};
 pub use labels::{ARCH_LABEL, TYPE_LABEL, pins_machine};
 pub use machines::{Machine, Machines};
 pub use overlay::Overlay;
-pub use platform::{Capacity, Cloud, Clouds, Platform};
+pub use platform::{Capacity, Cloud, Clouds, GKE_FAMILY_LABEL, GKE_POOL_LABEL, Platform};
 pub use sources::CREDIT;
 
 use crate::k8s::Name;

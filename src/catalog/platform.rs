@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::k8s::Labels;
 
+pub const GKE_FAMILY_LABEL: &str = "cloud.google.com/machine-family";
+pub const GKE_POOL_LABEL: &str = "cloud.google.com/gke-nodepool";
+
 #[derive(
     Clone,
     Copy,
@@ -113,7 +116,7 @@ impl Platform {
         match self {
             Self::KarpenterAws => Some("karpenter.k8s.aws/instance-family"),
             Self::EksAuto => Some("eks.amazonaws.com/instance-family"),
-            Self::Gke => Some("cloud.google.com/machine-family"),
+            Self::Gke => Some(GKE_FAMILY_LABEL),
             Self::KarpenterAzure => Some("karpenter.azure.com/sku-series"),
             Self::Generic => None,
         }

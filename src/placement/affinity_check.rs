@@ -39,7 +39,8 @@ pub fn selectable_machines(terms: &[Term], node_selector: &Labels, catalog: &Cat
 impl<'a> PodSetPlacement<'a> {
     /// The machines that `terms` admit although they are not known to meet the baseline, if there are any.
     ///
-    /// The node selector does not count here, because it can be edited at any time, and Kueue does edit it.
+    /// The node selector does not count here, because it can be edited at any time, and Kueue does edit it. The labels
+    /// that Kueue is certain to add do count, though never for a machine that is known to be too slow.
     pub fn unacceptable_machines(&self, terms: &[Term], catalog: &Catalog) -> Option<Machines> {
         let baseline = self.baseline.filter.as_ref()?;
         let mut admitted = if terms.is_empty() { Machines::all(catalog) } else { Machines::none(catalog) };
@@ -51,7 +52,9 @@ impl<'a> PodSetPlacement<'a> {
             }
         }
         admitted.remove(&baseline.accepts);
-        (!admitted.is_empty()).then_some(admitted)
+        let is_sound = admitted.is_empty()
+            || (!admitted.intersects(&baseline.below) && self.is_certain_of_acceptable_family(terms, catalog));
+        (!is_sound).then_some(admitted)
     }
 
     /// Every requirement of the user's node selector and terms.

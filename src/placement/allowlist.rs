@@ -1,10 +1,12 @@
 //! The requirements that keep the scheduler on acceptable machines.
 //!
 //! The first alternative is one `In` list of families or instance types. More alternatives admit the nodes that no list
-//! can name, if a flavor's `instance-families` annotation declares them acceptable.
+//! can name, if a flavor's `instance-families` annotation declares them acceptable. On GKE, where a list can stop a
+//! node pool from being created, [`super::gke`] chooses its form.
 
 use std::collections::BTreeMap;
 
+use super::gke::Listing;
 use super::{Acceptability, Alternative, Candidate, GroupCandidates, PodSetPlacement};
 use crate::catalog::{
     BaselineMatch, Catalog, Cloud, Clouds, Family, Machine, MachineFilter, Platform, TYPE_LABEL, pins_machine,
@@ -20,17 +22,65 @@ pub struct AllowTerm {
     pub declared_for: Vec<Name>,
 }
 
+impl AllowTerm {
+    fn for_every_flavor(requirements: Alternative) -> Self {
+        Self { requirements, declared_for: Vec::new() }
+    }
+}
+
+/// Decides what is added to the pod set's terms. `add_exclusions` completes the alternatives that it is given.
+pub fn set_alternatives<'a>(
+    placed: &mut PodSetPlacement<'a>,
+    catalog: &Catalog,
+    mut add_exclusions: impl FnMut(&mut PodSetPlacement<'a>, Vec<AllowTerm>) -> Vec<Alternative>,
+) {
+    // Whether a term with no list is sound depends on the flavors that the exclusions leave. So it is tried, and put to
+    // the same test as in the validating webhook.
+    if let Some(allow_term) = term_without_list(placed, catalog) {
+        placed.alternatives = add_exclusions(placed, vec![allow_term]);
+        if placed.unacceptable_machines(&placed.guarded_terms(), catalog).is_none() {
+            return;
+        }
+    }
+    let allow_terms = allow_terms(placed, catalog);
+    placed.alternatives = add_exclusions(placed, allow_terms);
+}
+
+/// The term that leaves GKE to read the family from the pod or its flavor, if one is called for.
+fn term_without_list(placed: &PodSetPlacement<'_>, catalog: &Catalog) -> Option<AllowTerm> {
+    let baseline = placed.baseline.filter.as_ref()?;
+    family_platform(placed).filter(|platform| *platform == Platform::Gke)?;
+    let mut requirements = placed.gke_without_list(baseline, catalog)?;
+    requirements.extend(slow_sizes(placed, baseline, catalog, |family| family.is_in(Some(Cloud::Gcp))));
+    Some(AllowTerm::for_every_flavor(requirements))
+}
+
 /// The alternatives that together admit the acceptable machines. Without a baseline there is one, and it is empty.
-pub fn allow_terms(placed: &PodSetPlacement<'_>, catalog: &Catalog) -> Vec<AllowTerm> {
-    let Some(baseline) = &placed.baseline.filter else {
-        return vec![AllowTerm { requirements: Vec::new(), declared_for: Vec::new() }];
+fn allow_terms(placed: &PodSetPlacement<'_>, catalog: &Catalog) -> Vec<AllowTerm> {
+    let Some(baseline) = &placed.baseline.filter else { return vec![AllowTerm::for_every_flavor(Vec::new())] };
+    let platform = family_platform(placed);
+    let families = |only: Option<&Name>| family_list(placed, baseline, catalog, platform?, only);
+    let listing = match platform {
+        Some(Platform::Gke) => placed.gke_listing(baseline, catalog),
+        _ => Listing::AllFamilies,
     };
-    let list = family_list(placed, baseline, catalog).or_else(|| type_list(placed, baseline, catalog));
+    let list = match &listing {
+        Listing::AllFamilies | Listing::AllFamiliesThen(_) => families(None),
+        Listing::Only(family) => families(Some(family)),
+        Listing::Types => None,
+    };
     // `In` with no values is not valid, so "no machine" has to be written as a contradiction.
     let no_machine =
         || [Operator::Exists, Operator::DoesNotExist].map(|operator| Requirement::new(TYPE_LABEL, operator, [])).into();
-    let mut allow_terms = vec![AllowTerm { requirements: list.unwrap_or_else(no_machine), declared_for: Vec::new() }];
-    allow_terms.extend(annotated_flavor_terms(placed, baseline, catalog));
+    let list = list.or_else(|| type_list(placed, baseline, catalog)).unwrap_or_else(no_machine);
+    let mut allow_terms = vec![AllowTerm::for_every_flavor(list)];
+    // Every node that the pods can have is of the one family, so a declaration has nothing to add to it.
+    if !matches!(listing, Listing::Only(_)) {
+        allow_terms.extend(annotated_flavor_terms(placed, baseline, catalog));
+    }
+    if let Listing::AllFamiliesThen(family) = &listing {
+        allow_terms.extend(families(Some(family)).map(AllowTerm::for_every_flavor));
+    }
     allow_terms
 }
 
@@ -38,23 +88,39 @@ pub fn allow_terms(placed: &PodSetPlacement<'_>, catalog: &Catalog) -> Vec<Allow
 ///
 /// A flavor that Kueue skips for a taint or a selector still counts, because a waiting job's tolerations and node
 /// selector can be edited later and its affinity cannot.
-fn flavors_to_serve<'s, 'a>(group: &'s GroupCandidates<'a>) -> impl Iterator<Item = &'s Candidate<'a>> + Clone {
+pub(super) fn flavors_to_serve<'s, 'a>(
+    group: &'s GroupCandidates<'a>,
+) -> impl Iterator<Item = &'s Candidate<'a>> + Clone {
     let any_wanted = group.candidates.iter().any(|candidate| candidate.acceptability == Acceptability::Wanted);
     group.candidates.iter().filter(move |candidate| !any_wanted || candidate.acceptability == Acceptability::Wanted)
 }
 
-/// The list of families, if every node that the pod could get has the same platform's family label.
-fn family_list(placed: &PodSetPlacement<'_>, baseline: &MachineFilter, catalog: &Catalog) -> Option<Alternative> {
+/// The platform whose family label every node that the pod could get has, if there is one.
+fn family_platform(placed: &PodSetPlacement<'_>) -> Option<Platform> {
+    // Every pool that GKE creates has the label, so a flavor whose Nodes are not consulted leaves no doubt.
+    if placed.provisioners.gke_creates_pools && placed.all_nodes.family_label == Some(Platform::Gke) {
+        return Some(Platform::Gke);
+    }
     // The node has the labels of one flavor from each group, so one group that guarantees the label is enough.
     let guaranteed = |group: &GroupCandidates<'_>| {
         let mut platforms = flavors_to_serve(group).map(|candidate| candidate.machines.family_label);
         let first = platforms.next()??;
         platforms.all(|other| other == Some(first)).then_some(first)
     };
-    let platform = match placed.requested().next() {
+    match placed.requested().next() {
         Some(_) => placed.requested().find_map(guaranteed),
         None => placed.all_nodes.family_label,
-    }?;
+    }
+}
+
+/// The list of the acceptable families under `platform`'s label, or of `only` one of them.
+fn family_list(
+    placed: &PodSetPlacement<'_>,
+    baseline: &MachineFilter,
+    catalog: &Catalog,
+    platform: Platform,
+    only: Option<&Name>,
+) -> Option<Alternative> {
     let key = platform.family_label()?;
     // Where a list of families would make an older Kueue skip a wanted flavor and a list of types would not, we list
     // types. GKE is the exception, because a list of types would shut out its custom machine shapes.
@@ -62,26 +128,34 @@ fn family_list(placed: &PodSetPlacement<'_>, baseline: &MachineFilter, catalog: 
         return None;
     }
 
-    let is_in_cloud = |family: &Family| family.is_in(platform.cloud());
-    let families = baseline.accepts.families(catalog).filter(|family| is_in_cloud(family));
+    let is_listed = |family: &Family| family.is_in(platform.cloud()) && only.is_none_or(|only| family.name == *only);
+    let families = baseline.accepts.families(catalog).filter(|family| is_listed(family));
     let families = Requirement::new(key, Operator::In, families.map(|family| family.name.clone()));
     if families.values.is_empty() {
         return None;
     }
+    Some(std::iter::once(families).chain(slow_sizes(placed, baseline, catalog, is_listed)).collect())
+}
 
-    // The shared-core sizes of an acceptable family are too slow, so they are shut out by type. A custom shape can
-    // share a core too, and goes by a name of its own.
-    let shared_cores = baseline.accepts.missing_shared_cores(catalog).filter(|machine| is_in_cloud(machine.family));
+/// The requirement that shuts out, by type, the shared-core sizes of the acceptable families that pass `is_admitted`.
+/// Those sizes are too slow. A custom shape can share a core too, and goes by a name of its own.
+fn slow_sizes(
+    placed: &PodSetPlacement<'_>,
+    baseline: &MachineFilter,
+    catalog: &Catalog,
+    is_admitted: impl Fn(&Family) -> bool,
+) -> Option<Requirement> {
+    let shared_cores = baseline.accepts.missing_shared_cores(catalog).filter(|machine| is_admitted(machine.family));
     let shared_cores = shared_cores.filter_map(|machine| Some(machine.size?.name.clone()));
     let is_slow_size = |machine: Machine<'_>| {
-        is_in_cloud(machine.family)
+        is_admitted(machine.family)
             && baseline.accepts.has_family(machine.family)
             && !baseline.accepts.contains(machine)
     };
     let custom =
         unlisted_types(placed, catalog).into_iter().filter(|name| catalog.machine(name).is_some_and(is_slow_size));
     let slow_sizes = Requirement::new(TYPE_LABEL, Operator::NotIn, shared_cores.chain(custom));
-    Some(if slow_sizes.values.is_empty() { vec![families] } else { vec![families, slow_sizes] })
+    (!slow_sizes.values.is_empty()).then_some(slow_sizes)
 }
 
 /// Whether an `In` list on `key` would make an older Kueue skip a flavor that the list has to serve.
@@ -169,7 +243,7 @@ fn annotated_flavor_terms(placed: &PodSetPlacement<'_>, baseline: &MachineFilter
     for candidate in wanted.filter(|candidate| candidate.is_declared_acceptable()) {
         let labels = candidate.labels();
         let first_label = labels.iter().next();
-        for by_type in unlisted_node_requirements(candidate, baseline, catalog) {
+        for by_type in unlisted_node_requirements(placed, candidate, baseline, catalog) {
             let rest: Alternative = labels.requirements().into_iter().skip(1).chain(by_type).collect();
             let (values, names) = merged.entry((first_label.map(|(key, _)| key.clone()), rest)).or_default();
             values.extend(first_label.map(|(_, value)| value.clone()).filter(|value| !values.contains(value)));
@@ -188,6 +262,7 @@ fn annotated_flavor_terms(placed: &PodSetPlacement<'_>, baseline: &MachineFilter
 ///
 /// A node that names a scored machine is still held to the list, so a stale annotation lets no slow machine in.
 fn unlisted_node_requirements(
+    placed: &PodSetPlacement<'_>,
     candidate: &Candidate<'_>,
     baseline: &MachineFilter,
     catalog: &Catalog,
@@ -203,7 +278,13 @@ fn unlisted_node_requirements(
     let mut requirements = Vec::new();
     let always_has_type =
         labels.keys().any(|key| key == TYPE_LABEL || is_karpenter_label(key) || Platform::of_label(key).is_some());
-    if !always_has_type {
+    // The term would repeat the flavor's labels, which can stop GKE or Karpenter from serving any flavor. The pools
+    // beside those two have a type even at zero, so the term is written there only for a Node that is seen to need it.
+    let may_stop_provisioner =
+        candidate.machines.family_label == Some(Platform::Gke) || placed.forbidden_keys.refuses_any(labels);
+    let has_node_without_type =
+        || candidate.flavor.is_some_and(|flavor| flavor.nodes.iter().any(|class| class.instance_type.is_none()));
+    if !always_has_type && (!may_stop_provisioner || has_node_without_type()) {
         requirements.push(Some(Requirement::new(TYPE_LABEL, Operator::DoesNotExist, [])));
     }
     let unscored = candidate.machines.other_types.iter().filter(|name| !catalog.machine(name).is_some_and(is_scored));

@@ -107,7 +107,8 @@ impl<'a> FlavorFilter<'a, '_> {
 
     fn candidate(&self, quotas: &'a FlavorQuotas, is_allowed: bool) -> Candidate<'a> {
         let flavor = self.cluster.flavor(&quotas.name);
-        let machines = flavor.map_or(FlavorMachines::nothing(), |flavor| flavor.machines_for(self.is_multikueue));
+        let ignores_nodes = |flavor: &Flavor| self.is_multikueue || self.gets_pool_of_own_family(flavor.labels());
+        let machines = flavor.map_or(FlavorMachines::nothing(), |flavor| flavor.machines_for(ignores_nodes(flavor)));
         let baseline_match = self.baseline.map(|baseline| machines.baseline_match(baseline));
         let acceptability = match baseline_match {
             _ if !is_allowed => Acceptability::NotAllowed,

@@ -5,8 +5,8 @@
 //!                                                  \-> each flavor's outcome -> rules and `explain`
 //! ```
 //!
-//! docs/workloads.md lists five invariants by priority. The tests call them sound, steering, complete, narrow and
-//! stable.
+//! docs/workloads.md lists the invariants by priority. The tests call them sound, provisionable, never silent,
+//! steering, complete, narrow and stable.
 
 mod affinity_check;
 mod allowlist;
@@ -14,6 +14,7 @@ mod applied;
 mod candidate;
 mod exclusions;
 mod forbidden_keys;
+mod gke;
 mod guard;
 mod node_fit;
 pub mod node_pool;
@@ -24,6 +25,8 @@ mod quota;
 pub mod tests;
 
 pub use candidate::{Acceptability, Candidate, GroupCandidates};
+pub use forbidden_keys::Provisioner;
+pub use gke::{DEFAULT_FAMILY as GKE_DEFAULT_FAMILY, NoNewPool};
 pub use guard::{Arrival, Guard, Ownership, QueueLookup, read_workload, runtime_dependency};
 pub use node_fit::{DeadEnd, Misfit};
 pub use outcome::{FlavorOutcome, GroupOutcome, Outcome, PodSetOutcome, Reason};
@@ -32,7 +35,7 @@ pub use quota::{QuotaShortfall, most_if_less_than};
 
 use crate::catalog::Machines;
 use crate::k8s::{Requirement, Term, annotation};
-use crate::snapshot::{EffectiveBaseline, FlavorMachines, Snapshot};
+use crate::snapshot::{EffectiveBaseline, FlavorMachines, Provisioners, Snapshot};
 use crate::workload::PodSet;
 use applied::Applied;
 use candidate::FlavorFilter;
@@ -67,6 +70,7 @@ pub struct PodSetPlacement<'a> {
     pub groups: Vec<GroupCandidates<'a>>,
     /// The machines of the cluster as a whole, for a pod that gets no flavor.
     pub all_nodes: &'a FlavorMachines,
+    pub provisioners: Provisioners,
     pub forbidden_keys: ForbiddenKeys,
     /// What we add to each of the user's terms. Empty if no baseline or `allowed-flavors` applies.
     pub alternatives: Vec<Alternative>,
@@ -123,15 +127,18 @@ impl<'a> PodSetPlacement<'a> {
         let mut placed = Self {
             pod_set,
             selectable_machines: affinity_check::selectable_machines(&own_terms, &pod_set.node_selector, catalog),
-            forbidden_keys: ForbiddenKeys::of(&groups, cluster),
+            provisioners: cluster.provisioners(is_multikueue),
+            forbidden_keys: ForbiddenKeys::default(),
             groups,
             all_nodes: cluster.all_nodes().machines_for(is_multikueue),
             alternatives: Vec::new(),
             own_terms,
             baseline,
         };
-        let allow_terms = allowlist::allow_terms(&placed, catalog);
-        placed.alternatives = exclusions::add_exclusions(&mut placed, allow_terms, catalog);
+        placed.forbidden_keys = ForbiddenKeys::of(&placed, cluster);
+        allowlist::set_alternatives(&mut placed, catalog, |placed, allow_terms| {
+            exclusions::add_exclusions(placed, allow_terms, catalog)
+        });
         placed
     }
 

@@ -35,6 +35,7 @@ impl Snapshot {
         for (object, present) in [(old, false), (new, true)] {
             let Some(object) = object else { continue };
             self.references.count(object, present);
+            self.provisioner_signs.count(object, present);
             match object {
                 Object::ClusterQueue(queue) => self.cohort_index.count_queue(queue, present),
                 // An edited Cohort is replaced in one step, so that its members move only if its root changes.

@@ -12,6 +12,7 @@ mod node;
 mod node_pool;
 mod object;
 mod profile;
+mod provisioners;
 mod settings;
 mod sharing;
 
@@ -25,6 +26,7 @@ pub use node::NodeClasses;
 pub use node_pool::{BASELINE_REQUIREMENT, NodePool, is_karpenter_label};
 pub use object::{Key, Kind, Namespace, Object, Policy};
 pub use profile::Profile;
+pub use provisioners::Provisioners;
 pub use settings::Settings;
 pub use sharing::{Coupling, Tree, borrowed_before_own};
 
@@ -35,6 +37,7 @@ use cohorts::CohortIndex;
 use dependencies::ReferenceIndex;
 use flavor_machines::PlatformHints;
 use indexing::Outdated;
+use provisioners::ProvisionerSigns;
 
 /// A ResourceFlavor and what we know of its machines.
 #[derive(Clone, Debug, Default)]
@@ -79,6 +82,7 @@ pub struct Snapshot {
     all_nodes: Arc<Flavor>,
     cohort_index: CohortIndex,
     references: ReferenceIndex,
+    provisioner_signs: ProvisionerSigns,
     /// The clouds and platforms that the flavors and the settings point to.
     declared_hints: PlatformHints,
     /// `declared_hints`, together with what the Nodes and NodePools point to.
@@ -111,6 +115,7 @@ impl Snapshot {
             all_nodes: Arc::default(),
             cohort_index: CohortIndex::default(),
             references: ReferenceIndex::default(),
+            provisioner_signs: ProvisionerSigns::default(),
             declared_hints: PlatformHints::default(),
             hints: PlatformHints::default(),
             label_keys: imbl::HashMap::new(),

@@ -83,7 +83,8 @@ struct Allocatable {
 }
 
 impl From<NodeDocument> for Node {
-    fn from(NodeDocument { metadata, spec, status }: NodeDocument) -> Self {
+    fn from(NodeDocument { mut metadata, spec, status }: NodeDocument) -> Self {
+        metadata.labels = super::provisioners::without_made_up_labels(metadata.labels);
         let labels = &metadata.labels;
         let mut taints: Vec<Taint> =
             spec.taints.into_iter().flatten().filter(|taint| taint.blocks() && !is_transient(taint)).collect();

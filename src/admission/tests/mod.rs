@@ -4,6 +4,7 @@ mod creation;
 mod kinds;
 mod node_pools;
 mod platforms;
+mod provisioners;
 mod quota;
 mod tenants;
 mod updates;

@@ -1,5 +1,7 @@
-//! The five invariants, held against a model of Kueue and the scheduler that shares no code with the product.
+//! The invariants, held against a model of Kueue and the scheduler that shares no code with the product.
 
 mod invariants;
 pub mod model;
+mod provisionable;
+mod provisioner_models;
 mod world;

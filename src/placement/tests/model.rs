@@ -8,7 +8,7 @@ pub type ModelLabels = BTreeMap<String, String>;
 
 pub const TERMS: &str = "/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms";
 
-fn holds(expression: &Value, labels: &ModelLabels) -> bool {
+pub fn holds(expression: &Value, labels: &ModelLabels) -> bool {
     let label = labels.get(expression["key"].as_str().unwrap());
     let among =
         || expression["values"].as_array().unwrap().iter().any(|value| value.as_str() == label.map(String::as_str));
@@ -21,11 +21,11 @@ fn holds(expression: &Value, labels: &ModelLabels) -> bool {
     }
 }
 
-fn expressions(term: &Value) -> Vec<&Value> {
+pub fn expressions(term: &Value) -> Vec<&Value> {
     term["matchExpressions"].as_array().into_iter().flatten().collect()
 }
 
-fn selector(pod: &Value) -> impl Iterator<Item = (&String, &str)> {
+pub fn selector(pod: &Value) -> impl Iterator<Item = (&String, &str)> {
     pod["nodeSelector"].as_object().into_iter().flatten().map(|(key, value)| (key, value.as_str().unwrap()))
 }
 

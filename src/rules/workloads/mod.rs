@@ -1,6 +1,7 @@
 //! Rules on workloads. They put the decisions of `placement` into words.
 
 pub mod no_acceptable_flavor;
+mod no_new_gke_pool;
 pub mod pod_fits_no_node;
 pub mod unadmittable_workload;
 pub mod unguarded_workload;

@@ -16,7 +16,7 @@ pub const RULE: Rule = Rule {
     fixed: false,
     summary: "Kueue may admit the workload to a flavor whose machines cannot hold its pods, do not meet its selectors, or are of unknown class",
     docs: include_str!("pod_fits_no_node.md"),
-    checks: &[Check::Workload(check)],
+    checks: &[Check::Workload(check), Check::Workload(super::no_new_gke_pool::check)],
 };
 
 fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporter<'_>) {

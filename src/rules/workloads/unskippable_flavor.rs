@@ -3,7 +3,7 @@
 use crate::catalog::Catalog;
 use crate::finding::Severity;
 use crate::k8s::annotation::ALLOWED_FLAVORS;
-use crate::placement::{Candidate, Outcome, Placement, PodSetPlacement, Reason};
+use crate::placement::{Candidate, Outcome, Placement, PodSetPlacement, Provisioner, Reason};
 use crate::rules::engine::workload::{WorkloadContext, pods};
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::snapshot::Snapshot;
@@ -55,8 +55,17 @@ fn report_not_allowed(
     let message = format!(
         "flavor `{name}` is not allowed, but Kueue cannot be made to skip it because {why}, so {pods} could still be given it"
     );
-    let help = format!("add `{name}` to the list, or {}", relabel(name));
-    report.at(field, message, help).involving([name.clone()]).deny_by_default();
+    let help = format!("add `{name}` to the list, or {}", relabel(placed, candidate));
+    let finding = report.at(field, message, help).involving([name.clone()]);
+    // Today's Nodes never lead to a denial, and they may be all that points to the provisioner.
+    let rests_on_nodes = placed.refused_exclusion(candidate).is_some_and(|(_, provisioner)| {
+        provisioner == Provisioner::GkeAutopilot || !placed.provisioners.karpenter_is_configured
+    });
+    if rests_on_nodes {
+        finding.warn_only();
+    } else {
+        finding.deny_by_default();
+    }
 }
 
 fn report_below(
@@ -73,7 +82,7 @@ fn report_below(
         placed.baseline.describe(),
         shortfall.unwrap_or_default(),
     );
-    report.at(placement.guard.workload.queue_path(), message, relabel(name)).involving([name.clone()]);
+    report.at(placement.guard.workload.queue_path(), message, relabel(placed, candidate)).involving([name.clone()]);
 }
 
 fn why_no_exclusion(placed: &PodSetPlacement<'_>, candidate: &Candidate<'_>) -> String {
@@ -81,12 +90,25 @@ fn why_no_exclusion(placed: &PodSetPlacement<'_>, candidate: &Candidate<'_>) -> 
     if labels.is_empty() {
         return "it has no nodeLabels".to_owned();
     }
+    if let Some((key, provisioner)) = placed.refused_exclusion(candidate) {
+        let others = if labels.len() > 1 { ", and no other label of the flavor can take its place" } else { "" };
+        return format!("{} its label {key}{others}", provisioner.refusal());
+    }
     match placed.candidates().find(|other| other.is_open() && labels.is_subset(other.labels())) {
         Some(other) => format!("`{}` has all of its labels ({labels}) too", other.name()),
         None => format!("each of its labels ({labels}) is needed by a flavor that it should use"),
     }
 }
 
-fn relabel(flavor: &str) -> String {
-    format!("ask an admin to give ResourceFlavor `{flavor}` a node label that no other flavor has")
+fn relabel(placed: &PodSetPlacement<'_>, candidate: &Candidate<'_>) -> String {
+    let flavor = candidate.name();
+    match placed.refused_exclusion(candidate) {
+        None => format!("ask an admin to give ResourceFlavor `{flavor}` a node label that no other flavor has"),
+        Some((_, Provisioner::GkeAutopilot)) => format!(
+            "ask an admin to select the nodes of ResourceFlavor `{flavor}` by cloud.google.com/compute-class or cloud.google.com/machine-family"
+        ),
+        Some(_) => format!(
+            "ask an admin to put a custom label, such as pool={flavor}, on the nodes of ResourceFlavor `{flavor}` and in its nodeLabels"
+        ),
+    }
 }
