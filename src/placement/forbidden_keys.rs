@@ -195,7 +195,7 @@ fn wanted<'s, 'a>(group: &'s GroupCandidates<'a>) -> impl Iterator<Item = &'s Ca
 }
 
 /// Whether an exclusion by this label, in place of a refused one, leaves the provisioner a node to launch. A label such
-/// as `kubernetes.io/os: linux` does not.
+/// as `kubernetes.io/os: linux` does not, and nor may a zone, since many pools have only one.
 fn can_stand_in(
     (key, value): (&Name, &Name),
     group: &GroupCandidates<'_>,
@@ -219,7 +219,6 @@ fn can_stand_in(
         pool.node_labels.get(key) == Some(value) || pool.requirements.contains(&label[0])
     };
     let is_set_by_platform = gke::is_system_label(key) || Cloud::of_label(key).is_some();
-    let varies =
-        !is_set_by_platform || key.ends_with("/zone") || (key == "kubernetes.azure.com/mode" && value == "system");
+    let varies = !is_set_by_platform || (key == "kubernetes.azure.com/mode" && value == "system");
     varies && !pools.iter().any(always_has_it)
 }

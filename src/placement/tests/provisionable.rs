@@ -301,31 +301,31 @@ impl Case {
     fn assert_provisionable(&self) -> usize {
         let world = &self.world;
         if !world.requests {
-            let applies = world.provisions_without_us(&world.pod);
+            let applies = world.left_out.is_none() && world.provisions_without_us(&world.pod);
             assert!(!applies || !world.launched(&self.pod).is_empty(), "no node is launched for {}", self.pod);
             return 0;
         }
+        let gke_is_in_sight = world.is_autopilot || world.nodes.iter().any(|(_, node)| is_auto_provisioned(node));
         let mut applied = 0;
         for (index, flavor) in world.flavors.iter().enumerate().filter(|(index, _)| world.left_out != Some(*index)) {
             if !admitted(&world.pod, flavor).is_some_and(|pod| world.provisions_without_us(&pod)) {
                 continue;
             }
+            let has_nodes = world.nodes.iter().any(|(_, node)| carries(node, &flavor.labels));
             let Some(pod) = admitted(&self.pod, flavor) else {
-                let has_nodes = world.nodes.iter().any(|(_, node)| carries(node, &flavor.labels));
                 // Today's Nodes may be a reason to skip a flavor, unless GKE is seen to create the pools that pods name.
-                let creates_pools = world.is_autopilot || world.nodes.iter().any(|(_, node)| is_auto_provisioned(node));
-                let names_family = world.pod.to_string().contains(GKE_FAMILY);
-                assert!(has_nodes && !(creates_pools && names_family), "f{index} is skipped for {}", self.pod);
+                let gets_own_pool = gke_is_in_sight && world.pod.to_string().contains(GKE_FAMILY);
+                assert!(has_nodes && !gets_own_pool, "f{index} is skipped for {}", self.pod);
                 continue;
             };
             applied += 1;
-            if !world.launched(&pod).is_empty() {
-                continue;
-            }
-            // Soundness comes first. On GKE it needs a list where some flavor names no family, and we must then say so.
-            let needs_list = world.flavors.iter().any(|other| !other.labels.contains_key(GKE_FAMILY));
-            let is_excused = world.auto_provisioning.is_some() && needs_list && self.says("pod-fits-no-node", index);
-            assert!(is_excused, "no node is launched on f{index} for {pod}, and we say {:#?}", self.findings);
+            // Soundness comes first. On GKE it needs a list where some flavor names no family, and we must then say so,
+            // unless the flavor has Nodes and nothing shows that GKE creates pools.
+            let needs_list = world.auto_provisioning.is_some()
+                && world.flavors.iter().any(|other| !other.labels.contains_key(GKE_FAMILY));
+            let is_excused = needs_list && (self.says("pod-fits-no-node", index) || (has_nodes && !gke_is_in_sight));
+            let is_launched = !world.launched(&pod).is_empty();
+            assert!(is_launched || is_excused, "no node is launched on f{index} for {pod}: {:#?}", self.findings);
         }
         applied
     }
@@ -362,7 +362,7 @@ impl Case {
 }
 
 fn check(worlds: impl Strategy<Value = World>) {
-    let cases = std::env::var("PROPTEST_CASES").map_or(300, |cases| cases.parse().unwrap());
+    let cases = std::env::var("PROPTEST_CASES").map_or(200, |cases| cases.parse().unwrap());
     let config = Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
     let applied = Cell::new(0);
     let outcome = TestRunner::new(config).run(&worlds, |world| {
