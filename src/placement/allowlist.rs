@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 
+use super::exclusions::add_exclusions;
 use super::gke::Listing;
 use super::{Acceptability, Alternative, Candidate, GroupCandidates, PodSetPlacement};
 use crate::catalog::{
@@ -28,22 +29,18 @@ impl AllowTerm {
     }
 }
 
-/// Decides what is added to the pod set's terms. `add_exclusions` completes the alternatives that it is given.
-pub fn set_alternatives<'a>(
-    placed: &mut PodSetPlacement<'a>,
-    catalog: &Catalog,
-    mut add_exclusions: impl FnMut(&mut PodSetPlacement<'a>, Vec<AllowTerm>) -> Vec<Alternative>,
-) {
+/// Decides what is added to the pod set's terms: the allow terms, each with its exclusions.
+pub fn set_alternatives(placed: &mut PodSetPlacement<'_>, catalog: &Catalog) {
     // Whether a term with no list is sound depends on the flavors that the exclusions leave. So it is tried, and put to
     // the same test as in the validating webhook.
     if let Some(allow_term) = term_without_list(placed, catalog) {
-        placed.alternatives = add_exclusions(placed, vec![allow_term]);
+        placed.alternatives = add_exclusions(placed, vec![allow_term], catalog);
         if placed.unacceptable_machines(&placed.guarded_terms(), catalog).is_none() {
             return;
         }
     }
     let allow_terms = allow_terms(placed, catalog);
-    placed.alternatives = add_exclusions(placed, allow_terms);
+    placed.alternatives = add_exclusions(placed, allow_terms, catalog);
 }
 
 /// The term that leaves GKE to read the family from the pod or its flavor, if one is called for.

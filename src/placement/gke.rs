@@ -18,7 +18,7 @@ use crate::catalog::{
 };
 use crate::k8s::{Labels, Name, Operator, Requirement, Term};
 use crate::kueue::flavor_match::terms_match;
-use crate::snapshot::MachineSource;
+use crate::snapshot::{Flavor, MachineSource};
 
 const COMPUTE_CLASS_LABEL: &str = "cloud.google.com/compute-class";
 /// The family of the pools that GKE creates for a pod that names none.
@@ -124,7 +124,7 @@ fn is_acceptable(family: &str, baseline: &MachineFilter, catalog: &Catalog) -> b
 impl PodSetPlacement<'_> {
     /// The flavors that the pod set may be given and should be able to use.
     fn open_flavors(&self) -> impl Iterator<Item = &Candidate<'_>> {
-        self.requested().flat_map(|group| &group.candidates).filter(|candidate| candidate.is_open())
+        self.requested().flat_map(|group| &group.candidates).filter(|candidate| candidate.is_kept())
     }
 
     /// The family that GKE reads from a pod with `terms`, once Kueue has added the labels of `flavor` to it.
@@ -174,6 +174,20 @@ impl PodSetPlacement<'_> {
         flavor.labels().iter().any(|(key, value)| implies(key, value))
             || self.own_requirements().any(|own| own_implies(&own))
             || self.pod_set.requests.keys().any(|resource| is_accelerator_resource(resource))
+    }
+
+    /// Whether GKE would create an acceptable pool to fit a pod that has the labels of `flavors`, so that the sizes and
+    /// taints of their present Nodes do not matter.
+    pub(super) fn gets_new_gke_pool(&self, flavors: &[&Flavor], catalog: &Catalog) -> bool {
+        if !self.provisioners.gke_creates_pools {
+            return false;
+        }
+        let selectors = || flavors.iter().map(|flavor| flavor.labels()).chain([&self.pod_set.node_selector]);
+        let selected = |key| selectors().find_map(|labels| labels.get(key));
+        let family = one_family(&self.own_terms, selected(GKE_FAMILY_LABEL)).map_or(DEFAULT_FAMILY, Name::as_str);
+        let is_acceptable =
+            self.baseline.filter.as_ref().is_none_or(|baseline| is_acceptable(family, baseline, catalog));
+        !selectors().any(selects_own_pools) && (is_acceptable || selected(COMPUTE_CLASS_LABEL).is_some())
     }
 
     /// How to list the acceptable machines on GKE, if [`Self::gke_without_list`] cannot be used.

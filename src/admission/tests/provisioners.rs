@@ -180,6 +180,18 @@ fn gke_gets_the_first_affinity_that_it_can_fill() {
 }
 
 #[test]
+fn a_small_node_rules_out_a_flavor_only_where_gke_creates_no_pools() {
+    let excluded = |pool: &str| {
+        let mut small = node("gke-a", json!({GKE_POOL: pool, GKE: "c3", TYPE: "c3-standard-4"}));
+        small["status"] = json!({"allocatable": {"cpu": "3920m", "memory": "12Gi"}});
+        let large = builders::queued(builders::job("render", builders::pod_spec(json!({"cpu": 16}))), "batch");
+        let (stored, findings) = admit(&large, None, &under("gcp/c3", &[of_family("c3"), of_family("c4")], &[small]));
+        (!runs_on(&stored, json!({GKE: "c3"})), findings)
+    };
+    assert_eq!([excluded("by-hand"), excluded("nap-c3-standard-4-1a2b")], [(true, vec![]), (false, vec![])]);
+}
+
+#[test]
 fn kueues_labels_count_only_where_it_is_certain_to_add_an_acceptable_family() {
     let flavors = [of_family("c3"), of_family("c4")];
     let pinned = under("gcp/c3", &flavors, &[]);

@@ -61,7 +61,9 @@ fn report_not_allowed(
     let rests_on_nodes = placed.refused_exclusion(candidate).is_some_and(|(_, provisioner)| {
         provisioner == Provisioner::GkeAutopilot || !placed.provisioners.karpenter_is_configured
     });
-    if rests_on_nodes {
+    // Whether Kueue uses a group that the pods do not request depends on its settings.
+    let is_requested = placed.requested().flat_map(|group| &group.candidates).any(|other| other.name() == name);
+    if rests_on_nodes || !is_requested {
         finding.warn_only();
     } else {
         finding.deny_by_default();
@@ -94,7 +96,7 @@ fn why_no_exclusion(placed: &PodSetPlacement<'_>, candidate: &Candidate<'_>) -> 
         let others = if labels.len() > 1 { ", and no other label of the flavor can take its place" } else { "" };
         return format!("{} its label {key}{others}", provisioner.refusal());
     }
-    match placed.candidates().find(|other| other.is_open() && labels.is_subset(other.labels())) {
+    match placed.candidates().find(|other| other.is_kept() && labels.is_subset(other.labels())) {
         Some(other) => format!("`{}` has all of its labels ({labels}) too", other.name()),
         None => format!("each of its labels ({labels}) is needed by a flavor that it should use"),
     }
