@@ -5,8 +5,8 @@
 //!                                                            \-> each flavor's outcome -> rules and `explain`
 //! ```
 //!
-//! docs/workloads.md lists five invariants by priority. The tests call them sound, steering, complete, narrow and
-//! stable.
+//! docs/workloads.md lists the invariants by priority. The tests call them sound, provisionable, never silent,
+//! steering, complete, narrow and stable.
 
 mod affinity_check;
 mod allowlist;
@@ -16,6 +16,7 @@ mod dead_end;
 mod exclusions;
 mod fit;
 mod forbidden_keys;
+mod gke;
 mod guard;
 mod joined;
 pub mod node_pool;
@@ -31,6 +32,8 @@ mod unread_selector;
 pub use candidate::{Acceptability, Candidate, GroupCandidates};
 pub use dead_end::DeadEnd;
 pub use fit::{Evidence, Misfit};
+pub use forbidden_keys::Provisioner;
+pub use gke::{DEFAULT_FAMILY as GKE_DEFAULT_FAMILY, NoNewPool};
 pub use guard::{Arrival, Guard, Ownership, QueueLookup, read_workload, runtime_dependency};
 pub use joined::{JoinConflict, JoinedState};
 pub use outcome::{FlavorOutcome, GroupOutcome, Outcome, PodSetOutcome, Reason};
@@ -39,7 +42,7 @@ pub use quota::{QuotaShortfall, most_if_less_than};
 
 use crate::catalog::Machines;
 use crate::k8s::{Requirement, Term};
-use crate::snapshot::{EffectiveBaseline, FlavorMachines, Snapshot};
+use crate::snapshot::{EffectiveBaseline, FlavorMachines, Provisioners, Snapshot};
 use crate::workload::PodSet;
 use applied::Applied;
 use candidate::FlavorFilter;
@@ -74,6 +77,7 @@ pub struct PodSetPlacement<'a> {
     pub groups: Vec<GroupCandidates<'a>>,
     /// The machines of the cluster as a whole, for a pod that gets no flavor.
     pub all_nodes: &'a FlavorMachines,
+    pub provisioners: Provisioners,
     pub forbidden_keys: ForbiddenKeys,
     /// What we add to each of the user's terms. Empty if no baseline or `allowed-flavors` applies.
     pub alternatives: Vec<Alternative>,
@@ -129,13 +133,15 @@ impl<'a> PodSetPlacement<'a> {
         let mut placed = Self {
             pod_set,
             selectable_machines: affinity_check::selectable_machines(&own_terms, &pod_set.node_selector, catalog),
-            forbidden_keys: ForbiddenKeys::of(&groups, cluster),
+            provisioners: cluster.provisioners(is_multikueue),
+            forbidden_keys: ForbiddenKeys::default(),
             groups,
             all_nodes: cluster.all_nodes().machines_for(is_multikueue),
             alternatives: Vec::new(),
             own_terms,
             baseline,
         };
+        placed.forbidden_keys = ForbiddenKeys::of(&placed, cluster);
         placed.steer(guard.queue(), &guard.held_flavors(pod_set, cluster), cluster);
         placed.repeat_unread_selector();
         placed

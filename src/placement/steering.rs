@@ -1,7 +1,7 @@
 //! Finds the flavors that have no fitting node, and makes Kueue skip them while another flavor is eligible.
 
 use super::fit::{Fit, Misfit};
-use super::{Candidate, GroupCandidates, PodSetPlacement, allowlist, exclusions};
+use super::{Candidate, GroupCandidates, PodSetPlacement, allowlist};
 use crate::k8s::{Name, Term};
 use crate::kueue::ClusterQueue;
 use crate::snapshot::{Flavor, Snapshot};
@@ -69,8 +69,7 @@ impl PodSetPlacement<'_> {
     }
 
     fn write_alternatives(&mut self, cluster: &Snapshot) {
-        let allow_terms = allowlist::allow_terms(self, cluster.catalog());
-        self.alternatives = exclusions::add_exclusions(self, allow_terms, cluster.catalog());
+        allowlist::set_alternatives(self, cluster.catalog());
     }
 
     /// Whether the affinity keeps a flavor available that it should exclude, or that only stands in the way of

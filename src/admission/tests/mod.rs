@@ -6,6 +6,7 @@ mod kind_cases;
 mod kinds;
 mod node_pools;
 mod platforms;
+mod provisioners;
 mod quota;
 mod tenants;
 mod updates;

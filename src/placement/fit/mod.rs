@@ -65,8 +65,12 @@ impl<'s> Fit<'s> {
         }
 
         let mut trial = self.trial(flavors);
-        // A flavor with neither Nodes nor pools gets its nodes from something that we cannot see.
-        if !flavors.iter().all(|flavor| self.has_nodes(flavor) || !self.machines(flavor).pools.is_empty()) {
+        // A flavor with neither Nodes nor pools gets its nodes from something that we cannot see, and so does one
+        // for which GKE creates pools.
+        let gets_new_pool = topology.is_none() && self.placed.gets_new_gke_pool(flavors, self.cluster.catalog());
+        if gets_new_pool
+            || !flavors.iter().all(|flavor| self.has_nodes(flavor) || !self.machines(flavor).pools.is_empty())
+        {
             let allowed = self.common_machines(flavors, |machines| machines.profile.declared.as_ref())?;
             return (!trial.fits_unseen(&allowed)).then(|| trial.into_misfit(Evidence::Certain));
         }

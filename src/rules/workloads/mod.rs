@@ -2,6 +2,7 @@
 
 mod implicit_pods;
 pub mod no_acceptable_flavor;
+mod no_new_gke_pool;
 pub mod pod_fits_no_node;
 mod prebuilt_workload;
 pub mod unadmittable_workload;

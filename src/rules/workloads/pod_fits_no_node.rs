@@ -18,7 +18,7 @@ pub const RULE: Rule = Rule {
     fixed: false,
     summary: "Kueue may admit the workload to a flavor whose machines are too small, tainted, not selected by its pods, or of unknown class",
     docs: include_str!("pod_fits_no_node.md"),
-    checks: &[Check::Workload(check)],
+    checks: &[Check::Workload(check), Check::Workload(super::no_new_gke_pool::check)],
 };
 
 fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporter<'_>) {
