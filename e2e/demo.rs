@@ -31,7 +31,7 @@ fn tour() {
         .refused()
         .saying(&["flavor-below-baseline"]);
     apply("With c5a in place of m5a, it is accepted.", "examples/good/queue.yaml").accepted().not_saying("Warning");
-    apply("A Job that says nothing about CPUs joins that queue.", "examples/good/job.yaml")
+    apply("A Job that says nothing about CPUs joins that queue.", "examples/good/workload.yaml")
         .accepted()
         .not_saying("Warning");
     let affinity = show(

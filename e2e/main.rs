@@ -4,6 +4,7 @@
 //! breaks something starts a [`harness::ControlPlane`] of its own.
 
 mod demo;
+mod examples;
 mod faults;
 mod harness;
 mod installation;

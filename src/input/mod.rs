@@ -3,6 +3,7 @@
 //! [`load`] reads the cluster first and lays the files over it. The commands differ only in their [`Purpose`].
 
 mod admit;
+mod apply_order;
 mod item;
 mod json;
 mod live;
@@ -18,6 +19,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use admit::{findings, item_findings, mutated};
+pub use apply_order::note_early_workloads;
 pub use item::{Content, Item};
 pub use loader::load;
 pub use named::Named;

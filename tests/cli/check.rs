@@ -201,3 +201,19 @@ fn completions_know_the_flags() {
         assert!(run(&format!("completions {shell}")).stdout.contains("deny-warnings"), "{shell}");
     }
 }
+
+#[test]
+fn a_job_that_kubectl_would_apply_before_its_queue_gets_a_note_and_no_finding() {
+    assert_snapshot!(run(&format!("check examples/good/workload.yaml {GOOD} --deny-warnings")));
+    assert_eq!(run(&format!("check {GOOD} examples/good/workload.yaml")).stderr, "");
+}
+
+#[test]
+fn a_folder_is_in_kubectls_order_whatever_the_format() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("queue.yaml"), read(GOOD)).unwrap();
+    std::fs::write(folder.path().join("job.yaml"), read("examples/good/workload.yaml")).unwrap();
+    let run = Run::of(command().current_dir(folder.path()).args(["check", ".", "--format", "json"]));
+    assert!(run.stderr.starts_with("note: kubectl would apply Job default/render (job.yaml:3) before "), "{run}");
+    assert_eq!((run.status, findings(&run)), (0, vec![]));
+}

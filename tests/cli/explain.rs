@@ -5,7 +5,7 @@ use insta::assert_snapshot;
 use crate::harness::{pipe, read, run};
 
 const QUEUE: &str = "tests/cli/explain.yaml";
-const JOB: &str = "examples/good/job.yaml";
+const JOB: &str = "examples/good/workload.yaml";
 
 #[test]
 fn a_job_sees_every_flavor_with_its_fate() {
@@ -25,7 +25,7 @@ fn without_names_everything_that_has_something_to_show_is_explained() {
         let stdout = run(args).stdout;
         stdout.lines().filter(|line| line.starts_with(char::is_uppercase)).map(str::to_owned).collect::<Vec<_>>()
     };
-    assert_eq!(titles("explain examples/good"), ["Job default/render", "ClusterQueue batch"]);
+    assert_eq!(titles("explain examples/good"), ["ClusterQueue batch", "Job default/render"]);
     assert_eq!(titles(&format!("explain {QUEUE}")), ["ClusterQueue batch", "LocalQueue default/batch"]);
 }
 

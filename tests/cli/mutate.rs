@@ -7,7 +7,7 @@ use crate::harness::{Run, pipe, read, run};
 const QUEUE: &str = "examples/good/queue.yaml";
 
 fn job() -> Value {
-    serde_saphyr::from_str(&read("examples/good/job.yaml")).unwrap()
+    serde_saphyr::from_str(&read("examples/good/workload.yaml")).unwrap()
 }
 
 fn printed(run: &Run) -> Vec<Value> {
@@ -45,7 +45,7 @@ fn a_refused_job_is_left_out_with_the_reason() {
 
 #[test]
 fn a_queue_whose_baseline_cannot_be_read_is_not_passed_over() {
-    let run = pipe("mutate - examples/good/job.yaml", read(QUEUE).replace("baseline: c6i", "baseline: c6l"));
+    let run = pipe("mutate - examples/good/workload.yaml", read(QUEUE).replace("baseline: c6i", "baseline: c6l"));
     assert!(run.status == 1 && run.stderr.contains("invalid-annotation"), "{run}");
 }
 

@@ -1,4 +1,5 @@
 # An ordinary Job for queue.yaml. It is stored with a node affinity that meets the queue's baseline.
+# kubectl applies a folder by file name, and a Job must come after its queue: job.yaml would sort too early.
 apiVersion: batch/v1
 kind: Job
 metadata:

@@ -1,0 +1,150 @@
+//! Workloads that kubectl would create before the objects that guard them.
+//!
+//! kubectl sorts nothing by kind. It takes its `-f` arguments in the order given, a folder's entries by the bytes of
+//! their names, and a file's objects from the top, which is also the order of [`Input::items`]. So the files are
+//! replayed in that order, and each workload is decided twice: at its turn, and with all of the input in place.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::{Content, Input, Item, Notices};
+use crate::k8s::Term;
+use crate::manifest::Origin;
+use crate::placement::{Arrival, Guard, Ownership, Placement, read_workload};
+use crate::snapshot::{Key, Kind, Object, Snapshot};
+use crate::text::{counted, listed};
+use crate::workload::Workload;
+
+/// Adds a note for the workloads that come too early. Those that come before the same objects share one.
+pub fn note_early_workloads(input: &Input, notices: &mut Notices) {
+    let items: Vec<(&Item, &Origin)> =
+        input.items.iter().filter_map(|item| Some((item, item.origin.as_ref()?))).collect();
+    let Some(first_workload) = items.iter().position(|(item, _)| item.workload().is_some()) else { return };
+    if !items[first_workload..].iter().any(|(item, _)| configuration(item).is_some()) {
+        return;
+    }
+    let mut replay = Replay::before(&items, input);
+    // The positions of the early workloads, by the positions of the objects that they come before.
+    let mut early: BTreeMap<BTreeSet<usize>, Vec<usize>> = BTreeMap::new();
+    for (position, (item, _)) in items.iter().enumerate() {
+        if let Some(object) = configuration(item) {
+            replay.apply(object, position);
+        } else if let Some(late) = replay.too_late_for(item) {
+            early.entry(late).or_default().push(position);
+        }
+    }
+    let mut early = Vec::from_iter(early);
+    early.sort_by_key(|(_, workloads)| workloads[0]);
+    for (late, workloads) in early {
+        let late: Vec<_> = late.into_iter().map(|position| items[position]).collect();
+        let workloads: Vec<_> = workloads.into_iter().map(|position| items[position]).collect();
+        notices.note(describe(&workloads, &late));
+    }
+}
+
+/// The item's object, if applying it can change a workload's affinity. Nodes and NodePools count as being there from
+/// the start, since a file of them describes the cluster.
+fn configuration(item: &Item) -> Option<&Object> {
+    let Content::Config(object) = &item.content else { return None };
+    (!matches!(object.kind(), Kind::Node | Kind::NodePool)).then_some(object)
+}
+
+/// A cluster to which the files are being applied.
+struct Replay<'a> {
+    now: Snapshot,
+    complete: &'a Snapshot,
+    /// The position of the last definition of each object, for as long as that is still to be applied.
+    pending: HashMap<Key, usize>,
+    /// The pending MachineFamilies, which no object names.
+    pending_families: BTreeSet<usize>,
+}
+
+impl<'a> Replay<'a> {
+    /// The cluster before any file is applied: the live one if it was read, and otherwise one without the files' objects.
+    fn before(items: &[(&Item, &Origin)], input: &'a Input) -> Self {
+        let keys = items.iter().enumerate().filter_map(|(at, (item, _))| Some((configuration(item)?.key(), at)));
+        let pending: HashMap<Key, usize> = keys.collect();
+        let mut now = input.snapshot.clone();
+        for key in pending.keys() {
+            match input.live_snapshot.as_ref().and_then(|live| live.get(key)) {
+                Some(stored) => now.insert(stored.clone()),
+                None => now.remove(key),
+            };
+        }
+        let families = pending.iter().filter(|(key, _)| key.kind == Kind::MachineFamily);
+        let changed_families = families.filter(|(key, _)| now.get(key) != input.snapshot.get(key));
+        let pending_families = changed_families.map(|(_, position)| *position).collect();
+        Self { now, complete: &input.snapshot, pending, pending_families }
+    }
+
+    fn apply(&mut self, object: &Object, position: usize) {
+        self.now.insert(object.clone());
+        self.pending_families.remove(&position);
+        if self.pending.get(&object.key()) == Some(&position) {
+            self.pending.remove(&object.key());
+        }
+    }
+
+    /// The positions of the pending objects that a workload needs, if creating it now would do harm: its queue or a
+    /// flavor is missing, or it would get another affinity than it should.
+    fn too_late_for(&self, item: &Item) -> Option<BTreeSet<usize>> {
+        // A CronJob's Jobs are created later, on its schedule.
+        let (kind, json) = item.workload().filter(|(kind, _)| kind.name != "CronJob")?;
+        let read = |cluster| read_workload(kind, json, item.namespace(), cluster).ok();
+        let workload = read(self.complete)?;
+        let guard = Guard::of(&workload, Arrival::Manifest, self.complete);
+        if guard.ownership != Ownership::Independent {
+            return None;
+        }
+        let policies = guard.baseline.sources.iter().filter(|sourced| sourced.source.kind == Kind::FlavorPolicy.name());
+        let mut needed = guard.dependencies(self.complete);
+        needed.extend(policies.map(|sourced| Key::new(Kind::FlavorPolicy, None, &sourced.source.name)));
+        needed.retain(|key| self.pending.contains_key(key) && self.now.get(key) != self.complete.get(key));
+        if needed.is_empty() && self.pending_families.is_empty() {
+            return None;
+        }
+
+        let is_missing_queue_or_flavor = |key: &Key| {
+            matches!(key.kind, Kind::LocalQueue | Kind::ClusterQueue | Kind::ResourceFlavor) && self.now.lacks(key)
+        };
+        let has_same_affinity = affinity(&read(&self.now)?, &self.now) == affinity(&workload, self.complete);
+        if has_same_affinity {
+            needed.retain(is_missing_queue_or_flavor);
+        }
+        let mut late: BTreeSet<usize> = needed.iter().filter_map(|key| self.pending.get(key).copied()).collect();
+        if late.is_empty() && !has_same_affinity {
+            late.clone_from(&self.pending_families);
+        }
+        (!late.is_empty()).then_some(late)
+    }
+}
+
+/// The terms that each pod set would be stored with.
+fn affinity(workload: &Workload, cluster: &Snapshot) -> Vec<Vec<Term>> {
+    let placement = Placement::decide(Guard::of(workload, Arrival::Manifest, cluster), cluster);
+    placement.pod_sets.iter().map(|placed| placed.guarded_terms()).collect()
+}
+
+/// The note for `workloads`, which all come before the objects in `late`. Neither list is empty.
+fn describe(workloads: &[(&Item, &Origin)], late: &[(&Item, &Origin)]) -> String {
+    let ((first, first_origin), others) = (workloads[0], workloads.len() as u64 - 1);
+    let more = if others == 0 { String::new() } else { format!(" and {}", counted(others, "other workload")) };
+    let objects = listed(late.iter().map(|(item, origin)| format!("{} ({origin})", item.object)), "and");
+
+    let mut files: Vec<&str> = late.iter().map(|(_, origin)| origin.source.name()).collect();
+    files.dedup();
+    let fix = if workloads.iter().any(|(_, origin)| files.contains(&origin.source.name())) {
+        "Put workloads last: kubectl applies a file from the top".to_owned()
+    } else {
+        format!(
+            "Apply {} first: kubectl takes -f arguments in the order given, and a folder's files by name",
+            listed(files, "and")
+        )
+    };
+    format!(
+        "kubectl would apply {} ({first_origin}){more} before {objects}. A workload's affinity is decided once, when it is created, so one that comes too early is refused or left unguarded. {fix}",
+        first.object
+    )
+}
+
+#[cfg(test)]
+mod tests;
