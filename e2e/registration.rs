@@ -1,6 +1,8 @@
 //! The match conditions, on a real API server. A stub stands where the server would, and answers every review with a
 //! warning that names the webhook, so kubectl shows who was called.
 
+mod accelerators;
+
 use std::{
     collections::BTreeSet,
     net::{Ipv4Addr, SocketAddr},

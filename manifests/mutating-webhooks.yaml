@@ -78,7 +78,16 @@ webhooks:
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?template.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1])
+            [[object, oldObject].map(o, o.?spec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, [
+              [[dyn('main'), dyn(o.?spec.?template.?spec.orValue({}))]]
+            ].map(pods, pods.map(p,
+              (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
+              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
+                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+              ).join()).join()
+            ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
       - name: pod
         expression: |-
@@ -104,7 +113,16 @@ webhooks:
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?template.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1])
+            [[object, oldObject].map(o, o.?spec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, [
+              [[dyn('main'), dyn(o.?spec.?template.?spec.orValue({}))]]
+            ].map(pods, pods.map(p,
+              (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
+              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
+                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+              ).join()).join()
+            ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
       - name: jobset
         expression: |-
@@ -118,7 +136,16 @@ webhooks:
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?replicatedJobs.optMap(c, type(c) == list ? c.map(e, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, e.?template.?spec.?template.?metadata.?annotations[?key])) : []).orValue([]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?replicatedJobs.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))].exists(v, v[0] != v[1])
+            [[object, oldObject].map(o, o.?spec.?replicatedJobs.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, [
+              o.?spec.?replicatedJobs.optMap(c, type(c) == list ? c.map(e, [dyn(e.?name.optMap(t, type(t) == string ? t : '').orValue('')), dyn(e.?template.?spec.?template.?spec.orValue({}))]) : []).orValue([])
+            ].map(pods, pods.map(p,
+              (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
+              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
+                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+              ).join()).join()
+            ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
       - name: leaderworkerset
         expression: |-
@@ -135,7 +162,17 @@ webhooks:
             [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?leaderWorkerTemplate.?leaderTemplate.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?leaderWorkerTemplate.?workerTemplate.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?leaderWorkerTemplate.?leaderTemplate.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?leaderWorkerTemplate.?workerTemplate.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1])
+            [[object, oldObject].map(o, o.?spec.?leaderWorkerTemplate.?workerTemplate.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, [
+              [[dyn('leader'), dyn(o.?spec.?leaderWorkerTemplate.?leaderTemplate.?spec.orValue({}))]],
+              [[dyn('worker'), dyn(o.?spec.?leaderWorkerTemplate.?workerTemplate.?spec.orValue({}))]]
+            ].map(pods, pods.map(p,
+              (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
+              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
+                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+              ).join()).join()
+            ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
       - name: raycluster
         expression: |-
@@ -152,7 +189,17 @@ webhooks:
             [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?headGroupSpec.?template.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, e.?template.?metadata.?annotations[?key])) : []).orValue([]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?headGroupSpec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))].exists(v, v[0] != v[1])
+            [[object, oldObject].map(o, o.?spec.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, [
+              [[dyn('head'), dyn(o.?spec.?headGroupSpec.?template.?spec.orValue({}))]],
+              o.?spec.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, [dyn(e.?groupName.optMap(t, type(t) == string ? t : '').orValue('')), dyn(e.?template.?spec.orValue({}))]) : []).orValue([])
+            ].map(pods, pods.map(p,
+              (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
+              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
+                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+              ).join()).join()
+            ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
       - name: rayjob
         expression: |-
@@ -172,7 +219,18 @@ webhooks:
             [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?submitterPodTemplate.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?rayClusterSpec.?headGroupSpec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?rayClusterSpec.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?submitterPodTemplate.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1])
+            [[object, oldObject].map(o, o.?spec.?submitterPodTemplate.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, [
+              [[dyn('head'), dyn(o.?spec.?rayClusterSpec.?headGroupSpec.?template.?spec.orValue({}))]],
+              o.?spec.?rayClusterSpec.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, [dyn(e.?groupName.optMap(t, type(t) == string ? t : '').orValue('')), dyn(e.?template.?spec.orValue({}))]) : []).orValue([]),
+              [[dyn('submitter'), dyn(o.?spec.?submitterPodTemplate.?spec.orValue({}))]]
+            ].map(pods, pods.map(p,
+              (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
+              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
+                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+              ).join()).join()
+            ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
       - name: rayservice
         expression: |-
@@ -189,7 +247,17 @@ webhooks:
             [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?rayClusterConfig.?headGroupSpec.?template.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?rayClusterConfig.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, e.?template.?metadata.?annotations[?key])) : []).orValue([]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?rayClusterConfig.?headGroupSpec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?rayClusterConfig.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))].exists(v, v[0] != v[1])
+            [[object, oldObject].map(o, o.?spec.?rayClusterConfig.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, [
+              [[dyn('head'), dyn(o.?spec.?rayClusterConfig.?headGroupSpec.?template.?spec.orValue({}))]],
+              o.?spec.?rayClusterConfig.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, [dyn(e.?groupName.optMap(t, type(t) == string ? t : '').orValue('')), dyn(e.?template.?spec.orValue({}))]) : []).orValue([])
+            ].map(pods, pods.map(p,
+              (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
+              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
+                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+              ).join()).join()
+            ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
       - name: mpijob
         expression: |-
@@ -203,7 +271,16 @@ webhooks:
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?mpiReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
-            [[object, oldObject].map(o, o.?spec.?mpiReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1]))
+            [[object, oldObject].map(o, o.?spec.?mpiReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
+            [[object, oldObject].map(o, [
+              o.?spec.?mpiReplicaSpecs.optMap(c, type(c) == map ? c.map(e, [dyn(e), dyn(c[e].?template.?spec.orValue({}))]) : []).orValue([])
+            ].map(pods, pods.map(p,
+              (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
+              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
+                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+              ).join()).join()
+            ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
       - name: pytorchjob
         expression: |-
@@ -217,7 +294,16 @@ webhooks:
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?pytorchReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
-            [[object, oldObject].map(o, o.?spec.?pytorchReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1]))
+            [[object, oldObject].map(o, o.?spec.?pytorchReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
+            [[object, oldObject].map(o, [
+              o.?spec.?pytorchReplicaSpecs.optMap(c, type(c) == map ? c.map(e, [dyn(e), dyn(c[e].?template.?spec.orValue({}))]) : []).orValue([])
+            ].map(pods, pods.map(p,
+              (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
+              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
+                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+              ).join()).join()
+            ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
       - name: tfjob
         expression: |-
@@ -231,7 +317,16 @@ webhooks:
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?tfReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
-            [[object, oldObject].map(o, o.?spec.?tfReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1]))
+            [[object, oldObject].map(o, o.?spec.?tfReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
+            [[object, oldObject].map(o, [
+              o.?spec.?tfReplicaSpecs.optMap(c, type(c) == map ? c.map(e, [dyn(e), dyn(c[e].?template.?spec.orValue({}))]) : []).orValue([])
+            ].map(pods, pods.map(p,
+              (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
+              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
+                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+              ).join()).join()
+            ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
       - name: xgboostjob
         expression: |-
@@ -245,7 +340,16 @@ webhooks:
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?xgbReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
-            [[object, oldObject].map(o, o.?spec.?xgbReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1]))
+            [[object, oldObject].map(o, o.?spec.?xgbReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
+            [[object, oldObject].map(o, [
+              o.?spec.?xgbReplicaSpecs.optMap(c, type(c) == map ? c.map(e, [dyn(e), dyn(c[e].?template.?spec.orValue({}))]) : []).orValue([])
+            ].map(pods, pods.map(p,
+              (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
+              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
+                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+              ).join()).join()
+            ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
       - name: paddlejob
         expression: |-
@@ -259,7 +363,16 @@ webhooks:
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?paddleReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
-            [[object, oldObject].map(o, o.?spec.?paddleReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1]))
+            [[object, oldObject].map(o, o.?spec.?paddleReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
+            [[object, oldObject].map(o, [
+              o.?spec.?paddleReplicaSpecs.optMap(c, type(c) == map ? c.map(e, [dyn(e), dyn(c[e].?template.?spec.orValue({}))]) : []).orValue([])
+            ].map(pods, pods.map(p,
+              (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
+              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
+                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+              ).join()).join()
+            ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
       - name: jaxjob
         expression: |-
@@ -273,7 +386,16 @@ webhooks:
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?jaxReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
-            [[object, oldObject].map(o, o.?spec.?jaxReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1]))
+            [[object, oldObject].map(o, o.?spec.?jaxReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
+            [[object, oldObject].map(o, [
+              o.?spec.?jaxReplicaSpecs.optMap(c, type(c) == map ? c.map(e, [dyn(e), dyn(c[e].?template.?spec.orValue({}))]) : []).orValue([])
+            ].map(pods, pods.map(p,
+              (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
+              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
+                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+              ).join()).join()
+            ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
       - name: trainjob
         expression: |-
@@ -286,7 +408,9 @@ webhooks:
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?runtimePatches.optMap(s, type(s) == list ? s.map(p, p.?trainingRuntimeSpec.?template.?spec.?replicatedJobs.optMap(l, type(l) == list && l.exists(e, e.?template.?spec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution.hasValue())).orValue(false), [dyn(p.?trainingRuntimeSpec.?template.?spec.?replicatedJobs.optMap(c, type(c) == list ? c.map(e, e.?name) : []).orValue([])), dyn(p.?trainingRuntimeSpec.?template.?spec.?replicatedJobs.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))]) : []).orValue([]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?podTemplateOverrides.optMap(s, type(s) == list ? s.map(p, p.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution.hasValue(), [dyn(p.?targetJobs.optMap(c, type(c) == list ? c.map(e, e.?name) : []).orValue([])), dyn(p.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)]) : []).orValue([]))].exists(v, v[0] != v[1])
+            [[object, oldObject].map(o, o.?spec.?podTemplateOverrides.optMap(s, type(s) == list ? s.map(p, p.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution.hasValue(), [dyn(p.?targetJobs.optMap(c, type(c) == list ? c.map(e, e.?name) : []).orValue([])), dyn(p.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)]) : []).orValue([]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, [o.?spec.?runtimeRef.?kind, o.?spec.?runtimeRef.?name])].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['requests', 'limits'].map(f, o.?spec.?trainer.?resourcesPerNode[?f].optMap(m, type(m) == map ? m.map(k, true, ' ' + '' + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
       - name: sparkapplication
         expression: |-
@@ -303,7 +427,19 @@ webhooks:
             [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?driver.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?executor.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?driver.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?executor.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1])
+            [[object, oldObject].map(o, o.?spec.?executor.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?driver.?gpu.?quantity.orValue(0) == 0 ? '' : o.?spec.?driver.?gpu.?name.optMap(t, type(t) == string ? t : '').orValue(''))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?executor.?gpu.?quantity.orValue(0) == 0 ? '' : o.?spec.?executor.?gpu.?name.optMap(t, type(t) == string ? t : '').orValue(''))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, [
+              [[dyn('driver'), dyn(o.?spec.?driver.?template.?spec.orValue({}))]],
+              [[dyn('executor'), dyn(o.?spec.?executor.?template.?spec.orValue({}))]]
+            ].map(pods, pods.map(p,
+              (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
+              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
+                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+              ).join()).join()
+            ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
       - name: appwrapper
         expression: |-
@@ -328,7 +464,16 @@ webhooks:
             [[object, oldObject].map(o, [o.?spec.?queueName])].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?podSets.optMap(c, type(c) == list ? c.map(e, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, e.?template.?metadata.?annotations[?key])) : []).orValue([]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?podSets.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))].exists(v, v[0] != v[1])
+            [[object, oldObject].map(o, o.?spec.?podSets.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, [
+              o.?spec.?podSets.optMap(c, type(c) == list ? c.map(e, [dyn(e.?name.optMap(t, type(t) == string ? t : '').orValue('')), dyn(e.?template.?spec.orValue({}))]) : []).orValue([])
+            ].map(pods, pods.map(p,
+              (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
+              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
+                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+              ).join()).join()
+            ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
   - name: nodepools.flavorguard.dev
     admissionReviewVersions: [v1]

@@ -1,6 +1,7 @@
 //! Generates the parts of `manifests/` that follow from the lists of kinds: both webhook configurations with their
 //! match conditions, and the ClusterRole. Only tests run this; `e2e/registration.rs` proves it on a real API server.
 
+mod accelerators;
 mod cel;
 mod conditions;
 mod role;

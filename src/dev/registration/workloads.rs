@@ -39,6 +39,7 @@ fn guarded(kind: &WorkloadKind, queues: &[String]) -> String {
     let mut changes = vec![IS_CREATE.to_owned(), cel::changes("", &|_| format!("[{}]", queues.join(", ")))];
     changes.extend(paths.iter().map(|path| cel::changes(path, &|map| format!("['{keys}'].map(key, {map}[?key])"))));
     changes.extend(affinity_changes(kind));
+    changes.extend(super::accelerators::changes(kind));
     format!("[object, oldObject].exists(o, {concerns}) && {}", either(changes))
 }
 
