@@ -145,6 +145,68 @@ fn applying_again_changes_nothing_even_after_the_baseline_has_changed() {
     }
 }
 
+/// The API server lets server-side apply take over only the fields that still have their last applied value. A required
+/// affinity is one field, so it has changed if we added to the manifest's terms. The conflict comes before any webhook.
+#[test]
+fn moving_to_server_side_apply_needs_force_once_and_only_for_a_job_with_terms_of_its_own() {
+    for running in [false, true] {
+        let scenario = Scenario::new();
+        scenario.slow_first(&json!({"stopPolicy": if running { "None" } else { "Hold" }}), Some("c6i"));
+        let suspend = json!({"spec": {"suspend": if running { None } else { Some(true) }}});
+        let plain = job("plain").merge(&suspend).object;
+        let with_terms = job("terms").merge(&suspend).with(AFFINITY, own_terms());
+        scenario.apply(stream([&plain, &with_terms])).accepted();
+        let stored = |name: &str| {
+            let job = scenario.get(&format!("job/{name}"));
+            [&job["spec"]["suspend"], &job["spec"]["template"], &job["metadata"]["annotations"][APPLIED]]
+                .map(Value::clone)
+        };
+        let before = eventually("the Jobs to settle", || {
+            let jobs = ["plain", "terms"].map(stored);
+            if jobs.iter().all(|[suspend, ..]| *suspend == !running) { Ok(jobs) } else { Err(format!("{jobs:?}")) }
+        });
+
+        scenario.pipe("apply --server-side", &plain).accepted();
+        scenario.pipe("apply --server-side", &with_terms).refused().saying(&[
+            r#"1 conflict: conflict with "kubectl-client-side-apply""#,
+            ".spec.template.spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution",
+        ]);
+        scenario.pipe("apply --server-side --force-conflicts", &with_terms).accepted();
+        scenario.pipe("apply --server-side", stream([&plain, &with_terms])).accepted();
+        assert_eq!(["plain", "terms"].map(stored), before, "running: {running}");
+        assert_eq!(families_within(&scenario.affinity("terms")), ["c6i", "c7a"]);
+    }
+}
+
+/// A Job's requests are immutable in the Kubernetes that these tests run, and those of Kueue's own Workload are not.
+#[test]
+fn a_waiting_workload_can_neither_drop_its_gpu_nor_add_one_that_its_affinity_rules_out() {
+    let scenario = Scenario::new();
+    let queue = cluster_queue(&[group(&["cpu", "memory"], &["any"]), group(&[GPU], &["g4dn"])]);
+    let mut objects = family_flavors(&["g4dn"]);
+    objects.extend([
+        flavor("any", json!({})),
+        merged(&queue, &json!({"spec": {"stopPolicy": "Hold"}})),
+        with(&local_queue("main"), "cpu-baseline", "c6i"),
+        local_queue("open"),
+    ]);
+    scenario.apply(stream(&objects)).accepted();
+    let workload = |name: &str, queue: &str, gpus: u32| {
+        let sample = objects::workload().queued(queue).merge(&json!({"metadata": {"name": name}}));
+        let limits = "/spec/podSets/1/template/spec/containers/0/resources/limits";
+        if gpus == 0 { sample.object } else { sample.with(limits, json!({GPU: gpus})) }
+    };
+    let update = |name, queue, from, to| {
+        scenario.apply(workload(name, queue, from)).accepted();
+        scenario.apply(workload(name, queue, to))
+    };
+    update("drops", "main", 1, 0).refused().saying(&["unguarded-workload", "to drop the request for nvidia.com/gpu"]);
+    update("adds", "main", 0, 1).refused().saying(&["unguarded-workload", "to add the request for nvidia.com/gpu"]);
+    update("doubles", "main", 1, 2).accepted().not_saying("flavorguard");
+    update("drops-freely", "open", 1, 0).accepted().not_saying("flavorguard");
+    update("adds-freely", "open", 0, 1).accepted().not_saying("flavorguard");
+}
+
 #[test]
 fn an_edit_to_a_waiting_jobs_own_terms_is_kept_and_guarded() {
     let scenario = held(Some("c6i"));

@@ -6,6 +6,7 @@ mod fleet;
 mod guides;
 mod jobs;
 mod kinds;
+mod order;
 mod plan;
 mod policies;
 mod queues;

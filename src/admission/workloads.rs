@@ -6,7 +6,9 @@ use super::objects::ratchet;
 use super::{Decision, Operation, Review};
 use crate::finding::{Finding, Severity};
 use crate::k8s::ParseError;
-use crate::placement::{self, Arrival, Guard, Ownership, Placement, read_workload, runtime_dependency};
+use crate::placement::{
+    self, AcceleratorChange, Arrival, Guard, Ownership, Placement, read_workload, runtime_dependency,
+};
 use crate::rules::{self, Stage};
 use crate::snapshot::{Key, Snapshot};
 use crate::workload::{PodSet, Role, Workload, WorkloadKind};
@@ -87,7 +89,7 @@ pub(super) fn validate(kind: &'static WorkloadKind, review: &Review, cluster: &S
             return Decision { findings: vec![rules::unreadable(review.reference(), &error)], ..Decision::default() };
         }
     };
-    if old.as_ref().is_some_and(|old| !changes_what_we_guard(old, &workload)) {
+    if old.as_ref().is_some_and(|old| !changes_what_we_guard(old, &workload, cluster)) {
         return Decision::default();
     }
 
@@ -171,11 +173,12 @@ fn update_findings(old: &Workload, guard: Guard<'_>, cluster: &Snapshot) -> Vec<
     findings
 }
 
-/// Whether an update touches the queue, the required affinity or our annotations.
-fn changes_what_we_guard(old: &Workload, new: &Workload) -> bool {
+/// Whether an update touches the queue, the required affinity, our annotations or which accelerators are asked for.
+fn changes_what_we_guard(old: &Workload, new: &Workload, cluster: &Snapshot) -> bool {
     let affinity = |pod_set: &PodSet| (pod_set.name.clone(), pod_set.terms.clone());
     old.queue != new.queue
         || old.parent_annotations != new.parent_annotations
         || !old.all_annotations().eq(new.all_annotations())
         || !old.pod_sets.iter().map(affinity).eq(new.pod_sets.iter().map(affinity))
+        || !AcceleratorChange::between(old, new, cluster).is_empty()
 }

@@ -178,7 +178,7 @@ fn default_local_queue<'a>(workload: &Workload, arrival: Arrival<'_>, cluster: &
 }
 
 fn asks_for_accelerator(pod_set: &PodSet, cluster: &Snapshot) -> bool {
-    pod_set.claims_devices || pod_set.requests.keys().any(|resource| cluster.settings().is_accelerator(resource))
+    super::AcceleratorRequest::all_of(pod_set, cluster).next().is_some()
 }
 
 /// The baselines that the ClusterQueue, its policies, the LocalQueue and the Namespace set for a queued workload.

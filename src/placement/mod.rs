@@ -8,6 +8,7 @@
 //! docs/workloads.md lists five invariants by priority. The tests call them sound, steering, complete, narrow and
 //! stable.
 
+mod accelerators;
 mod affinity_check;
 mod allowlist;
 mod applied;
@@ -23,6 +24,7 @@ mod quota;
 #[cfg(test)]
 pub mod tests;
 
+pub use accelerators::{AcceleratorChange, AcceleratorRequest};
 pub use candidate::{Acceptability, Candidate, GroupCandidates};
 pub use guard::{Arrival, Guard, Ownership, QueueLookup, read_workload, runtime_dependency};
 pub use node_fit::{DeadEnd, Misfit};

@@ -1,9 +1,12 @@
 //! Workloads through both webhooks, from review to stored object.
 
+mod accelerators;
 mod creation;
 mod kinds;
+mod missing_queue;
 mod node_pools;
 mod platforms;
+mod previous_release;
 mod quota;
 mod tenants;
 mod updates;

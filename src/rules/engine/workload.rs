@@ -4,6 +4,7 @@ use crate::finding::Finding;
 use crate::placement::{FlavorOutcome, Placement, PodSetOutcome, PodSetPlacement};
 use crate::rules::Check;
 use crate::rules::engine::run::{apply_severity, run};
+use crate::rules::workloads::unguarded_workload::drop_repeated_warnings;
 use crate::snapshot::{Policy, Snapshot};
 
 pub struct WorkloadContext<'a> {
@@ -62,5 +63,7 @@ pub fn workload_findings<'a>(placement: &'a Placement<'a>, stage: Stage<'a>, clu
     let selects = |policy: &&Policy| {
         queue.map_or(policy.selector.is_empty(), |queue| policy.selector.matches(&queue.metadata.labels))
     };
-    apply_severity(builders, &cluster.policies().filter(selects).collect::<Vec<_>>(), |_| false)
+    let mut findings = apply_severity(builders, &cluster.policies().filter(selects).collect::<Vec<_>>(), |_| false);
+    drop_repeated_warnings(&placement.guard, &mut findings);
+    findings
 }

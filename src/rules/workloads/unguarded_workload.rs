@@ -1,11 +1,14 @@
 //! The object as it would be stored does not have the affinity that it needs.
 
+mod missing_queue;
+mod update;
+
+pub use missing_queue::drop_repeated_warnings;
+
 use crate::catalog::{Catalog, Machines};
 use crate::finding::Severity;
-use crate::k8s::annotation::{ALLOWED_FLAVORS, APPLIED, CPU_BASELINE, CPU_TOLERANCE};
-use crate::k8s::{FieldPath, Labels};
-use crate::kueue::ClusterQueue;
-use crate::placement::{Acceptability, Candidate, MAX_OWN_TERMS, Placement, PodSetPlacement, QueueLookup};
+use crate::k8s::annotation::APPLIED;
+use crate::placement::{Acceptability, Candidate, MAX_OWN_TERMS, Placement, PodSetPlacement};
 use crate::rules::engine::workload::{Stage, WorkloadContext, pods};
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::snapshot::Snapshot;
@@ -27,14 +30,14 @@ fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporte
     let recreate = format!("delete this {kind} and create it again: its affinity is decided once, when it is created");
     match context.stage {
         Stage::Create => {
-            check_queue_exists(placement, cluster, report);
+            missing_queue::check(placement, cluster, report);
             check_out_of_reach(placement, report);
             let retry = "retry: flavorguard's mutating webhook did not answer, or had not yet seen a change. If this persists, ask an admin to check it";
             let fewer = || format!("merge its node selector terms: flavorguard adds to at most {MAX_OWN_TERMS}");
             let help = placement.oversized.then(fewer);
             check_terms(placement, None, help.as_deref().unwrap_or(retry), cluster.catalog(), report);
         }
-        Stage::Update(old) => check_update(old, placement, &recreate, cluster, report),
+        Stage::Update(old) => update::check(old, placement, &recreate, cluster, report),
         Stage::Stored => check_terms(placement, None, &recreate, cluster.catalog(), report),
         Stage::UnknownOwner => check_unknown_owner(placement, cluster.catalog(), report),
         Stage::AnnotationsOnly => {}
@@ -144,39 +147,6 @@ fn examples(machines: &Machines, placed: &PodSetPlacement<'_>, catalog: &Catalog
     }
 }
 
-/// The affinity is fixed at creation, so a workload cannot wait for a queue whose baseline is yet to be known.
-fn check_queue_exists(placement: &Placement<'_>, cluster: &Snapshot, report: &mut Reporter<'_>) {
-    let workload = placement.guard.workload;
-    let missing = match placement.guard.queue_lookup {
-        QueueLookup::NoLocalQueue(name) => {
-            format!("LocalQueue `{name}` does not exist in namespace {}", workload.namespace)
-        }
-        QueueLookup::NoClusterQueue(name) => {
-            format!("its LocalQueue points to ClusterQueue `{name}`, which does not exist")
-        }
-        QueueLookup::Unqueued | QueueLookup::Queued(_) => return,
-    };
-    let labels = cluster.namespace_labels(&workload.namespace);
-    let is_open =
-        |queue: &&ClusterQueue| queue.namespace_selector.as_ref().is_some_and(|selector| selector.matches(&labels));
-    let guarded = cluster
-        .queues()
-        .filter(is_open)
-        .find(|queue| !placement.guard.is_accelerated && cluster.queue_baseline(queue).filter.is_some());
-    let help = format!("create the queue before the {}, or correct the name", workload.kind.name);
-    if let Some(queue) = guarded {
-        let message = format!(
-            "{missing}, so the baseline is not known yet; ClusterQueue {} has one, and this {} would later run there without it",
-            queue.metadata.name, workload.kind.name,
-        );
-        report.at(workload.queue_path(), message, help);
-    } else if workload.all_annotations().any(|annotations| annotations.get(ALLOWED_FLAVORS).is_some()) {
-        let message =
-            format!("{missing}, so allowed-flavors cannot be turned into an affinity, and any flavor could be used");
-        report.at(workload.queue_path(), message, help).warn_only();
-    }
-}
-
 /// Warns of what no patch of ours can guard: a baseline that cannot be read, and pods with no template to patch.
 fn check_out_of_reach(placement: &Placement<'_>, report: &mut Reporter<'_>) {
     let workload = placement.guard.workload;
@@ -202,81 +172,6 @@ fn check_out_of_reach(placement: &Placement<'_>, report: &mut Reporter<'_>) {
                 .warn_only();
         }
     }
-}
-
-fn check_update(
-    old: &Placement<'_>,
-    new: &Placement<'_>,
-    recreate: &str,
-    cluster: &Snapshot,
-    report: &mut Reporter<'_>,
-) {
-    let (workload, catalog) = (new.guard.workload, cluster.catalog());
-    if old.guard.workload.annotations.get(APPLIED) != workload.annotations.get(APPLIED) {
-        report.at(
-            workload.annotation_path(APPLIED),
-            "this annotation records what flavorguard added, and later updates rely on it, so it cannot be edited",
-            "leave it as it is stored. If you did not touch it, retry: the mutating webhook did not answer",
-        );
-    }
-    if old.guard.local_queue != new.guard.local_queue {
-        check_new_queue(new, recreate, cluster, report);
-    } else if let Some(field) = edited_annotation(old, new) {
-        let message = "the stored node affinity was made for the old value, so its pods would not follow the new one";
-        report.at(field, message, recreate);
-    } else {
-        let help = format!("keep the expressions that flavorguard added, or {recreate}");
-        check_terms(new, Some(old), &help, catalog, report);
-    }
-}
-
-/// Checks that the affinity which was made for the old queue is right for the new queue too.
-fn check_new_queue(placement: &Placement<'_>, recreate: &str, cluster: &Snapshot, report: &mut Reporter<'_>) {
-    let (workload, catalog) = (placement.guard.workload, cluster.catalog());
-    let help = format!("to use the queue `{}`, {recreate}", workload.queue.as_deref().unwrap_or_default());
-    check_queue_exists(placement, cluster, report);
-    check_terms(placement, None, &help, catalog, report);
-    for placed in &placement.pod_sets {
-        let terms = &placed.pod_set.terms;
-        for group in placed.requested() {
-            let reachable = || group.candidates.iter().filter(|candidate| candidate.is_reachable(terms));
-            let stranding = reachable().find(|one| one.is_open() && placed.excludes_all_of(one, terms, catalog));
-            let harm = if let Some(candidate) = stranding {
-                format!(
-                    "admits none of the machines of flavor `{}`, so Kueue could admit it where it cannot be scheduled",
-                    candidate.name()
-                )
-            } else if *terms != placed.own_terms && reachable().next().is_none() {
-                "rules out every flavor of the new queue, so it would wait for ever".to_owned()
-            } else {
-                continue;
-            };
-            let message = format!("the node affinity of {} {harm}", pods(placement, placed));
-            report.at(workload.queue_path(), message, &help).involving([placed.pod_set.name.clone()]);
-        }
-    }
-}
-
-/// The annotation of ours whose edit changes which machines or flavors a pod set may use, if there is one. A new
-/// spelling changes neither, and nor does an edit to a baseline that stays under a higher one.
-fn edited_annotation(old: &Placement<'_>, new: &Placement<'_>) -> Option<FieldPath> {
-    let allowed = |placed: &PodSetPlacement<'_>| -> Vec<bool> {
-        placed.candidates().map(|candidate| candidate.acceptability != Acceptability::NotAllowed).collect()
-    };
-    let edited_key = |before: &Labels, after: &Labels| {
-        [CPU_BASELINE, CPU_TOLERANCE, ALLOWED_FLAVORS].into_iter().find(|key| before.get(key) != after.get(key))
-    };
-    new.pod_sets.iter().find_map(|placed| {
-        let before = same_pod_set(old, placed)?;
-        if before.baseline.filter == placed.baseline.filter && allowed(before) == allowed(placed) {
-            return None;
-        }
-        if let Some(key) = edited_key(&old.guard.workload.annotations, &new.guard.workload.annotations) {
-            return Some(new.guard.workload.annotation_path(key));
-        }
-        let key = edited_key(&before.pod_set.annotations, &placed.pod_set.annotations)?;
-        Some(placed.pod_set.annotations_path.clone().key(key))
-    })
 }
 
 fn check_unknown_owner(placement: &Placement<'_>, catalog: &Catalog, report: &mut Reporter<'_>) {
