@@ -4,6 +4,7 @@ mod audit;
 mod availability;
 mod certificates;
 mod traffic;
+mod upgrade;
 mod watches;
 
 use serde_json::{Value, json};

@@ -3,7 +3,7 @@
 use std::{
     io,
     net::{Ipv4Addr, SocketAddr},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::Command,
 };
 
@@ -60,22 +60,38 @@ impl Installation {
 
     /// Starts one more replica behind the Service, with more arguments to `serve`. It may not be ready yet.
     pub fn spawn(&self, plane: &ControlPlane, args: &[&str]) -> Replica {
-        let address = || SocketAddr::from((Ipv4Addr::LOCALHOST, free_port()));
-        let endpoint = Endpoint { https: address(), ops: address() };
+        let endpoint = free_endpoint();
         let (container, mut command) = match (container::image(), &self.certificates) {
             (Some(image), Certificates::Managed) => {
                 let (container, command) = Container::prepare(&image, &plane.sandbox, &self.kubeconfig, endpoint);
                 (Some(container), command)
             }
-            _ => (None, self.local_command(endpoint)),
+            _ => (None, self.local_command(Path::new(FLAVORGUARD), endpoint)),
         };
         let process = plane.sandbox.spawn(&format!("flavorguard-{}", endpoint.https.port()), command.args(args));
         self.service.add(endpoint);
         Replica { process, endpoint, _container: container }
     }
 
-    fn local_command(&self, endpoint: Endpoint) -> Command {
-        let mut command = Command::new(FLAVORGUARD);
+    /// As [`Self::start`], with another release's binary.
+    pub fn start_release(&self, plane: &ControlPlane, binary: &Path) -> Replica {
+        let endpoint = free_endpoint();
+        let name = format!("flavorguard-{}", endpoint.https.port());
+        let process = plane.sandbox.spawn(&name, &mut self.local_command(binary, endpoint));
+        self.service.add(endpoint);
+        let mut replica = Replica { process, endpoint, _container: None };
+        replica.await_ready();
+        await_enforcing(&self.kubectl);
+        replica
+    }
+
+    /// The port of the Service, to which the registrations lead.
+    pub fn service_port(&self) -> u16 {
+        self.service.port
+    }
+
+    fn local_command(&self, binary: &Path, endpoint: Endpoint) -> Command {
+        let mut command = Command::new(binary);
         command.env("KUBECONFIG", &self.kubeconfig).env("POD_NAMESPACE", NAMESPACE);
         command.args(["serve", "--listen", &endpoint.https.to_string(), "--ops-listen", &endpoint.ops.to_string()]);
         if let Certificates::Supplied { cert, key, .. } = &self.certificates {
@@ -91,6 +107,11 @@ impl Installation {
         await_enforcing(&self.kubectl);
         replica
     }
+}
+
+fn free_endpoint() -> Endpoint {
+    let address = || SocketAddr::from((Ipv4Addr::LOCALHOST, free_port()));
+    Endpoint { https: address(), ops: address() }
 }
 
 /// Waits until the API server has picked up the registrations and trusts the certificate.
