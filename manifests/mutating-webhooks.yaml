@@ -83,9 +83,9 @@ webhooks:
               [[dyn('main'), dyn(o.?spec.?template.?spec.orValue({}))]]
             ].map(pods, pods.map(p,
               (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
-              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?overhead.orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0] +
               [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
-                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+                ['requests', 'limits'].map(f, [dyn(c.?resources[?f].orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0]).join()
               ).join()).join()
             ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
@@ -118,9 +118,9 @@ webhooks:
               [[dyn('main'), dyn(o.?spec.?template.?spec.orValue({}))]]
             ].map(pods, pods.map(p,
               (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
-              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?overhead.orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0] +
               [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
-                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+                ['requests', 'limits'].map(f, [dyn(c.?resources[?f].orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0]).join()
               ).join()).join()
             ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
@@ -141,9 +141,9 @@ webhooks:
               o.?spec.?replicatedJobs.optMap(c, type(c) == list ? c.map(e, [dyn(e.?name.optMap(t, type(t) == string ? t : '').orValue('')), dyn(e.?template.?spec.?template.?spec.orValue({}))]) : []).orValue([])
             ].map(pods, pods.map(p,
               (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
-              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?overhead.orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0] +
               [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
-                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+                ['requests', 'limits'].map(f, [dyn(c.?resources[?f].orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0]).join()
               ).join()).join()
             ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
@@ -168,9 +168,9 @@ webhooks:
               [[dyn('worker'), dyn(o.?spec.?leaderWorkerTemplate.?workerTemplate.?spec.orValue({}))]]
             ].map(pods, pods.map(p,
               (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
-              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?overhead.orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0] +
               [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
-                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+                ['requests', 'limits'].map(f, [dyn(c.?resources[?f].orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0]).join()
               ).join()).join()
             ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
@@ -195,9 +195,9 @@ webhooks:
               o.?spec.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, [dyn(e.?groupName.optMap(t, type(t) == string ? t : '').orValue('')), dyn(e.?template.?spec.orValue({}))]) : []).orValue([])
             ].map(pods, pods.map(p,
               (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
-              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?overhead.orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0] +
               [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
-                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+                ['requests', 'limits'].map(f, [dyn(c.?resources[?f].orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0]).join()
               ).join()).join()
             ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
@@ -226,9 +226,9 @@ webhooks:
               [[dyn('submitter'), dyn(o.?spec.?submitterPodTemplate.?spec.orValue({}))]]
             ].map(pods, pods.map(p,
               (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
-              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?overhead.orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0] +
               [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
-                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+                ['requests', 'limits'].map(f, [dyn(c.?resources[?f].orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0]).join()
               ).join()).join()
             ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
@@ -253,9 +253,9 @@ webhooks:
               o.?spec.?rayClusterConfig.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, [dyn(e.?groupName.optMap(t, type(t) == string ? t : '').orValue('')), dyn(e.?template.?spec.orValue({}))]) : []).orValue([])
             ].map(pods, pods.map(p,
               (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
-              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?overhead.orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0] +
               [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
-                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+                ['requests', 'limits'].map(f, [dyn(c.?resources[?f].orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0]).join()
               ).join()).join()
             ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
@@ -276,9 +276,9 @@ webhooks:
               o.?spec.?mpiReplicaSpecs.optMap(c, type(c) == map ? c.map(e, [dyn(e), dyn(c[e].?template.?spec.orValue({}))]) : []).orValue([])
             ].map(pods, pods.map(p,
               (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
-              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?overhead.orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0] +
               [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
-                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+                ['requests', 'limits'].map(f, [dyn(c.?resources[?f].orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0]).join()
               ).join()).join()
             ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
@@ -299,9 +299,9 @@ webhooks:
               o.?spec.?pytorchReplicaSpecs.optMap(c, type(c) == map ? c.map(e, [dyn(e), dyn(c[e].?template.?spec.orValue({}))]) : []).orValue([])
             ].map(pods, pods.map(p,
               (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
-              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?overhead.orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0] +
               [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
-                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+                ['requests', 'limits'].map(f, [dyn(c.?resources[?f].orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0]).join()
               ).join()).join()
             ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
@@ -322,9 +322,9 @@ webhooks:
               o.?spec.?tfReplicaSpecs.optMap(c, type(c) == map ? c.map(e, [dyn(e), dyn(c[e].?template.?spec.orValue({}))]) : []).orValue([])
             ].map(pods, pods.map(p,
               (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
-              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?overhead.orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0] +
               [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
-                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+                ['requests', 'limits'].map(f, [dyn(c.?resources[?f].orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0]).join()
               ).join()).join()
             ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
@@ -345,9 +345,9 @@ webhooks:
               o.?spec.?xgbReplicaSpecs.optMap(c, type(c) == map ? c.map(e, [dyn(e), dyn(c[e].?template.?spec.orValue({}))]) : []).orValue([])
             ].map(pods, pods.map(p,
               (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
-              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?overhead.orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0] +
               [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
-                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+                ['requests', 'limits'].map(f, [dyn(c.?resources[?f].orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0]).join()
               ).join()).join()
             ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
@@ -368,9 +368,9 @@ webhooks:
               o.?spec.?paddleReplicaSpecs.optMap(c, type(c) == map ? c.map(e, [dyn(e), dyn(c[e].?template.?spec.orValue({}))]) : []).orValue([])
             ].map(pods, pods.map(p,
               (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
-              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?overhead.orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0] +
               [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
-                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+                ['requests', 'limits'].map(f, [dyn(c.?resources[?f].orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0]).join()
               ).join()).join()
             ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
@@ -391,9 +391,9 @@ webhooks:
               o.?spec.?jaxReplicaSpecs.optMap(c, type(c) == map ? c.map(e, [dyn(e), dyn(c[e].?template.?spec.orValue({}))]) : []).orValue([])
             ].map(pods, pods.map(p,
               (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
-              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?overhead.orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0] +
               [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
-                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+                ['requests', 'limits'].map(f, [dyn(c.?resources[?f].orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0]).join()
               ).join()).join()
             ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
@@ -410,7 +410,7 @@ webhooks:
             [[object, oldObject].map(o, o.?spec.?runtimePatches.optMap(s, type(s) == list ? s.map(p, p.?trainingRuntimeSpec.?template.?spec.?replicatedJobs.optMap(l, type(l) == list && l.exists(e, e.?template.?spec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution.hasValue())).orValue(false), [dyn(p.?trainingRuntimeSpec.?template.?spec.?replicatedJobs.optMap(c, type(c) == list ? c.map(e, e.?name) : []).orValue([])), dyn(p.?trainingRuntimeSpec.?template.?spec.?replicatedJobs.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))]) : []).orValue([]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?podTemplateOverrides.optMap(s, type(s) == list ? s.map(p, p.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution.hasValue(), [dyn(p.?targetJobs.optMap(c, type(c) == list ? c.map(e, e.?name) : []).orValue([])), dyn(p.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)]) : []).orValue([]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, [o.?spec.?runtimeRef.?kind, o.?spec.?runtimeRef.?name])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['requests', 'limits'].map(f, o.?spec.?trainer.?resourcesPerNode[?f].optMap(m, type(m) == map ? m.map(k, true, ' ' + '' + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
+            [[object, oldObject].map(o, ['requests', 'limits'].map(f, [dyn(o.?spec.?trainer.?resourcesPerNode[?f].orValue({}))].map(m, type(m) == map ? m.map(k, true, ' ' + '' + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0]).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
       - name: sparkapplication
         expression: |-
@@ -435,9 +435,9 @@ webhooks:
               [[dyn('executor'), dyn(o.?spec.?executor.?template.?spec.orValue({}))]]
             ].map(pods, pods.map(p,
               (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
-              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?overhead.orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0] +
               [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
-                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+                ['requests', 'limits'].map(f, [dyn(c.?resources[?f].orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0]).join()
               ).join()).join()
             ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )
@@ -469,9 +469,9 @@ webhooks:
               o.?spec.?podSets.optMap(c, type(c) == list ? c.map(e, [dyn(e.?name.optMap(t, type(t) == string ? t : '').orValue('')), dyn(e.?template.?spec.orValue({}))]) : []).orValue([])
             ].map(pods, pods.map(p,
               (p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : '') +
-              p[1].?overhead.optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('') +
+              [dyn(p[1].?overhead.orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0] +
               [dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])].map(l, type(l) != list ? '' : l.map(c,
-                ['requests', 'limits'].map(f, c.?resources[?f].optMap(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '').orValue('')).join()
+                ['requests', 'limits'].map(f, [dyn(c.?resources[?f].orValue({}))].map(m, type(m) == map ? m.map(k, k.contains('/'), ' ' + p[0] + ':' + c.?name.optMap(t, type(t) == string ? t : '').orValue('') + ':' + f + ':' + k + ((type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0) ? '' : '=0')).join() : '')[0]).join()
               ).join()).join()
             ).join()).join().split(' '))].exists(v, size(v[0]) + size(v[1]) > 500 ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1]))
           )

@@ -87,7 +87,8 @@ fn resource_words(resources: &str, owner: &str, is_wanted: &str) -> String {
 fn amount_words(amounts: &str, owner: &str, is_wanted: &str) -> String {
     let is_positive = "type(m[k]) == string ? m[k].matches('^[+]?[0.]*[1-9]') : m[k] != null && m[k] != 0";
     let word = format!("' ' + {owner} + ':' + k + (({is_positive}) ? '' : '=0')");
-    format!("{amounts}.optMap(m, type(m) == map ? m.map(k, {is_wanted}, {word}).join() : '').orValue('')")
+    // A list of one gives the map its name, because Kubernetes 1.30 cannot compile `optMap` after an optional index.
+    format!("[dyn({amounts}.orValue({{}}))].map(m, type(m) == map ? m.map(k, {is_wanted}, {word}).join() : '')[0]")
 }
 
 /// Builds a test of whether an update changes the set of `words`, which is an expression in the object `o`.
