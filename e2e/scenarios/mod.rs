@@ -7,6 +7,7 @@ mod guides;
 mod jobs;
 mod joining;
 mod kinds;
+mod order;
 mod plan;
 mod policies;
 mod queues;

@@ -8,6 +8,7 @@
 //! docs/workloads.md lists the invariants by priority. The tests call them sound, provisionable, never silent,
 //! steering, complete, narrow and stable.
 
+mod accelerators;
 mod affinity_check;
 mod allowlist;
 mod applied;
@@ -29,6 +30,7 @@ mod steering;
 pub mod tests;
 mod unread_selector;
 
+pub use accelerators::{AcceleratorChange, AcceleratorRequest};
 pub use candidate::{Acceptability, Candidate, GroupCandidates};
 pub use dead_end::DeadEnd;
 pub use fit::{Evidence, Misfit};

@@ -1,11 +1,14 @@
 //! Workloads through both webhooks, from review to stored object.
 
+mod accelerators;
 mod creation;
 mod joining;
 mod kind_cases;
 mod kinds;
+mod missing_queue;
 mod node_pools;
 mod platforms;
+mod previous_release;
 mod provisioners;
 mod quota;
 mod tenants;

@@ -71,6 +71,7 @@ fn guarded(kind: &WorkloadKind, queues: &[String]) -> String {
     changes.extend(paths.iter().map(|path| cel::changes(path, &|map| format!("['{keys}'].map(key, {map}[?key])"))));
     changes.extend(affinity_changes(kind));
     changes.extend(kind.forms_groups.then(loses_our_role));
+    changes.extend(super::accelerators::changes(kind));
     format!("[object, oldObject].exists(o, {concerns}) && {}", either(changes))
 }
 
