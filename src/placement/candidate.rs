@@ -57,6 +57,9 @@ pub struct GroupCandidates<'a> {
     /// The group is not requested, and Kueue's settings may map the pod's device claims, or a resource that the queue
     /// does not cover, to one of the group's resources.
     pub is_indirect: bool,
+    /// Kueue is taken to give the pod a flavor of this group. That is so if the group is requested, and for an indirect
+    /// group that `allowed-flavors` binds or that alone can account for the pod's device claims.
+    pub is_expected: bool,
     /// `allowed-flavors` names a flavor of this group, and so leaves out the others.
     pub is_bound: bool,
     pub candidates: Vec<Candidate<'a>>,
@@ -117,7 +120,20 @@ impl<'a> FlavorFilter<'a, '_> {
         let may_be_mapped = self.pod_set.claims_devices
             || self.pod_set.requests.keys().any(|resource| resource.contains('/') && !is_covered(resource));
         let implies_topology = self.cluster.has_only_topology_flavors(queue);
-        queue.resource_groups.iter().filter_map(|group| self.group(group, may_be_mapped, implies_topology)).collect()
+        let group = |group| self.group(group, may_be_mapped, implies_topology);
+        let mut groups: Vec<_> = queue.resource_groups.iter().filter_map(group).collect();
+        let mut for_claims = groups.iter_mut().filter(|group| self.may_count_claims(group));
+        if let (Some(only), None) = (for_claims.next(), for_claims.next()) {
+            only.is_expected |= only.is_indirect;
+        }
+        groups
+    }
+
+    /// Whether Kueue's settings could map the pod's device claims to one of the group's resources.
+    fn may_count_claims(&self, group: &GroupCandidates<'_>) -> bool {
+        let is_unnamed = |resource: &Name| !self.pod_set.named_resources().any(|named| named == resource);
+        let is_device = |resource: &&Name| !["cpu", "memory", "pods", "ephemeral-storage"].contains(&resource.as_str());
+        self.pod_set.claims_devices && group.resource_group.covered_resources.iter().filter(is_device).any(is_unnamed)
     }
 
     fn group(
@@ -147,7 +163,8 @@ impl<'a> FlavorFilter<'a, '_> {
         };
         let candidate = |quotas| self.candidate(quotas, binding.iter().all(|list| names(list, quotas)), topology);
         let candidates = resource_group.flavors.iter().map(candidate).collect();
-        Some(GroupCandidates { resource_group, requested, is_indirect, is_bound, candidates })
+        let is_expected = requested || (is_indirect && is_bound);
+        Some(GroupCandidates { resource_group, requested, is_indirect, is_expected, is_bound, candidates })
     }
 
     fn candidate(&self, quotas: &'a FlavorQuotas, is_allowed: bool, topology: TopologyNeeds<'a>) -> Candidate<'a> {

@@ -44,6 +44,7 @@ pub use quota::{QuotaShortfall, most_if_less_than};
 
 use crate::catalog::Machines;
 use crate::k8s::{Requirement, Term};
+use crate::kueue::ClusterQueue;
 use crate::snapshot::{EffectiveBaseline, FlavorMachines, Provisioners, Snapshot};
 use crate::workload::PodSet;
 use applied::Applied;
@@ -162,6 +163,16 @@ impl<'a> PodSetPlacement<'a> {
     /// The groups in which the pod set is sure to get a flavor.
     pub fn requested(&self) -> impl Iterator<Item = &GroupCandidates<'a>> {
         self.groups.iter().filter(|group| group.requested)
+    }
+
+    /// Whether Kueue would place the pods by the topology of their flavor, and they request nothing that gets them one.
+    pub fn lacks_flavor_for_topology(&self, queue: &ClusterQueue, cluster: &Snapshot) -> bool {
+        let needs_topology = match &self.pod_set.topology {
+            Some(request) => !request.is_grouped,
+            None => cluster.has_only_topology_flavors(queue),
+        };
+        let may_get_flavor = self.groups.iter().any(|group| group.requested || group.is_indirect);
+        needs_topology && self.pod_set.min_count > 0 && !may_get_flavor
     }
 
     /// The pod set's terms as they should be stored: the user's own, with our requirements added.

@@ -58,8 +58,7 @@ pub struct FlavorOutcome<'a> {
     pub is_left_to_kueue: bool,
 }
 
-/// The outcomes in a resource group of which the pod set needs a flavor, in the order that Kueue tries them. A group
-/// that the pod set may reach indirectly is among these if `allowed-flavors` binds it.
+/// The outcomes in a resource group of which the pod set is expected to get a flavor, in the order that Kueue tries them.
 #[derive(Debug)]
 pub struct GroupOutcome<'a> {
     pub group: &'a GroupCandidates<'a>,
@@ -86,7 +85,7 @@ impl<'a> Placement<'a> {
                 let outcome = |candidate| placed.outcome(candidate, dead_end, is_left_alone, queue, cluster);
                 GroupOutcome { group, flavors: group.candidates.iter().map(outcome).collect() }
             };
-            let needed = placed.groups.iter().filter(|group| group.requested || (group.is_indirect && group.is_bound));
+            let needed = placed.groups.iter().filter(|group| group.is_expected);
             let groups: Vec<_> = needed.filter_map(|group| Some(of_group(queue?, group))).collect();
             let is_ours_to_place = queue.is_some() || (self.guard.local_queue.is_none() && placed.is_guarded());
             let gets_no_flavor = is_ours_to_place && groups.is_empty() && dead_end.is_none();

@@ -98,11 +98,15 @@ impl PodSetPlacement<'_> {
         let indexes = |pick: fn(&GroupCandidates<'_>) -> bool| -> Vec<usize> {
             (0..self.groups.len()).filter(|index| pick(&self.groups[*index])).collect()
         };
-        let mut groups = indexes(|group| group.requested);
+        let mut groups = indexes(|group| group.is_expected);
         let mut choices = self.try_choices(&groups, &fit);
-        // Kueue may or may not use a group that the pods reach through a claim or a transformation. The group is taken
-        // into account if that changes nothing for the other groups' flavors.
-        for indirect in indexes(|group| group.is_indirect) {
+        if choices.is_empty() {
+            groups = indexes(|group| group.requested);
+            choices = self.try_choices(&groups, &fit);
+        }
+        // Kueue may or may not use any other group that the pods could reach through a claim or a transformation. The
+        // group is taken into account if that changes nothing for the other groups' flavors.
+        for indirect in indexes(|group| group.is_indirect && !group.is_expected) {
             let more_groups = [&groups[..], &[indirect]].concat();
             let more_choices = self.try_choices(&more_groups, &fit);
             let mut with_group = fitting_positions(&more_choices);

@@ -151,7 +151,6 @@ fn gke_gets_the_first_affinity_that_it_can_fill() {
         ("one acceptable family", vec![of_family("e2"), c3()], plain(), job(), "machine-family In c3".to_owned()),
         ("a flavor for each family", vec![of_family("e2"), c3(), c4()], plain(), job(), no_list.into()),
         ("and a slow pool", vec![old(), c3(), c4()], plain(), job(), format!("{no_list} and gke-nodepool NotIn old")),
-        ("no requests, so no flavor", vec![c3(), c4()], plain(), no_requests, list.into()),
         ("its own node selector", vec![gke_spot()], created(), selecting("c4"), "machine-family In c4".into()),
         ("its own term", vec![gke_spot()], created(), own_term, format!("machine-family In c4 and {no_list}")),
         (
@@ -174,6 +173,10 @@ fn gke_gets_the_first_affinity_that_it_can_fill() {
         let (stored, findings) = admit(&job, None, &under("gcp/c3", &flavors, &[node]));
         assert_eq!((outline(&stored).join(" or "), findings), (expected, vec![]), "{case}");
     }
+
+    // A pod that requests nothing gets no flavor, and so no flavor's family.
+    let (stored, _) = admit(&no_requests, None, &under("gcp/c3", &[c3(), c4()], &[plain()]));
+    assert_eq!(outline(&stored), [list]);
 
     let (stored, findings) = admit(&job(), None, &under("e2", &[c3(), c4(), gke_spot()], &[created()]));
     assert_eq!((outline(&stored), findings), (vec!["instance-type In many".to_owned()], vec![]));

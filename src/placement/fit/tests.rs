@@ -310,9 +310,9 @@ fn flavors_of_two_groups_are_tried_on_the_same_node() {
 #[test]
 fn a_pod_that_gets_no_flavor_is_tried_on_every_node() {
     let objects = cluster(&[]);
-    Answer::of(&objects, &guarded(requesting(json!({})))).assert(&[], &[], &[]);
+    Answer::of(&objects, &guarded(requesting(json!({})))).assert(&[], &[], &["unqueued-workload"]);
     let on_arm = annotated(plain(requesting(json!({}))), BASELINE, "c7g");
-    assert!(Answer::of(&objects, &on_arm).findings[0].ends_with("each of the cluster's Nodes fails the baseline"));
+    assert!(Answer::of(&objects, &on_arm).findings.concat().contains("each of the cluster's Nodes fails the baseline"));
 }
 
 #[test]
@@ -396,6 +396,25 @@ fn a_group_that_may_be_reached_through_a_transformation_is_steered_and_never_ref
         Answer::of(&objects, &job).assert(&["a"], &["any"], &["unless its settings exclude or transform"]);
         Answer::of(&objects, &guarded(json!({}))).assert(&[], &["any"], &[]);
     }
+}
+
+#[test]
+fn a_device_claim_is_tried_on_the_only_group_that_can_count_it() {
+    let with_device = |node| labelled(node, json!({"device": "yes"}));
+    let devices = |name, resource| resource_group(&[name], &[(resource, "4")]);
+    let flavors = [pool_flavor("a"), pool_flavor("b"), flavor("dra", json!({"device": "yes"})), pool_flavor("other")];
+    let objects = |groups: &[Value], nodes: &[Value]| [&queues(groups), &flavors[..], nodes].concat();
+    let job = guarded(json!({"resourceClaims": [{"name": "device", "resourceClaimTemplateName": "one"}]}));
+    let two_groups = [cpu_group(&["a", "b"]), devices("dra", "example.com/claimed")];
+
+    let only_on_b = [fast("a"), with_device(fast("b"))];
+    Answer::of(&objects(&two_groups, &only_on_b), &job).assert(&["a"], &["b", "dra"], &[]);
+    let on_neither = [fast("a"), fast("b"), with_device(fast("c"))];
+    Answer::of(&objects(&two_groups, &on_neither), &job).assert(&[], &[], &["`a`", "`b`", "`dra`"]);
+
+    // With a second group of devices, nothing says which of them the claim is counted against.
+    let three_groups = [&two_groups[..], &[devices("other", "example.com/other")]].concat();
+    Answer::of(&objects(&three_groups, &only_on_b), &job).assert(&[], &["a", "b"], &[]);
 }
 
 /// The objects of a file in `tests/placement/`, and the Job with which it ends.

@@ -46,6 +46,7 @@ fn check_group(
     report: &mut Reporter<'_>,
 ) {
     let has_eligible = group.flavors.iter().any(|flavor| flavor.outcome == Outcome::Eligible);
+    let knows_groups = !placed.groups.iter().any(|group| group.is_indirect);
     for flavor in group.flavors.iter().filter(|flavor| flavor.is_left_to_kueue) {
         let is_unskippable = flavor.outcome == Outcome::Unskippable;
         for reason in &flavor.reasons {
@@ -60,7 +61,7 @@ fn check_group(
                 Reason::NoFittingNode(misfit) if is_unskippable || !has_eligible => {
                     let message = misfit_message(&pods(placement, placed), flavor.candidate, misfit);
                     let help = misfit_help(placed, flavor.candidate, misfit, has_eligible);
-                    (message, help, misfit.evidence == Evidence::Certain && group.group.requested)
+                    (message, help, misfit.evidence == Evidence::Certain && knows_groups)
                 }
                 _ => continue,
             };

@@ -1,10 +1,11 @@
 //! Kueue can never admit the workload, however idle the cluster.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+use std::iter::zip;
 
 use crate::finding::Severity;
 use crate::k8s::{Name, Quantity};
-use crate::kueue::{ClusterQueue, FlavorQuotas, ResourceGroup};
+use crate::kueue::{ClusterQueue, ResourceGroup};
 use crate::placement::{
     FlavorOutcome, GroupOutcome, Placement, PodSetPlacement, QueueLookup, QuotaShortfall, most_if_less_than,
 };
@@ -120,16 +121,10 @@ fn check_topology_has_flavor(
     cluster: &Snapshot,
     report: &mut Reporter<'_>,
 ) {
-    let is_flavorless = |placed: &&PodSetPlacement<'_>| {
-        placed.pod_set.min_count > 0 && !placed.groups.iter().any(|group| group.requested || group.is_indirect)
-    };
-    for placed in placement.pod_sets.iter().filter(is_flavorless) {
-        let why = match &placed.pod_set.topology {
-            Some(request) if !request.is_grouped => "they ask for a topology".to_owned(),
-            None if cluster.has_only_topology_flavors(queue) => {
-                format!("every flavor of ClusterQueue {} has a topology", queue.metadata.name)
-            }
-            _ => continue,
+    for placed in placement.pod_sets.iter().filter(|placed| placed.lacks_flavor_for_topology(queue, cluster)) {
+        let why = match placed.pod_set.topology {
+            Some(_) => "they ask for a topology".to_owned(),
+            None => format!("every flavor of ClusterQueue {} has a topology", queue.metadata.name),
         };
         let message = format!(
             "{} request nothing that gets them a flavor, and {why}, so Kueue never admits it unless a LimitRange adds a request",
@@ -151,6 +146,12 @@ struct QuotaCheck<'a> {
 /// The flavors of a group whose quota Kueue looks at. Where there is none, `no-acceptable-flavor` says why.
 fn left_to_kueue<'a>(group: &'a GroupOutcome<'a>) -> impl Iterator<Item = &'a FlavorOutcome<'a>> {
     group.flavors.iter().filter(|flavor| flavor.is_left_to_kueue)
+}
+
+/// The names of those flavors that have the quota for the pod set on its own.
+fn with_enough_quota<'a>(group: &'a GroupOutcome<'a>) -> BTreeSet<&'a Name> {
+    let flavors = left_to_kueue(group).filter(|flavor| flavor.quota_shortfall().is_none());
+    flavors.map(|flavor| flavor.candidate.name()).collect()
 }
 
 impl QuotaCheck<'_> {
@@ -190,26 +191,35 @@ impl QuotaCheck<'_> {
         report.at(placed.pod_set.path.clone(), message, QUOTA_HELP).involving([placed.pod_set.name.clone()]);
     }
 
-    /// Pod sets may take different flavors, but together they cannot take more than all of those flavors hold.
+    /// Pod sets may take different flavors, but together they cannot take more than all of those flavors hold. The same
+    /// goes for those among them that are confined to the flavors of any one.
     fn check_total(
         &self,
         resource_group: &ResourceGroup,
         pod_sets: &[(&PodSetPlacement<'_>, &GroupOutcome<'_>)],
         report: &mut Reporter<'_>,
     ) {
-        let flavors = pod_sets.iter().flat_map(|(_, group)| left_to_kueue(group));
-        let flavors: BTreeMap<&Name, &FlavorQuotas> =
-            flavors.map(|flavor| (flavor.candidate.name(), flavor.candidate.quotas)).collect();
+        let usable: Vec<BTreeSet<&Name>> = pod_sets.iter().map(|(_, group)| with_enough_quota(group)).collect();
+        let all: BTreeSet<&Name> = usable.iter().flatten().copied().collect();
+        let narrower: BTreeSet<_> = usable.iter().filter(|flavors| **flavors != all).collect();
         for resource in &resource_group.covered_resources {
-            let total: Quantity = pod_sets.iter().map(|(placed, _)| placed.need(resource)).sum();
-            // The sum is None as soon as one flavor alone can give the total.
-            let most: Option<Quantity> = flavors
-                .values()
-                .map(|flavor| most_if_less_than(total, resource, flavor, self.queue, self.cluster))
-                .sum();
-            if let Some(most) = most.filter(|most| *most < total) {
+            let shortfall = |flavors: &BTreeSet<&Name>| {
+                let confined = zip(pod_sets, &usable).filter(|(_, usable)| usable.is_subset(flavors));
+                let total: Quantity = confined.map(|((placed, _), _)| placed.need(resource)).sum();
+                let quotas = resource_group.flavors.iter().filter(|quotas| flavors.contains(&quotas.name));
+                // The sum is None as soon as one flavor alone can give the total.
+                let most: Option<Quantity> =
+                    quotas.map(|quotas| most_if_less_than(total, resource, quotas, self.queue, self.cluster)).sum();
+                Some((total, most.filter(|most| *most < total)?))
+            };
+            let of_all = shortfall(&all).map(|amounts| ("its pods".to_owned(), amounts));
+            let of_some = |flavors: &&BTreeSet<&Name>| {
+                let names = listed(flavors.iter().map(|name| format!("`{name}`")), "or");
+                Some((format!("those of its pods that can use only {names}"), shortfall(flavors)?))
+            };
+            if let Some((pods, (total, most))) = of_all.or_else(|| narrower.iter().find_map(of_some)) {
                 let message = format!(
-                    "its pods need {total} {resource} together, and ClusterQueue {} can give them {most} with all that it may borrow, so Kueue never admits it",
+                    "{pods} need {total} {resource} together, and ClusterQueue {} can give them {most} with all that it may borrow, so Kueue never admits it",
                     self.queue.metadata.name,
                 );
                 let field = self.context.placement.guard.workload.queue_path();

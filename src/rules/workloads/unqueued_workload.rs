@@ -52,7 +52,7 @@ fn check_queue_name(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &
     report.at(field.clone(), format!("{cause}, so {subject} will {harm}"), format!("move {QUEUE_LABEL} to {labels}"));
 }
 
-fn check_requests(context: &WorkloadContext<'_>, _: &Snapshot, report: &mut Reporter<'_>) {
+fn check_requests(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporter<'_>) {
     let Some(placement) = context.created() else { return };
     let workload = placement.guard.workload;
     let Some(queue) = placement.guard.queue() else { return };
@@ -70,6 +70,7 @@ fn check_requests(context: &WorkloadContext<'_>, _: &Snapshot, report: &mut Repo
         || counts_pods
         || !workload.unreachable.is_empty()
         || !placement.pod_sets.iter().all(asks_for_nothing)
+        || placement.pod_sets.iter().any(|placed| placed.lacks_flavor_for_topology(queue, cluster))
     {
         return;
     }
