@@ -139,9 +139,8 @@ impl Run<'_> {
         let reserved = condition(workload, "QuotaReserved");
         // Kueue explains its decision on a pod set in these words. Other messages come before it has looked.
         let message = reserved["message"].as_str().unwrap_or_default();
-        if reserved["status"] == "False"
-            && (message.contains("couldn't assign") || message.contains("failed to assign"))
-        {
+        let decisions = ["couldn't assign", "failed to assign", "no longer fits"];
+        if reserved["status"] == "False" && decisions.iter().any(|words| message.contains(words)) {
             return Ok(Played::Waits(message.to_owned()));
         }
         if reserved["status"] != "True" {

@@ -33,11 +33,13 @@ pub struct Candidate<'a> {
     pub acceptability: Acceptability,
     /// Why Kueue passes over the flavor for the pod set as the user wrote it.
     pub mismatch: Option<Mismatch<'a>>,
-    /// Why Kueue's topology rules pass over the flavor. An unwanted flavor is excluded all the same, because Kueue can
-    /// be run without those rules.
+    /// Why Kueue's topology rules pass over the flavor. Kueue can be run without those rules, so an unwanted flavor is
+    /// excluded all the same where that costs no node.
     pub topology_mismatch: Option<TopologyMismatch<'a>>,
     /// Why the flavor has no fitting node.
     pub misfit: Option<Misfit>,
+    /// The Workload that the job joins already has this flavor, so no affinity can steer the pods elsewhere.
+    pub is_held: bool,
     /// The flavor is of no use to the pods, although it is wanted, so the affinity does not keep it available.
     pub is_set_aside: bool,
     /// We want the flavor skipped, and every exclusion that would do it would also lose a wanted flavor.
@@ -76,6 +78,10 @@ impl<'a> Candidate<'a> {
         self.flavor.map_or(&NONE, Flavor::labels)
     }
 
+    pub(super) fn has_topology(&self) -> bool {
+        self.flavor.is_some_and(|flavor| flavor.resource.spec.topology_name.is_some())
+    }
+
     /// Whether the flavor is below the baseline or not allowed.
     pub fn is_unwanted(&self) -> bool {
         matches!(self.acceptability, Acceptability::Below | Acceptability::NotAllowed)
@@ -102,6 +108,15 @@ impl<'a> Candidate<'a> {
     }
 }
 
+/// Whether this is an extended resource that the queue does not cover, which Kueue's settings may turn into another.
+pub(super) fn may_be_transformed(resource: &str, queue: &ClusterQueue) -> bool {
+    resource.contains('/') && !queue.resource_groups.iter().any(|group| group.covers(resource))
+}
+
+pub(super) fn has_only_accelerators(group: &ResourceGroup, cluster: &Snapshot) -> bool {
+    group.covered_resources.iter().all(|resource| cluster.settings().is_accelerator(resource))
+}
+
 /// What a pod set asks of a flavor.
 pub(super) struct FlavorFilter<'a, 'b> {
     pub pod_set: &'a PodSet,
@@ -109,6 +124,7 @@ pub(super) struct FlavorFilter<'a, 'b> {
     pub baseline: Option<&'b MachineFilter>,
     /// The `allowed-flavors` annotation of the workload, and that of the pod template.
     pub allowed_flavors: [Option<&'b str>; 2],
+    pub held_flavors: &'b [&'b Name],
     pub is_multikueue: bool,
     pub cluster: &'a Snapshot,
 }
@@ -116,9 +132,8 @@ pub(super) struct FlavorFilter<'a, 'b> {
 impl<'a> FlavorFilter<'a, '_> {
     /// The resource groups of `queue` in which the pod set may get a flavor.
     pub fn groups(&self, queue: &'a ClusterQueue) -> Vec<GroupCandidates<'a>> {
-        let is_covered = |resource: &str| queue.resource_groups.iter().any(|group| group.covers(resource));
         let may_be_mapped = self.pod_set.claims_devices
-            || self.pod_set.requests.keys().any(|resource| resource.contains('/') && !is_covered(resource));
+            || self.pod_set.named_resources().any(|resource| may_be_transformed(resource, queue));
         let implies_topology = self.cluster.has_only_topology_flavors(queue);
         let group = |group| self.group(group, may_be_mapped, implies_topology);
         let mut groups: Vec<_> = queue.resource_groups.iter().filter_map(group).collect();
@@ -153,7 +168,12 @@ impl<'a> FlavorFilter<'a, '_> {
         let binding: Vec<&str> =
             lists.filter(|list| resource_group.flavors.iter().any(|one| names(list, one))).collect();
         let is_bound = !binding.is_empty();
-        if !(requested || may_be_defaulted || is_indirect || is_bound) {
+        // Kueue's settings can also turn cpu into something like credits, so a list binds a group that the pod does not
+        // name. They would not turn it into accelerators, and a list for a whole JobSet often names a GPU flavor.
+        let may_be_charged = may_be_mapped
+            || self.pod_set.named_resources().any(|resource| resource.contains('/'))
+            || !has_only_accelerators(resource_group, self.cluster);
+        if !(requested || may_be_defaulted || is_indirect || (is_bound && may_be_charged)) {
             return None;
         }
         let topology = TopologyNeeds {
@@ -194,6 +214,7 @@ impl<'a> FlavorFilter<'a, '_> {
             mismatch: flavor.and_then(|flavor| flavor.resource.spec.mismatch(pod)),
             topology_mismatch: flavor.and_then(topology_mismatch),
             misfit: None,
+            is_held: self.held_flavors.contains(&&quotas.name),
             is_set_aside: false,
             has_no_exclusion: false,
             must_be_excluded: false,

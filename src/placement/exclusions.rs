@@ -174,9 +174,13 @@ impl<'a> Exclusions<'_, 'a> {
             return None;
         }
 
-        // Nor is a node given up for a flavor that merely lacks a fitting one, or for a group that Kueue may not use.
-        let group = &self.placed.groups[unwanted.group];
-        if cost == Cost::SomeNodes && (unwanted.candidate.misfit.is_some() || (group.is_indirect && !group.is_bound)) {
+        // Nor is a node given up for a flavor that merely lacks a fitting one, for a flavor that Kueue's topology rules
+        // pass over, or for a group that Kueue may not use.
+        let (group, candidate) = (&self.placed.groups[unwanted.group], unwanted.candidate);
+        let is_optional = candidate.misfit.is_some()
+            || candidate.topology_mismatch.is_some()
+            || (group.is_indirect && !group.is_bound);
+        if cost == Cost::SomeNodes && is_optional {
             return None;
         }
 
@@ -192,6 +196,8 @@ impl<'a> Exclusions<'_, 'a> {
             let usable = || labels.iter().filter(|(key, _)| !self.placed.forbidden_keys.contains(key));
             match usable().filter(has_used_key).find(is_affordable).or_else(|| usable().find(is_affordable)) {
                 Some(label) => narrower.push(self.without(draft, label)),
+                // A split shuts out the flavor's nodes, which open flavors may share.
+                None if candidate.topology_mismatch.is_some() => return None,
                 None => {
                     let splits = usable().map(|label| self.without(draft, label));
                     narrower.extend(splits.filter(|split| self.groups_served(split) == self.groups_served(draft)));

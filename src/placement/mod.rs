@@ -43,7 +43,7 @@ pub use patch::{inject, restore};
 pub use quota::{QuotaShortfall, most_if_less_than};
 
 use crate::catalog::Machines;
-use crate::k8s::{Requirement, Term};
+use crate::k8s::{Name, Requirement, Term};
 use crate::kueue::ClusterQueue;
 use crate::snapshot::{EffectiveBaseline, FlavorMachines, Provisioners, Snapshot};
 use crate::workload::PodSet;
@@ -71,6 +71,8 @@ pub struct Placement<'a> {
 #[derive(Debug)]
 pub struct PodSetPlacement<'a> {
     pub pod_set: &'a PodSet,
+    /// For a Pod in a group, how many Pods the whole group has.
+    pub group_size: Option<u32>,
     /// The terms as the user wrote them, without the requirements that an incoming `applied` annotation lists as ours.
     pub own_terms: Vec<Term>,
     /// The machines that the user's own terms and node selector allow. None if they say nothing about machines.
@@ -129,12 +131,14 @@ impl<'a> PodSetPlacement<'a> {
             own_terms: &own_terms,
             baseline: baseline.filter.as_ref(),
             allowed_flavors,
+            held_flavors: &guard.held_flavors(pod_set, cluster),
             is_multikueue,
             cluster,
         };
         let groups = guard.queue().map(|queue| flavor_filter.groups(queue)).unwrap_or_default();
         let mut placed = Self {
             pod_set,
+            group_size: guard.workload.joins.as_ref().and_then(|joins| joins.member.as_ref()?.group_size),
             selectable_machines: affinity_check::selectable_machines(&own_terms, &pod_set.node_selector, catalog),
             provisioners: cluster.provisioners(is_multikueue),
             forbidden_keys: ForbiddenKeys::default(),
@@ -145,7 +149,7 @@ impl<'a> PodSetPlacement<'a> {
             baseline,
         };
         placed.forbidden_keys = ForbiddenKeys::of(&placed, cluster);
-        placed.steer(guard.queue(), &guard.held_flavors(pod_set, cluster), cluster);
+        placed.steer(guard.queue(), cluster);
         placed.repeat_unread_selector();
         placed
     }
@@ -166,13 +170,34 @@ impl<'a> PodSetPlacement<'a> {
     }
 
     /// Whether Kueue would place the pods by the topology of their flavor, and they request nothing that gets them one.
-    pub fn lacks_flavor_for_topology(&self, queue: &ClusterQueue, cluster: &Snapshot) -> bool {
+    /// A flavor that comes from a device claim or from the count of pods is not enough: Kueue finds no room on any Node
+    /// for a pod that requests nothing.
+    pub fn lacks_request_for_topology(&self, queue: &ClusterQueue, cluster: &Snapshot) -> bool {
         let needs_topology = match &self.pod_set.topology {
             Some(request) => !request.is_grouped,
             None => cluster.has_only_topology_flavors(queue),
         };
         let may_get_flavor = self.groups.iter().any(|group| group.requested || group.is_indirect);
-        needs_topology && self.pod_set.min_count > 0 && !may_get_flavor
+        let has_request = self.pod_set.named_resources().next().is_some();
+        needs_topology && self.pod_set.min_count > 0 && !(may_get_flavor && has_request)
+    }
+
+    /// A resource that the queue does not cover and of which the pods request zero, with a group that Kueue's settings
+    /// may count it against, and whose flavors would then narrow the pods' nodes.
+    pub fn group_reached_by_zero(
+        &self,
+        queue: &ClusterQueue,
+        cluster: &Snapshot,
+    ) -> Option<(&Name, &GroupCandidates<'a>)> {
+        let resource =
+            self.pod_set.zero_requests.iter().find(|resource| candidate::may_be_transformed(resource, queue))?;
+        let narrows = |candidate: &Candidate<'_>| !candidate.labels().is_empty() || candidate.mismatch.is_some();
+        let is_reached = |group: &&GroupCandidates<'_>| {
+            group.is_indirect
+                && !candidate::has_only_accelerators(group.resource_group, cluster)
+                && group.candidates.iter().any(narrows)
+        };
+        Some((resource, self.groups.iter().find(is_reached)?))
     }
 
     /// The pod set's terms as they should be stored: the user's own, with our requirements added.

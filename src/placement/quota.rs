@@ -22,6 +22,22 @@ impl PodSetPlacement<'_> {
         each.unwrap_or_default() * self.pod_set.min_count
     }
 
+    /// Whether `flavor` may turn out too small, counting what is only a guess: that the whole pod group is like this
+    /// Pod, and that each pod is charged one of every resource of an indirect group.
+    pub(super) fn may_outgrow(
+        &self,
+        flavor: &FlavorQuotas,
+        is_indirect: bool,
+        queue: &ClusterQueue,
+        cluster: &Snapshot,
+    ) -> bool {
+        flavor.resources.iter().any(|quota| {
+            let known = self.need(&quota.name);
+            let need = if is_indirect { Quantity::from_units(1) * self.pod_set.min_count } else { known };
+            most_if_less_than(need * self.group_size.unwrap_or(1), &quota.name, flavor, queue, cluster).is_some()
+        })
+    }
+
     /// The first resource of which `flavor` can never give this pod set enough.
     pub(super) fn quota_shortfall<'a>(
         &self,

@@ -2,7 +2,7 @@
 
 use super::fit::{Fit, Misfit};
 use super::{Candidate, GroupCandidates, PodSetPlacement, allowlist};
-use crate::k8s::{Name, Term};
+use crate::k8s::Term;
 use crate::kueue::ClusterQueue;
 use crate::snapshot::{Flavor, Snapshot};
 
@@ -23,17 +23,24 @@ struct Choice {
     misfit: Option<Misfit>,
 }
 
+impl Choice {
+    fn fits(&self) -> bool {
+        self.misfit.is_none()
+    }
+}
+
 /// The flavors that should be skipped, and whether any others are left.
 #[derive(Default)]
 struct Misfits {
     flavors: Vec<(Position, Misfit)>,
     is_any_left: bool,
+    /// The flavors that are left for want of better ones, though Kueue may pick a domain of theirs that does not fit.
+    last_resorts: Vec<(Position, Misfit)>,
 }
 
 impl PodSetPlacement<'_> {
-    /// Decides the alternatives, and gives each candidate that has no fitting node its misfit. The pods already
-    /// have the `held` flavors, so excluding one of those would only keep them off a node that is added later.
-    pub(super) fn steer(&mut self, queue: Option<&ClusterQueue>, held: &[&Name], cluster: &Snapshot) {
+    /// Decides the alternatives, and gives each candidate that has no fitting node its misfit.
+    pub(super) fn steer(&mut self, queue: Option<&ClusterQueue>, cluster: &Snapshot) {
         self.write_alternatives(cluster);
         for group in &mut self.groups {
             let is_binding = group.requested || group.is_bound || !group.is_indirect;
@@ -44,27 +51,34 @@ impl PodSetPlacement<'_> {
         let Some(queue) = queue else { return };
         let mut misfits = self.find_misfits(queue, cluster);
         for round in 0.. {
-            for ((group, index), misfit) in misfits.flavors {
-                self.groups[group].candidates[index].misfit = Some(misfit);
-            }
-            let is_too_late = self.candidates().any(|one| one.misfit.is_some() && held.contains(&one.name()));
+            self.record(std::mem::take(&mut misfits.flavors));
+            // Excluding a flavor that the pods already have would only keep them off a node that is added later.
+            let is_too_late = self.candidates().any(|one| one.misfit.is_some() && one.is_held);
             let may_steer = self.is_guarded() && !is_too_late && misfits.is_any_left && round < MAX_ROUNDS;
             if !may_steer || !self.has_flavor_to_set_aside() {
-                return;
+                break;
             }
             let before = (self.groups.clone(), std::mem::take(&mut self.alternatives));
             for candidate in self.groups.iter_mut().flat_map(|group| &mut group.candidates) {
                 candidate.is_set_aside = candidate.misfit.is_some() || candidate.topology_mismatch.is_some();
             }
             self.write_alternatives(cluster);
-            misfits = self.find_misfits(queue, cluster);
+            let remaining = self.find_misfits(queue, cluster);
             let is_lost = |candidate: &Candidate<'_>| {
                 candidate.is_unwanted() && candidate.must_be_excluded && candidate.has_no_exclusion
             };
-            if !misfits.is_any_left || self.candidates().any(is_lost) {
+            if !remaining.is_any_left || self.candidates().any(is_lost) {
                 (self.groups, self.alternatives) = before;
-                return;
+                break;
             }
+            misfits = remaining;
+        }
+        self.record(misfits.last_resorts);
+    }
+
+    fn record(&mut self, misfits: Vec<(Position, Misfit)>) {
+        for ((group, index), misfit) in misfits {
+            self.groups[group].candidates[index].misfit.get_or_insert(misfit);
         }
     }
 
@@ -94,52 +108,72 @@ impl PodSetPlacement<'_> {
     }
 
     fn find_misfits(&self, queue: &ClusterQueue, cluster: &Snapshot) -> Misfits {
-        let fit = Fit::new(self, Some(queue), cluster);
-        let indexes = |pick: fn(&GroupCandidates<'_>) -> bool| -> Vec<usize> {
-            (0..self.groups.len()).filter(|index| pick(&self.groups[*index])).collect()
-        };
-        let mut groups = indexes(|group| group.is_expected);
-        let mut choices = self.try_choices(&groups, &fit);
-        if choices.is_empty() {
-            groups = indexes(|group| group.requested);
-            choices = self.try_choices(&groups, &fit);
-        }
-        // Kueue may or may not use any other group that the pods could reach through a claim or a transformation. The
-        // group is taken into account if that changes nothing for the other groups' flavors.
-        for indirect in indexes(|group| group.is_indirect && !group.is_expected) {
-            let more_groups = [&groups[..], &[indirect]].concat();
-            let more_choices = self.try_choices(&more_groups, &fit);
-            let mut with_group = fitting_positions(&more_choices);
-            with_group.retain(|(group, _)| *group != indirect);
-            if !with_group.is_empty() && with_group == fitting_positions(&choices) {
-                (groups, choices) = (more_groups, more_choices);
-            }
-        }
-        if choices.iter().all(|choice| choice.misfit.is_none()) {
-            return Misfits { flavors: Vec::new(), is_any_left: !choices.is_empty() };
+        let mut choices = self.choices(&Fit::new(self, Some(queue), cluster));
+        if choices.iter().all(Choice::fits) {
+            return Misfits { is_any_left: !choices.is_empty(), ..Misfits::default() };
         }
 
         // Kueue passes over a flavor whose quota is too small, so that one neither strands the pods nor takes them.
-        let mut positions: Vec<Position> = choices.iter().flat_map(|choice| &choice.positions).copied().collect();
-        positions.sort_unstable();
-        positions.dedup();
+        let mut positions = positions_in(choices.iter());
         positions.retain(|position| self.quota_shortfall(self.at(*position).quotas, queue, cluster).is_none());
         choices.retain(|choice| choice.positions.iter().all(|position| positions.binary_search(position).is_ok()));
 
-        let kept = safe_flavors(&positions, &choices);
+        let mut last_resorts = Vec::new();
+        if !choices.iter().any(Choice::fits) {
+            for choice in &mut choices {
+                let Some(misfit) = choice.misfit.take_if(|misfit| misfit.is_partial()) else { continue };
+                let has_topology = |position: &&Position| self.at(**position).has_topology();
+                last_resorts.extend(choice.positions.iter().find(has_topology).map(|position| (*position, misfit)));
+            }
+        }
+
+        // Other flavors are given up for the sake of the first choice, so that should be one with quota to spare.
+        let may_run_short = |&(group, index): &Position| {
+            self.may_outgrow(self.at((group, index)).quotas, self.groups[group].is_indirect, queue, cluster)
+        };
+        let fitting = || choices.iter().filter(|choice| choice.fits());
+        let first = fitting().find(|choice| !choice.positions.iter().any(may_run_short)).or_else(|| fitting().next());
+        let kept = first.map(|first| safe_flavors(first, &positions, &choices)).unwrap_or_default();
+
         let misfit_of = |position: Position| {
             let has_it = |choice: &&Choice| choice.positions.contains(&position);
             let is_beside_kept = |choice: &&Choice| kept.is_empty() || is_within(choice, &kept, position);
-            let failed = choices.iter().filter(has_it).filter(is_beside_kept).find(|one| one.misfit.is_some())?;
+            let failed = choices.iter().filter(has_it).filter(is_beside_kept).find(|choice| !choice.fits())?;
             let mut misfit = failed.misfit.clone()?;
-            if choices.iter().filter(has_it).any(|choice| choice.misfit.is_none()) {
+            if choices.iter().filter(has_it).any(Choice::fits) {
                 let others = failed.positions.iter().filter(|other| **other != position);
                 misfit.together_with = others.map(|other| self.at(*other).name().clone()).collect();
             }
             Some((position, misfit))
         };
         let unsafe_flavors = positions.iter().copied().filter(|position| !kept.contains(position));
-        Misfits { flavors: unsafe_flavors.filter_map(misfit_of).collect(), is_any_left: !kept.is_empty() }
+        Misfits { flavors: unsafe_flavors.filter_map(misfit_of).collect(), is_any_left: !kept.is_empty(), last_resorts }
+    }
+
+    /// The ways in which Kueue may choose among the groups that the pods are taken to use, each tried on its machines.
+    fn choices(&self, fit: &Fit<'_>) -> Vec<Choice> {
+        let indexes = |pick: fn(&GroupCandidates<'_>) -> bool| -> Vec<usize> {
+            (0..self.groups.len()).filter(|index| pick(&self.groups[*index])).collect()
+        };
+        let mut groups = indexes(|group| group.is_expected);
+        let mut choices = self.try_choices(&groups, fit);
+        if choices.is_empty() {
+            groups = indexes(|group| group.requested);
+            choices = self.try_choices(&groups, fit);
+        }
+        // Kueue may or may not use any other group that the pods could reach through a claim or a transformation. The
+        // group is taken into account if that changes nothing for the other groups' flavors.
+        let fitting_positions = |choices: &[Choice]| positions_in(choices.iter().filter(|choice| choice.fits()));
+        for indirect in indexes(|group| group.is_indirect && !group.is_expected) {
+            let more_groups = [&groups[..], &[indirect]].concat();
+            let more_choices = self.try_choices(&more_groups, fit);
+            let mut with_group = fitting_positions(&more_choices);
+            with_group.retain(|(group, _)| *group != indirect);
+            if !with_group.is_empty() && with_group == fitting_positions(&choices) {
+                (groups, choices) = (more_groups, more_choices);
+            }
+        }
+        choices
     }
 
     /// Tries every way of taking one flavor that is still in the running from each of `groups`, in Kueue's order. There
@@ -168,10 +202,9 @@ impl PodSetPlacement<'_> {
     }
 }
 
-/// The flavors that are part of some choice that fits, in order.
-fn fitting_positions(choices: &[Choice]) -> Vec<Position> {
-    let fitting = choices.iter().filter(|choice| choice.misfit.is_none());
-    let mut positions: Vec<Position> = fitting.flat_map(|choice| &choice.positions).copied().collect();
+/// The flavors that are part of any of `choices`, in order.
+fn positions_in<'c>(choices: impl Iterator<Item = &'c Choice>) -> Vec<Position> {
+    let mut positions: Vec<Position> = choices.flat_map(|choice| &choice.positions).copied().collect();
     positions.sort_unstable();
     positions.dedup();
     positions
@@ -180,14 +213,13 @@ fn fitting_positions(choices: &[Choice]) -> Vec<Position> {
 /// The flavors among which Kueue may choose freely without stranding the pods.
 ///
 /// Kueue chooses in each group apart, so a flavor is safe only if it fits with every flavor that is kept in the other
-/// groups. The first choice that fits is kept, and then each further flavor that is safe beside those kept so far.
-fn safe_flavors(positions: &[Position], choices: &[Choice]) -> Vec<Position> {
-    let Some(first) = choices.iter().find(|choice| choice.misfit.is_none()) else { return Vec::new() };
+/// groups. The flavors of `first` are kept, and then each further flavor that is safe beside those kept so far.
+fn safe_flavors(first: &Choice, positions: &[Position], choices: &[Choice]) -> Vec<Position> {
     let mut kept = first.positions.clone();
     for &position in positions.iter().filter(|position| !first.positions.contains(position)) {
         let mut with_kept =
             choices.iter().filter(|choice| choice.positions.contains(&position) && is_within(choice, &kept, position));
-        if with_kept.all(|choice| choice.misfit.is_none()) {
+        if with_kept.all(Choice::fits) {
             kept.push(position);
         }
     }

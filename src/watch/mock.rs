@@ -21,7 +21,7 @@ pub async fn settle() {
     sleep(Duration::from_millis(1)).await;
 }
 
-/// An API server whose only custom resource is Kueue's ResourceFlavor.
+/// An API server whose only custom resources are Kueue's ResourceFlavor and Topology.
 pub struct MockApiServer {
     pub client: ApiClient,
     calls: mpsc::UnboundedReceiver<Call>,
@@ -29,7 +29,7 @@ pub struct MockApiServer {
 }
 
 impl MockApiServer {
-    /// Starts a server whose discovery lists ResourceFlavors at `versions`.
+    /// Starts a server whose discovery lists both kinds at `versions`.
     pub fn serving(versions: &[&'static str]) -> Self {
         let versions = Arc::new(Mutex::new(versions.to_vec()));
         let (sender, calls) = mpsc::unbounded_channel();
@@ -74,8 +74,9 @@ fn api_group(versions: &[&str]) -> Value {
 }
 
 fn api_resources(version: &str) -> Value {
-    let resource = json!({"name": "resourceflavors", "kind": "ResourceFlavor"});
-    json!({"groupVersion": format!("{GROUP}/{version}"), "resources": [resource]})
+    let flavors = json!({"name": "resourceflavors", "kind": "ResourceFlavor"});
+    let topologies = json!({"name": "topologies", "kind": "Topology"});
+    json!({"groupVersion": format!("{GROUP}/{version}"), "resources": [flavors, topologies]})
 }
 
 /// The Status with which the API server reports a failure.

@@ -9,6 +9,7 @@ pub const ROLE_HASH: &str = "kueue.x-k8s.io/role-hash";
 pub(super) const PREBUILT_NAME: &str = "kueue.x-k8s.io/prebuilt-workload-name";
 pub(super) const GROUP_NAME: &str = "kueue.x-k8s.io/pod-group-name";
 pub(super) const FAST_ADMISSION: &str = "kueue.x-k8s.io/pod-group-fast-admission";
+pub(super) const TOTAL_COUNT: &str = "kueue.x-k8s.io/pod-group-total-count";
 /// Kueue puts this annotation on the Pods of a StatefulSet or a LeaderWorkerSet.
 pub(super) const SUSPENDING_PARENT: &str = "kueue.x-k8s.io/pod-suspending-parent";
 
@@ -30,6 +31,8 @@ pub struct GroupMember {
     pub role: Option<Name>,
     /// Kueue makes the Workload from the first member alone, with one pod set for the whole group.
     pub has_fast_admission: bool,
+    /// How many Pods the group has in all of its roles.
+    pub group_size: Option<u32>,
 }
 
 impl Joins {
@@ -49,6 +52,7 @@ impl Joins {
         let member = group.is_some().then(|| GroupMember {
             role: metadata.annotation(ROLE_HASH).cloned(),
             has_fast_admission: metadata.annotation(FAST_ADMISSION).is_some_and(|value| value == "true"),
+            group_size: metadata.annotation(TOTAL_COUNT).and_then(|count| count.parse().ok()),
         });
         let prebuilt = named_by(PREBUILT_NAME);
         let is_prebuilt = prebuilt.is_some();

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::joining::{FAST_ADMISSION, GROUP_NAME, PREBUILT_NAME, ROLE_HASH, SUSPENDING_PARENT};
+use super::joining::{FAST_ADMISSION, GROUP_NAME, PREBUILT_NAME, ROLE_HASH, SUSPENDING_PARENT, TOTAL_COUNT};
 use super::json::{Json, bounded};
 use super::{OwnerRef, Role, WorkloadKind};
 use crate::k8s::{FieldPath, Labels, Name, ParseError, read_annotations};
@@ -10,8 +10,16 @@ use crate::kueue::QUEUE_LABEL;
 
 pub const MIN_PARALLELISM: &str = "kueue.x-k8s.io/job-min-parallelism";
 /// The annotations that we read beside our own.
-const KUEUE_ANNOTATIONS: [&str; 7] =
-    [MIN_PARALLELISM, QUEUE_LABEL, PREBUILT_NAME, GROUP_NAME, ROLE_HASH, FAST_ADMISSION, SUSPENDING_PARENT];
+const KUEUE_ANNOTATIONS: [&str; 8] = [
+    MIN_PARALLELISM,
+    QUEUE_LABEL,
+    PREBUILT_NAME,
+    GROUP_NAME,
+    TOTAL_COUNT,
+    ROLE_HASH,
+    FAST_ADMISSION,
+    SUSPENDING_PARENT,
+];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -79,9 +79,11 @@ pub fn flavor_choices<'a>(cluster: &'a Cluster, pod_set: &PodSet) -> Vec<Vec<&'a
     let open_flavors =
         |group: &'a Group| group.flavors.iter().filter(|flavor| is_open(flavor, group, cluster, pod_set)).collect();
     let mut choices: Vec<Vec<&Flavor>> = combinations(cluster.groups.iter().filter(is_used).map(open_flavors));
-    // Kueue places a pod set in a topology through exactly one flavor.
+    // Kueue places a pod set in a topology through exactly one flavor, and by what its containers request.
     if pod_set.topology.is_some() || has_only_topology_flavors(cluster) {
-        choices.retain(|flavors| flavors.iter().filter(|flavor| !flavor.topology.is_empty()).count() == 1);
+        let has_request = pod_set.requests.keys().any(|resource| resource != CLAIMED);
+        let topologies = |flavors: &[&Flavor]| flavors.iter().filter(|flavor| !flavor.topology.is_empty()).count();
+        choices.retain(|flavors| has_request && topologies(flavors) == 1);
     }
     choices
 }

@@ -2,7 +2,7 @@
 
 use super::oracle::{self, Spot};
 use super::seen::{Notice, Played, Seen, SeenPod, affinity_digest};
-use super::{Cluster, Flavor, Kind, PodSet, Work, autoscaler, includes, manifests};
+use super::{Cluster, FPGA, Flavor, Kind, PodSet, Work, autoscaler, includes, manifests};
 
 /// The rules whose warnings say why a workload may never run. No other counts as telling its author.
 const TELLING_RULES: [&str; 4] =
@@ -19,6 +19,7 @@ pub enum Verdict {
     UnguardedAndWasTold,
     UnskippableAndWasTold,
     PrebuiltAndWasTold,
+    TransformedZeroAndWasTold,
     AwaitsDeclaredMachine,
     GroupOutgrowsQuota,
     // The rest are failures.
@@ -56,6 +57,7 @@ impl Verdict {
             Self::UnguardedAndWasTold => "had nothing that lets us steer it, did not run, and was told",
             Self::UnskippableAndWasTold => "was stranded on a flavor that no affinity can exclude, and was told",
             Self::PrebuiltAndWasTold => "did not run on a prebuilt Workload that lacks its annotations, and was told",
+            Self::TransformedZeroAndWasTold => "did not run with a request of zero that Kueue transforms, and was told",
             Self::AwaitsDeclaredMachine => "waited for an autoscaler to add a machine that its flavor declares",
             Self::GroupOutgrowsQuota => "got no quota, as a pod group whose members fit it only one by one",
             Self::BelowBaseline => "was bound below its baseline",
@@ -86,6 +88,7 @@ pub fn verdict(cluster: &Cluster, work: &Work, seen: &Seen) -> Verdict {
         _ if trial.is_changed_without_cause() => Verdict::ChangedWithoutCause,
         _ if seen.ran() => trial.on_a_run(),
         _ if trial.is_told_of_prebuilt_workload() => Verdict::PrebuiltAndWasTold,
+        _ if trial.is_told_of_transformed_zero() => Verdict::TransformedZeroAndWasTold,
         Played::Refused => trial.on_a_refusal(),
         Played::Waits(_) => trial.on_a_wait(),
         Played::Admitted(pods) => {
@@ -149,9 +152,18 @@ impl<'a> Trial<'a> {
     /// A Workload that lacks its Job's annotations has its flavor before the Job exists, so nothing is left to steer.
     fn is_told_of_prebuilt_workload(&self) -> bool {
         let pod_set = &self.work.pod_sets[0];
+        let held = || self.seen.pods().iter().flat_map(|pod| &pod.flavors);
+        let names_held_flavor = |notice: &Notice| held().any(|flavor| names(notice, flavor));
         self.work.kind == (Kind::Prebuilt { repeats_annotations: false })
             && (pod_set.baseline.is_some() || !pod_set.allowed_flavors.is_empty())
-            && self.seen.notices.iter().any(|notice| notice.rule == "unguarded-workload")
+            && self.seen.notices.iter().any(|notice| notice.rule == "unguarded-workload" || names_held_flavor(notice))
+    }
+
+    /// flavorguard does not read Kueue's transformations, so it cannot know whether a request of zero needs a flavor.
+    fn is_told_of_transformed_zero(&self) -> bool {
+        !matches!(self.seen.result, Played::Refused)
+            && self.work.pod_sets.iter().any(|pod_set| pod_set.requests.get(FPGA) == Some(&0))
+            && self.tellings().any(|notice| notice.message.contains(&format!("request 0 {FPGA}")))
     }
 
     fn on_a_run(&self) -> Verdict {

@@ -74,9 +74,16 @@ fn messages() {
     let [mut closed, _] = queues("batch", &["c6i"], None);
     closed["spec"]["namespaceSelector"] = json!({"matchLabels": {"team": "a"}});
     let namespace = builders::namespace("default");
+    let [with_two_flavors, _] = queues("batch", &["m5", "c6i"], None);
     let part =
         |name| json!({"name": name, "replicas": 2, "template": {"spec": sized("{parallelism: 25}", &cpus(1))["spec"]}});
     let set = json!({"apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": "JobSet", "metadata": job()["metadata"], "spec": {"replicatedJobs": [part("a"), part("b"), part("c")]}});
+    let mut confined = set.clone();
+    for index in [0, 1] {
+        let template = &mut confined["spec"]["replicatedJobs"][index]["template"]["spec"]["template"];
+        template["metadata"] = json!({"annotations": {ALLOWED: "c6i"}});
+    }
+    confined["spec"]["replicatedJobs"][2]["template"]["spec"]["parallelism"] = 1.into();
     let mut small = node("n", json!({"pool": "a", TYPE: "c6i.large"}));
     small["status"] = json!({"allocatable": {"cpu": "1930m", "memory": "3114Mi"}});
 
@@ -86,6 +93,7 @@ fn messages() {
         ("fits by its completions", sized("{parallelism: 40, completions: 32}", &cpus(2)), by_family(&[])),
         ("fits by partial admission", annotated(wide(), "kueue.x-k8s.io/job-min-parallelism", "8"), by_family(&[])),
         ("fits part by part, but not whole", set, by_family(&[])),
+        ("fits whole, but two parts may use only one flavor", confined, by_family(&[with_two_flavors])),
         (
             "asks for what is not covered",
             sized("{}", "{containers: [{resources: {limits: {ephemeral-storage: 1Gi}}}]}"),

@@ -57,6 +57,11 @@ pub enum Obstacle {
         need: u32,
         most: u32,
     },
+    /// Some Nodes fit, but Kueue may hold the pods to this domain of the flavor's Topology, in which none does.
+    Domain {
+        level: Name,
+        value: Name,
+    },
     /// The pods would get a topology flavor from more than one resource group.
     SeveralTopologies,
 }
@@ -64,6 +69,11 @@ pub enum Obstacle {
 impl Misfit {
     pub(super) fn new(evidence: Evidence, obstacles: Vec<Obstacle>) -> Self {
         Self { evidence, obstacles, together_with: Vec::new(), is_seen_by_kueue: false }
+    }
+
+    /// Whether the pods may yet run on the flavor, depending on the topology domain that Kueue picks.
+    pub fn is_partial(&self) -> bool {
+        matches!(self.obstacles[..], [Obstacle::Domain { .. }])
     }
 
     /// The misfit as a clause, in which "its" is the flavor's and "they" are the pods.
@@ -82,6 +92,9 @@ impl Misfit {
             [Obstacle::TooFew { level, need, most }] => {
                 let within = level.as_ref().map(|level| format!(" within one {level}")).unwrap_or_default();
                 format!("{whose} Nodes have room for {most} of the {}{within}", counted((*need).into(), "pod"))
+            }
+            [Obstacle::Domain { level, value }] => {
+                format!("Kueue picks a topology domain by its room alone, and no Node with {level}={value} fits them")
             }
             [Obstacle::SeveralTopologies] => {
                 "they would get a topology flavor from more than one resource group, and Kueue allows one".to_owned()
@@ -118,6 +131,7 @@ impl Obstacle {
             Self::OtherGroups => "lacks the labels of the flavor that they get in another resource group".to_owned(),
             Self::TopologyLevel(level) => format!("lacks the topology label {level}"),
             Self::TooFew { .. } => "has room for too few of them".to_owned(),
+            Self::Domain { level, value } => format!("is outside {level}={value}"),
             Self::SeveralTopologies => "is in more than one topology flavor".to_owned(),
         }
     }
@@ -133,6 +147,7 @@ impl Obstacle {
                 "run fewer pods at once, or require a wider topology level".to_owned()
             }
             Self::TooFew { level: None, .. } => "run fewer pods at once".to_owned(),
+            Self::Domain { .. } => "ask an admin for a Topology whose last level is kubernetes.io/hostname".to_owned(),
             Self::SeveralTopologies => "ask an admin to put these resources in one resource group".to_owned(),
             Self::Baseline | Self::OtherGroups | Self::TopologyLevel(_) => return None,
         })

@@ -5,6 +5,7 @@
 //! selectors and for our exclusions. The machines that are tried are today's Nodes, whatever the NodePools could launch,
 //! and whatever `instance-families` declares. For a flavor with none of those, they are the ones that its labels allow.
 
+mod domains;
 mod launchable;
 mod misfit;
 mod nodes;
@@ -52,10 +53,11 @@ impl<'s> Fit<'s> {
         }
     }
 
-    /// Why no machine that belongs to all of `flavors` can take a pod. None if one can, or if too little is known.
+    /// Why no machine that belongs to all of `flavors` can take a pod, or why Kueue may hold the pod to machines that
+    /// cannot. None if the pod can run, or if too little is known.
     pub fn misfit(&self, flavors: &[&Flavor]) -> Option<Misfit> {
         let mut with_topology = flavors.iter().filter(|flavor| flavor.resource.spec.topology_name.is_some());
-        let topology = with_topology.next().and_then(|flavor| self.cluster.topology_of(flavor));
+        let topology = with_topology.next().and_then(|flavor| Some((flavor, self.cluster.topology_of(flavor)?)));
         if with_topology.next().is_some() {
             let misfit = Misfit::new(Evidence::Certain, vec![Obstacle::SeveralTopologies]);
             return Some(Misfit { is_seen_by_kueue: true, ..misfit });
@@ -75,9 +77,10 @@ impl<'s> Fit<'s> {
             return (!trial.fits_unseen(&allowed)).then(|| trial.into_misfit(Evidence::Certain));
         }
         // Kueue admits a pod to a topology flavor only on Nodes that exist, unless a check provisions them first.
-        if let Some(topology) = topology.filter(|_| !self.has_admission_check && self.has_nodes(flavors[0])) {
+        if let Some((flavor, topology)) = topology.filter(|_| !self.has_admission_check && self.has_nodes(flavors[0])) {
             if trial.fits_topology(topology) {
-                return None;
+                let domain = trial.domain_without_fit(flavor, topology)?;
+                return Some(Misfit::new(Evidence::Nodes, vec![domain]));
             }
             let misfit = trial.into_misfit(Evidence::Nodes);
             let lacks_room = matches!(misfit.obstacles[..], [Obstacle::TooFew { .. }]);

@@ -40,7 +40,10 @@ impl Trial<'_> {
     }
 
     /// Calls `visit` with each Node that can take a pod, and with how many it can take, until `visit` breaks off.
-    fn visit_fitting_nodes(&mut self, mut visit: impl FnMut(&Node, u32) -> ControlFlow<()>) -> ControlFlow<()> {
+    pub(super) fn visit_fitting_nodes(
+        &mut self,
+        mut visit: impl FnMut(&Node, u32) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
         let (fit, requests) = (self.fit, &self.fit.placed.pod_set.requests);
         let Some((first, others)) = self.flavors.split_first().filter(|(first, _)| fit.has_nodes(first)) else {
             return ControlFlow::Continue(());

@@ -33,12 +33,18 @@ impl Answer {
         let cluster = testing::cluster_of(objects.to_vec());
         let stored = testing::mutated(job, None, &cluster);
         assert_eq!(testing::mutated(&stored, None, &cluster), stored);
-        let is_excluded = |flavor: &&Value| {
+        let is_excluded = |flavor: &Value| {
             let labels: ModelLabels = serde_json::from_value(flavor["spec"]["nodeLabels"].clone()).unwrap();
             !kueue_picks(&stored["spec"]["template"]["spec"], &labels, &Vec::from_iter(labels.keys()))
         };
         let flavors = objects.iter().filter(|object| object["kind"] == "ResourceFlavor");
-        let excluded = flavors.filter(is_excluded).map(|flavor| flavor["metadata"]["name"].as_str().unwrap().into());
+        let mut excluded: Vec<String> = Vec::new();
+        for flavor in flavors {
+            // A later flavor replaces an earlier one of the same name.
+            let name = flavor["metadata"]["name"].as_str().unwrap();
+            excluded.retain(|earlier| earlier != name);
+            excluded.extend(is_excluded(flavor).then(|| name.to_owned()));
+        }
 
         let kind = WorkloadKind::of("batch/v1", "Job").unwrap();
         let workload = read_workload(kind, &stored.to_string(), "default", &cluster).unwrap();
@@ -53,7 +59,7 @@ impl Answer {
         };
         Self {
             is_changed: stored != *job,
-            excluded: excluded.collect(),
+            excluded,
             eligible: eligible.map(|flavor| flavor.candidate.name().to_string()).collect(),
             findings: findings.iter().map(line).collect(),
             help: findings.iter().map(|finding| finding.help.to_string()).collect(),
@@ -357,7 +363,9 @@ fn topology_flavors_and_requests_are_matched_in_every_direction() {
     }
     let by_block = asking(guarded(json!({})), &[("required-topology", "block")]);
     Answer::of(&one, &by_block).assert(&[], &[], &["`a` has no topology level block; `b` has no topology"]);
-    Answer::of(&both, &plain(requesting(json!({})))).assert(&[], &[], &["request nothing that gets them a flavor"]);
+    Answer::of(&both, &plain(requesting(json!({})))).assert(&[], &[], &["request nothing by which Kueue could"]);
+    let counts_pods = [both, queues(&[resource_group(&["a", "b"], &[("pods", "8")])])].concat();
+    Answer::of(&counts_pods, &plain(requesting(json!({})))).assert(&[], &["a", "b"], &["request nothing by which"]);
 }
 
 #[test]
@@ -370,6 +378,79 @@ fn kueue_itself_skips_a_topology_flavor_whose_nodes_cannot_hold_all_the_pods() {
     let too_wide = job(5, "required-topology");
     Answer::of(&objects, &too_wide).assert(&[], &[], &["room for 4 of the 5 pods within one kubernetes.io/hostname"]);
     Answer::of(&[objects, with_topology("b", &[HOST])].concat(), &too_wide).assert(&[], &["b"], &[]);
+}
+
+#[test]
+fn a_topology_that_stops_short_of_nodes_is_a_last_resort_if_one_of_its_domains_does_not_fit() {
+    let in_rack = |node, rack| labelled(node, json!({"rack": rack}));
+    let racks = |slow_rack| vec![in_rack(fast("a"), "1"), in_rack(node("a", "m5.4xlarge"), slow_rack)];
+    let objects = |levels, slow_rack| {
+        cluster(&[with_topology("a", levels), with_topology("b", &[HOST]), racks(slow_rack)].concat())
+    };
+    let job = guarded(json!({}));
+    Answer::of(&objects(&["rack"], "2"), &job).assert(&["a"], &["b"], &[]);
+    Answer::of(&objects(&["rack"], "1"), &job).assert(&[], &["a", "b"], &[]);
+    Answer::of(&objects(&["rack", HOST], "2"), &job).assert(&[], &["a", "b"], &[]);
+
+    // A flavor that cannot run the pods at all is still skipped in its favour.
+    let useless = [with_topology("b", &["rack"]), vec![in_rack(tainted(fast("b"), "db"), "3")]].concat();
+    let last_resort = Answer::of(&[objects(&["rack"], "2"), useless].concat(), &job);
+    assert_eq!(last_resort.excluded, ["b"]);
+    assert!(
+        matches!(&last_resort.findings[..], [one] if one.contains("`a`") && one.contains("no Node with rack=2 fits"))
+    );
+    assert!(last_resort.help.contains("last level is kubernetes.io/hostname"));
+
+    // Kueue does not pick a rack that has too little room for the pods that must share one.
+    let more_room = vec![in_rack(node("a", "c6i.8xlarge"), "1")];
+    let together = with(asking(job, &[("required-topology", "rack")]), json!({"spec": {"parallelism": 5}}));
+    Answer::of(&[objects(&["rack"], "2"), more_room].concat(), &together).assert(&[], &["a"], &[]);
+}
+
+#[test]
+fn no_node_is_given_up_to_exclude_a_flavor_that_topology_closes() {
+    let spot = [flavor("b", json!({"capacity": "spot"})), labelled(fast("a"), json!({"capacity": "spot"}))];
+    let objects = cluster(&[&with_topology("a", &[HOST]), &spot[..]].concat());
+    let job = asking(annotated(plain(json!({})), ALLOWED, "a"), &[("unconstrained-topology", "true")]);
+    Answer::of(&objects, &job).assert(&[], &["a"], &[]);
+}
+
+#[test]
+fn allowed_flavors_binds_a_group_of_accelerators_only_for_pods_that_may_use_it() {
+    let cards = [flavor("t4", json!({"card": "t4"})), flavor("a10", json!({"card": "a10"}))];
+    let objects = |resource| {
+        let groups = queues(&[cpu_group(&["a"]), resource_group(&["t4", "a10"], &[(resource, "4")])]);
+        [&groups, &cards[..], &[pool_flavor("a"), labelled(fast("a"), json!({"card": "a10"}))]].concat()
+    };
+    let job = annotated(plain(json!({})), ALLOWED, "a,t4");
+    Answer::of(&objects(GPU), &job).assert(&[], &["a"], &[]);
+    Answer::of(&objects("example.com/credits"), &job).assert(&["a10"], &[], &["card=a10, which is shut out"]);
+}
+
+#[test]
+fn a_request_of_zero_that_kueue_may_transform_is_named() {
+    let objects = |resource, labels| {
+        let groups = queues(&[cpu_group(&["b"]), resource_group(&["device"], &[(resource, "4")])]);
+        cluster(&[groups, vec![flavor("device", labels)]].concat())
+    };
+    let job = guarded(requesting(json!({"cpu": 1, "example.com/fpga": 0})));
+    let told = Answer::of(&objects("example.com/credits", json!({"device": "yes"})), &job);
+    told.assert(&[], &["b"], &["request 0 example.com/fpga"]);
+    assert_eq!(told.help, "remove `example.com/fpga: 0`");
+    Answer::of(&objects("example.com/credits", json!({})), &job).assert(&[], &["b"], &[]);
+    Answer::of(&objects(GPU, json!({"device": "yes"})), &job).assert(&[], &["b"], &[]);
+}
+
+#[test]
+fn of_two_pairs_of_flavors_the_one_with_quota_for_every_pod_is_kept() {
+    let mut devices = resource_group(&["few", "many"], &[("example.com/claimed", "8")]);
+    devices["flavors"][0]["resources"][0]["nominalQuota"] = "1".into();
+    let flavors = ["few", "many"].map(|name| flavor(name, json!({"device": name})));
+    let nodes = [("a", "few"), ("b", "many")].map(|(pool, device)| labelled(fast(pool), json!({"device": device})));
+    let objects = cluster(&[&queues(&[cpu_group(&["a", "b"]), devices]), &flavors[..], &nodes].concat());
+    let job = guarded(json!({"resourceClaims": [{"name": "device", "resourceClaimTemplateName": "one"}]}));
+    Answer::of(&objects, &job).assert(&["b", "many"], &["a", "few"], &[]);
+    Answer::of(&objects, &with(job, json!({"spec": {"parallelism": 3}}))).assert(&["a", "few"], &["b", "many"], &[]);
 }
 
 #[test]

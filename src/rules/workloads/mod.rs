@@ -10,6 +10,7 @@ pub mod unguarded_workload;
 pub mod unqueued_workload;
 mod unread_selector;
 pub mod unskippable_flavor;
+mod zero_request;
 
 /// The fix for a flavor whose machines have no score.
 const DECLARE_MACHINES: &str = "ask an admin to declare these machines with a MachineFamily, or to set flavorguard.dev/instance-families on the flavor";

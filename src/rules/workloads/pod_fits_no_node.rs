@@ -18,7 +18,11 @@ pub const RULE: Rule = Rule {
     fixed: false,
     summary: "Kueue may admit the workload to a flavor whose machines are too small, tainted, not selected by its pods, or of unknown class",
     docs: include_str!("pod_fits_no_node.md"),
-    checks: &[Check::Workload(check), Check::Workload(super::no_new_gke_pool::check)],
+    checks: &[
+        Check::Workload(check),
+        Check::Workload(super::no_new_gke_pool::check),
+        Check::Workload(super::zero_request::check),
+    ],
 };
 
 fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporter<'_>) {
@@ -85,6 +89,7 @@ fn misfit_message(pods: &str, candidate: &Candidate<'_>, misfit: &Misfit) -> Str
         return format!("Kueue cannot admit {pods} to the flavor `{name}`{together}, so they would wait: {problem}");
     }
     let harm = match misfit.evidence {
+        _ if misfit.is_partial() => "where they could hold quota and stay Pending",
         Evidence::Certain => NEVER,
         Evidence::Nodes | Evidence::NodesAndPools => "where they would hold quota and stay Pending",
     };
@@ -93,16 +98,24 @@ fn misfit_message(pods: &str, candidate: &Candidate<'_>, misfit: &Misfit) -> Str
 
 fn misfit_help(placed: &PodSetPlacement<'_>, candidate: &Candidate<'_>, misfit: &Misfit, has_eligible: bool) -> String {
     let name = candidate.name();
+    if candidate.is_held && has_eligible {
+        return format!(
+            "the Workload that it joins already has `{name}`, so delete both and create them again with the same flavorguard.dev annotations"
+        );
+    }
     let mut fixes = misfit.fixes();
     match (has_eligible, placed.is_guarded()) {
         (true, false) => fixes.insert(0, format!("leave `{name}` out with flavorguard.dev/allowed-flavors")),
         (true, true) => fixes.push(format!(
             "ask an admin to give `{name}` a node label that no other flavor has, so that Kueue can be made to skip it"
         )),
+        (false, _) if misfit.is_partial() => {}
         (false, _) => fixes.push("use a queue that has such nodes".to_owned()),
     }
     let autoscaler = match misfit.evidence {
-        Evidence::Nodes if !has_eligible && !misfit.is_seen_by_kueue => ". If an autoscaler will add one, ignore this",
+        Evidence::Nodes if !has_eligible && !misfit.is_seen_by_kueue && !misfit.is_partial() => {
+            ". If an autoscaler will add one, ignore this"
+        }
         _ => "",
     };
     fixes.join(", or ") + autoscaler

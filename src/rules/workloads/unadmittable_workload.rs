@@ -60,7 +60,7 @@ fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporte
         QueueLookup::Queued(queue) => {
             check_namespace(placement, queue, cluster, report);
             check_coverage(placement, queue, report);
-            check_topology_has_flavor(placement, queue, cluster, report);
+            check_topology_has_request(placement, queue, cluster, report);
             let quota = QuotaCheck { context, queue, cluster };
             queue.resource_groups.iter().for_each(|resource_group| quota.check(resource_group, report));
         }
@@ -114,20 +114,20 @@ fn check_coverage(placement: &Placement<'_>, queue: &ClusterQueue, report: &mut 
     }
 }
 
-/// Kueue places pods by the topology of their flavor, so pods that get no flavor cannot be placed at all.
-fn check_topology_has_flavor(
+/// Kueue places pods by the topology of their flavor, and by what they request of its Nodes. It needs both.
+fn check_topology_has_request(
     placement: &Placement<'_>,
     queue: &ClusterQueue,
     cluster: &Snapshot,
     report: &mut Reporter<'_>,
 ) {
-    for placed in placement.pod_sets.iter().filter(|placed| placed.lacks_flavor_for_topology(queue, cluster)) {
+    for placed in placement.pod_sets.iter().filter(|placed| placed.lacks_request_for_topology(queue, cluster)) {
         let why = match placed.pod_set.topology {
             Some(_) => "they ask for a topology".to_owned(),
             None => format!("every flavor of ClusterQueue {} has a topology", queue.metadata.name),
         };
         let message = format!(
-            "{} request nothing that gets them a flavor, and {why}, so Kueue never admits it unless a LimitRange adds a request",
+            "{} request nothing by which Kueue could place them in a topology, and {why}, so Kueue never admits it unless a LimitRange adds a request",
             pods(placement, placed),
         );
         let finding = report.at(placed.pod_set.path.clone(), message, "give each container a request for cpu");

@@ -70,7 +70,7 @@ fn check_requests(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mu
         || counts_pods
         || !workload.unreachable.is_empty()
         || !placement.pod_sets.iter().all(asks_for_nothing)
-        || placement.pod_sets.iter().any(|placed| placed.lacks_flavor_for_topology(queue, cluster))
+        || placement.pod_sets.iter().any(|placed| placed.lacks_request_for_topology(queue, cluster))
     {
         return;
     }

@@ -24,10 +24,14 @@ struct Replica {
 
 impl Replica {
     fn start(versions: &[&'static str]) -> Self {
+        Self::following(KIND, versions)
+    }
+
+    fn following(kind: Kind, versions: &[&'static str]) -> Self {
         let server = MockApiServer::serving(versions);
-        let cache = Arc::new(Cache::new(testing::cluster(""), &[KIND]));
-        let metrics = Arc::new(Metrics::new([], [KIND.name()]));
-        tokio::spawn(Reflector::new(KIND, server.client.clone(), cache.clone()).run(metrics.clone()));
+        let cache = Arc::new(Cache::new(testing::cluster(""), &[kind]));
+        let metrics = Arc::new(Metrics::new([], [kind.name()]));
+        tokio::spawn(Reflector::new(kind, server.client.clone(), cache.clone()).run(metrics.clone()));
         Self { server, cache, metrics }
     }
 
@@ -237,4 +241,22 @@ async fn retries_are_quick_again_after_a_watch_has_run_its_length() {
     let failed = Instant::now();
     let _list = replica.server.expect(LIST).await;
     assert!(failed.elapsed() <= Duration::from_millis(500));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_replica_is_ready_without_access_to_topologies_and_reads_them_once_it_has_it() {
+    let mut replica = Replica::following(Kind::Topology, &["v1beta2"]);
+    replica.server.expect(LIST).await.fail(403);
+    settle().await;
+    assert!(replica.cache.is_synced());
+
+    let racks = json!({"metadata": {"name": "racks"}, "spec": {"levels": [{"nodeLabel": "rack"}]}});
+    replica.answer_list("10", &[racks]).await;
+    let _watch = replica.answer_watch("10").await;
+    assert_eq!(replica.cache.view().0.of_kind(Kind::Topology).count(), 1);
+
+    let mut without_flavors = Replica::start(&["v1beta2"]);
+    without_flavors.server.expect(LIST).await.fail(403);
+    settle().await;
+    assert!(!without_flavors.cache.is_synced());
 }
