@@ -34,7 +34,7 @@ fn written(words: &str) -> String {
 #[test]
 fn check_notes_exactly_the_layouts_in_which_kubectl_creates_the_job_first() {
     // Each layout is its files, the paths to give both commands, and whether the Job comes first.
-    let layouts: [(&[(&str, &str)], &str, bool); 9] = [
+    let layouts: [(&[_], &str, bool); 9] = [
         (&[("job.yaml", "job"), ("queue.yaml", "queues")], ".", true),
         (&[("job.yaml", "job"), ("Queue.yml", "queues")], ".", false),
         (&[("10-job.yaml", "job"), ("9-queue.yaml", "queues")], ".", true),

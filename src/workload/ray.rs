@@ -9,10 +9,12 @@ use crate::k8s::{FieldPath, Quantity};
 const CLUSTER_SELECTOR: &str = "spec.clusterSelector";
 const SUBMITTER_TEMPLATE: &str = "spec.submitterPodTemplate";
 
+#[expect(clippy::ptr_arg, reason = "every kind adjusts its pod sets through one function type")]
 pub fn adjust_cluster(root: &Json<'_>, pod_sets: &mut Vec<PodSet>, _: &mut Vec<UnreachablePods>) {
     add_autoscaler(root, "spec", pod_sets);
 }
 
+#[expect(clippy::ptr_arg, reason = "every kind adjusts its pod sets through one function type")]
 pub fn adjust_service(root: &Json<'_>, pod_sets: &mut Vec<PodSet>, _: &mut Vec<UnreachablePods>) {
     add_autoscaler(root, "spec.rayClusterConfig", pod_sets);
 }
@@ -61,7 +63,7 @@ fn submitter_resources() -> Resources {
 }
 
 fn amounts(millicores: i64, mib: u32) -> Amounts {
-    [("cpu", Quantity::from_milli(millicores.into())), ("memory", Quantity::from_mib(mib.into()))].into_iter().collect()
+    [("cpu", Quantity::from_milli(millicores)), ("memory", Quantity::from_mib(mib))].into_iter().collect()
 }
 
 /// Adds the autoscaler's container to the head of the cluster at `cluster`, if that cluster has one.

@@ -233,7 +233,8 @@ impl<'a> Trial<'a> {
         let spots: Vec<_> = self.ways.iter().map(|way| &way[pod.pod_set]).collect();
         let is_guarded = oracle::is_guarded(self.cluster, pod_set);
         let is_for_this_pod = |notice: &&Notice| self.work.kind != Kind::PodGroup || notice.pod_set == pod.pod_set;
-        let names_its_flavor = |notice: &Notice| pod.flavors.iter().any(|flavor| names(notice, flavor));
+        let names_its_flavor =
+            |notice: &Notice| pod.flavors.is_empty() || pod.flavors.iter().any(|flavor| names(notice, flavor));
         if spots.is_empty() && self.was_told() {
             Verdict::StrandedAndWasTold
         } else if autoscaler::declared_machine_fits(&flavors, self.cluster, pod_set) {

@@ -62,6 +62,9 @@ pub enum Obstacle {
         level: Name,
         value: Name,
     },
+    /// Some Nodes fit, but Kueue may hold the pods to this Node of their topology flavor, which their flavors in the
+    /// other resource groups do not have.
+    NodeOutsideOtherGroups(Name),
     /// The pods would get a topology flavor from more than one resource group.
     SeveralTopologies,
 }
@@ -73,7 +76,7 @@ impl Misfit {
 
     /// Whether the pods may yet run on the flavor, depending on the topology domain that Kueue picks.
     pub fn is_partial(&self) -> bool {
-        matches!(self.obstacles[..], [Obstacle::Domain { .. }])
+        matches!(self.obstacles[..], [Obstacle::Domain { .. } | Obstacle::NodeOutsideOtherGroups(_)])
     }
 
     /// The misfit as a clause, in which "its" is the flavor's and "they" are the pods.
@@ -95,6 +98,11 @@ impl Misfit {
             }
             [Obstacle::Domain { level, value }] => {
                 format!("Kueue picks a topology domain by its room alone, and no Node with {level}={value} fits them")
+            }
+            [Obstacle::NodeOutsideOtherGroups(node)] => {
+                format!(
+                    "Kueue may pick the Node {node} for them, which lacks the labels of their flavor in another resource group"
+                )
             }
             [Obstacle::SeveralTopologies] => {
                 "they would get a topology flavor from more than one resource group, and Kueue allows one".to_owned()
@@ -128,7 +136,9 @@ impl Obstacle {
             Self::Exclusion { key, values } => {
                 format!("has {key}={}, which is shut out so that Kueue skips another flavor", listed(values, "or"))
             }
-            Self::OtherGroups => "lacks the labels of the flavor that they get in another resource group".to_owned(),
+            Self::OtherGroups | Self::NodeOutsideOtherGroups(_) => {
+                "lacks the labels of the flavor that they get in another resource group".to_owned()
+            }
             Self::TopologyLevel(level) => format!("lacks the topology label {level}"),
             Self::TooFew { .. } => "has room for too few of them".to_owned(),
             Self::Domain { level, value } => format!("is outside {level}={value}"),
@@ -148,7 +158,9 @@ impl Obstacle {
             }
             Self::TooFew { level: None, .. } => "run fewer pods at once".to_owned(),
             Self::Domain { .. } => "ask an admin for a Topology whose last level is kubernetes.io/hostname".to_owned(),
-            Self::SeveralTopologies => "ask an admin to put these resources in one resource group".to_owned(),
+            Self::SeveralTopologies | Self::NodeOutsideOtherGroups(_) => {
+                "ask an admin to put these resources in one resource group".to_owned()
+            }
             Self::Baseline | Self::OtherGroups | Self::TopologyLevel(_) => return None,
         })
     }

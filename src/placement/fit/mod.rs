@@ -5,13 +5,13 @@
 //! selectors and for our exclusions. The machines that are tried are today's Nodes, whatever the NodePools could launch,
 //! and whatever `instance-families` declares. For a flavor with none of those, they are the ones that its labels allow.
 
-mod domains;
 mod launchable;
 mod misfit;
 mod nodes;
 mod room;
 #[cfg(test)]
 mod tests;
+mod topology;
 
 pub use misfit::{Evidence, Misfit};
 
@@ -77,14 +77,11 @@ impl<'s> Fit<'s> {
             return (!trial.fits_unseen(&allowed)).then(|| trial.into_misfit(Evidence::Certain));
         }
         // Kueue admits a pod to a topology flavor only on Nodes that exist, unless a check provisions them first.
-        if let Some((flavor, topology)) = topology.filter(|_| !self.has_admission_check && self.has_nodes(flavors[0])) {
-            if trial.fits_topology(topology) {
-                let domain = trial.domain_without_fit(flavor, topology)?;
-                return Some(Misfit::new(Evidence::Nodes, vec![domain]));
-            }
-            let misfit = trial.into_misfit(Evidence::Nodes);
-            let lacks_room = matches!(misfit.obstacles[..], [Obstacle::TooFew { .. }]);
-            return Some(Misfit { is_seen_by_kueue: topology.reaches_nodes() || lacks_room, ..misfit });
+        if let Some((flavor, topology)) = topology
+            && !self.has_admission_check
+            && flavors.iter().all(|flavor| self.has_nodes(flavor))
+        {
+            return self.topology_misfit(flavors, flavor, topology);
         }
         if trial.fits_a_node() || trial.fits_a_launch() {
             return None;

@@ -1,42 +1,14 @@
 //! Trying a pod on today's Nodes, as the scheduler would if they were empty.
 
-use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use super::{Obstacle, Trial, room};
 use crate::k8s::{Labels, Operator, Requirement, Term};
-use crate::kueue::TopologySpec;
 use crate::snapshot::{Node, NodeClass};
 
 impl Trial<'_> {
     pub(super) fn fits_a_node(&mut self) -> bool {
         self.visit_fitting_nodes(|_, _| ControlFlow::Break(())).is_break()
-    }
-
-    /// Whether the Nodes that fit have room for all of the pods at once, within one domain if the pods require that.
-    pub(super) fn fits_topology(&mut self, topology: &TopologySpec) -> bool {
-        let pod_set = self.fit.placed.pod_set;
-        let level = pod_set.topology.as_ref().and_then(|request| request.required.as_ref());
-        let mut room_by_domain = BTreeMap::new();
-        let mut lacked_level = None;
-        let search = self.visit_fitting_nodes(|node, pods| {
-            let labels = &node.metadata.labels;
-            if let Some(lacked) = topology.levels().find(|level| labels.get(level).is_none()) {
-                lacked_level = Some(lacked.clone());
-                return ControlFlow::Continue(());
-            }
-            let room = room_by_domain.entry(level.and_then(|level| labels.get(level)).cloned()).or_insert(0_u32);
-            *room = room.saturating_add(pods);
-            if *room >= pod_set.min_count { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        });
-        if let Some(most) = room_by_domain.into_values().max() {
-            // Some Nodes fit, so what is wrong with the others does not matter.
-            self.too_small = room::TooSmall::default();
-            self.obstacles = vec![Obstacle::TooFew { level: level.cloned(), need: pod_set.min_count, most }];
-        } else if let Some(level) = lacked_level {
-            self.meet(Obstacle::TopologyLevel(level));
-        }
-        search.is_break()
     }
 
     /// Calls `visit` with each Node that can take a pod, and with how many it can take, until `visit` breaks off.
