@@ -21,10 +21,11 @@ fn held(baseline: Option<&str>) -> Scenario {
     scenario
 }
 
-/// Two terms, of which only the first is met by the nodes in [`families_within`].
+/// Two terms, of which only the first is met by the nodes in [`families_within`]. It is also met by the cluster's
+/// own Nodes, which have no zone. A flavor whose Nodes met neither term would be steered around.
 fn own_terms() -> Value {
-    let zone = |zone| json!({"matchExpressions": [{"key": "zone", "operator": "In", "values": [zone]}]});
-    required(json!([zone("a"), zone("b")]))
+    let zone = |operator, zones| json!({"matchExpressions": [{"key": "zone", "operator": operator, "values": zones}]});
+    required(json!([zone("NotIn", json!(["b", "c"])), zone("In", json!(["b"]))]))
 }
 
 #[test]

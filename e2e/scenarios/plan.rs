@@ -18,7 +18,8 @@ fn plan(scenario: &Scenario, args: &str) -> Outcome {
 
 #[test]
 fn planned_quota_applies_without_a_warning_and_guards_jobs() {
-    let scenario = Scenario::new();
+    // The planned queue is open to every namespace, so it bears on other scenarios' Jobs until it is closed below.
+    let scenario = Scenario::alone();
     let args = "tests/data/plan/shop.yaml --baseline c6i --format kueue --queue-name $id";
     scenario.apply(plan(&scenario, args).result().unwrap()).accepted().not_saying("Warning");
 
@@ -28,6 +29,8 @@ fn planned_quota_applies_without_a_warning_and_guards_jobs() {
     scenario.apply(local_queue("main")).accepted();
     scenario.apply(job("small").object).accepted();
     assert!(scenario.affinity("small").is_object());
+    let own_namespace = json!({"matchLabels": {"kubernetes.io/metadata.name": "$id"}});
+    scenario.patch("clusterqueue/$id", &json!({"spec": {"namespaceSelector": own_namespace}})).accepted();
 }
 
 #[test]

@@ -87,8 +87,7 @@ impl<'a> Replay<'a> {
     /// The positions of the pending objects that a workload needs, if creating it now would do harm: its queue or a
     /// flavor is missing, or it would get another affinity than it should.
     fn too_late_for(&self, item: &Item) -> Option<BTreeSet<usize>> {
-        // A CronJob's Jobs are created later, on its schedule.
-        let (kind, json) = item.workload().filter(|(kind, _)| kind.name != "CronJob")?;
+        let (kind, json) = item.workload().filter(|(kind, _)| !kind.runs_on_schedule)?;
         let read = |cluster| read_workload(kind, json, item.namespace(), cluster).ok();
         let workload = read(self.complete)?;
         let guard = Guard::of(&workload, Arrival::Manifest, self.complete);

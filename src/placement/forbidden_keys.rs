@@ -7,7 +7,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Acceptability, Candidate, GroupCandidates, PodSetPlacement, gke};
+use super::{Candidate, GroupCandidates, PodSetPlacement, gke};
 use crate::catalog::{Capacity, Cloud, Clouds, GKE_POOL_LABEL, Machines, Platform, pins_machine};
 use crate::k8s::{Labels, Name, Operator, Requirement};
 use crate::snapshot::{NodePool, Provisioners, Snapshot};
@@ -182,7 +182,8 @@ impl PodSetPlacement<'_> {
     /// A key by which `flavor` could be excluded if a provisioner did not refuse it, and that provisioner.
     pub fn refused_exclusion<'f>(&self, flavor: &Candidate<'f>) -> Option<(&'f Name, Provisioner)> {
         let is_its_own = |(key, value): &(&Name, &Name)| {
-            self.groups.iter().flat_map(wanted).all(|other| other.labels().get(key) != Some(*value))
+            let mut others = self.groups.iter().flat_map(wanted).filter(|other| other.name() != flavor.name());
+            others.all(|other| other.labels().get(key) != Some(*value))
         };
         let mut own_labels = flavor.labels().iter().filter(is_its_own);
         own_labels.find_map(|(key, _)| Some((key, *self.forbidden_keys.refused.get(key)?)))
@@ -191,7 +192,7 @@ impl PodSetPlacement<'_> {
 
 /// The flavors of a group that Kueue may pick and that the pod set is meant to use.
 fn wanted<'s, 'a>(group: &'s GroupCandidates<'a>) -> impl Iterator<Item = &'s Candidate<'a>> {
-    group.candidates.iter().filter(|one| one.acceptability == Acceptability::Wanted && one.mismatch.is_none())
+    group.candidates.iter().filter(|one| one.is_open())
 }
 
 /// Whether an exclusion by this label, in place of a refused one, leaves the provisioner a node to launch. A label such

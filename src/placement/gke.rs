@@ -71,17 +71,25 @@ fn one_family<'t>(terms: &'t [Term], selected: Option<&'t Name>) -> Option<&'t N
     }
 }
 
+fn asks_for_compute_class(terms: &[Term], selector: &Labels) -> bool {
+    let mut requirements = terms.iter().flat_map(|term| &term.match_expressions);
+    selector.get(COMPUTE_CLASS_LABEL).is_some()
+        || requirements.any(|each| each.key == COMPUTE_CLASS_LABEL && each.operator == Operator::In)
+}
+
 /// Whether a flavor with these labels keeps to pools that an admin made.
 fn selects_own_pools(labels: &Labels) -> bool {
     labels.keys().any(|key| key == GKE_POOL_LABEL || !is_system_label(key))
 }
 
 impl FlavorFilter<'_, '_> {
-    /// Whether GKE would create a pool of the family that the pods name, for a flavor with these labels. The flavor's
-    /// present Nodes then say nothing of where the pods would run.
+    /// Whether GKE would create a pool of the family or the ComputeClass that the pods name, for a flavor with these
+    /// labels. The flavor's present Nodes then say nothing of where the pods would run.
     pub(super) fn gets_pool_of_own_family(&self, labels: &Labels) -> bool {
+        let selector = &self.pod_set.node_selector;
         self.cluster.provisioners(self.is_multikueue).gke_creates_pools
-            && one_family(self.own_terms, self.pod_set.node_selector.get(GKE_FAMILY_LABEL)).is_some()
+            && (one_family(self.own_terms, selector.get(GKE_FAMILY_LABEL)).is_some()
+                || asks_for_compute_class(self.own_terms, selector))
             && !selects_own_pools(labels)
     }
 }
@@ -187,7 +195,8 @@ impl PodSetPlacement<'_> {
         let family = one_family(&self.own_terms, selected(GKE_FAMILY_LABEL)).map_or(DEFAULT_FAMILY, Name::as_str);
         let is_acceptable =
             self.baseline.filter.as_ref().is_none_or(|baseline| is_acceptable(family, baseline, catalog));
-        !selectors().any(selects_own_pools) && (is_acceptable || selected(COMPUTE_CLASS_LABEL).is_some())
+        let has_class = selectors().any(|selector| asks_for_compute_class(&self.own_terms, selector));
+        !selectors().any(selects_own_pools) && (is_acceptable || has_class)
     }
 
     /// How to list the acceptable machines on GKE, if [`Self::gke_without_list`] cannot be used.

@@ -144,7 +144,9 @@ impl PodSetPlacement<'_> {
 
         let is_refused_by_kueue = shortfall.is_some() || misfit.is_some_and(|misfit| misfit.is_seen_by_kueue);
         let may_be_picked = is_left_to_kueue && !is_missing && !is_refused_by_kueue;
-        let outcome = match (may_be_picked, reasons.is_empty()) {
+        let gets_nothing_added = is_left_alone || self.alternatives.is_empty();
+        let is_picked_in_error = gets_nothing_added && self.is_picked_against_selector(candidate);
+        let outcome = match (may_be_picked || is_picked_in_error, reasons.is_empty()) {
             (false, _) => Outcome::Skipped,
             (true, true) => Outcome::Eligible,
             (true, false) => Outcome::Unskippable,

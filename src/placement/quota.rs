@@ -22,8 +22,9 @@ impl PodSetPlacement<'_> {
         each.unwrap_or_default() * self.pod_set.min_count
     }
 
-    /// Whether `flavor` may turn out too small, counting what is only a guess: that the whole pod group is like this
-    /// Pod, and that each pod is charged one of every resource of an indirect group.
+    /// Whether the quota of `flavor` is likely to be too small for the workload. This rests on two guesses, so it only
+    /// ranks flavors. Every Pod of a pod group is taken to be like this one. In a group that the pods reach through a
+    /// claim or a transformation (`is_indirect`), each pod is taken to need one unit of every resource.
     pub(super) fn may_outgrow(
         &self,
         flavor: &FlavorQuotas,

@@ -6,8 +6,8 @@ use crate::k8s::Term;
 use crate::kueue::ClusterQueue;
 use crate::snapshot::{Flavor, Snapshot};
 
-/// An exclusion can take away another flavor's only nodes, so that it has to be excluded in its turn. This is how often
-/// that is followed.
+/// An exclusion can take away another flavor's only nodes, so that this flavor has to be excluded in its turn.
+/// Steering stops after this many rounds of exclusions.
 const MAX_ROUNDS: usize = 4;
 /// The most ways of taking one flavor from each resource group that are tried.
 const MAX_CHOICES: usize = 512;

@@ -18,7 +18,7 @@ impl PodSetPlacement<'_> {
     }
 
     /// Whether Kueue may pick the flavor for the pod set as it is stored, although an unread selector contradicts it.
-    pub fn is_picked_against_selector(&self, candidate: &Candidate<'_>) -> bool {
+    pub(super) fn is_picked_against_selector(&self, candidate: &Candidate<'_>) -> bool {
         let (pod_set, labels) = (self.pod_set, candidate.labels());
         let Some(flavor) = candidate.flavor.filter(|_| pod_set.unread_selector.is_some()) else { return false };
         pod_set.node_selector.iter().any(|(key, value)| labels.get(key).is_some_and(|own| own != value))

@@ -9,7 +9,7 @@ use crate::catalog::{Catalog, Cloud, Clouds, Machine, Platform, TYPE_LABEL};
 use crate::k8s::{Map, Metadata, Name, Quantity, Taint, or_default};
 
 /// Prefixes of the taints that come and go with a node's health or lifecycle, and say nothing of what its pool is for.
-const TRANSIENT_TAINTS: [&str; 13] = [
+const TRANSIENT_TAINTS: [&str; 14] = [
     "node.kubernetes.io/",
     "node.cloudprovider.kubernetes.io/",
     "karpenter.sh/",
@@ -20,6 +20,7 @@ const TRANSIENT_TAINTS: [&str; 13] = [
     "aws-node-termination-handler/",
     "node.cluster.x-k8s.io/",
     "readiness.k8s.io/",
+    "weave.works/kured-node-reboot",
     "ignore-taint.cluster-autoscaler.kubernetes.io/",
     "status-taint.cluster-autoscaler.kubernetes.io/",
     "startup-taint.cluster-autoscaler.kubernetes.io/",
@@ -116,7 +117,7 @@ impl From<NodeDocument> for Node {
 }
 
 fn is_transient(taint: &Taint) -> bool {
-    taint.key.ends_with("/agent-not-ready") || TRANSIENT_TAINTS.iter().any(|prefix| taint.key.starts_with(prefix))
+    taint.key.ends_with("not-ready") || TRANSIENT_TAINTS.iter().any(|prefix| taint.key.starts_with(prefix))
 }
 
 const MEMORY_STEP_MIB: i64 = 64;

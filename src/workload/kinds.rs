@@ -26,6 +26,8 @@ pub struct WorkloadKind {
     pub queued_children: Option<&'static str>,
     /// For a [`Role::Parent`], whether Kueue copies the queue label from the object to its template.
     pub queue_label_reaches_template: bool,
+    /// Whether its pods are made later, on a schedule, and not when the object is created.
+    pub runs_on_schedule: bool,
     /// The metadata whose labels the API server copies to the queued object, if that has none of its own.
     pub default_labels_from: Option<&'static str>,
     /// Whether several objects of this kind can share a Workload, as a pod group.
@@ -125,6 +127,7 @@ const fn queued(api: [&'static str; 4], pods: Pods, children: &'static [&'static
         children,
         queued_children: None,
         queue_label_reaches_template: false,
+        runs_on_schedule: false,
         default_labels_from: None,
         forms_groups: false,
         copies_field: None,
@@ -185,6 +188,7 @@ pub static KINDS: &[WorkloadKind] = &[
     WorkloadKind {
         role: Role::Parent("spec.jobTemplate"),
         queued_children: Some("Jobs"),
+        runs_on_schedule: true,
         default_labels_from: Some("spec.jobTemplate.spec.template.metadata"),
         honours_min_parallelism: true,
         ..queued(

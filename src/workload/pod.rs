@@ -42,6 +42,7 @@ pub struct PodSet {
     /// Where the node selector is written, if Kueue does not read it there when it picks a flavor.
     pub unread_selector: Option<FieldPath>,
     pub tolerations: Vec<Toleration>,
+    pub unseen_by_kueue: UnseenByKueue,
     /// The terms of the required node affinity.
     pub terms: Vec<Term>,
     /// How many of the maps on the way to the terms the document has, from 0 to 3, so that a patch can create the rest.
@@ -52,6 +53,18 @@ pub struct PodSet {
     pub inherits_affinity: Option<FieldPath>,
     /// The field names of the pod's scheduling constraints that we do not model.
     pub other_constraints: Vec<&'static str>,
+}
+
+/// What an operator or the API server gives the pods when they are created. It decides which nodes fit them, and plays
+/// no part in Kueue's choice of a flavor.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct UnseenByKueue {
+    /// What one pod will really request, if that may differ from what Kueue counts.
+    pub requests: Option<Amounts>,
+    pub node_selector: Labels,
+    pub tolerations: Vec<Toleration>,
+    /// The pods name a RuntimeClass, which may give them any toleration.
+    pub has_runtime_class: bool,
 }
 
 impl PodSet {
@@ -77,6 +90,16 @@ impl PodSet {
         self.unread_selector.clone().unwrap_or_else(|| self.path.clone().key("nodeSelector"))
     }
 
+    /// What one pod needs of its node.
+    pub fn scheduled_requests(&self) -> &Amounts {
+        self.unseen_by_kueue.requests.as_ref().unwrap_or(&self.requests)
+    }
+
+    /// The node selectors that a pod's node has to match.
+    pub fn scheduled_selectors(&self) -> [&Labels; 2] {
+        [&self.node_selector, &self.unseen_by_kueue.node_selector]
+    }
+
     /// Every resource that the pod requests, even if only zero of it.
     pub fn named_resources(&self) -> impl Iterator<Item = &Name> {
         self.requests.keys().chain(&self.zero_requests)
@@ -99,6 +122,7 @@ pub(super) struct PodSpec {
     #[serde(deserialize_with = "bounded")]
     init_containers: Vec<Container>,
     overhead: Amounts,
+    runtime_class_name: Option<Name>,
     #[serde(deserialize_with = "or_default")]
     resources: Resources,
     resource_claims: Option<Vec<serde::de::IgnoredAny>>,
@@ -211,6 +235,10 @@ impl PodSpec {
             claims_devices: self.resource_claims.is_some_and(|claims| !claims.is_empty()),
             node_selector: self.node_selector,
             tolerations: self.tolerations,
+            unseen_by_kueue: UnseenByKueue {
+                has_runtime_class: self.runtime_class_name.is_some_and(|name| !name.is_empty()),
+                ..UnseenByKueue::default()
+            },
             terms,
             affinity_depth,
             other_constraints: other_constraints.into_iter().filter_map(|(name, has)| has.then_some(name)).collect(),

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::json::{Json, bounded};
-use super::pod::{PodSet, PodSpec, Resources};
+use super::pod::{Amounts, PodSet, PodSpec, Resources, UnseenByKueue};
 use super::topology;
 use crate::k8s::{FieldPath, Labels, Name, ParseError, Quantity, or_default, our_annotations};
 
@@ -14,9 +14,11 @@ const NODE_SELECTOR: &str = "spec.nodeSelector";
 struct SparkPod {
     #[serde(deserialize_with = "our_annotations")]
     annotations: Labels,
+    cores: Option<Quantity>,
     core_request: Option<Quantity>,
     core_limit: Option<Quantity>,
     memory: Option<Name>,
+    memory_overhead: Option<Name>,
     memory_limit: Option<Name>,
     gpu: Option<SparkGpu>,
     instances: Option<u32>,
@@ -61,16 +63,27 @@ fn pod_set(role: &str, pod: &Json<'_>) -> Result<PodSet, ParseError> {
     let path = FieldPath::new("spec").key(role);
     let spark: SparkPod = pod.parse("", &path)?;
     let count = if role == "driver" { 1 } else { spark.instances.unwrap_or(0) };
-    let mut spec: PodSpec = pod.parse("", &path)?;
 
     // Kueue reads neither the requests nor the affinity in the optional `template`, but the Spark operator does.
     let template = match pod.at("template") {
         Some(template) => PodSet::from_template(template, path.clone().key("template"), role.into(), count)?,
         None => PodSet::default(),
     };
-    spec.add_containers([spark.main_container(&template)]);
-    spec.add_containers(spark.sidecars.into_iter().map(|sidecar| sidecar.resources));
-    let mut pod_set = spec.into_pod_set(path.clone(), role.into(), count);
+    let with_main_container = |main: Resources| -> Result<PodSet, ParseError> {
+        let mut spec: PodSpec = pod.parse("", &path)?;
+        spec.add_containers([main]);
+        spec.add_containers(spark.sidecars.iter().map(|sidecar| sidecar.resources.clone()));
+        Ok(spec.into_pod_set(path.clone(), role.into(), count))
+    };
+    let counted = spark.main_container(&template);
+    let scheduled = with_main_container(Resources { requests: spark.real_requests(), ..counted.clone() })?;
+    let mut pod_set = with_main_container(counted)?;
+    pod_set.unseen_by_kueue = UnseenByKueue {
+        requests: Some(scheduled.requests),
+        node_selector: template.node_selector,
+        tolerations: template.tolerations,
+        has_runtime_class: template.unseen_by_kueue.has_runtime_class,
+    };
     // The operator replaces the template's affinity with the one that we write. So where only the template has an
     // affinity, ours must start from that one.
     if pod_set.affinity_depth == 0 && template.affinity_depth > 0 {
@@ -84,6 +97,14 @@ fn pod_set(role: &str, pod: &Json<'_>) -> Result<PodSet, ParseError> {
 }
 
 impl SparkPod {
+    /// The least that Spark requests for its own container. Without a stated overhead it adds 384Mi or more.
+    fn real_requests(&self) -> Amounts {
+        let cpu = self.core_request.or(self.cores).unwrap_or(Quantity::from_units(1));
+        let overhead = self.memory_overhead.as_deref().and_then(java_memory).unwrap_or(Quantity::from_mib(384));
+        let memory = self.memory.as_deref().and_then(java_memory).unwrap_or_default() + overhead;
+        [("cpu", cpu), ("memory", memory)].into_iter().collect()
+    }
+
     /// The resources of Spark's own container. Kueue counts neither `cores` nor the memory overhead.
     fn main_container(&self, template: &PodSet) -> Resources {
         let amounts = |cpu: Option<Quantity>, memory: &Option<Name>| {

@@ -34,7 +34,7 @@ impl OutcomeLine {
         }
         if flavor.outcome == Outcome::Unskippable {
             reason += match candidate.has_no_exclusion {
-                true => ", but no affinity can make Kueue pass over its labels",
+                true => ", but Kueue may still pick it, since it has no label by which it can be excluded",
                 false => ", but Kueue may still pick it",
             };
             return Self { word: "not skipped", colour: AnsiColor::Red, reason };
@@ -49,6 +49,9 @@ impl OutcomeLine {
     fn eligible(candidate: &Candidate<'_>, placed: &PodSetPlacement<'_>, is_refused: bool, catalog: &Catalog) -> Self {
         let taken = |reason: &str| Self { word: "taken", colour: AnsiColor::Green, reason: reason.to_owned() };
         match candidate.baseline_match {
+            None if placed.pod_set.is_implicit => {
+                return taken("the pod has no template to which an affinity could be added");
+            }
             None => return taken("no baseline applies"),
             Some(BaselineMatch::Acceptable) => return taken("all of its machines meet the baseline"),
             Some(_) => {}
@@ -92,6 +95,7 @@ fn describe(reason: &Reason<'_>, candidate: &Candidate<'_>, placed: &PodSetPlace
             let partners = listed(&misfit.together_with, "and");
             format!("Kueue could pair it with {partners}, where the pods fit no node: {}", misfit.describe())
         }
+        Reason::NoFittingNode(misfit) if misfit.is_partial() || misfit.is_seen_by_kueue => misfit.describe(),
         Reason::NoFittingNode(misfit) => format!("the pods fit none of its nodes: {}", misfit.describe()),
         Reason::NotInOtherGroups => "it shares no acceptable machine with the other resource groups".to_owned(),
         Reason::DeadEnd(dead_end) => describe_dead_end(*dead_end).to_owned(),

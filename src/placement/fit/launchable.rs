@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Obstacle, Trial, room};
 use crate::catalog::{Cloud, Machines, describes_machine, pins_machine};
-use crate::k8s::{Operator, Requirement};
+use crate::k8s::{Labels, Operator, Requirement};
 use crate::snapshot::{Flavor, MachineSource, Node, NodePool};
 
 /// What is known of a future node apart from its machine.
@@ -107,7 +107,8 @@ impl Trial<'_> {
             return Err(Obstacle::Taint(taint.clone()));
         }
 
-        usable = self.meeting_any([placed.pod_set.node_selector.requirements().iter()], usable, origin);
+        let selected = placed.pod_set.scheduled_selectors().map(Labels::requirements);
+        usable = self.meeting_any([selected.iter().flatten()], usable, origin);
         // A term that names Nodes can select no new one.
         let terms = placed.own_terms.iter().filter(|term| {
             matches!(origin, Origin::Unknown) || term.match_fields.iter().all(|field| field.admits(None))
@@ -188,7 +189,7 @@ impl Trial<'_> {
 
     /// Whether any of `machines` is large enough, or is of a size that is not known.
     fn has_room(&mut self, machines: &Machines) -> bool {
-        let requests = &self.fit.placed.pod_set.requests;
+        let requests = self.fit.placed.pod_set.scheduled_requests();
         let mut sized =
             machines.iter(self.fit.cluster.catalog()).filter(|one| !room::is_unlisted_size(*one)).peekable();
         if machines.has_unlisted() || sized.peek().is_none() {

@@ -49,6 +49,8 @@ pub enum Obstacle {
     },
     /// The machine does not belong to the flavors of the other resource groups.
     OtherGroups,
+    /// The flavor has a topology and no Node. Kueue does not wait for an autoscaler there.
+    NoNodes,
     /// The Node lacks the label of this level of the flavor's Topology.
     TopologyLevel(Name),
     /// The Nodes that fit have room for only `most` of the `need` pods, within one domain of `level` if that is given.
@@ -79,6 +81,12 @@ impl Misfit {
         matches!(self.obstacles[..], [Obstacle::Domain { .. } | Obstacle::NodeOutsideOtherGroups(_)])
     }
 
+    /// Whether a node that an autoscaler adds could mend the misfit.
+    pub fn may_be_mended_by_autoscaler(&self) -> bool {
+        let is_our_doing = self.obstacles.iter().any(|obstacle| matches!(obstacle, Obstacle::Exclusion { .. }));
+        self.evidence == Evidence::Nodes && !self.is_seen_by_kueue && !self.is_partial() && !is_our_doing
+    }
+
     /// The misfit as a clause, in which "its" is the flavor's and "they" are the pods.
     pub fn describe(&self) -> String {
         self.describe_among("its")
@@ -90,6 +98,10 @@ impl Misfit {
         match &self.obstacles[..] {
             [Obstacle::TooLarge { resource, need, most }] if most.is_positive() => {
                 format!("one pod needs {need} {resource}, and {whose} largest {machine} has at most {most} for pods")
+            }
+            [Obstacle::TooLarge { resource, .. }] => format!("none of {whose} {machine}s has {resource}"),
+            [Obstacle::NoNodes] => {
+                "it has no Node, and Kueue admits to a topology flavor only on Nodes that exist".to_owned()
             }
             [Obstacle::Selectors] => format!("their node selector or affinity matches none of {whose} {machine}s"),
             [Obstacle::TooFew { level, need, most }] => {
@@ -132,13 +144,14 @@ impl Obstacle {
             Self::TooLarge { resource, most, .. } if !most.is_positive() => format!("has no {resource}"),
             Self::TooLarge { resource, need, .. } => format!("has less than the {need} {resource} that one pod needs"),
             Self::NoShape(resources) => format!("has too little {} for one pod", listed(resources, "or")),
-            Self::Selectors => "fails their node selector or affinity".to_owned(),
+            Self::Selectors => "fails their selectors".to_owned(),
             Self::Exclusion { key, values } => {
-                format!("has {key}={}, which is shut out so that Kueue skips another flavor", listed(values, "or"))
+                format!("has {key}={} (shut out so that Kueue skips another flavor)", listed(values, "or"))
             }
             Self::OtherGroups | Self::NodeOutsideOtherGroups(_) => {
                 "lacks the labels of the flavor that they get in another resource group".to_owned()
             }
+            Self::NoNodes => "is yet to be created".to_owned(),
             Self::TopologyLevel(level) => format!("lacks the topology label {level}"),
             Self::TooFew { .. } => "has room for too few of them".to_owned(),
             Self::Domain { level, value } => format!("is outside {level}={value}"),
@@ -154,13 +167,14 @@ impl Obstacle {
             Self::Selectors => "select by labels that those nodes have".to_owned(),
             Self::Exclusion { .. } => "ask an admin for flavors that share no nodes".to_owned(),
             Self::TooFew { level: Some(_), .. } => {
-                "run fewer pods at once, or require a wider topology level".to_owned()
+                "run fewer pods at once, or make that level preferred and not required".to_owned()
             }
             Self::TooFew { level: None, .. } => "run fewer pods at once".to_owned(),
             Self::Domain { .. } => "ask an admin for a Topology whose last level is kubernetes.io/hostname".to_owned(),
             Self::SeveralTopologies | Self::NodeOutsideOtherGroups(_) => {
                 "ask an admin to put these resources in one resource group".to_owned()
             }
+            Self::NoNodes => "ask an admin for Nodes, or for an admission check that provisions them".to_owned(),
             Self::Baseline | Self::OtherGroups | Self::TopologyLevel(_) => return None,
         })
     }

@@ -66,6 +66,14 @@ impl<'s> Fit<'s> {
             return Some(Misfit::new(Evidence::Certain, vec![Obstacle::OtherGroups]));
         }
 
+        // Kueue admits a pod to a topology flavor only on Nodes that exist, unless a check provisions them first.
+        if let Some((flavor, topology)) = topology
+            && !self.has_admission_check
+            && self.has_nodes(self.cluster.all_nodes())
+        {
+            return self.topology_misfit(flavors, flavor, topology);
+        }
+
         let mut trial = self.trial(flavors);
         // A flavor with neither Nodes nor pools gets its nodes from something that we cannot see, and so does one
         // for which GKE creates pools.
@@ -75,13 +83,6 @@ impl<'s> Fit<'s> {
         {
             let allowed = self.common_machines(flavors, |machines| machines.profile.declared.as_ref())?;
             return (!trial.fits_unseen(&allowed)).then(|| trial.into_misfit(Evidence::Certain));
-        }
-        // Kueue admits a pod to a topology flavor only on Nodes that exist, unless a check provisions them first.
-        if let Some((flavor, topology)) = topology
-            && !self.has_admission_check
-            && flavors.iter().all(|flavor| self.has_nodes(flavor))
-        {
-            return self.topology_misfit(flavors, flavor, topology);
         }
         if trial.fits_a_node() || trial.fits_a_launch() {
             return None;
@@ -132,8 +133,11 @@ impl Trial<'_> {
     /// The first of `taints` that keeps the pod off, once Kueue has added its flavors' tolerations.
     fn untolerated<'t>(&self, taints: &'t [Taint]) -> Option<&'t Taint> {
         let pod_set = self.fit.placed.pod_set;
+        if pod_set.unseen_by_kueue.has_runtime_class {
+            return None;
+        }
         let tolerations = self.flavors.iter().flat_map(|flavor| &flavor.resource.spec.tolerations);
-        let tolerations = tolerations.chain(&pod_set.tolerations);
+        let tolerations = tolerations.chain(&pod_set.tolerations).chain(&pod_set.unseen_by_kueue.tolerations);
         let is_tolerated = |taint: &Taint| tolerations.clone().any(|toleration| toleration.tolerates(taint));
         // Managed clusters run the ExtendedResourceToleration plugin, by which a pod tolerates a taint that is named
         // after a resource which it requests.
@@ -155,7 +159,7 @@ impl Trial<'_> {
     }
 
     fn into_misfit(mut self, evidence: Evidence) -> Misfit {
-        self.obstacles.extend(self.too_small.obstacle(&self.fit.placed.pod_set.requests));
+        self.obstacles.extend(self.too_small.obstacle(self.fit.placed.pod_set.scheduled_requests()));
         if self.obstacles.is_empty() {
             // Each flavor has machines, so if none was tried, they have none in common.
             self.obstacles.push(Obstacle::OtherGroups);

@@ -16,7 +16,7 @@ impl Trial<'_> {
         &mut self,
         mut visit: impl FnMut(&Node, u32) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        let (fit, requests) = (self.fit, &self.fit.placed.pod_set.requests);
+        let (fit, requests) = (self.fit, self.fit.placed.pod_set.scheduled_requests());
         let Some((first, others)) = self.flavors.split_first().filter(|(first, _)| fit.has_nodes(first)) else {
             return ControlFlow::Continue(());
         };
@@ -64,7 +64,7 @@ impl Trial<'_> {
     /// What the Node's labels fail: the pod's own selectors, or the requirements that we add.
     fn label_obstacle(&self, node: &Node) -> Option<Obstacle> {
         let (placed, labels) = (self.fit.placed, &node.metadata.labels);
-        let is_selected = placed.pod_set.node_selector.is_subset(labels)
+        let is_selected = placed.pod_set.scheduled_selectors().iter().all(|selector| selector.is_subset(labels))
             && (placed.own_terms.is_empty() || placed.own_terms.iter().any(|term| term_selects(term, node)));
         if !is_selected {
             return Some(Obstacle::Selectors);

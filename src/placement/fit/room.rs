@@ -39,9 +39,10 @@ fn catalog_amount(resource: &str, machine: Machine<'_>) -> Option<Quantity> {
     }
 }
 
-/// The room on the Nodes of a class. Where they do not say, as a Node in a file may not, the catalog does.
+/// The room on the Nodes of a class. Where they do not say, the catalog does. A Node in a file may not say, and nor
+/// does a new Node list its GPUs until the device plugin has started.
 ///
-/// A Node that does not list a device has none only if another Node lists it. A resource that no Node lists may be
+/// A Node lacks any other device only if another Node lists it. A resource that no Node lists may be
 /// provided in some other way, such as through a device claim.
 pub fn of_class(requests: &Amounts, class: &NodeClass, cluster: &Snapshot) -> Room {
     let amount = |resource: &Name| {
@@ -55,8 +56,8 @@ pub fn of_class(requests: &Amounts, class: &NodeClass, cluster: &Snapshot) -> Ro
             class.cpu.is_some() && resource != "ephemeral-storage" && cluster.all_nodes().nodes.iter().any(is_listed_by)
         };
         listed
-            .or_else(|| is_absent().then_some(Quantity::ZERO))
             .or_else(|| catalog_amount(resource, class.machine(cluster.catalog())?))
+            .or_else(|| is_absent().then_some(Quantity::ZERO))
     };
     requests.keys().map(|resource| amount(resource).unwrap_or(Quantity::MAX)).collect()
 }

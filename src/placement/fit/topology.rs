@@ -24,6 +24,9 @@ impl Fit<'_> {
         flavor: &Flavor,
         topology: &TopologySpec,
     ) -> Option<Misfit> {
+        if !self.has_nodes(flavor) {
+            return Some(Misfit { is_seen_by_kueue: true, ..Misfit::new(Evidence::Nodes, vec![Obstacle::NoNodes]) });
+        }
         let alone = [flavor];
         let mut by_kueue = self.trial(&alone);
         if !by_kueue.fits_topology(topology) {
@@ -99,7 +102,7 @@ impl Trial<'_> {
         let pod_set = self.fit.placed.pod_set;
         let mut rooms: BTreeMap<Domain, Room> = BTreeMap::new();
         for (class, nodes) in flavor.nodes.with_nodes() {
-            let of_class = room::of_class(&pod_set.requests, class, self.fit.cluster);
+            let of_class = room::of_class(pod_set.scheduled_requests(), class, self.fit.cluster);
             for domain in nodes.filter_map(domain_of).filter(|domain| !with_fit.contains(domain)) {
                 let sums = rooms.entry(domain).or_insert_with(|| vec![Quantity::ZERO; of_class.len()]);
                 zip(sums, &of_class).for_each(|(sum, amount)| *sum = *sum + *amount);
@@ -107,7 +110,8 @@ impl Trial<'_> {
         }
         let must_hold_all = pod_set.topology.as_ref().is_some_and(|request| request.required.as_ref() == Some(level));
         let fewest = if must_hold_all { pod_set.min_count } else { 1 };
-        let (mut domain, _) = rooms.into_iter().find(|(_, room)| room::pods_held(&pod_set.requests, room) >= fewest)?;
+        let (mut domain, _) =
+            rooms.into_iter().find(|(_, room)| room::pods_held(pod_set.scheduled_requests(), room) >= fewest)?;
         Some(Obstacle::Domain { level: level.clone(), value: domain.pop()? })
     }
 }

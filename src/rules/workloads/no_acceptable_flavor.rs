@@ -8,7 +8,8 @@ use crate::k8s::annotation::{ALLOWED_FLAVORS, CPU_BASELINE};
 use crate::kueue::TopologyMismatch;
 use crate::kueue::flavor_match::Mismatch;
 use crate::placement::{
-    DeadEnd, FlavorOutcome, GroupOutcome, Misfit, Placement, PodSetOutcome, PodSetPlacement, Reason, node_pool,
+    Candidate, DeadEnd, FlavorOutcome, GroupOutcome, Misfit, Placement, PodSetOutcome, PodSetPlacement, Reason,
+    node_pool,
 };
 use crate::rules::engine::workload::{WorkloadContext, pods};
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
@@ -38,7 +39,7 @@ fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporte
                     !group.flavors.is_empty() && group.flavors.iter().all(FlavorOutcome::is_closed)
                 };
                 for group in groups.iter().filter(is_closed) {
-                    report_closed_group(placement, placed, group, catalog, report);
+                    report_closed_group(placement, placed, group, cluster, report);
                 }
             }
         }
@@ -87,7 +88,7 @@ fn report_closed_group(
     placement: &Placement<'_>,
     placed: &PodSetPlacement<'_>,
     group: &GroupOutcome<'_>,
-    catalog: &Catalog,
+    cluster: &Snapshot,
     report: &mut Reporter<'_>,
 ) {
     let Some(queue) = placement.guard.queue() else { return };
@@ -102,7 +103,7 @@ fn report_closed_group(
         pods(placement, placed),
         queue.metadata.name,
         listed(resources, "and"),
-        reasons(placed, group, catalog).join("; "),
+        reasons(placed, group, cluster.catalog()).join("; "),
     );
     // We refuse only if Kueue alone would have picked some flavor, and nothing that could change is holding one back.
     let is_our_doing = group.flavors.iter().any(|flavor| flavor.candidate.mismatch.is_none());
@@ -111,7 +112,7 @@ fn report_closed_group(
         (false, true) => cause(placement, placed),
         (false, false) => selectors(placed),
     };
-    let finding = report.at(field, message, fixes(placed, group).join(", or "));
+    let finding = report.at(field, message, fixes(placed, group, cluster).join(", or "));
     finding.involving(resources.iter().chain([&placed.pod_set.name]).cloned());
     if !is_our_doing || !group.group.requested || !group.flavors.iter().all(is_certainly_closed) {
         finding.warn_only();
@@ -179,7 +180,7 @@ fn why_closed(placed: &PodSetPlacement<'_>, flavor: &FlavorOutcome<'_>, catalog:
 }
 
 /// One fix for each kind of reason in the group.
-fn fixes(placed: &PodSetPlacement<'_>, group: &GroupOutcome<'_>) -> Vec<String> {
+fn fixes(placed: &PodSetPlacement<'_>, group: &GroupOutcome<'_>, cluster: &Snapshot) -> Vec<String> {
     let any = |is_kind: fn(&Reason<'_>) -> bool| group.flavors.iter().flat_map(|flavor| &flavor.reasons).any(is_kind);
     let mut fixes = Vec::new();
     let (pod_set, resource_group) = (placed.pod_set, group.group.resource_group);
@@ -189,6 +190,12 @@ fn fixes(placed: &PodSetPlacement<'_>, group: &GroupOutcome<'_>) -> Vec<String> 
     }
     if any(|reason| matches!(reason, Reason::Topology(TopologyMismatch::NotRequested))) {
         fixes.push("annotate the pod template with kueue.x-k8s.io/podset-unconstrained-topology: \"true\"".to_owned());
+    }
+    let lacks_level = |one: &&Candidate<'_>| matches!(one.topology_mismatch, Some(TopologyMismatch::LacksLevel(_)));
+    if let Some(topology) =
+        group.group.candidates.iter().find(lacks_level).and_then(|one| cluster.topology_of(one.flavor?))
+    {
+        fixes.push(format!("ask for the level {}", listed(topology.levels(), "or")));
     }
     if any(|reason| matches!(reason, Reason::Topology(TopologyMismatch::NotOffered | TopologyMismatch::LacksLevel(_))))
     {

@@ -1,10 +1,12 @@
 //! Kueue counts quota, not nodes, so it may admit a pod to a flavor on which the scheduler can never place it.
 
 use super::DECLARE_MACHINES;
+use super::unskippable_flavor::relabel;
 use crate::catalog::Catalog;
 use crate::finding::Severity;
 use crate::placement::{
-    Candidate, DeadEnd, Evidence, GroupOutcome, Misfit, Outcome, Placement, PodSetPlacement, Reason,
+    Candidate, DeadEnd, Evidence, FlavorOutcome, GroupOutcome, Misfit, Outcome, Placement, PodSetPlacement,
+    QuotaShortfall, Reason,
 };
 use crate::rules::engine::workload::{WorkloadContext, pods};
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
@@ -26,7 +28,7 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporter<'_>) {
-    for pod_set in &context.outcomes {
+    for pod_set in context.outcomes.iter().filter(|pod_set| pod_set.placed.pod_set.count > 0) {
         match pod_set.dead_end {
             Some(DeadEnd::SelectsOnlyUnknown) => report_unknown_selection(context.placement, pod_set.placed, report),
             // `no-acceptable-flavor` reports the other dead ends.
@@ -51,6 +53,7 @@ fn check_group(
 ) {
     let has_eligible = group.flavors.iter().any(|flavor| flavor.outcome == Outcome::Eligible);
     let knows_groups = !placed.groups.iter().any(|group| group.is_indirect);
+    let (mut explained, mut others) = (0, Vec::new());
     for flavor in group.flavors.iter().filter(|flavor| flavor.is_left_to_kueue) {
         let is_unskippable = flavor.outcome == Outcome::Unskippable;
         for reason in &flavor.reasons {
@@ -64,11 +67,16 @@ fn check_group(
                 // A flavor that Kueue skips by itself matters only if the pods have no other.
                 Reason::NoFittingNode(misfit) if is_unskippable || !has_eligible => {
                     let message = misfit_message(&pods(placement, placed), flavor.candidate, misfit);
-                    let help = misfit_help(placed, flavor.candidate, misfit, has_eligible);
+                    let help = misfit_help(placed, group, flavor.candidate, misfit);
                     (message, help, misfit.evidence == Evidence::Certain && knows_groups)
                 }
                 _ => continue,
             };
+            if explained == MAX_EXPLAINED {
+                others.push(flavor.candidate.name());
+                break;
+            }
+            explained += 1;
             let finding = report.at(placed.pod_set.path.clone(), message, help);
             finding.involving([flavor.candidate.name().clone(), placed.pod_set.name.clone()]);
             if !is_certain {
@@ -76,7 +84,17 @@ fn check_group(
             }
         }
     }
+    if !others.is_empty() {
+        let names = listed(others.iter().map(|name| format!("`{name}`")), "or");
+        let message = format!("{} have no node to run on with the flavor {names} either", pods(placement, placed));
+        let finding =
+            report.at(placed.pod_set.path.clone(), message, "`flavorguard explain` gives each flavor's reason");
+        finding.involving(others.into_iter().chain([&placed.pod_set.name]).cloned()).warn_only();
+    }
 }
+
+/// This many flavors of a resource group get a finding each, and the others share one.
+const MAX_EXPLAINED: usize = 3;
 
 const NEVER: &str = "where they would never be scheduled";
 
@@ -96,29 +114,51 @@ fn misfit_message(pods: &str, candidate: &Candidate<'_>, misfit: &Misfit) -> Str
     format!("Kueue may give {pods} the flavor `{name}`{together}, {harm}: {problem}")
 }
 
-fn misfit_help(placed: &PodSetPlacement<'_>, candidate: &Candidate<'_>, misfit: &Misfit, has_eligible: bool) -> String {
+fn misfit_help(
+    placed: &PodSetPlacement<'_>,
+    group: &GroupOutcome<'_>,
+    candidate: &Candidate<'_>,
+    misfit: &Misfit,
+) -> String {
     let name = candidate.name();
-    if candidate.is_held && has_eligible {
+    let eligible = || group.flavors.iter().filter(|flavor| flavor.outcome == Outcome::Eligible);
+    let mut fixes = misfit.fixes();
+    if placed.pod_set.is_implicit {
+        return format!("write a submitterPodTemplate, so that the pod can be made to fit `{name}` or to skip it");
+    }
+    if eligible().next().is_none() {
+        fixes.extend(other_flavor_fix(group));
+        if !misfit.is_partial() {
+            fixes.push("use a queue that has such nodes".to_owned());
+        }
+        let autoscaler =
+            if misfit.may_be_mended_by_autoscaler() { ". If an autoscaler will add one, ignore this" } else { "" };
+        return fixes.join(", or ") + autoscaler;
+    }
+    if candidate.is_held {
         return format!(
             "the Workload that it joins already has `{name}`, so delete both and create them again with the same flavorguard.dev annotations"
         );
     }
-    let mut fixes = misfit.fixes();
-    match (has_eligible, placed.is_guarded()) {
-        (true, false) => fixes.insert(0, format!("leave `{name}` out with flavorguard.dev/allowed-flavors")),
-        (true, true) => fixes.push(format!(
-            "ask an admin to give `{name}` a node label that no other flavor has, so that Kueue can be made to skip it"
-        )),
-        (false, _) if misfit.is_partial() => {}
-        (false, _) => fixes.push("use a queue that has such nodes".to_owned()),
+    let has_own_label = eligible().all(|other| !candidate.labels().is_subset(other.candidate.labels()));
+    if !placed.is_guarded() && has_own_label && placed.refused_exclusion(candidate).is_none() {
+        fixes.insert(0, format!("leave `{name}` out with flavorguard.dev/allowed-flavors"));
+    } else {
+        fixes.push(format!("{}, so that Kueue can be made to skip it", relabel(placed, candidate)));
     }
-    let autoscaler = match misfit.evidence {
-        Evidence::Nodes if !has_eligible && !misfit.is_seen_by_kueue && !misfit.is_partial() => {
-            ". If an autoscaler will add one, ignore this"
+    fixes.join(", or ")
+}
+
+/// How to open a flavor that only `allowed-flavors` or its quota keeps from the pods.
+fn other_flavor_fix(group: &GroupOutcome<'_>) -> Option<String> {
+    let fix = |flavor: &FlavorOutcome<'_>| match flavor.reasons[..] {
+        [Reason::NotAllowed] => Some(format!("try adding `{}` to allowed-flavors", flavor.candidate.name())),
+        [Reason::Quota(QuotaShortfall { resource, need, .. })] => {
+            Some(format!("ask an admin for {need} {resource} of quota in `{}`", flavor.candidate.name()))
         }
-        _ => "",
+        _ => None,
     };
-    fixes.join(", or ") + autoscaler
+    group.flavors.iter().find_map(fix)
 }
 
 /// For pods that get no flavor, and so may run on any node of the cluster.

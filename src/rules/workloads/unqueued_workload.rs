@@ -95,6 +95,6 @@ fn check_inherited(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &m
     let message = format!(
         "this leaves out the runtime's {names}, which Kueue v0.19 and earlier then do not count. With Trainer 2.3 the pods still ask for it, and may get a flavor that has none; with earlier Trainers they run without it, under no admin's baseline"
     );
-    let help = format!("repeat {names} here, or set it to 0 to do without");
+    let help = format!("repeat {names} here, or use a runtime that does not ask for it");
     report.at(FieldPath::new("spec.trainer.resourcesPerNode"), message, help);
 }

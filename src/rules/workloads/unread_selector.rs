@@ -1,7 +1,7 @@
 //! The part of `unskippable-flavor` for a SparkApplication's top-level `nodeSelector`, which Kueue does not read when
 //! it picks a flavor.
 
-use crate::placement::Candidate;
+use crate::placement::{Candidate, Outcome};
 use crate::rules::Reporter;
 use crate::rules::engine::workload::WorkloadContext;
 use crate::snapshot::Snapshot;
@@ -10,9 +10,9 @@ use crate::text::listed;
 pub fn check(context: &WorkloadContext<'_>, _: &Snapshot, report: &mut Reporter<'_>) {
     for outcome in &context.outcomes {
         let Some(field) = &outcome.placed.pod_set.unread_selector else { continue };
-        let candidates = outcome.flavors().map(|flavor| flavor.candidate);
-        let picked = candidates.filter(|candidate| outcome.placed.is_picked_against_selector(candidate));
-        let flavors: Vec<_> = picked.map(Candidate::name).collect();
+        let picked = outcome.flavors().filter(|flavor| flavor.outcome == Outcome::Unskippable);
+        let contradicted = picked.map(|flavor| flavor.candidate).filter(|candidate| candidate.mismatch.is_some());
+        let flavors: Vec<_> = contradicted.map(Candidate::name).collect();
         if flavors.is_empty() {
             continue;
         }

@@ -102,7 +102,8 @@ fn why_no_exclusion(placed: &PodSetPlacement<'_>, candidate: &Candidate<'_>) -> 
     }
 }
 
-fn relabel(placed: &PodSetPlacement<'_>, candidate: &Candidate<'_>) -> String {
+/// What an admin can do so that an affinity can exclude the flavor.
+pub(super) fn relabel(placed: &PodSetPlacement<'_>, candidate: &Candidate<'_>) -> String {
     let flavor = candidate.name();
     match placed.refused_exclusion(candidate) {
         None => format!("ask an admin to give ResourceFlavor `{flavor}` a node label that no other flavor has"),

@@ -11,7 +11,7 @@ fn allowed_flavors_binds_a_group_of_accelerators_only_for_pods_that_may_use_it()
     };
     let job = annotated(plain(json!({})), ALLOWED, "a,t4");
     Answer::of(&objects(GPU), &job).assert(&[], &["a"], &[]);
-    Answer::of(&objects("example.com/credits"), &job).assert(&["a10"], &[], &["card=a10, which is shut out"]);
+    Answer::of(&objects("example.com/credits"), &job).assert(&["a10"], &[], &["card=a10 (shut out"]);
 }
 
 #[test]

@@ -140,7 +140,7 @@ fn a_flavor_whose_only_nodes_an_exclusion_takes_away_is_skipped_or_named() {
     let spot = [flavor("spot", json!({"capacity": "spot"})), labelled(fast("a"), json!({"capacity": "spot"}))];
     let objects = cluster(&[&queues(&[cpu_group(&["a", "spot", "b"])]), &spot[..]].concat());
     Answer::of(&objects, &annotated(plain(json!({})), ALLOWED, "spot,b")).assert(&["a", "spot"], &["b"], &[]);
-    let why = "each of its Nodes has pool=a, which is shut out so that Kueue skips another flavor";
+    let why = "each of its Nodes has pool=a (shut out so that Kueue skips another flavor)";
     Answer::of(&objects, &annotated(plain(json!({})), ALLOWED, "spot")).assert(&["a", "b"], &[], &[why]);
 }
 
@@ -189,4 +189,91 @@ fn a_multikueue_managers_own_nodes_are_no_evidence() {
     let mut objects = cluster(&[tainted(fast("a"), "db"), check]);
     objects[0]["spec"]["admissionChecksStrategy"] = json!({"admissionChecks": [{"name": "mk"}]});
     Answer::of(&objects, &guarded(json!({}))).assert(&[], &["a", "b"], &[]);
+}
+
+#[test]
+fn a_runtime_class_may_tolerate_any_taint() {
+    let sandboxed = guarded(json!({"runtimeClassName": "gvisor"}));
+    Answer::of(&cluster(&[tainted(fast("a"), "sandbox")]), &sandboxed).assert(&[], &["a", "b"], &[]);
+    Answer::of(&cluster(&[sized(fast("a"), json!({"cpu": 2}))]), &sandboxed).assert(&["a"], &["b"], &[]);
+}
+
+#[test]
+fn a_gpu_node_whose_device_plugin_has_yet_to_start_has_the_gpus_of_its_type() {
+    let groups = queues(&[resource_group(&["a", "b"], &[("cpu", "64"), (GPU, "4")])]);
+    let ready = sized(node("b", "g5.4xlarge"), json!({GPU: 1}));
+    let objects = |first| [&groups[..], &[pool_flavor("a"), pool_flavor("b"), first, ready.clone()]].concat();
+    let job = annotated(plain(requesting(json!({"cpu": 1, GPU: 1}))), ALLOWED, "a,b");
+    Answer::of(&objects(node("a", "g5.4xlarge")), &job).assert(&[], &["a", "b"], &[]);
+    Answer::of(&objects(fast("a")), &job).assert(&["a"], &["b"], &[]);
+}
+
+#[test]
+fn spark_pods_are_tried_as_the_operator_makes_them() {
+    let excludes_a = |first: Value, executor: Value| {
+        let cluster = testing::cluster_of(cluster(&[first]));
+        let application = json!({
+            "apiVersion": "sparkoperator.k8s.io/v1beta2", "kind": "SparkApplication",
+            "metadata": guarded(json!({}))["metadata"],
+            "spec": {"executor": with(json!({"instances": 1, "memory": "6g"}), executor)},
+        });
+        let stored = testing::mutated(&application, None, &cluster);
+        let labels = ModelLabels::from([("pool".to_owned(), "a".to_owned())]);
+        !kueue_picks(&stored["spec"]["executor"], &labels, &Vec::from_iter(labels.keys()))
+    };
+    let small = || sized(fast("a"), json!({"cpu": 4, "memory": "8Gi"}));
+    assert!(excludes_a(small(), json!({"cores": 8})));
+    assert!(excludes_a(small(), json!({"memoryOverhead": "4g"})));
+    assert!(!excludes_a(small(), json!({"cores": 8, "coreRequest": "2"})));
+    assert!(!excludes_a(small(), json!({"cores": 2, "coreLimit": "8"})));
+
+    let template = |spec: Value| json!({"template": {"spec": spec}});
+    let tolerant = template(json!({"tolerations": [{"key": "spark", "operator": "Exists"}]}));
+    assert!(excludes_a(tainted(fast("a"), "spark"), json!({})));
+    assert!(!excludes_a(tainted(fast("a"), "spark"), tolerant));
+    assert!(excludes_a(fast("a"), template(json!({"nodeSelector": {"disk": "ssd"}}))));
+}
+
+#[test]
+fn the_fix_for_a_misfit_is_one_that_works() {
+    let small = sized(fast("a"), json!({"cpu": 2}));
+    let help = |more: &[Value], job| Answer::of(&cluster(&[&[small.clone()], more].concat()), &job).help;
+    assert!(help(&[], annotated(plain(json!({})), ALLOWED, "a")).contains("try adding `b` to allowed-flavors"));
+
+    let mut tight = cpu_group(&["a", "b"]);
+    tight["flavors"][1]["resources"][0]["nominalQuota"] = "1".into();
+    assert!(help(&queues(&[tight]), plain(json!({}))).contains("for 4 cpu of quota in `b`"));
+
+    // No list can leave out a flavor whose labels the eligible one has too.
+    let inner = flavor("b", json!({"pool": "a", "size": "xl"}));
+    let by_tolerating = with(inner, json!({"spec": {"tolerations": [{"operator": "Exists"}]}}));
+    let large = tainted(labelled(node("a", "c6i.8xlarge"), json!({"size": "xl"})), "large");
+    let nested = help(&[by_tolerating, large], plain(json!({})));
+    assert!(
+        nested.contains("a node label that no other flavor has") && !nested.contains("allowed-flavors"),
+        "{nested}"
+    );
+}
+
+#[test]
+fn many_flavors_with_no_fitting_node_share_a_finding_and_no_pods_get_none() {
+    let names = ["a", "b", "c", "d", "e"];
+    let objects = [&queues(&[cpu_group(&names)])[..], &names.map(pool_flavor), &names.map(fast)].concat();
+    let job = plain(json!({"nodeSelector": {"disk": "ssd"}}));
+    let findings = Answer::of(&objects, &job).findings;
+    assert_eq!(findings.len(), 4);
+    assert!(findings.iter().any(|finding| finding.ends_with("with the flavor `d` or `e` either")), "{findings:#?}");
+    assert_eq!(Answer::of(&objects, &with(job, json!({"spec": {"parallelism": 0}}))).findings, [""; 0]);
+}
+
+#[test]
+fn todays_nodes_say_nothing_of_the_pool_that_gke_makes_for_a_compute_class() {
+    let labels = json!({
+        "cloud.google.com/gke-provisioning": "spot", "cloud.google.com/gke-nodepool": "nap-e2-standard-4-1a2b3c4d",
+        "cloud.google.com/machine-family": "e2", TYPE: "e2-standard-4",
+    });
+    let spot = [flavor("spot", json!({"cloud.google.com/gke-provisioning": "spot"})), builders::node("n", labels)];
+    let objects = [&queues(&[cpu_group(&["spot"])]), &spot[..]].concat();
+    let job = annotated(plain(json!({"nodeSelector": {"cloud.google.com/compute-class": "fast"}})), BASELINE, "c3");
+    Answer::of(&objects, &job).assert(&[], &["spot"], &[]);
 }

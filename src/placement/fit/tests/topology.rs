@@ -116,3 +116,13 @@ fn a_workload_asks_for_a_topology_in_its_own_field() {
     assert_eq!(findings(json!({"topologyRequest": {"required": HOST}})), 1);
     assert_eq!(findings(json!({"topologyRequest": {"podIndexLabel": "index"}})), 0);
 }
+
+#[test]
+fn a_topology_flavor_with_no_node_admits_nothing_until_a_check_provisions_one() {
+    let objects = cluster(&with_topology("a", &[HOST]));
+    let job = asking(plain(json!({})), &[("required-topology", HOST)]);
+    Answer::of(&objects, &job).assert(&[], &[], &["it has no Node"]);
+    let checked = json!({"spec": {"admissionChecksStrategy": {"admissionChecks": [{"name": "provision"}]}}});
+    let provisioning = with(cluster_queue("batch", &[cpu_group(&["a", "b"])]), checked);
+    Answer::of(&[objects, vec![provisioning]].concat(), &job).assert(&[], &["a"], &[]);
+}

@@ -8,7 +8,7 @@ use crate::k8s::annotation::ALLOWED_FLAVORS;
 use crate::kueue::ClusterQueue;
 use crate::placement::{Acceptability, Guard, Placement, QueueLookup};
 use crate::rules::Reporter;
-use crate::rules::workloads::unadmittable_workload;
+use crate::rules::workloads::{unadmittable_workload, unqueued_workload};
 use crate::snapshot::Snapshot;
 use crate::text::{closest, listed};
 
@@ -142,6 +142,10 @@ pub fn drop_repeated_warnings(guard: &Guard<'_>, findings: &mut Vec<Finding>) {
             && finding.field == field
             && finding.names.is_empty()
     };
+    // A queue that is named only in an annotation keeps nothing waiting, as `unqueued-workload` says.
+    if findings.iter().any(|finding| finding.rule == unqueued_workload::RULE.id && finding.field == field) {
+        return findings.retain(|finding| !is_about_queue(finding) || finding.severity == Severity::Deny);
+    }
     let about_queue = findings.iter().filter(|finding| is_about_queue(finding));
     let fullest = about_queue.map(|finding| (finding.severity, finding.rule == RULE.id, finding.rule)).max();
     let Some((.., kept_rule)) = fullest else { return };
