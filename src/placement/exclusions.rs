@@ -11,6 +11,7 @@ use super::{Acceptability, Alternative, Candidate, PodSetPlacement};
 use crate::catalog::{Catalog, Machines};
 use crate::k8s::{Labels, Name, Operator, Requirement};
 use crate::kueue::flavor_match::requirements_match;
+use crate::snapshot::Flavor;
 
 /// Terms are not split past this many in all, counting each of the user's terms once for each alternative.
 const MAX_TERMS: usize = 16;
@@ -218,9 +219,16 @@ impl<'a> Exclusions<'_, 'a> {
     }
 
     /// Whether one node could carry both `labels` and those of an open flavor whose families are declared acceptable.
+    /// Where that flavor has Nodes, they settle the question.
     fn may_share_nodes_with_declared_flavor(&self, labels: &Labels) -> bool {
         let agrees = |other: &Labels| other.iter().all(|(key, value)| labels.get(key).is_none_or(|own| own == value));
-        self.open.iter().any(|open| open.candidate.is_declared_acceptable() && agrees(open.candidate.labels()))
+        let may_share = |flavor: &Flavor| {
+            let mut nodes = flavor.nodes.with_nodes().flat_map(|(_, nodes)| nodes);
+            agrees(flavor.labels())
+                && (flavor.nodes.is_empty() || nodes.any(|node| labels.is_subset(&node.metadata.labels)))
+        };
+        let declared = self.open.iter().filter(|open| open.candidate.is_declared_acceptable());
+        declared.filter_map(|open| open.candidate.flavor).any(may_share)
     }
 
     /// Whether a flavor with these labels fails `draft` as it stands.

@@ -85,7 +85,9 @@ impl<'a> Placement<'a> {
                 let outcome = |candidate| placed.outcome(candidate, dead_end, is_left_alone, queue, cluster);
                 GroupOutcome { group, flavors: group.candidates.iter().map(outcome).collect() }
             };
-            let needed = placed.groups.iter().filter(|group| group.is_expected);
+            // A group that Kueue may not use at all is listed if one of its flavors would strand the pods.
+            let has_misfit = |group: &GroupCandidates<'_>| group.candidates.iter().any(|one| one.misfit.is_some());
+            let needed = placed.groups.iter().filter(|group| group.is_expected || has_misfit(group));
             let groups: Vec<_> = needed.filter_map(|group| Some(of_group(queue?, group))).collect();
             let is_ours_to_place = queue.is_some() || (self.guard.local_queue.is_none() && placed.is_guarded());
             let gets_no_flavor = is_ours_to_place && groups.is_empty() && dead_end.is_none();

@@ -47,10 +47,18 @@ fn a_group_that_may_be_reached_through_a_transformation_is_steered_and_never_ref
     let flavors = [flavor("any", json!({})), pool_flavor("a"), pool_flavor("b")];
     let with_fpga = |node| sized(node, json!({FPGA: 1}));
     let job = guarded(requesting(json!({"cpu": 1, FPGA: 1})));
-    for useless in [with_fpga(node("a", "m5.4xlarge")), with_fpga(tainted(fast("a"), "db"))] {
+    for (useless, is_tainted) in
+        [(with_fpga(node("a", "m5.4xlarge")), false), (with_fpga(tainted(fast("a"), "db")), true)]
+    {
         let objects = [&groups, &flavors[..], &[useless, with_fpga(fast("b"))]].concat();
-        Answer::of(&objects, &job).assert(&["a"], &["any"], &["unless its settings exclude or transform"]);
+        Answer::of(&objects, &job).assert(
+            &["a"],
+            if is_tainted { &["any", "b"] } else { &["any"] },
+            &["unless its settings exclude or transform"],
+        );
         Answer::of(&objects, &guarded(json!({}))).assert(&[], &["any"], &[]);
+        let unguarded = Answer::of(&objects, &plain(requesting(json!({"cpu": 1, FPGA: 1}))));
+        assert_eq!(unguarded.findings.iter().any(|finding| finding.contains("the flavor `a`")), is_tainted);
     }
 }
 

@@ -277,3 +277,12 @@ fn todays_nodes_say_nothing_of_the_pool_that_gke_makes_for_a_compute_class() {
     let job = annotated(plain(json!({"nodeSelector": {"cloud.google.com/compute-class": "fast"}})), BASELINE, "c3");
     Answer::of(&objects, &job).assert(&[], &["spot"], &[]);
 }
+
+#[test]
+fn a_flavor_of_unknown_class_is_excluded_unless_a_declared_flavor_may_have_its_nodes() {
+    let declared = annotated(pool_flavor("b"), FAMILIES, "c6i");
+    let unknown = |pool| labelled(node(pool, "zz9.large"), json!({FAMILY: "zz9"}));
+    let objects = |pool| cluster(&[flavor("a", json!({FAMILY: "zz9"})), declared.clone(), unknown(pool)]);
+    Answer::of(&objects("other"), &guarded(json!({}))).assert(&["a"], &["b"], &[]);
+    assert_eq!(Answer::of(&objects("b"), &guarded(json!({}))).excluded, [""; 0]);
+}
