@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Obstacle, Trial, room};
 use crate::catalog::{Cloud, Machines, describes_machine, pins_machine};
-use crate::k8s::{Labels, Operator, Requirement};
+use crate::k8s::{Operator, Requirement};
 use crate::snapshot::{Flavor, MachineSource, Node, NodePool};
 
 /// What is known of a future node apart from its machine.
@@ -107,8 +107,9 @@ impl Trial<'_> {
             return Err(Obstacle::Taint(taint.clone()));
         }
 
-        let selected = placed.pod_set.scheduled_selectors().map(Labels::requirements);
-        usable = self.meeting_any([selected.iter().flatten()], usable, origin);
+        for selector in placed.pod_set.scheduled_selectors().into_iter().filter(|selector| !selector.is_empty()) {
+            usable = self.meeting_any([selector.requirements().iter()], usable, origin);
+        }
         // A term that names Nodes can select no new one.
         let terms = placed.own_terms.iter().filter(|term| {
             matches!(origin, Origin::Unknown) || term.match_fields.iter().all(|field| field.admits(None))
@@ -120,9 +121,12 @@ impl Trial<'_> {
 
         let is_exclusion = |requirement: &&Requirement| requirement.operator == Operator::NotIn;
         let exclusions = || placed.alternatives.iter().map(|alternative| alternative.iter().filter(is_exclusion));
+        if exclusions().flatten().next().is_none() {
+            return Ok(usable);
+        }
         let kept = self.meeting_any(exclusions(), usable.clone(), origin);
-        if !kept.is_empty() || placed.alternatives.is_empty() {
-            return Ok(if kept.is_empty() { usable } else { kept });
+        if !kept.is_empty() {
+            return Ok(kept);
         }
         let is_fatal =
             |one: &&Requirement| self.meeting_any([std::iter::once(*one)], usable.clone(), origin).is_empty();
@@ -197,8 +201,11 @@ impl Trial<'_> {
         }
         sized.any(|machine| {
             let room = room::of_machine(requests, machine);
-            self.too_small.add(&room);
-            room::pods_held(requests, &room) > 0
+            let fits = room::pods_held(requests, &room) > 0;
+            if !fits {
+                self.too_small.add(&room);
+            }
+            fits
         })
     }
 }

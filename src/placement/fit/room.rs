@@ -27,14 +27,14 @@ fn catalog_amount(resource: &str, machine: Machine<'_>) -> Option<Quantity> {
     // The least that any cloud's kubelet keeps for itself.
     const RESERVED_CPU: Quantity = Quantity::from_milli(60);
     const RESERVED_MEMORY: Quantity = Quantity::from_mib(355);
-    if Device::of_resource(resource).is_some_and(|device| !device.is_possible_on(machine.family)) {
-        return Some(Quantity::ZERO);
-    }
-    let size = machine.size?;
+    let is_impossible = |device: Device| !device.is_possible_on(machine.family);
     match resource {
-        "cpu" => Some(Quantity::from_units(size.vcpus?.into()) - RESERVED_CPU),
-        "memory" => Some(Quantity::from_mib(size.memory_mib?) - RESERVED_MEMORY),
-        _ if resource == GpuVendor::Nvidia.resource() => Some(Quantity::from_units(size.built_in_gpus()?.into())),
+        "cpu" => Some(Quantity::from_units(machine.size?.vcpus?.into()) - RESERVED_CPU),
+        "memory" => Some(Quantity::from_mib(machine.size?.memory_mib?) - RESERVED_MEMORY),
+        _ if Device::of_resource(resource).is_some_and(is_impossible) => Some(Quantity::ZERO),
+        _ if resource == GpuVendor::Nvidia.resource() => {
+            Some(Quantity::from_units(machine.size?.built_in_gpus()?.into()))
+        }
         _ => None,
     }
 }
