@@ -53,7 +53,7 @@ fn check_group(
 ) {
     let has_eligible = group.flavors.iter().any(|flavor| flavor.outcome == Outcome::Eligible);
     let knows_groups = !placed.groups.iter().any(|group| group.is_indirect);
-    let (mut explained, mut others) = (0, Vec::new());
+    let (mut explained, mut others, mut is_any_other_certain) = (0, Vec::new(), false);
     for flavor in group.flavors.iter().filter(|flavor| flavor.is_left_to_kueue) {
         let is_unskippable = flavor.outcome == Outcome::Unskippable;
         for reason in &flavor.reasons {
@@ -74,6 +74,7 @@ fn check_group(
             };
             if explained == MAX_EXPLAINED {
                 others.push(flavor.candidate.name());
+                is_any_other_certain |= is_certain;
                 break;
             }
             explained += 1;
@@ -89,7 +90,10 @@ fn check_group(
         let message = format!("{} have no node to run on with the flavor {names} either", pods(placement, placed));
         let finding =
             report.at(placed.pod_set.path.clone(), message, "`flavorguard explain` gives each flavor's reason");
-        finding.involving(others.into_iter().chain([&placed.pod_set.name]).cloned()).warn_only();
+        finding.involving(others.into_iter().chain([&placed.pod_set.name]).cloned());
+        if !is_any_other_certain {
+            finding.warn_only();
+        }
     }
 }
 
