@@ -237,7 +237,7 @@ fn spark_pods_are_tried_as_the_operator_makes_them() {
 #[test]
 fn the_fix_for_a_misfit_is_one_that_works() {
     let small = sized(fast("a"), json!({"cpu": 2}));
-    let help = |more: &[Value], job| Answer::of(&cluster(&[&[small.clone()], more].concat()), &job).help;
+    let help = |more: &[Value], job| Answer::of(&cluster(&[std::slice::from_ref(&small), more].concat()), &job).help;
     assert!(help(&[], annotated(plain(json!({})), ALLOWED, "a")).contains("try adding `b` to allowed-flavors"));
 
     let mut tight = cpu_group(&["a", "b"]);
