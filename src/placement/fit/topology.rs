@@ -31,8 +31,10 @@ impl Fit<'_> {
         let mut by_kueue = self.trial(&alone);
         if !by_kueue.fits_topology(topology) {
             let misfit = by_kueue.into_misfit(Evidence::Nodes);
-            let lacks_room = matches!(misfit.obstacles[..], [Obstacle::TooFew { .. }]);
-            return Some(Misfit { is_seen_by_kueue: topology.reaches_nodes() || lacks_room, ..misfit });
+            let is_seen_by_kueue = topology.reaches_nodes()
+                || matches!(misfit.obstacles[..], [Obstacle::TooFew { .. }])
+                || self.trial(&alone).domain_without_fit(flavor, topology).is_none();
+            return Some(Misfit { is_seen_by_kueue, ..misfit });
         }
         let mut by_scheduler = self.trial(flavors);
         if !by_scheduler.fits_a_node() {

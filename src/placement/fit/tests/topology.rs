@@ -126,3 +126,12 @@ fn a_topology_flavor_with_no_node_admits_nothing_until_a_check_provisions_one() 
     let provisioning = with(cluster_queue("batch", &[cpu_group(&["a", "b"])]), checked);
     Answer::of(&[objects, vec![provisioning]].concat(), &job).assert(&[], &["a"], &[]);
 }
+
+#[test]
+fn kueue_adds_up_the_room_in_a_domain_that_is_wider_than_a_node() {
+    let small = |name: &str| labelled(sized(fast(name), json!({"cpu": 3})), json!({"pool": "a", "rack": "1"}));
+    let objects =
+        |nodes: &[Value]| cluster(&[&with_topology("a", &["rack"]), &with_topology("b", &[HOST]), nodes].concat());
+    Answer::of(&objects(&[small("one")]), &plain(json!({}))).assert(&[], &["b"], &[]);
+    Answer::of(&objects(&[small("one"), small("two")]), &plain(json!({}))).assert(&[], &["b"], &["would hold quota"]);
+}
