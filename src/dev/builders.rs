@@ -10,6 +10,14 @@ use serde_json::{Value, json};
 pub const KUEUE: &str = "kueue.x-k8s.io/v1beta2";
 /// The label by which a workload names its LocalQueue.
 pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
+/// The annotation that sets a CPU baseline.
+pub const BASELINE: &str = "flavorguard.dev/cpu-baseline";
+/// The label by which Karpenter on AWS names a node's machine family.
+pub const FAMILY: &str = "karpenter.k8s.aws/instance-family";
+/// The label that names a node's instance type.
+pub const TYPE: &str = "node.kubernetes.io/instance-type";
+/// The resource of a whole NVIDIA GPU.
+pub const GPU: &str = "nvidia.com/gpu";
 
 /// An object of any kind, in no namespace.
 pub fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {

@@ -79,7 +79,7 @@ impl<'a> Candidate<'a> {
     }
 
     pub(super) fn has_topology(&self) -> bool {
-        self.flavor.is_some_and(|flavor| flavor.resource.spec.topology_name.is_some())
+        self.flavor.is_some_and(Flavor::has_topology)
     }
 
     /// Whether the flavor is below the baseline or not allowed.

@@ -66,6 +66,11 @@ impl Flavor {
     pub fn labels(&self) -> &Labels {
         &self.resource.spec.node_labels
     }
+
+    /// Whether the flavor names a Topology, which need not exist.
+    pub fn has_topology(&self) -> bool {
+        self.resource.spec.topology_name.is_some()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -210,9 +215,8 @@ impl Snapshot {
 
     /// Whether every flavor of the queue has a topology. Kueue then places pods by it without being asked.
     pub fn has_only_topology_flavors(&self, queue: &ClusterQueue) -> bool {
-        let has_topology = |flavor: &Flavor| flavor.resource.spec.topology_name.is_some();
         let mut flavors = queue.resource_groups.iter().flat_map(|group| &group.flavors).peekable();
-        flavors.peek().is_some() && flavors.all(|quotas| self.flavor(&quotas.name).is_some_and(has_topology))
+        flavors.peek().is_some() && flavors.all(|quotas| self.flavor(&quotas.name).is_some_and(Flavor::has_topology))
     }
 
     /// A stand-in flavor with no labels, whose machines are those of the whole cluster.

@@ -1,10 +1,9 @@
 //! An update that adds or drops an accelerator request is judged like a change of queue.
 
 use super::*;
+use crate::dev::builders::GPU;
 use crate::dev::testing::cluster_with;
 use crate::snapshot::Settings;
-
-const GPU: &str = "nvidia.com/gpu";
 
 /// The queue `batch` under the baseline c6i and the queue `open` under none. Their GPUs are in `gpu_flavor`.
 fn objects(gpu_flavor: &Value) -> Vec<Value> {

@@ -16,14 +16,11 @@ mod updates;
 
 use serde_json::{Value, json};
 
-use crate::dev::builders::{self, QUEUE_LABEL as QUEUE, annotated, flavor, kueue, node};
+use crate::dev::builders::{self, BASELINE, FAMILY, QUEUE_LABEL as QUEUE, TYPE, annotated, flavor, kueue, node};
 use crate::dev::testing::{cluster_of, mutated, validated, value};
 use crate::finding::{Finding, Severity};
 use crate::snapshot::Snapshot;
 
-const FAMILY: &str = "karpenter.k8s.aws/instance-family";
-const TYPE: &str = "node.kubernetes.io/instance-type";
-const BASELINE: &str = "flavorguard.dev/cpu-baseline";
 const ALLOWED: &str = "flavorguard.dev/allowed-flavors";
 const APPLIED: &str = "flavorguard.dev/applied";
 const ROLE: &str = "kueue.x-k8s.io/role-hash";

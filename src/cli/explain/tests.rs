@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::explain;
+pub use crate::dev::builders::{BASELINE, FAMILY, TYPE};
 use crate::dev::builders::{
     annotated, cluster_queue, flavor, job, local_queue, object, pod_spec, queued, resource_group,
 };
@@ -10,10 +11,6 @@ use crate::finding::{Finding, Severity};
 use crate::input::{LoadOptions, Notices, Purpose, item_findings, load_yaml, mutated};
 use crate::plan::Demands;
 use crate::snapshot::Settings;
-
-pub const BASELINE: &str = "flavorguard.dev/cpu-baseline";
-pub const FAMILY: &str = "karpenter.k8s.aws/instance-family";
-pub const TYPE: &str = "node.kubernetes.io/instance-type";
 
 /// What the offline commands say of the last object in their input.
 pub struct Answers {

@@ -3,12 +3,10 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::dev::builders::{self, annotated};
+use crate::dev::builders::{self, BASELINE, annotated};
 use crate::dev::testing::cluster_of;
 use crate::input::{LoadOptions, Notice, Purpose, load};
 use crate::manifest::Source;
-
-const BASELINE: &str = "flavorguard.dev/cpu-baseline";
 
 /// The object that a word stands for in the cases below.
 fn object(word: &str) -> Value {

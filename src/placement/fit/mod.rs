@@ -56,7 +56,7 @@ impl<'s> Fit<'s> {
     /// Why no machine that belongs to all of `flavors` can take a pod, or why Kueue may hold the pod to machines that
     /// cannot. None if the pod can run, or if too little is known.
     pub fn misfit(&self, flavors: &[&Flavor]) -> Option<Misfit> {
-        let mut with_topology = flavors.iter().filter(|flavor| flavor.resource.spec.topology_name.is_some());
+        let mut with_topology = flavors.iter().filter(|flavor| flavor.has_topology());
         let topology = with_topology.next().and_then(|flavor| Some((flavor, self.cluster.topology_of(flavor)?)));
         if with_topology.next().is_some() {
             let misfit = Misfit::new(Evidence::Certain, vec![Obstacle::SeveralTopologies]);

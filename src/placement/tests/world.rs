@@ -6,11 +6,10 @@ use serde_json::{Value, json};
 
 use super::model::{ModelLabels, carries};
 use crate::dev::builders::{self, annotated};
+pub use crate::dev::builders::{FAMILY, TYPE};
 use crate::dev::testing;
 use crate::snapshot::Snapshot;
 
-pub const TYPE: &str = "node.kubernetes.io/instance-type";
-pub const FAMILY: &str = "karpenter.k8s.aws/instance-family";
 const CAPACITY: &str = "karpenter.sh/capacity-type";
 const KEYS: [&str; 5] = [FAMILY, TYPE, "pool", CAPACITY, "zone"];
 

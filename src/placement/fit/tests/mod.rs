@@ -7,20 +7,18 @@ mod topology;
 
 use serde_json::{Value, json};
 
-use crate::dev::builders::{self, annotated, cluster_queue, flavor, local_queue, resource_group};
+use crate::dev::builders::{
+    self, BASELINE, FAMILY, GPU, TYPE, annotated, cluster_queue, flavor, local_queue, resource_group,
+};
 use crate::dev::testing;
 use crate::finding::Severity;
 use crate::placement::tests::model::{ModelLabels, kueue_picks};
 use crate::placement::{Arrival, Guard, Outcome, Placement, read_workload};
 use crate::workload::WorkloadKind;
 
-const BASELINE: &str = "flavorguard.dev/cpu-baseline";
 const ALLOWED: &str = "flavorguard.dev/allowed-flavors";
 const FAMILIES: &str = "flavorguard.dev/instance-families";
-const FAMILY: &str = "karpenter.k8s.aws/instance-family";
-const TYPE: &str = "node.kubernetes.io/instance-type";
 const HOST: &str = "kubernetes.io/hostname";
-const GPU: &str = "nvidia.com/gpu";
 
 /// What becomes of a Job.
 struct Answer {
