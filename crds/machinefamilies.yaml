@@ -39,13 +39,12 @@ spec:
               Give `like`, or `arch` and `score`.
             properties:
               arch:
-                description: The CPU architecture.
-                enum:
-                - amd64
-                - arm64
-                - null
+                description: "The CPU architecture: amd64 or arm64."
                 nullable: true
                 type: string
+                x-kubernetes-validations:
+                - message: must be amd64 or arm64
+                  rule: self in ['amd64', 'arm64']
               family:
                 description: "The family's name where it cannot be the object's: Dads_v5, or gcp/c3 for a name that two clouds use."
                 nullable: true

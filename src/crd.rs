@@ -192,7 +192,12 @@ pub enum RuleSetting {
 pub struct MachineFamilySpec {
     /// A family in the catalog whose architecture and scores this one takes, such as c6a or gcp/c3.
     pub like: Option<String>,
-    /// The CPU architecture.
+    /// The CPU architecture: amd64 or arm64.
+    // The field may be null, so an enum would have to list null, and kubectl refuses such a CRD inside a List.
+    #[schemars(with = "Option<String>", extend("x-kubernetes-validations" = [{
+        "rule": "self in ['amd64', 'arm64']",
+        "message": "must be amd64 or arm64",
+    }]))]
     pub arch: Option<Arch>,
     /// The speed of one thread, where c6i is 100.
     #[schemars(range(min = 1, max = 10000))]

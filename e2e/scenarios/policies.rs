@@ -45,7 +45,7 @@ fn the_schemas_refuse_what_they_can_and_the_webhook_the_rest() {
         (policy(json!({"coupledResources": [["cpu"]]})), "at least 2 items"),
         (policy(json!({"baseline": "c6i"})), "unknown field"),
         (family(json!({})), "set like to a family"),
-        (family(json!({"arch": "x86_64", "score": 90})), "Unsupported value"),
+        (family(json!({"arch": "x86_64", "score": 90})), "must be amd64 or arm64"),
         (policy(json!({"cpuBaseline": {"anyOf": ["c6l"]}})), "did you mean `c6i`"),
         (policy(json!({"rules": {"flavour-overlap": "Deny"}})), "did you mean flavor-overlap"),
         (policy(json!({"rules": {"quota-shape": "Ignore"}})), "whatever is set here"),
