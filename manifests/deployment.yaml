@@ -3,6 +3,9 @@ kind: Deployment
 metadata:
   name: flavorguard
   namespace: flavorguard-system
+  labels:
+    # packaging/install waits for the Deployment with this label.
+    app.kubernetes.io/component: server
 spec:
   replicas: 2
   strategy:
@@ -38,10 +41,9 @@ spec:
                   matchLabels:
                     app.kubernetes.io/name: flavorguard
                 matchLabelKeys: [pod-template-hash]
+      # No user is named, because OpenShift assigns one and refuses any other. Elsewhere the image's user, 65532, applies.
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       containers:

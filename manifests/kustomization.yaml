@@ -1,4 +1,4 @@
-# The whole installation: kubectl apply -k manifests/
+# The whole installation. packaging/install applies it in an order that is safe to interrupt.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 

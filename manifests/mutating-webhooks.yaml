@@ -3,6 +3,12 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   name: zz-flavorguard
+  labels:
+    # packaging/install applies the objects with this label last.
+    app.kubernetes.io/component: registration
+  annotations:
+    # Without this, AKS edits each namespaceSelector, and the next server-side apply conflicts with its edit.
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: workloads.flavorguard.dev
     admissionReviewVersions: [v1]
@@ -19,7 +25,7 @@ webhooks:
       matchExpressions:
         - key: kubernetes.io/metadata.name
           operator: NotIn
-          values: [kube-system, kueue-system, flavorguard-system]
+          values: [kube-system, kueue-system, openshift-kueue-operator, flavorguard-system]
     rules:
       - operations: [CREATE, UPDATE]
         apiGroups: [""]
@@ -495,7 +501,7 @@ webhooks:
       matchExpressions:
         - key: kubernetes.io/metadata.name
           operator: NotIn
-          values: [kube-system, kueue-system, flavorguard-system]
+          values: [kube-system, kueue-system, openshift-kueue-operator, flavorguard-system]
     rules:
       - operations: [CREATE, UPDATE]
         apiGroups: ["karpenter.sh"]

@@ -3,6 +3,12 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   name: flavorguard
+  labels:
+    # packaging/install applies the objects with this label last.
+    app.kubernetes.io/component: registration
+  annotations:
+    # Without this, AKS edits each namespaceSelector, and the next server-side apply conflicts with its edit.
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: queues.flavorguard.dev
     admissionReviewVersions: [v1]
@@ -18,7 +24,7 @@ webhooks:
       matchExpressions:
         - key: kubernetes.io/metadata.name
           operator: NotIn
-          values: [kube-system, kueue-system, flavorguard-system]
+          values: [kube-system, kueue-system, openshift-kueue-operator, flavorguard-system]
     rules:
       - operations: [CREATE, UPDATE]
         apiGroups: ["flavorguard.dev"]
@@ -55,7 +61,7 @@ webhooks:
       matchExpressions:
         - key: kubernetes.io/metadata.name
           operator: NotIn
-          values: [kube-system, kueue-system, flavorguard-system]
+          values: [kube-system, kueue-system, openshift-kueue-operator, flavorguard-system]
     rules:
       - operations: [CREATE, UPDATE]
         apiGroups: [""]
@@ -543,7 +549,7 @@ webhooks:
       matchExpressions:
         - key: kubernetes.io/metadata.name
           operator: NotIn
-          values: [kube-system, kueue-system, flavorguard-system]
+          values: [kube-system, kueue-system, openshift-kueue-operator, flavorguard-system]
     rules:
       - operations: [CREATE, UPDATE]
         apiGroups: [""]
@@ -567,7 +573,7 @@ webhooks:
       matchExpressions:
         - key: kubernetes.io/metadata.name
           operator: NotIn
-          values: [kube-system, kueue-system, flavorguard-system]
+          values: [kube-system, kueue-system, openshift-kueue-operator, flavorguard-system]
     rules:
       - operations: [CREATE, UPDATE]
         apiGroups: ["karpenter.sh"]
@@ -601,7 +607,7 @@ webhooks:
       matchExpressions:
         - key: kubernetes.io/metadata.name
           operator: NotIn
-          values: [kube-system, kueue-system, flavorguard-system]
+          values: [kube-system, kueue-system, openshift-kueue-operator, flavorguard-system]
     rules:
       - operations: [CREATE]
         apiGroups: ["apps"]

@@ -1,4 +1,4 @@
-# The installation with a certificate from cert-manager: kubectl apply -k certs/cert-manager/
+# The installation with a certificate from cert-manager: packaging/install certs/cert-manager
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 
@@ -18,7 +18,7 @@ patches:
   - target:
       group: admissionregistration.k8s.io
     patch: |
-      - {op: add, path: /metadata/annotations, value: {cert-manager.io/inject-ca-from: flavorguard-system/flavorguard-serving}}
+      - {op: add, path: /metadata/annotations/cert-manager.io~1inject-ca-from, value: flavorguard-system/flavorguard-serving}
   # With a supplied pair the server writes neither a Secret nor the registrations.
   - target:
       group: rbac.authorization.k8s.io

@@ -7,7 +7,7 @@ image:
 imagePullSecrets: []
 
 # Objects in these namespaces never reach flavorguard. The release's own namespace is always added.
-exemptNamespaces: [kube-system, kueue-system]
+exemptNamespaces: [kube-system, kueue-system, openshift-kueue-operator]
 
 # The flags of `flavorguard serve`. Null leaves a flag at its default.
 server:
@@ -66,10 +66,8 @@ affinity: {}
 priorityClassName: ""
 podLabels: {}
 podAnnotations: {}
-# Null for runAsUser and runAsGroup lets a platform such as OpenShift choose them.
+# Without runAsUser the pods run as the image's user, 65532, or as the user that OpenShift assigns.
 podSecurityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
   seccompProfile:
     type: RuntimeDefault

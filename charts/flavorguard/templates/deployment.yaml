@@ -54,3 +54,17 @@
 {{- with $value }}{{ $_ := merge $template.metadata (dict $field .) }}{{ end }}
 {{- end }}
 {{ toYaml $deployment }}
+
+{{- /*
+When the cluster refuses the Deployment, as Kueue's webhook does while Kueue is starting, Helm still goes on to create
+our webhooks, which then refuse every queued workload. A copy without pods is therefore tried before anything is installed.
+*/}}
+{{- $trial := deepCopy $deployment }}
+{{- $labels := dict "app.kubernetes.io/name" "flavorguard-install-check" }}
+{{- $_ := set $trial.metadata "name" "flavorguard-install-check" }}
+{{- $_ := set $trial.metadata "annotations" (dict "helm.sh/hook" "pre-install" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded") }}
+{{- $_ := set $trial.spec "replicas" 0 }}
+{{- $_ := mergeOverwrite $trial.spec.selector.matchLabels $labels }}
+{{- $_ := mergeOverwrite $trial.spec.template.metadata.labels $labels }}
+---
+{{ toYaml $trial }}

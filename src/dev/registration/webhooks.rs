@@ -6,7 +6,8 @@ use crate::snapshot::Kind;
 use crate::workload::{KINDS, Role, WorkloadKind};
 
 /// Namespaces whose objects never reach the server, so that the cluster, Kueue and flavorguard can always recover.
-const EXEMPT_NAMESPACES: &str = "kube-system, kueue-system, flavorguard-system";
+/// OpenShift's Kueue runs in `openshift-kueue-operator`.
+const EXEMPT_NAMESPACES: &str = "kube-system, kueue-system, openshift-kueue-operator, flavorguard-system";
 
 /// One entry of a configuration's `webhooks`.
 struct WebhookEntry {
@@ -89,6 +90,12 @@ fn document(kind: &str, name: &str, webhooks: impl Iterator<Item = String>) -> S
 kind: {kind}
 metadata:
   name: {name}
+  labels:
+    # packaging/install applies the objects with this label last.
+    app.kubernetes.io/component: registration
+  annotations:
+    # Without this, AKS edits each namespaceSelector, and the next server-side apply conflicts with its edit.
+    admissions.enforcer/disabled: \"true\"
 webhooks:
 {webhooks}"
     )
