@@ -23,13 +23,16 @@ test: lint ## Run every check and every test, stale generated files included
 	cd tools/catalog && python3 -m unittest
 	$(RUN_TESTS)
 
-lint: $(LINTERS) ## Run rustfmt, Clippy, shellcheck, ruff and mypy
+lint: $(LINTERS) ## Run rustfmt, Clippy, shellcheck, actionlint, ruff and mypy
 	cargo fmt --check
 	cargo clippy --locked --all-targets --all-features -- -D warnings
 	cargo clippy --locked --test conformance --all-features -- -D warnings
 	@tools=$$($(TOOLS)) && PATH=$$PATH:$$tools && if command -v shellcheck >/dev/null; then \
 	  echo shellcheck && git grep --untracked -lzE '^#!.*[/ ](ba)?sh$$' -- ':!*.md' ':!*.rs' | xargs -0 shellcheck; \
 	else echo "shellcheck is not installed, so the shell scripts were not checked"; fi
+	@tools=$$($(TOOLS)) && PATH=$$PATH:$$tools && if command -v actionlint >/dev/null; then \
+	  echo actionlint && actionlint .github/workflows/*.yaml; \
+	else echo "actionlint is not installed, so the GitHub workflow was not checked"; fi
 	cd tools/catalog && PATH="$$PWD/../../$(dir $(LINTERS))bin:$$PATH" && ruff format --check && ruff check && mypy
 
 $(LINTERS): tools/catalog/requirements-lint.txt
@@ -67,10 +70,9 @@ certs: ## Make a development CA and key pair in certs/out/
 	certs/generate.sh
 
 # The name that manifests/ uses, unless you give another: make image IMAGE=registry.example/flavorguard:0.1.0
-LOCAL_IMAGE := flavorguard:$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
-IMAGE ?= $(LOCAL_IMAGE)
+IMAGE ?= flavorguard:$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 
-.PHONY: image e2e-image e2e-kind kind-node-image test-install
+.PHONY: image e2e-image e2e-kind e2e-kind-vm kind-node-image test-install
 
 image: ## Build the container image, named IMAGE
 	packaging/build-image $(IMAGE)
@@ -80,9 +82,11 @@ e2e-image: ## Build the image and run the scenarios against it under Docker
 	  $(MAKE) image && export E2E_IMAGE=$(IMAGE) && $(RUN_TESTS) --test e2e -- shipping::image scenarios::; \
 	else echo "Docker is not running, so the image was not tested"; fi
 
-e2e-kind: ## Run the scenarios on a kind cluster; e2e/kind/run lists the settings
-	packaging/build-image $(LOCAL_IMAGE)
-	e2e/kind/run
+e2e-kind: ## Run the tests under real kubelets, on kind; ONLY=word selects by name, and e2e/kind/run lists the settings
+	e2e/kind/run $(ONLY)
+
+e2e-kind-vm: ## The same in an emulated guest, where Docker refuses privileged containers
+	e2e/kind/vm/run $(ONLY)
 
 kind-node-image: ## Assemble a node image from packages, for KIND_NODE_IMAGE
 	e2e/kind/build-node-image flavorguard-kind-node

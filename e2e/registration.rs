@@ -16,13 +16,12 @@ use serde_json::{Value, json};
 
 use crate::{
     harness::{
-        Authority, ControlPlane, KeyPair, Kubectl, Outcome, SERVICE_NAME, builders, crds, eventually, free_port,
-        render, route, stream,
+        Authority, ControlPlane, KeyPair, Kubectl, Outcome, SERVICE_NAME,
+        builders::{self, BASELINE},
+        crds, eventually, free_port, render, route, stream,
     },
     objects::{self, QUEUE_LABEL, Sample, merged, required},
 };
-
-const BASELINE: &str = "flavorguard.dev/cpu-baseline";
 
 const NOBODY: [&str; 0] = [];
 const WORKLOADS: [&str; 2] = ["mutate/workloads", "validate/workloads"];
@@ -365,9 +364,11 @@ fn an_owned_workload_is_seen_only_to_warn_of_an_owner_that_we_do_not_know() {
 
 #[test]
 fn system_namespaces_are_exempt() {
-    kubectl().run("create namespace kueue-system").accepted();
+    for namespace in ["kueue-system", "openshift-kueue-operator"] {
+        kubectl().run(&format!("create namespace {namespace}")).accepted();
+    }
     let mut cases = Cases::new("exempt");
-    for namespace in ["kube-system", "kueue-system", "flavorguard-system"] {
+    for namespace in ["kube-system", "kueue-system", "openshift-kueue-operator", "flavorguard-system"] {
         let job = annotated(&objects::job().queued("queue").object, BASELINE, "c6i");
         cases.create(namespace, &merged(&job, &json!({"metadata": {"namespace": namespace}})), &NOBODY);
     }

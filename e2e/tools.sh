@@ -13,9 +13,11 @@ fi
 
 prefix=$(cd "$(dirname "$0")/.." && pwd)/.tools/kubernetes
 
+# e2e/kind/vm/cluster.yaml patches the kubeadm configuration that this release of kind writes.
+packages=(kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd kubernetes-helm=4 kubernetes-kind=0.31 shellcheck actionlint)
+
 from_conda_forge() {
-  "$1" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-    kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd kubernetes-helm kubernetes-kind shellcheck
+  "$1" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}"
 }
 
 # The sums are those in controller-tools' envtest-releases.yaml.
@@ -45,11 +47,11 @@ from_envtest() {
   rm "$archive"
 }
 
-# The marker is written last, so an interrupted installation starts over.
-if [[ ! -f $prefix/.complete ]]; then
+# The marker is written last, so an interrupted installation starts over. So does one of other packages.
+if [[ ! -f $prefix/.complete || $(<"$prefix/.complete") != "${packages[*]}" ]]; then
   echo "Installing a Kubernetes control plane into $prefix (once)"
   rm -rf "$prefix"
   if conda=$(command -v micromamba || command -v conda); then from_conda_forge "$conda"; else from_envtest; fi
-  touch "$prefix/.complete"
+  echo "${packages[*]}" >"$prefix/.complete"
 fi >&2
 echo "$prefix/bin"

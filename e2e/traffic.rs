@@ -1,4 +1,4 @@
-//! A steady stream of Job creates, to run while something breaks.
+//! A steady stream of Job creates, to run while something breaks or is replaced.
 
 use std::{
     sync::{
@@ -14,22 +14,46 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
     core::Request,
 };
+use serde_json::Value;
 
-use super::{is_kept_off_m5, job};
-use crate::harness::{Kubectl, eventually, items};
+use crate::harness::{Kubectl, eventually, items, scaled};
+
+/// Whether every term of a Job's affinity has a list of machines with c6i in it and m5 not.
+pub fn is_kept_off_m5(job: &Value) -> bool {
+    let affinity = &job["spec"]["template"]["spec"]["affinity"]["nodeAffinity"];
+    let terms = items(&affinity["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"]);
+    let guards = |expression: &Value| {
+        let lists =
+            |family| items(&expression["values"]).iter().any(|v| v.as_str().unwrap().split('.').next() == family);
+        expression["operator"] == "In" && lists(Some("c6i")) && !lists(Some("m5"))
+    };
+    !terms.is_empty() && terms.iter().all(|term| items(&term["matchExpressions"]).iter().any(guards))
+}
 
 pub struct Traffic {
     kubectl: Kubectl,
+    dry_run: bool,
     created: Arc<AtomicUsize>,
     stop: Arc<AtomicBool>,
     failures: JoinHandle<Vec<String>>,
 }
 
 impl Traffic {
-    /// Submits to `queue` about twenty times a second. No request is retried.
-    pub fn start(kubectl: &Kubectl, queue: &str) -> Self {
+    /// Creates `job` about twenty times a second. It needs a namespace and a `generateName`. No request is retried.
+    pub fn start(kubectl: &Kubectl, job: &Value) -> Self {
+        Self::send(kubectl, job, false, Duration::from_millis(50))
+    }
+
+    /// Like [`Self::start`], but slower and as dry runs. Those pass every webhook, and give Kueue nothing to do.
+    pub fn dry_runs(kubectl: &Kubectl, job: &Value) -> Self {
+        Self::send(kubectl, job, true, scaled(Duration::from_millis(125)))
+    }
+
+    fn send(kubectl: &Kubectl, job: &Value, dry_run: bool, pause: Duration) -> Self {
         let kubeconfig = Kubeconfig::read_from(kubectl.kubeconfig()).unwrap();
-        let body = job(queue).to_string();
+        let namespace = job["metadata"]["namespace"].as_str().unwrap();
+        let jobs = Request::new(format!("/apis/batch/v1/namespaces/{namespace}/jobs"));
+        let (body, params) = (job.to_string(), PostParams { dry_run, ..PostParams::default() });
         let (created, stop) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicBool::new(false)));
         let (count, stopped) = (created.clone(), stop.clone());
         let submit = async move {
@@ -37,21 +61,21 @@ impl Traffic {
             let mut config = config.unwrap();
             config.default_retry = false;
             let client = kube::Client::try_from(config).unwrap();
-            let jobs = Request::new("/apis/batch/v1/namespaces/default/jobs");
             let mut failures = Vec::new();
             // A test that fails drops its `Traffic` without stopping it.
             while !stopped.load(Ordering::Relaxed) && Arc::strong_count(&stopped) > 1 {
-                match client.request_text(jobs.create(&PostParams::default(), body.clone().into()).unwrap()).await {
-                    Ok(_) => drop(count.fetch_add(1, Ordering::Relaxed)),
+                match client.request::<Value>(jobs.create(&params, body.clone().into()).unwrap()).await {
+                    Ok(job) if is_kept_off_m5(&job) => drop(count.fetch_add(1, Ordering::Relaxed)),
+                    Ok(job) => panic!("accepted unguarded: {job}"),
                     Err(error) => failures.push(error.to_string()),
                 }
-                tokio::time::sleep(Duration::from_millis(50)).await;
+                tokio::time::sleep(pause).await;
             }
             failures
         };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let failures = thread::spawn(move || runtime.block_on(submit));
-        let traffic = Self { kubectl: kubectl.clone(), created, stop, failures };
+        let traffic = Self { kubectl: kubectl.in_namespace(namespace), dry_run, created, stop, failures };
         traffic.await_more();
         traffic
     }
@@ -60,6 +84,7 @@ impl Traffic {
     pub fn await_more(&self) {
         let target = self.created.load(Ordering::Relaxed) + 10;
         eventually("more Jobs to be created", || match self.created.load(Ordering::Relaxed) {
+            _ if self.failures.is_finished() => panic!("the stream of Jobs has stopped"),
             created if created >= target => Ok(()),
             created => Err(format!("{created} of {target}")),
         });
@@ -71,7 +96,7 @@ impl Traffic {
         self.stop.store(true, Ordering::Relaxed);
         let failures = self.failures.join().unwrap();
         let stored = self.kubectl.get("jobs");
-        assert!(items(&stored["items"]).len() >= self.created.load(Ordering::Relaxed));
+        assert!(self.dry_run || items(&stored["items"]).len() >= self.created.load(Ordering::Relaxed));
         for job in items(&stored["items"]) {
             assert!(is_kept_off_m5(job), "stored unguarded: {job}");
         }

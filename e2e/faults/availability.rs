@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{apply, await_metric, installed, is_kept_off_m5, job, queue, submit, traffic::Traffic};
+use super::{Traffic, apply, await_metric, installed, is_kept_off_m5, job, queue, submit};
 use crate::harness::{NAMESPACE, REGISTRATIONS, eventually};
 
 #[test]
@@ -10,7 +10,7 @@ fn replacing_replicas_one_by_one_fails_no_request() {
     let (plane, installation) = installed();
     let old = [(); 2].map(|()| installation.start(&plane));
     apply(&plane.kubectl, &queue("v1beta2", "batch", "c6i"));
-    let traffic = Traffic::start(&plane.kubectl, "batch");
+    let traffic = Traffic::start(&plane.kubectl, &job("batch"));
     let _new = old.map(|mut old| {
         let new = installation.start(&plane);
         old.process.signal("TERM");
@@ -26,7 +26,7 @@ fn a_restart_of_the_api_server_stores_no_job_unguarded() {
     let (mut plane, installation) = installed();
     let replica = installation.start(&plane);
     apply(&plane.kubectl, &queue("v1beta2", "batch", "c6i"));
-    let traffic = Traffic::start(&plane.kubectl, "batch");
+    let traffic = Traffic::start(&plane.kubectl, &job("batch"));
 
     plane.stop_api_server();
     await_metric(&replica, r#"watch_errors_total{kind="LocalQueue"}"#, |errors| errors > 1.0);

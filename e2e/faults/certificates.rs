@@ -3,7 +3,7 @@
 use base64::prelude::*;
 use serde_json::json;
 
-use super::{apply, installed, queue, traffic::Traffic};
+use super::{Traffic, apply, installed, job, queue};
 use crate::{
     harness::{Kubectl, NAMESPACE, REGISTRATIONS, Replica, await_enforcing, eventually, items},
     serving::client::Client,
@@ -43,7 +43,7 @@ fn replicas_that_start_together_agree_and_no_change_of_certificate_fails_a_reque
 
     await_enforcing(&plane.kubectl);
     apply(&plane.kubectl, &queue("v1beta2", "batch", "c6i"));
-    let traffic = Traffic::start(&plane.kubectl, "batch");
+    let traffic = Traffic::start(&plane.kubectl, &job("batch"));
     // A renewal, a change of CA, and the loss of the whole Secret.
     for (key, trusted_cas) in [(Some("tls.crt"), 1), (Some("ca.key"), 2), (None, 3)] {
         match key {

@@ -3,17 +3,19 @@
 mod audit;
 mod availability;
 mod certificates;
-mod traffic;
 mod upgrade;
 mod watches;
 
 use serde_json::{Value, json};
 
-use crate::harness::{
-    Certificates, ControlPlane, Installation, Kubectl, Replica, builders, crds, eventually, items, stream,
+use crate::{
+    harness::{
+        Certificates, ControlPlane, Installation, Kubectl, Replica,
+        builders::{self, FAMILY},
+        crds, eventually, stream,
+    },
+    traffic::{Traffic, is_kept_off_m5},
 };
-
-const FAMILY: &str = "karpenter.k8s.aws/instance-family";
 
 /// A control plane with Kueue's CRDs and flavorguard's manifests. No replica runs yet.
 fn installed() -> (ControlPlane, Installation) {
@@ -50,18 +52,6 @@ fn job(queue: &str) -> Value {
     job["metadata"] = json!({"namespace": "default", "generateName": "work-"});
     job["spec"]["suspend"] = true.into();
     builders::queued(job, queue)
-}
-
-/// Whether every term of a Job's affinity has a list of machines with c6i in it and m5 not.
-fn is_kept_off_m5(job: &Value) -> bool {
-    let affinity = &job["spec"]["template"]["spec"]["affinity"]["nodeAffinity"];
-    let terms = items(&affinity["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"]);
-    let guards = |expression: &Value| {
-        let lists =
-            |family| items(&expression["values"]).iter().any(|v| v.as_str().unwrap().split('.').next() == family);
-        expression["operator"] == "In" && lists(Some("c6i")) && !lists(Some("m5"))
-    };
-    !terms.is_empty() && terms.iter().all(|term| items(&term["matchExpressions"]).iter().any(guards))
 }
 
 fn submit(kubectl: &Kubectl, queue: &str) -> Value {

@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::{FAMILY, apply, installed, metric, queue, traffic::Traffic};
+use super::{FAMILY, Traffic, apply, installed, job, metric, queue};
 use crate::harness::{Kubectl, REGISTRATIONS, Replica, builders, eventually, items, path_from_env, stream};
 
 /// A queue whose first flavor is fast enough and has only a node that is too small, on which the releases may disagree.
@@ -61,7 +61,7 @@ fn a_rolling_upgrade_stores_no_job_unguarded_and_refuses_none() {
     let [mut first, mut second] = [(); 2].map(|()| installation.start_release(&plane, &previous));
     apply(kubectl, &queue("v1beta2", "batch", "c6i"));
     queue_with_small_nodes(kubectl);
-    let streams = ["batch", "sized"].map(|queue| Traffic::start(kubectl, queue));
+    let streams = ["batch", "sized"].map(|queue| Traffic::start(kubectl, &job(queue)));
     let early_jobs = kubectl.get("jobs");
     let stop = |old: &mut Replica| {
         old.process.signal("TERM");

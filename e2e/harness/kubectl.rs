@@ -1,6 +1,7 @@
 //! kubectl, as a user runs it, and assertions on what it prints.
 
 use std::{
+    ffi::OsStr,
     fmt,
     io::{Seek, Write},
     path::{Path, PathBuf},
@@ -31,10 +32,15 @@ impl Kubectl {
         Self { namespace: Some(namespace.into()), ..self.clone() }
     }
 
+    /// The variables that lead kubectl to this cluster, and away from the user's own files.
+    pub fn environment(&self) -> [(&str, &OsStr); 3] {
+        [("KUBECONFIG", self.kubeconfig.as_ref()), ("KUBECACHEDIR", self.cache.as_ref()), ("KUBERC", "off".as_ref())]
+    }
+
     /// A command with only the cluster and namespace set, for arguments that hold spaces.
     pub fn command(&self) -> Command {
         let mut command = Command::new(tool("kubectl"));
-        command.env("KUBECONFIG", &self.kubeconfig).env("KUBECACHEDIR", &self.cache).env("KUBERC", "off");
+        command.envs(self.environment());
         command.args(self.namespace.iter().flat_map(|namespace| ["--namespace", namespace]));
         command
     }

@@ -7,6 +7,7 @@ mod cluster;
 pub mod container;
 mod control_plane;
 pub mod crds;
+mod helm;
 mod kubectl;
 pub mod kueue;
 mod pki;
@@ -16,6 +17,7 @@ mod webhook;
 
 use std::{
     env,
+    num::NonZeroU32,
     path::{Path, PathBuf},
     process::{Command, Stdio},
     sync::LazyLock,
@@ -29,12 +31,14 @@ pub use self::{
     balancer::Endpoint,
     cluster::Cluster,
     control_plane::ControlPlane,
+    helm::Helm,
     kubectl::{Kubectl, Outcome},
     pki::{Authority, KeyPair},
     sandbox::{Process, Sandbox, free_port},
     scenario::Scenario,
     webhook::{
-        Certificates, Installation, NAMESPACE, REGISTRATIONS, Replica, SERVICE_NAME, await_enforcing, render, route,
+        Certificates, Installation, NAMESPACE, REGISTRATIONS, Replica, SERVICE_NAME, await_enforcing, install_script,
+        render, route,
     },
 };
 
@@ -43,6 +47,18 @@ pub const FLAVORGUARD: &str = env!("CARGO_BIN_EXE_flavorguard");
 
 /// Only a failing test waits this long, so it is sized for a small machine that is busy with other work.
 const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A time multiplied by `E2E_TIME_SCALE`, which says how much slower than usual the cluster is.
+pub fn scaled(time: Duration) -> Duration {
+    let Some(scale) = env::var("E2E_TIME_SCALE").ok().filter(|scale| !scale.is_empty()) else { return time };
+    let factor = scale.parse::<NonZeroU32>();
+    time * factor.unwrap_or_else(|_| panic!("E2E_TIME_SCALE is {scale:?}, and must be a whole number from 1 up")).get()
+}
+
+/// How long a test waits for something to happen.
+pub fn patience() -> Duration {
+    scaled(PATIENCE)
+}
 
 /// A path from the repository's root.
 pub fn project(path: &str) -> PathBuf {
@@ -67,6 +83,14 @@ pub fn tool(name: &str) -> PathBuf {
     path
 }
 
+/// Finds a program beside the Kubernetes binaries or on the `PATH`. A test that calls this is ignored by default.
+pub fn optional_tool(name: &str) -> PathBuf {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let on_path = env::split_paths(&path).map(|folder| folder.join(name));
+    let found = [tool("kubectl").with_file_name(name)].into_iter().chain(on_path).find(|path| path.is_file());
+    found.unwrap_or_else(|| panic!("this test needs {name}, which is not installed"))
+}
+
 /// Repeats `attempt` until it gives a value, and fails with its last complaint when patience runs out.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Result<T, String>) -> T {
@@ -74,9 +98,10 @@ pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Result<T, String>)
     loop {
         match attempt() {
             Ok(value) => return value,
-            Err(complaint) => assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}: {complaint}"),
+            Err(complaint) => assert!(start.elapsed() < patience(), "gave up waiting for {what}: {complaint}"),
         }
-        thread::sleep((start.elapsed() / 4).clamp(Duration::from_millis(100), Duration::from_secs(1)));
+        let (least, most) = (scaled(Duration::from_millis(100)), scaled(Duration::from_secs(1)));
+        thread::sleep((start.elapsed() / 4).clamp(least, most));
     }
 }
 

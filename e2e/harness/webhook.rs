@@ -1,10 +1,11 @@
 //! flavorguard installed from `manifests/`, with its replicas as local processes under its own ServiceAccount.
 
 use std::{
-    io,
+    env, io,
     net::{Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
     process::Command,
+    time::Duration,
 };
 
 use serde_json::{Value, json};
@@ -166,4 +167,14 @@ pub fn route(object: &mut Value, port: u16, ca_bundle: Option<&str>) {
             webhook["clientConfig"]["caBundle"] = ca_bundle.into();
         }
     }
+}
+
+/// `packaging/install`, for the cluster of `kubectl`, with `timeout` for each of its steps.
+pub fn install_script(kubectl: &Kubectl, timeout: Duration) -> Command {
+    let own_path = env::var_os("PATH").unwrap_or_default();
+    let tools = tool("kubectl").parent().unwrap().to_owned();
+    let mut command = Command::new(project("packaging/install"));
+    command.env("PATH", env::join_paths([tools].into_iter().chain(env::split_paths(&own_path))).unwrap());
+    command.envs(kubectl.environment()).env("INSTALL_TIMEOUT", timeout.as_secs().to_string());
+    command
 }

@@ -3,12 +3,11 @@
 use serde_json::{Value, json};
 
 use super::{Cases, NOBODY, WORKLOADS, called, kubectl, labelled, named};
+use crate::harness::builders::GPU;
 use crate::{
     harness::stream,
     objects::{self, Sample, merged},
 };
-
-const GPU: &str = "nvidia.com/gpu";
 
 /// A pointer to each pod spec of a queued sample. Spark's are in its optional templates.
 fn with_pod_specs(sample: Sample) -> (Sample, Vec<String>) {

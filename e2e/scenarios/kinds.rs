@@ -191,7 +191,7 @@ fn mpi_runtime() -> Value {
 
 /// We warn if the quota is one millicore short of what Kueue then charges, and not if it is enough.
 #[test]
-#[ignore = "needs a real Kueue"]
+#[ignore = "needs a real Kueue with every integration, as on the loopback control plane"]
 fn what_an_operator_adds_is_counted_alike_with_kueue() {
     let ray = json!({"submitterPodTemplate": null, "rayClusterSpec": {"enableInTreeAutoscaling": true}});
     let sidecar = json!({"submitterPodTemplate": null, "submissionMode": "SidecarMode"});
@@ -206,9 +206,6 @@ fn what_an_operator_adds_is_counted_alike_with_kueue() {
     ] {
         let scenario = Scenario::new();
         scenario.cluster.require_kueue();
-        if !scenario.cluster.is_on_loopback() && !scenario.serves(kind) {
-            continue;
-        }
         let queue = |millicores: u32| {
             let cpu = format!("{millicores}m");
             let quotas = [("cpu", cpu.as_str()), ("memory", "64Gi")];

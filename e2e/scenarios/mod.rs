@@ -18,53 +18,50 @@ use serde_json::{Value, json};
 use crate::{
     harness::{
         Scenario,
-        builders::{self, kueue},
+        builders::{self, FAMILY, GPU, TYPE, kueue},
         eventually, items, stream,
     },
     objects::{self, Sample, merged},
 };
 
-const FAMILY: &str = "karpenter.k8s.aws/instance-family";
-const TYPE: &str = "node.kubernetes.io/instance-type";
 const CAPACITY: &str = "karpenter.sh/capacity-type";
-const GPU: &str = "nvidia.com/gpu";
 
-fn flavor(name: &str, labels: Value) -> Value {
+pub fn flavor(name: &str, labels: Value) -> Value {
     builders::flavor(&format!("$id-{name}"), labels)
 }
 
-fn family_flavors(families: &[&str]) -> Vec<Value> {
+pub fn family_flavors(families: &[&str]) -> Vec<Value> {
     families.iter().map(|family| flavor(family, json!({FAMILY: family}))).collect()
 }
 
 /// A resource group with ample quota.
-fn group(resources: &[&str], flavors: &[&str]) -> Value {
+pub fn group(resources: &[&str], flavors: &[&str]) -> Value {
     let quotas: Vec<_> = resources.iter().map(|name| (*name, if *name == "memory" { "64Gi" } else { "32" })).collect();
     let flavors: Vec<_> = flavors.iter().map(|name| format!("$id-{name}")).collect();
     builders::resource_group(&flavors, &quotas)
 }
 
 /// The ClusterQueue `$id`, open to the scenario's namespace alone.
-fn cluster_queue(groups: &[Value]) -> Value {
+pub fn cluster_queue(groups: &[Value]) -> Value {
     let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": "$id"}});
     merged(&builders::cluster_queue("$id", groups), &json!({"spec": {"namespaceSelector": selector}}))
 }
 
-fn cpu_queue(flavors: &[&str]) -> Value {
+pub fn cpu_queue(flavors: &[&str]) -> Value {
     cluster_queue(&[group(&["cpu", "memory"], flavors)])
 }
 
-fn local_queue(name: &str) -> Value {
+pub fn local_queue(name: &str) -> Value {
     builders::local_queue(name, "$id")
 }
 
 /// Sets one of our annotations.
-fn with(object: &Value, key: &str, value: &str) -> Value {
+pub fn with(object: &Value, key: &str, value: &str) -> Value {
     builders::annotated(object.clone(), &format!("flavorguard.dev/{key}"), value)
 }
 
 /// A Job in the LocalQueue `main`.
-fn job(name: &str) -> Sample {
+pub fn job(name: &str) -> Sample {
     objects::job().queued("main").merge(&json!({"metadata": {"name": name}}))
 }
 
@@ -109,7 +106,7 @@ fn families_within(affinity: &Value) -> Vec<&'static str> {
 
 impl Scenario {
     /// Applies the flavors m5, c6i and c7a, a queue that tries them in that order, and the LocalQueue `main`.
-    fn slow_first(&self, queue_spec: &Value, baseline: Option<&str>) {
+    pub fn slow_first(&self, queue_spec: &Value, baseline: Option<&str>) {
         let families = ["m5", "c6i", "c7a"];
         let mut objects = family_flavors(&families);
         objects.push(merged(&cpu_queue(&families), &json!({"spec": queue_spec})));

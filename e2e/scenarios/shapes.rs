@@ -101,7 +101,7 @@ fn others() -> Vec<(&'static str, Value)> {
 
 /// Kueue runs without flavorguard here, so that every refusal is its own.
 #[test]
-#[ignore = "needs a real Kueue"]
+#[ignore = "needs a real Kueue on a control plane of its own"]
 fn check_refuses_what_kueue_refuses() {
     let kueue = Kueue::find().unwrap();
     let plane = ControlPlane::start();

@@ -3,43 +3,17 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
-    path::PathBuf,
     process::Command,
 };
 
 use serde_json::{Value, json};
 
-use super::{find, optional_tool};
+use super::find;
 use crate::harness::{
-    Authority, ControlPlane, FLAVORGUARD, NAMESPACE, Outcome, REGISTRATIONS, documents, items, project, render,
+    Authority, ControlPlane, FLAVORGUARD, Helm, NAMESPACE, Outcome, REGISTRATIONS, documents, items, project, render,
 };
 
 const PEM: &str = "-----BEGIN CERTIFICATE-----";
-
-struct Helm(PathBuf);
-
-impl Helm {
-    fn find() -> Self {
-        Self(optional_tool("helm"))
-    }
-
-    /// `helm ARGS flavorguard CHART` with these values.
-    fn run(&self, args: &[&str], namespace: &str, values: &Value) -> Outcome {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        fs::write(&file, values.to_string()).unwrap();
-        let mut command = Command::new(&self.0);
-        command.args(args).arg("flavorguard").arg(project("charts/flavorguard"));
-        Outcome::of(command.args(["--namespace", namespace, "--values"]).arg(file.path()))
-    }
-
-    fn template(&self, namespace: &str, values: &Value) -> Outcome {
-        self.run(&["template", "--kube-version=1.34.0"], namespace, values)
-    }
-
-    fn objects(&self, values: &Value) -> Vec<Value> {
-        documents(&self.template(NAMESPACE, values).accepted().stdout)
-    }
-}
 
 /// Every value that a self-managed installation can set.
 fn everything() -> Value {
@@ -221,24 +195,23 @@ fn mistaken_values_are_refused_by_name() {
 #[test]
 #[ignore = "needs helm"]
 fn an_upgrade_keeps_the_servers_ca_bundle_and_uninstalling_keeps_the_crds() {
-    let helm = Helm::find();
     let plane = ControlPlane::start();
     let kubectl = &plane.kubectl;
-    let kubeconfig = format!("--kubeconfig={}", kubectl.kubeconfig().display());
+    let helm = Helm::on(kubectl);
     kubectl.run(&format!("apply -f {}", project("manifests/namespace.yaml").display())).accepted();
-    helm.run(&["install", &kubeconfig], NAMESPACE, &json!({})).accepted().not_saying("PodSecurity");
+    helm.run(&["install"], NAMESPACE, &json!({})).accepted().not_saying("PodSecurity");
 
     let bundle = Authority::new("the server's own").bundle();
     for name in REGISTRATIONS {
         let patch = json!([{"op": "add", "path": "/webhooks/0/clientConfig/caBundle", "value": bundle}]);
         kubectl.patch(name, &patch).accepted();
     }
-    helm.run(&["upgrade", &kubeconfig], NAMESPACE, &everything()).accepted().not_saying("PodSecurity");
+    helm.run(&["upgrade"], NAMESPACE, &everything()).accepted().not_saying("PodSecurity");
     for name in REGISTRATIONS {
         assert_eq!(kubectl.get(name)["webhooks"][0]["clientConfig"]["caBundle"], bundle);
     }
 
-    Outcome::of(Command::new(&helm.0).args(["uninstall", "flavorguard", "-n", NAMESPACE, &kubeconfig])).accepted();
+    helm.uninstall().accepted();
     kubectl.run(&format!("get {}", REGISTRATIONS[0])).refused().saying(&["NotFound"]);
     kubectl.run("get crd flavorpolicies.flavorguard.dev machinefamilies.flavorguard.dev").accepted();
 }

@@ -4,8 +4,8 @@ use std::{fs, process::Command};
 
 use serde_json::{Value, json};
 
-use super::{find, optional_tool};
-use crate::harness::{Cluster, Outcome, items, project, render};
+use super::find;
+use crate::harness::{Cluster, Outcome, items, optional_tool, project, render};
 
 fn alert_rules() -> Value {
     find(&render("monitoring"), "PrometheusRule")["spec"].clone()
