@@ -35,7 +35,8 @@ impl Uninstalled {
 
     /// Installs or upgrades the release, and returns its Pods once they enforce.
     fn release(&self, helm: &Helm, values: &Value) -> Vec<Value> {
-        helm.run(&["upgrade", "--install", "--create-namespace"], NAMESPACE, values).accepted();
+        // Given no values, Helm would keep those of the last release.
+        helm.run(&["upgrade", "--install", "--create-namespace", "--reset-values"], NAMESPACE, values).accepted();
         let pods = replicas(&self.scenario);
         await_enforcing(&self.scenario.kubectl);
         pods
