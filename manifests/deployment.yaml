@@ -3,9 +3,6 @@ kind: Deployment
 metadata:
   name: flavorguard
   namespace: flavorguard-system
-  labels:
-    # packaging/install waits for the Deployment with this label.
-    app.kubernetes.io/component: server
 spec:
   replicas: 2
   strategy:

@@ -3,9 +3,6 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   name: flavorguard
-  labels:
-    # packaging/install applies the objects with this label last.
-    app.kubernetes.io/component: registration
   annotations:
     # Without this, AKS edits each namespaceSelector, and the next server-side apply conflicts with its edit.
     admissions.enforcer/disabled: "true"

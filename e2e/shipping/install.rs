@@ -6,8 +6,8 @@ use serde_json::json;
 
 use crate::{
     harness::{
-        Certificates, ControlPlane, Helm, Installation, Kubectl, NAMESPACE, Outcome, Process, REGISTRATIONS, builders,
-        eventually, free_port, install_script, items, patience, render,
+        Certificates, ControlPlane, Helm, Installation, Kubectl, NAMESPACE, Outcome, Process, REGISTRATIONS, Sandbox,
+        builders, eventually, free_port, install_script, items, patience, project, render, stream,
     },
     objects,
 };
@@ -15,7 +15,7 @@ use crate::{
 const STARTING_KUEUE: &str = "mutatingwebhookconfiguration/kueue";
 
 /// How long the script waits where a test means it to give up.
-const BRIEFLY: Duration = Duration::from_secs(1);
+const BRIEFLY: Duration = Duration::from_secs(5);
 
 /// A control plane on which Kueue's webhook for Deployments is registered and does not answer yet.
 fn while_kueue_starts() -> ControlPlane {
@@ -70,7 +70,12 @@ fn the_script_waits_for_kueue_and_then_for_the_server_before_it_registers() {
     assert!(Outcome::of(&mut install_script(kubectl, BRIEFLY)).result().unwrap_err().contains("mdeployment.kb.io"));
     assert_eq!(registered(kubectl), 0);
 
-    let mut script = plane.sandbox.spawn("install", &mut install_script(kubectl, patience()));
+    // An overlay may bring a policy, which cannot be applied before its CRD.
+    let policy = builders::flavor_policy("fleet", json!({"cpuBaseline": {"anyOf": ["c6i"]}}));
+    plane.sandbox.write("overlay/policy.yaml", policy.to_string());
+    plane.sandbox.write("overlay/base.yaml", stream(&render("manifests")).replace('\n', "\n---\n"));
+    plane.sandbox.write("overlay/kustomization.yaml", "resources: [base.yaml, policy.yaml]");
+    let mut script = plane.sandbox.spawn("install", install_script(kubectl, patience()).arg("overlay"));
     let await_line = |script: &Process, line: &str| {
         eventually(line, || if script.log().contains(line) { Ok(()) } else { Err(script.log()) });
     };
@@ -85,6 +90,23 @@ fn the_script_waits_for_kueue_and_then_for_the_server_before_it_registers() {
     let _replica = Installation::new(&plane, Certificates::Managed).start(&plane);
     assert!(script.wait().success());
     await_line(&script, "flavorguard is installed and enforcing.");
+    kubectl.run("get flavorpolicy/fleet").accepted();
+}
+
+#[test]
+fn the_script_names_a_mistake_in_its_arguments_before_it_changes_anything() {
+    let sandbox = Sandbox::new();
+    let no_cluster = Kubectl::new(sandbox.write("kubeconfig", ""), &sandbox);
+    let crds = project("crds").display().to_string();
+    for (args, phrase) in [
+        (&["no-such-folder"][..], "no-such-folder could not be built"),
+        (&[crds.as_str()], "lacks flavorguard's Deployment"),
+        (&["--context=lab", "overlay"], "Give the kustomization, overlay, before any option"),
+        (&["--dry-run=server"], "kubectl diff"),
+        (&["-n", "other"], "The kustomization decides the namespace"),
+    ] {
+        Outcome::of(install_script(&no_cluster, BRIEFLY).args(args)).refused().saying(&[phrase]);
+    }
 }
 
 #[test]

@@ -64,6 +64,7 @@ our webhooks, which then refuse every queued workload. A copy without pods is th
 {{- $_ := set $trial.metadata "name" "flavorguard-install-check" }}
 {{- $_ := set $trial.metadata "annotations" (dict "helm.sh/hook" "pre-install" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded") }}
 {{- $_ := set $trial.spec "replicas" 0 }}
+{{- $_ := mergeOverwrite $trial.metadata.labels $labels }}
 {{- $_ := mergeOverwrite $trial.spec.selector.matchLabels $labels }}
 {{- $_ := mergeOverwrite $trial.spec.template.metadata.labels $labels }}
 ---

@@ -90,9 +90,6 @@ fn document(kind: &str, name: &str, webhooks: impl Iterator<Item = String>) -> S
 kind: {kind}
 metadata:
   name: {name}
-  labels:
-    # packaging/install applies the objects with this label last.
-    app.kubernetes.io/component: registration
   annotations:
     # Without this, AKS edits each namespaceSelector, and the next server-side apply conflicts with its edit.
     admissions.enforcer/disabled: \"true\"
