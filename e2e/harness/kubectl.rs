@@ -10,7 +10,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Sandbox, tool};
+use super::{Sandbox, eventually, tool};
 
 #[derive(Clone)]
 pub struct Kubectl {
@@ -47,15 +47,17 @@ impl Kubectl {
 
     /// Runs kubectl with `args`, split at spaces.
     pub fn run(&self, args: &str) -> Outcome {
-        Outcome::of(self.command().args(args.split_whitespace()))
+        patiently(|| Outcome::of(self.command().args(args.split_whitespace())))
     }
 
     /// Runs `kubectl ARGS -f -` on YAML or JSON.
     pub fn pipe(&self, args: &str, input: impl fmt::Display) -> Outcome {
         let mut file = tempfile::tempfile().unwrap();
         file.write_all(input.to_string().as_bytes()).unwrap();
-        file.rewind().unwrap();
-        Outcome::of(self.command().args(args.split_whitespace()).args(["-f", "-"]).stdin(file))
+        patiently(|| {
+            file.rewind().unwrap();
+            Outcome::of(self.command().args(args.split_whitespace()).args(["-f", "-"]).stdin(file.try_clone().unwrap()))
+        })
     }
 
     pub fn apply(&self, input: impl fmt::Display) -> Outcome {
@@ -65,13 +67,31 @@ impl Kubectl {
     /// A JSON Patch if `patch` is a list, else a merge patch. `what` may carry flags.
     pub fn patch(&self, what: &str, patch: &Value) -> Outcome {
         let kind = if patch.is_array() { "--type=json" } else { "--type=merge" };
-        Outcome::of(self.command().arg("patch").args(what.split_whitespace()).args([kind, "-p", &patch.to_string()]))
+        let patch = [kind, "-p", &patch.to_string()].map(str::to_owned);
+        patiently(|| Outcome::of(self.command().arg("patch").args(what.split_whitespace()).args(&patch)))
     }
 
     #[track_caller]
     pub fn get(&self, what: &str) -> Value {
         self.run(&format!("get {what} -o json")).json()
     }
+}
+
+/// Repeats a command that could not connect. kubectl gives the TLS handshake a fixed ten seconds, which a slow cluster
+/// can miss. Nothing is repeated once kubectl has done any of its work.
+#[track_caller]
+fn patiently(mut run: impl FnMut() -> Outcome) -> Outcome {
+    eventually("kubectl to connect", || match run() {
+        outcome if !outcome.success && outcome.stdout.is_empty() && never_connected(&outcome.stderr) => {
+            Err(outcome.to_string())
+        }
+        outcome => Ok(outcome),
+    })
+}
+
+/// The API server words its own failure to reach a webhook alike, and that is a result which a test must see.
+fn never_connected(stderr: &str) -> bool {
+    stderr.contains("TLS handshake timeout") && !stderr.contains("failed calling webhook")
 }
 
 /// How a command ended.
