@@ -36,7 +36,17 @@ impl Uninstalled {
     /// Installs or upgrades the release, and returns its Pods once they enforce.
     fn release(&self, helm: &Helm, values: &Value) -> Vec<Value> {
         // Given no values, Helm would keep those of the last release.
-        helm.run(&["upgrade", "--install", "--create-namespace", "--reset-values"], NAMESPACE, values).accepted();
+        let apply = || helm.run(&["upgrade", "--install", "--create-namespace", "--reset-values"], NAMESPACE, values);
+        // The API server gives a write a fixed 34 seconds. Under emulation that is not always enough to compile the match
+        // conditions of both webhook configurations, which Helm sends at once. The next try has only one left to change.
+        let mut outcome = apply();
+        for _ in 0..3 {
+            if outcome.stderr.contains("request did not complete within requested timeout") {
+                eprintln!("The API server ran out of time, so Helm is run again.");
+                outcome = apply();
+            }
+        }
+        outcome.accepted();
         let pods = replicas(&self.scenario);
         await_enforcing(&self.scenario.kubectl);
         pods
