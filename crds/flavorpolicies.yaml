@@ -111,8 +111,8 @@ spec:
                     type: boolean
                   anyOf:
                     description: >-
-                      Families (c6i, gcp/c3), types (c6i.large) or scores (amd64/95). Meeting any one
-                      is enough.
+                      Families (c6i, gcp/c3), types (c6i.large), CPUs (icelake) or scores (amd64/95).
+                      Meeting any one is enough.
                     items:
                       maxLength: 128
                       minLength: 1
@@ -130,6 +130,18 @@ spec:
                 required:
                 - anyOf
                 type: object
+              cpuFeatures:
+                description: >-
+                  The instruction sets that those CPUs must all have, such as avx512f, amx or
+                  x86-64-v4.
+                items:
+                  maxLength: 64
+                  minLength: 1
+                  type: string
+                maxItems: 32
+                minItems: 1
+                nullable: true
+                type: array
               flavorOrder:
                 description: >-
                   The order that each resource group's flavors must be in. Later entries break

@@ -49,12 +49,34 @@ spec:
                 description: "The family's name where it cannot be the object's: Dads_v5, or gcp/c3 for a name that two clouds use."
                 nullable: true
                 type: string
+              features:
+                description: >-
+                  The instruction sets that all of its nodes have, such as x86-64-v4 and amx.
+                  They replace those of `like`.
+                items:
+                  maxLength: 64
+                  minLength: 1
+                  type: string
+                maxItems: 32
+                minItems: 1
+                nullable: true
+                type: array
               like:
                 description: >-
-                  A family in the catalog whose architecture and scores this one takes, such as
-                  c6a or gcp/c3.
+                  A family or a CPU whose architecture, scores and features this one takes, such
+                  as c6a, gcp/c3 or icelake.
                 nullable: true
                 type: string
+              nodeSelector:
+                additionalProperties:
+                  type: string
+                description: |-
+                  Labels that make a node one of this family, whatever its instance type. Where several selectors match a node,
+                  the one with the most labels wins.
+                maxProperties: 8
+                minProperties: 1
+                nullable: true
+                type: object
               score:
                 description: The speed of one thread, where c6i is 100.
                 format: double
@@ -81,7 +103,9 @@ spec:
             type: object
             x-kubernetes-validations:
             - message: set like to a family with the same CPU, or set arch and score
-              rule: has(self.like) || has(self.score) || has(self.scorePerVcpu) || has(self.types)
+              rule: >-
+                has(self.like) || has(self.score) || has(self.scorePerVcpu) || has(self.types)
+                || has(self.features) || has(self.nodeSelector)
         required:
         - spec
         title: MachineFamily

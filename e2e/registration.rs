@@ -176,6 +176,7 @@ fn an_update_is_reviewed_only_if_it_bears_on_placement() {
         cases.update("moved", old, &queued.clone().queued("other").object, &WORKLOADS);
         cases.update("joins", &sample.object, &sample.clone().queued("queue").object, &WORKLOADS);
         cases.update("leaves", &sample.clone().queued("queue").object, &sample.object, &WORKLOADS);
+        cases.update("features", old, &annotated(old, "flavorguard.dev/cpu-features", "amx"), &WORKLOADS);
         cases.update("baseline", old, &annotated(old, BASELINE, "c6i"), &WORKLOADS);
         cases.update("record", &annotated(old, "flavorguard.dev/applied", "x"), old, &WORKLOADS);
         for (index, affinity) in sample.affinities.iter().enumerate() {

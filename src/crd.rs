@@ -7,8 +7,10 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::{Arch, Baseline, Catalog, Cloud, Clouds, DEFAULT_TOLERANCE, Family, InvalidValue, MachineType};
-use crate::k8s::{is_label_value, items};
+use crate::catalog::{
+    Arch, Baseline, Catalog, Cloud, Clouds, DEFAULT_TOLERANCE, Family, Features, InvalidValue, MachineType,
+};
+use crate::k8s::{Labels, is_label_key, is_label_value, items};
 use crate::text::{closest, listed, shortened};
 
 pub const GROUP: &str = "flavorguard.dev";
@@ -34,6 +36,9 @@ pub struct FlavorPolicySpec {
     pub cluster_queue_selector: Option<LabelSelector>,
     /// The least CPU on which the workloads of these queues may run.
     pub cpu_baseline: Option<CpuBaseline>,
+    /// The instruction sets that those CPUs must all have, such as avx512f, amx or x86-64-v4.
+    #[schemars(length(min = 1, max = 32), inner(length(min = 1, max = 64)))]
+    pub cpu_features: Option<Vec<String>>,
     /// The order that each resource group's flavors must be in. Later entries break ties.
     #[schemars(length(min = 1, max = 3), extend("x-kubernetes-validations" = [{
         "rule": "!('SpotFirst' in self && 'OnDemandFirst' in self)",
@@ -48,10 +53,17 @@ pub struct FlavorPolicySpec {
     pub rules: Option<BTreeMap<String, RuleSetting>>,
 }
 
+impl FlavorPolicySpec {
+    /// The features that `cpuFeatures` names, if it is set.
+    pub fn features(&self) -> Option<Result<Features, InvalidValue>> {
+        self.cpu_features.as_ref().map(|names| Features::parse(&names.join(",")))
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CpuBaseline {
-    /// Families (c6i, gcp/c3), types (c6i.large) or scores (amd64/95). Meeting any one is enough.
+    /// Families (c6i, gcp/c3), types (c6i.large), CPUs (icelake) or scores (amd64/95). Meeting any one is enough.
     #[schemars(length(min = 1, max = 16), inner(length(min = 1, max = 128)))]
     pub any_of: Vec<String>,
     /// How far below the baseline a family may score, from 0 to 50. The default is 15.
@@ -185,12 +197,12 @@ pub enum RuleSetting {
     printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
 )]
 #[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "has(self.like) || has(self.score) || has(self.scorePerVcpu) || has(self.types)",
+    "rule": "has(self.like) || has(self.score) || has(self.scorePerVcpu) || has(self.types) || has(self.features) || has(self.nodeSelector)",
     "message": "set like to a family with the same CPU, or set arch and score",
 }]))]
 #[serde(rename_all = "camelCase")]
 pub struct MachineFamilySpec {
-    /// A family in the catalog whose architecture and scores this one takes, such as c6a or gcp/c3.
+    /// A family or a CPU whose architecture, scores and features this one takes, such as c6a, gcp/c3 or icelake.
     pub like: Option<String>,
     /// The CPU architecture: amd64 or arm64.
     // The field may be null, so an enum would have to list null, and kubectl refuses such a CRD inside a List.
@@ -208,11 +220,36 @@ pub struct MachineFamilySpec {
     /// The values of node.kubernetes.io/instance-type on this family's nodes.
     #[schemars(length(max = 1024), inner(length(min = 1, max = 63)))]
     pub types: Option<Vec<String>>,
+    /// Labels that make a node one of this family, whatever its instance type. Where several selectors match a node,
+    /// the one with the most labels wins.
+    #[schemars(extend("minProperties" = 1, "maxProperties" = MAX_SELECTOR_LABELS))]
+    pub node_selector: Option<BTreeMap<String, String>>,
+    /// The instruction sets that all of its nodes have, such as x86-64-v4 and amx. They replace those of `like`.
+    #[schemars(length(min = 1, max = 32), inner(length(min = 1, max = 64)))]
+    pub features: Option<Vec<String>>,
     /// The family's name where it cannot be the object's: Dads_v5, or gcp/c3 for a name that two clouds use.
     pub family: Option<String>,
 }
 
+/// The most labels in a MachineFamily's selector. Each may go into the affinity of every guarded pod.
+const MAX_SELECTOR_LABELS: usize = 8;
+
 impl MachineFamilySpec {
+    /// The labels of `nodeSelector`, which are none if it is not set.
+    pub fn selector(&self) -> Result<Labels, InvalidValue> {
+        let Some(labels) = &self.node_selector else { return Ok(Labels::EMPTY) };
+        let problem = match labels.iter().find(|(key, value)| !is_label_key(key) || !is_label_value(value)) {
+            Some((key, value)) => format!("no node can have the label `{}`", shortened(&format!("{key}: {value}"), 80)),
+            None if labels.is_empty() => "an empty selector would claim every node".to_owned(),
+            None if labels.len() > MAX_SELECTOR_LABELS => format!("the selector has over {MAX_SELECTOR_LABELS} labels"),
+            None => return Ok(labels.iter().map(|(key, value)| (key.as_str(), value.into())).collect()),
+        };
+        Err(InvalidValue {
+            problem,
+            help: "give the fewest labels that set these nodes apart, such as rack: a".to_owned(),
+        })
+    }
+
     /// The catalog rows for the MachineFamily called `name`. `catalog` holds the families that it may correct or name
     /// in `like`.
     pub fn resolve(&self, name: &str, catalog: &Catalog) -> Result<(Family, Vec<MachineType>), InvalidValue> {
@@ -226,21 +263,39 @@ impl MachineFamilySpec {
             }
             Err(_) => None,
         };
-        let like = self.like.as_ref().map(|like| catalog.lookup(like.trim(), Clouds::default())).transpose()?;
+        let like = self.like.as_ref().map(|like| catalog.lookup_cpu(like.trim(), Clouds::default())).transpose()?;
         let model = like.map(|machine| machine.family).or(corrected).cloned().unwrap_or_default();
         let cloud = Cloud::ALL.into_iter().find(|cloud| cloud.name() == qualifier).unwrap_or_default();
+        let features = self.features.as_ref().map(|names| Features::parse(&names.join(","))).transpose()?;
+        let arch = self.arch.or(model.arch).or(features.and_then(Features::arch));
         let family = Family {
             cloud: corrected.map_or(cloud, |family| family.cloud),
             name: corrected.map_or(bare.into(), |family| family.name.clone()),
-            arch: self.arch.or(model.arch),
+            arch,
             score: self.score.or(model.score),
             // A new score drops the inherited figure for busy vCPUs, since the two would describe different CPUs.
             score_per_vcpu: self.score_per_vcpu.or(model.score_per_vcpu.filter(|_| self.score.is_none())),
+            features: features.map(Features::with_implied).or(model.features.filter(|_| arch == model.arch)),
+            features_of_some: if features.is_some() { Features::default() } else { model.features_of_some },
+            microarchitecture: model.microarchitecture.filter(|_| self.score.is_none() && arch == model.arch),
+            selector: self.selector()?,
             basis: "declared".into(),
             samples: 0,
             ..model
         };
-        if family.arch.is_none() || !family.score.is_some_and(|score| score > 0.0) {
+        if let Some(features) = features.filter(|features| features.arch() != arch) {
+            return Err(InvalidValue {
+                problem: format!(
+                    "{} is {}, which cannot have {}",
+                    family.name,
+                    arch.map_or("", Arch::name),
+                    features.in_words()
+                ),
+                help: "correct `features`, or `like` and `arch`".to_owned(),
+            });
+        }
+        // A family that is declared only for its features needs no score.
+        if family.arch.is_none() || !family.score.map_or(features.is_some(), |score| score > 0.0) {
             return Err(InvalidValue {
                 problem: format!("{} would have no architecture or no score", family.name),
                 help: "set `like` to a scored family with the same CPU, or set both `arch` and `score`".to_owned(),

@@ -28,6 +28,7 @@ pub fn collection(object: &Value) -> String {
     let namespace = object["metadata"]["namespace"].as_str().map(|name| format!("/namespaces/{name}"));
     let plural = match object["kind"].as_str().unwrap() {
         "Topology" => "topologies".to_owned(),
+        "MachineFamily" => "machinefamilies".to_owned(),
         "DeviceClass" => "deviceclasses".to_owned(),
         kind => format!("{}s", kind.to_lowercase()),
     };

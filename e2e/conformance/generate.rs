@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 
-use crate::case::machines::{Machine, UNKNOWN_FAMILY};
+use crate::case::machines::{CPU_VENDOR, Machine, UNKNOWN_FAMILY};
 use crate::case::{
     Amounts, CAPACITY_TYPE, CLAIMED, CREDITS, Cluster, DEVICE, DISK, Expression, FAMILY, FPGA, Flavor, GPU, Group,
-    HOST, Kind, Labels, Level, Node, POOL, PodSet, RACK, TYPE, TopologyRequest, Work, ZONE, includes,
+    HOST, Kind, Labels, Level, Node, OWN_CPU, POOL, PodSet, RACK, TYPE, TopologyRequest, Work, ZONE, includes,
 };
 
 pub const WORKLOADS_PER_CLUSTER: usize = 10;
@@ -17,8 +17,22 @@ const FAMILIES: [&str; 14] =
     ["m5", "m5", "m5", "c6i", "c6i", "c6i", "m6i", "c6a", "c7i", "c7a", "c7a", "c6g", "c7g", UNKNOWN_FAMILY];
 const BASELINES: [&str; 9] = ["c6i", "c6i", "c6i", "c6i", "c6i", "m5", "c7a", "c7g", "c6i,c7g"];
 
+const CPU_FEATURES: [&str; 6] = ["avx512f", "avx512f", "avx512f", "avx512vnni", "amx", "sve"];
+
+/// What a pool's labels say of its machines.
+#[derive(Clone, Copy)]
+enum Labelling {
+    Cloud,
+    /// Node Feature Discovery describes the CPU.
+    Discovered,
+    /// An admin's own label names the CPU, and a MachineFamily selects by it.
+    Own,
+    Nothing,
+}
+
 /// The label keys by which a flavor may select its nodes.
-const FLAVOR_KEYS: [&[&str]; 9] = [
+const FLAVOR_KEYS: [&[&str]; 10] = [
+    &[OWN_CPU],
     &[FAMILY],
     &[FAMILY],
     &[TYPE],
@@ -63,10 +77,19 @@ impl Dice {
     }
 
     fn cluster(&mut self, index: usize, with_claims: bool) -> Cluster {
+        use Labelling::{Cloud, Discovered, Nothing, Own};
+        // Most clusters are in a cloud. The rest are racks, or both.
+        let labellings: &[Labelling] = match self.0.u8(..100) {
+            0..60 => &[Cloud],
+            60..75 => &[Discovered],
+            75..82 => &[Own],
+            _ => &[Cloud, Discovered, Own],
+        };
         let mut nodes = Vec::new();
         for pool in &["red", "green", "blue", "grey"][..self.0.usize(2..=4)] {
             let family = self.pick(&FAMILIES);
-            self.add_pool(&mut nodes, index, pool, family, None);
+            let labelling = if self.percent(8) { Nothing } else { self.pick(labellings) };
+            self.add_pool(&mut nodes, index, pool, (family, labelling), None);
         }
         let claimed = if with_claims { CLAIMED } else { FPGA };
         let device = self.percent(45).then(|| self.pick(&[GPU, GPU, FPGA, claimed]));
@@ -76,7 +99,7 @@ impl Dice {
             None => Vec::new(),
         };
         for (model, family) in models {
-            self.add_pool(&mut nodes, index, model, family, device);
+            self.add_pool(&mut nodes, index, model, (family, Cloud), device);
         }
 
         let mut groups = self.groups(index, &nodes, device);
@@ -94,11 +117,17 @@ impl Dice {
     }
 
     /// Adds a few nodes that are mostly alike. Those of a pool with a `device` carry the pool's name as its model.
-    fn add_pool(&mut self, nodes: &mut Vec<Node>, cluster: usize, pool: &str, family: &str, device: Option<&str>) {
+    fn add_pool(
+        &mut self,
+        nodes: &mut Vec<Node>,
+        cluster: usize,
+        pool: &str,
+        (family, labelling): (&str, Labelling),
+        device: Option<&str>,
+    ) {
         let sizes: &[u64] = if device == Some(GPU) { &[8, 32] } else { &[2, 8, 8, 32, 32] };
         let (vcpus, capacity_type) = (self.pick(sizes), self.pick(&["spot", "on-demand"]));
         let (is_tainted, is_mixed) = (self.percent(22), device.is_none() && self.percent(35));
-        let hides_its_machines = device.is_none() && self.percent(8);
         for _ in 0..self.0.usize(1..=2) + usize::from(is_mixed) {
             let family = if is_mixed && self.percent(50) { self.pick(&FAMILIES) } else { family };
             let vcpus = if self.percent(25) { self.pick(sizes) } else { vcpus };
@@ -124,8 +153,11 @@ impl Dice {
                 allocatable.insert(resource.to_owned(), if resource == GPU { machine.gpus() } else { 4 });
             }
             let mut labels: Labels = labels.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
-            if !hides_its_machines {
-                labels.extend(machine.labels());
+            match labelling {
+                Labelling::Cloud => labels.extend(machine.labels()),
+                Labelling::Discovered => labels.extend(machine.discovered_labels()),
+                Labelling::Own if family != UNKNOWN_FAMILY => labels.extend([(OWN_CPU.into(), family.into())]),
+                Labelling::Own | Labelling::Nothing => {}
             }
             nodes.push(Node { name, machine, labels, is_tainted: is_tainted != self.percent(6), allocatable });
         }
@@ -206,7 +238,8 @@ impl Dice {
 
         let families: BTreeSet<_> = nodes.iter().map(|node| node.machine.family.clone()).collect();
         let labels_say_it = flavor.labels.contains_key(FAMILY) || flavor.labels.contains_key(TYPE);
-        let chance = if nodes.iter().all(|node| node.labels.contains_key(TYPE)) { 15 } else { 70 };
+        let tells_its_cpu = |node: &&Node| [TYPE, CPU_VENDOR, OWN_CPU].iter().any(|key| node.labels.contains_key(*key));
+        let chance = if nodes.iter().all(tells_its_cpu) { 15 } else { 70 };
         if !labels_say_it && !families.contains(UNKNOWN_FAMILY) && self.percent(chance) {
             flavor.families = Vec::from_iter(families);
         }
@@ -248,6 +281,9 @@ impl Dice {
         };
         if self.percent(if cluster.baseline.is_some() { 15 } else { 70 }) {
             pod_set.baseline = Some(self.pick(&BASELINES).to_owned());
+        }
+        if self.percent(15) {
+            pod_set.cpu_feature = Some(self.pick(&CPU_FEATURES).to_owned());
         }
         if self.percent(22) {
             let allowed = cluster.flavors().filter(|_| self.percent(55));

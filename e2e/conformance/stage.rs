@@ -104,7 +104,7 @@ impl Stage {
     fn await_cache(&self, objects: &[Value]) {
         let is_current = || {
             let (_, metrics) = self.flavorguard.ops("/metrics").map_err(|error| error.to_string())?;
-            for kind in ["Node", "Topology", "ResourceFlavor", "ClusterQueue"] {
+            for kind in ["Node", "MachineFamily", "Topology", "ResourceFlavor", "ClusterQueue"] {
                 let expected = objects.iter().filter(|object| object["kind"] == kind).count().to_string();
                 let gauge = format!("flavorguard_cache_objects{{kind=\"{kind}\"}} ");
                 let cached = metrics.lines().find_map(|line| line.strip_prefix(&gauge));

@@ -99,8 +99,14 @@ impl Fleet {
     /// The affinity admits every node that is not slow, and no other.
     #[track_caller]
     pub fn assert_guards(&self, affinity: &Value) {
-        for (labels, _) in self.nodes.values() {
-            assert_eq!(fits(affinity, labels), !is_slow(labels), "a node with {labels} against {affinity}");
+        self.check_guards(affinity).unwrap();
+    }
+
+    /// Like [`Self::assert_guards`], with the fault as an error.
+    pub fn check_guards(&self, affinity: &Value) -> Result<(), String> {
+        match self.nodes.values().find(|(labels, _)| fits(affinity, labels) == is_slow(labels)) {
+            Some((labels, _)) => Err(format!("a node with {labels} is judged wrongly by {affinity}")),
+            None => Ok(()),
         }
     }
 

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// The objects in the YAML under one heading.
-fn example(page: &str, heading: &str) -> Vec<Value> {
+pub fn example(page: &str, heading: &str) -> Vec<Value> {
     let text = fs::read_to_string(project(&format!("docs/{page}.md"))).unwrap();
     let section = text.split("\n## ").find(|section| section.starts_with(&format!("{heading}\n"))).unwrap();
     documents(section.split("```").nth(1).and_then(|block| block.strip_prefix("yaml")).unwrap())

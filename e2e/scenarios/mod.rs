@@ -11,6 +11,7 @@ mod order;
 mod plan;
 mod policies;
 mod queues;
+mod racks;
 mod shapes;
 
 use serde_json::{Value, json};

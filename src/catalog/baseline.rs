@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::OnceLock;
 
-use super::{Arch, Catalog, Cloud, Clouds, Family, Machine, Machines};
-use crate::k8s::{Name, items};
+use super::{Arch, Catalog, Cloud, Clouds, Family, Features, Machine, MachineFilter, Machines, Microarchitecture};
+use crate::k8s::Name;
 use crate::text::{listed, shortened};
 
 /// How far below a baseline a family may score, in percent. With any value from 12 to 20, the families that meet c6i
@@ -27,7 +27,7 @@ pub(super) fn error(problem: impl Into<String>, help: impl Into<String>) -> Inva
     InvalidValue { problem: problem.into(), help: help.into() }
 }
 
-/// One alternative of a baseline: a family, or a bare score.
+/// One alternative of a baseline: a family, a microarchitecture, or a bare score.
 #[derive(Clone, Debug, PartialEq)]
 pub struct BaselineTerm {
     /// The name that messages use, such as `c6i`, `gcp/c3` or `amd64/95`.
@@ -36,8 +36,11 @@ pub struct BaselineTerm {
     pub arch: Arch,
     pub score: f64,
     pub score_per_vcpu: Option<f64>,
-    /// How many vCPUs share a core in the named family. A bare score has None, because it asks nothing of busy vCPUs.
+    /// How many vCPUs share a core in the named family. A bare score and a microarchitecture have None, because they
+    /// ask nothing of busy vCPUs.
     threads_per_core: Option<u8>,
+    /// The microarchitecture that was named. It accepts every family that is declared to be like it.
+    microarchitecture: Option<&'static Microarchitecture>,
     /// The machine that was named, which always meets its own baseline, even if it is burstable. A bare score names
     /// none.
     named: Option<NamedSlots>,
@@ -51,52 +54,16 @@ struct NamedSlots {
     machine: usize,
 }
 
-/// The slowest CPU on which a workload may run. A machine needs to meet only one of the terms.
+/// The least CPU on which a workload may run. A machine needs one of the terms, and all of the features.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Baseline {
+    /// If there is no term, a CPU of any speed will do.
     pub any_of: Vec<BaselineTerm>,
+    pub features: Features,
     /// How far below a term's scores a family may be, in percent.
     pub tolerance: f64,
     /// Whether AWS's flex families can meet this baseline.
     pub allow_flex: bool,
-}
-
-/// The machines that meet one or more baselines, and those that fail one. The rest are of unknown class.
-#[derive(Clone, Debug, PartialEq)]
-pub struct MachineFilter {
-    pub accepts: Machines,
-    pub below: Machines,
-}
-
-/// How a set of machines compares with a [`MachineFilter`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum BaselineMatch {
-    /// The filter accepts every machine.
-    Acceptable,
-    /// The filter accepts some of the machines and not others.
-    Mixed,
-    /// Every machine is known to fail the filter.
-    Below,
-    /// No machine is known to be acceptable, and not all are known to be below.
-    Unknown,
-}
-
-impl MachineFilter {
-    /// Narrows this filter to the machines that also meet `other`.
-    pub fn intersect(&mut self, other: &Self) {
-        self.accepts.retain(&other.accepts);
-        self.below.add(&other.below);
-    }
-
-    pub fn baseline_match(&self, machines: &Machines) -> BaselineMatch {
-        if machines.intersects(&self.accepts) {
-            if machines.is_subset(&self.accepts) { BaselineMatch::Acceptable } else { BaselineMatch::Mixed }
-        } else if !machines.is_empty() && machines.is_subset(&self.below) {
-            BaselineMatch::Below
-        } else {
-            BaselineMatch::Unknown
-        }
-    }
 }
 
 impl Baseline {
@@ -108,7 +75,7 @@ impl Baseline {
         let names = text.split(',').map(|name| name.split('/').map(str::trim).collect::<Vec<_>>().join("/"));
         let names: Vec<String> = names.take(4 * MAX_NAMES).collect();
         let mut any_of = Vec::new();
-        for name in names.iter().flat_map(|name| items(name)) {
+        for name in names.iter().flat_map(|name| catalog.names_in(name)) {
             if any_of.len() == MAX_NAMES {
                 return Err(error(
                     format!("the baseline lists more than {MAX_NAMES} names"),
@@ -120,13 +87,34 @@ impl Baseline {
         if any_of.is_empty() {
             return Err(error("the baseline is empty", "name the slowest family that will do, such as c6i"));
         }
-        Ok(Self { any_of, tolerance, allow_flex: true })
+        Ok(Self { any_of, tolerance, ..Self::of_features(Features::default()) })
+    }
+
+    /// Reads a command's flags for a speed, a tolerance and features. None if they ask for neither a speed nor a feature.
+    pub fn of_flags(
+        speed: Option<&str>,
+        tolerance: Option<&str>,
+        features: &[String],
+        catalog: &Catalog,
+        clouds: Clouds,
+    ) -> Result<Option<Self>, InvalidValue> {
+        let speed = speed.map(|text| Self::parse(text, tolerance, catalog, clouds)).transpose()?;
+        if features.is_empty() {
+            return Ok(speed);
+        }
+        let features = Features::parse(&features.join(","))?;
+        Ok(Some(speed.map_or(Self::of_features(features), |speed| Self { features, ..speed })))
+    }
+
+    /// The baseline that asks for these features, and for no speed.
+    pub fn of_features(features: Features) -> Self {
+        Self { any_of: Vec::new(), features, tolerance: DEFAULT_TOLERANCE, allow_flex: true }
     }
 
     /// The baseline that names only `family`, at the default tolerance. None if the family has no score.
     pub fn of_family(family: &Family, catalog: &Catalog) -> Option<Self> {
-        let term = BaselineTerm::of(Machine { family, size: None, slot: family.slot }, catalog)?;
-        Some(Self { any_of: vec![term], tolerance: DEFAULT_TOLERANCE, allow_flex: true })
+        let term = BaselineTerm::of(family.any_size(), catalog)?;
+        Some(Self { any_of: vec![term], ..Self::of_features(Features::default()) })
     }
 
     /// A baseline that asks the same scores of each of `arches`, in place of its own architectures. If `arches` is
@@ -135,6 +123,11 @@ impl Baseline {
         let moved = |&arch| self.any_of.iter().map(move |term| BaselineTerm { arch, ..term.clone() });
         let any_of = if arches.is_empty() { self.any_of.clone() } else { arches.iter().flat_map(moved).collect() };
         Self { any_of, ..*self }
+    }
+
+    /// Whether the baseline asks for more than features.
+    pub fn asks_for_speed(&self) -> bool {
+        !self.any_of.is_empty()
     }
 
     /// The lowest score that is within the tolerance of `score`.
@@ -163,23 +156,28 @@ impl Baseline {
         if *self == default { catalog.filters.get(index) } else { None }
     }
 
-    /// Whether one of the terms names exactly the machine in `slot`.
-    fn names_machine(&self, slot: usize) -> bool {
-        self.any_of.iter().any(|term| term.named.is_some_and(|named| named.machine == slot))
+    /// Whether the shared-core type in `slot` is too slow. It is for every term that does not name exactly that type.
+    fn refuses_shared_core(&self, slot: usize) -> bool {
+        self.asks_for_speed() && self.any_of.iter().all(|term| term.named.is_none_or(|named| named.machine != slot))
     }
 
     fn build_filter(&self, catalog: &Catalog) -> MachineFilter {
-        let mut filter = MachineFilter { accepts: Machines::none(catalog), below: Machines::none(catalog) };
-        for family in catalog.families() {
-            match self.nearest_shortfall(family) {
-                None => filter.accepts.insert_family(family),
-                Some((_, Shortfall::Unscored)) => {}
-                Some(_) => filter.below.insert_family(family),
+        let mut filter = MachineFilter {
+            accepts: Machines::none(catalog),
+            below: Machines::none(catalog),
+            features: self.features,
+            asks_for_speed: self.asks_for_speed(),
+        };
+        for family in &catalog.families {
+            match (self.nearest_shortfall(family), self.missing_features(family)) {
+                (None, None) => filter.accepts.insert_family(family),
+                (None | Some((_, Shortfall::Unscored)), None | Some(MissingFeatures::Unknown)) => {}
+                _ => filter.below.insert_family(family),
             }
         }
-        // A shared-core type is burstable although its family is not, so it passes only a baseline that names it.
+        // A shared-core type is burstable although its family is not.
         for slot in &catalog.shared_core_slots {
-            if !self.names_machine(*slot) {
+            if self.refuses_shared_core(*slot) {
                 filter.accepts.0.remove(*slot);
                 filter.below.0.insert(*slot);
             }
@@ -189,10 +187,36 @@ impl Baseline {
 
     /// Why `machine` does not meet this baseline, as words to follow its name, or None if it does.
     pub fn shortfall(&self, machine: Machine<'_>) -> Option<String> {
+        self.speed_shortfall(machine).or_else(|| self.feature_shortfall(machine.family))
+    }
+
+    fn feature_shortfall(&self, family: &Family) -> Option<String> {
+        let wanted = self.features.in_words();
+        Some(match self.missing_features(family)? {
+            MissingFeatures::Arch(ours, theirs) => format!("is {ours}, and only {theirs} CPUs have {wanted}"),
+            MissingFeatures::Unknown => format!("is not known to have {wanted}"),
+            MissingFeatures::Lacks(missing) => match missing.without(family.features_of_some) {
+                never if never.is_empty() => format!("lacks {} on some of its hosts", missing.in_words()),
+                never => format!("lacks {}", never.in_words()),
+            },
+        })
+    }
+
+    /// Why `family` is not sure to have the baseline's features, or None if it is.
+    fn missing_features(&self, family: &Family) -> Option<MissingFeatures> {
+        let wanted_arch = self.features.arch()?;
+        if let Some(arch) = family.arch.filter(|arch| *arch != wanted_arch) {
+            return Some(MissingFeatures::Arch(arch, wanted_arch));
+        }
+        let Some(features) = family.features else { return Some(MissingFeatures::Unknown) };
+        (!features.contains(self.features)).then(|| MissingFeatures::Lacks(self.features.without(features)))
+    }
+
+    fn speed_shortfall(&self, machine: Machine<'_>) -> Option<String> {
         let family = machine.family;
         let Some((term, shortfall)) = self.nearest_shortfall(family) else {
             let shares_core = machine.size.is_some_and(|size| size.is_shared_core());
-            let fails = shares_core && !self.names_machine(machine.slot);
+            let fails = shares_core && self.refuses_shared_core(machine.slot);
             return fails.then(|| "shares its core with other machines".to_owned());
         };
         let (name, score) = (&term.name, family.score.unwrap_or_default());
@@ -225,7 +249,8 @@ impl Baseline {
 
     /// Why `family` does not meet `term`, or None if it does.
     fn shortfall_against(&self, term: &BaselineTerm, family: &Family) -> Option<Shortfall> {
-        if term.named.is_some_and(|named| named.family == family.slot) {
+        let is_same_design = term.microarchitecture.is_some() && term.microarchitecture == family.microarchitecture;
+        if is_same_design || term.named.is_some_and(|named| named.family == family.slot) {
             return None;
         } else if family.arch.is_some_and(|arch| arch != term.arch) {
             return Some(Shortfall::Arch);
@@ -240,6 +265,10 @@ impl Baseline {
         let Some(score) = family.score.filter(|_| family.arch.is_some()) else { return Some(Shortfall::Unscored) };
         if is_too_low(score, term.score) {
             return Some(Shortfall::Score);
+        }
+        // One design is sold with hyperthreading on and off, so its speed for each busy vCPU is not known.
+        if family.microarchitecture.is_some() && family.score_per_vcpu.is_none() {
+            return None;
         }
         if let Some((busy, wanted)) = family.score_per_vcpu.zip(term.score_per_vcpu) {
             return is_too_low(busy, wanted).then_some(Shortfall::Busy(busy, wanted));
@@ -263,10 +292,24 @@ enum Shortfall {
     Threads,
 }
 
+/// A reason for which a family is not sure to have some features.
+enum MissingFeatures {
+    /// The family has the first architecture, and the features are of the second.
+    Arch(Arch, Arch),
+    Unknown,
+    Lacks(Features),
+}
+
 impl fmt::Display for Baseline {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.asks_for_speed() {
+            return self.features.fmt(f);
+        }
         f.write_str(&listed(self.any_of.iter().map(|term| &term.name), "or"))?;
-        if self.tolerance == DEFAULT_TOLERANCE { Ok(()) } else { write!(f, " within {}%", self.tolerance) }
+        if self.tolerance != DEFAULT_TOLERANCE {
+            write!(f, " within {}%", self.tolerance)?;
+        }
+        if self.features.is_empty() { Ok(()) } else { write!(f, " with {}", self.features) }
     }
 }
 
@@ -288,25 +331,28 @@ impl BaselineTerm {
                 score,
                 score_per_vcpu: None,
                 threads_per_core: None,
+                microarchitecture: None,
                 named: None,
             });
         }
-        let machine = catalog.lookup(text, clouds)?;
+        let machine = catalog.lookup_cpu(text, clouds)?;
         Self::of(machine, catalog).ok_or_else(|| {
             let help = "name a scored family or a score such as amd64/95, or give it a score with a MachineFamily";
-            error(format!("{} has no CPU score, so it cannot be a baseline", machine.family.name), help)
+            error(format!("{} has no CPU score and cannot be a baseline", machine.family.name), help)
         })
     }
 
     /// The term that names this machine. None if its family has no architecture or no score.
     fn of(Machine { family, slot, .. }: Machine<'_>, catalog: &Catalog) -> Option<Self> {
+        let design = family.microarchitecture.filter(|_| family.is_microarchitecture());
         Some(Self {
             name: catalog.unique_name(family),
             cloud: Some(family.cloud),
             arch: family.arch?,
-            score: family.score?,
+            score: design.map_or(family.score, |design| design.score_median)?,
             score_per_vcpu: family.score_per_vcpu,
-            threads_per_core: Some(family.threads_per_core.unwrap_or(2)),
+            threads_per_core: family.microarchitecture.is_none().then(|| family.threads_per_core.unwrap_or(2)),
+            microarchitecture: design,
             named: Some(NamedSlots { family: family.slot, machine: slot }),
         })
     }
@@ -329,6 +375,7 @@ pub fn parse_tolerance(text: &str) -> Result<f64, InvalidValue> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::catalog::BaselineMatch;
 
     fn parse(text: &str, tolerance: Option<&str>) -> Result<Baseline, InvalidValue> {
         Baseline::parse(text, tolerance, &Catalog::builtin(), Clouds::default())

@@ -66,7 +66,7 @@ impl Device {
         let starts_with = |prefixes: &[&str]| prefixes.iter().any(|prefix| family.name.starts_with(prefix));
         let may_have_gpus = || family.types.is_empty() || !family.types.iter().all(MachineType::is_listed_without_gpus);
         match family.cloud {
-            Cloud::Own => true,
+            Cloud::Own | Cloud::Any => true,
             Cloud::Aws if starts_with(&["inf", "trn"]) => self == Self::Neuron,
             Cloud::Gcp if starts_with(&["ct", "tpu"]) => self == Self::Tpu,
             // N1 types are listed without GPUs, and GPUs can be attached to them.

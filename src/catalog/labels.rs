@@ -1,5 +1,7 @@
 //! Which machines a node requirement selects.
 
+use fnv::FnvHashSet;
+
 use super::{Catalog, Cloud, Family, MachineType, Machines, names};
 use crate::k8s::{Name, Operator, Requirement};
 
@@ -76,6 +78,25 @@ impl Catalog {
         let must_exist = |key: &Name| requirements.iter().any(|other| other.key == *key && !other.admits(None));
         let selections = requirements.iter().filter_map(|requirement| {
             let (fact, cloud) = (fact(&requirement.key)?, Cloud::of_label(&requirement.key));
+            // Several names can mean one machine, as `ml.m5.large` and `m5.large` do. Ruling one of them out leaves the
+            // others, so a list of names is narrowed name by name.
+            if fact == Fact::Type {
+                let on_key = || requirements.iter().filter(|other| other.key == requirement.key);
+                if requirement.operator == Operator::NotIn && on_key().any(|other| other.operator == Operator::In) {
+                    return None;
+                }
+                let is_not_in = |other: &&Requirement| other.operator == Operator::NotIn;
+                if requirement.operator == Operator::In && on_key().any(|other| is_not_in(&other)) {
+                    let ruled_out: FnvHashSet<&Name> =
+                        on_key().filter(is_not_in).flat_map(|other| &other.values).collect();
+                    let left = requirement.values.iter().filter(|name| !ruled_out.contains(name)).cloned();
+                    return Some(self.select(
+                        fact,
+                        cloud,
+                        &Requirement::new(requirement.key.clone(), Operator::In, left),
+                    ));
+                }
+            }
             let nodes_have_label = labelled || cloud.is_none() || must_exist(&requirement.key);
             nodes_have_label.then(|| self.select(fact, cloud, requirement))
         });
@@ -191,6 +212,15 @@ mod tests {
             selected(&azure, false, ["Standard_D4ads_v5", "Standard_D4s_v3", "Standard_E4s_v5"]),
             [true, false, false]
         );
+    }
+
+    #[test]
+    fn ruling_out_one_name_of_a_machine_leaves_its_other_names() {
+        let requirements = [
+            "node.kubernetes.io/instance-type In ml.m5.large c6i.large",
+            "node.kubernetes.io/instance-type NotIn m5.large c6i.large",
+        ];
+        assert_eq!(selected(&requirements, false, ["m5.large", "c6i.large"]), [true, false]);
     }
 
     #[test]

@@ -1,13 +1,31 @@
 //! Finding the machine that a person means by a name, and suggesting one when there is none.
 
 use super::baseline::{InvalidValue, error};
-use super::{Catalog, Cloud, Clouds, Family, Machine};
+use super::{Catalog, Cloud, Clouds, Family, Machine, Microarchitecture};
+use crate::k8s::items;
 use crate::text::{closest, listed, shortened};
 
 impl Catalog {
     /// The family or type that a person means by `c6i`, `C6i.large` or `gcp/c3`. Where two clouds use a name, `clouds`
     /// decides which is meant.
     pub fn lookup(&self, text: &str, clouds: Clouds) -> Result<Machine<'_>, InvalidValue> {
+        self.find(text, clouds, false)
+    }
+
+    /// Like [`Self::lookup`], where a microarchitecture such as `icelake` will do too. A family of the same name wins.
+    pub fn lookup_cpu(&self, text: &str, clouds: Clouds) -> Result<Machine<'_>, InvalidValue> {
+        self.find(text, clouds, true)
+    }
+
+    /// The names in a list, which commas or spaces separate. The space in `Ice Lake` separates nothing.
+    pub fn names_in<'t>(&self, list: &'t str) -> impl Iterator<Item = &'t str> {
+        list.split(',').map(str::trim).flat_map(|part| {
+            let is_one_name = part.contains(' ') && self.microarchitecture(part).is_some();
+            items(part).filter(move |_| !is_one_name).chain(is_one_name.then_some(part))
+        })
+    }
+
+    fn find(&self, text: &str, clouds: Clouds, with_microarchitectures: bool) -> Result<Machine<'_>, InvalidValue> {
         let shown = shortened(text, 60);
         let (cloud, name) = split_cloud(text)?;
         let in_cloud = |family: &Family| cloud.is_none_or(|cloud| family.cloud == cloud);
@@ -19,16 +37,19 @@ impl Catalog {
                 return Ok(machine);
             }
             let is_meant = |family: &&Family| in_cloud(family) && family.name.eq_ignore_ascii_case(name);
-            found = self.families.iter().filter(is_meant).collect();
+            found = self.families().iter().filter(is_meant).collect();
+        }
+        if found.is_empty() && with_microarchitectures && cloud.is_none() {
+            found.extend(self.microarchitecture(name));
         }
         if found.len() > 1 && found.iter().any(|family| clouds.contains(family.cloud)) {
             found.retain(|family| clouds.contains(family.cloud));
         }
         match found[..] {
-            [family] => Ok(Machine { family, size: None, slot: family.slot }),
+            [family] => Ok(family.any_size()),
             [] => Err(error(
                 format!("`{shown}` is not a machine family or type in the catalog"),
-                self.suggestion(name, in_cloud),
+                self.suggestion(name, in_cloud, with_microarchitectures),
             )),
             _ => {
                 let names = found.iter().map(|family| format!("{}/{}", family.cloud, family.name));
@@ -50,15 +71,21 @@ impl Catalog {
     }
 
     /// What to tell a person whose `name` is not in the catalog. Only families that pass `in_cloud` are suggested.
-    fn suggestion(&self, name: &str, in_cloud: impl Fn(&Family) -> bool) -> String {
+    fn suggestion(&self, name: &str, in_cloud: impl Fn(&Family) -> bool, with_microarchitectures: bool) -> String {
         if name.parse::<f64>().is_ok_and(f64::is_finite) {
             return format!("a score needs its architecture: write amd64/{0} or arm64/{0}", shortened(name, 10));
         }
-        let families = || self.families.iter().filter(|family| in_cloud(family));
+        let families = || self.families().iter().filter(|family| in_cloud(family));
         let types = families().flat_map(|family| &family.types).map(|size| size.name.as_str());
-        match closest(name, families().map(|family| family.name.as_str()).chain(types)) {
+        let designs = self.microarchitectures().iter().filter(|_| with_microarchitectures);
+        let designs = designs.filter_map(|family| family.microarchitecture).flat_map(Microarchitecture::names);
+        match closest(name, families().map(|family| family.name.as_str()).chain(types).chain(designs)) {
             Some(nearest) => {
                 format!("did you mean `{nearest}`? If it is new or your own, declare it with a MachineFamily")
+            }
+            None if with_microarchitectures => {
+                "name a family such as c6i, n2 or Dads_v5, a CPU such as icelake, or declare this one with a MachineFamily"
+                    .to_owned()
             }
             None => "name a family such as c6i, n2 or Dads_v5, or declare this one with a MachineFamily".to_owned(),
         }

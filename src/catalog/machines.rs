@@ -32,10 +32,10 @@ impl Machines {
         all
     }
 
-    /// Every size, listed or not, of the families that pass `keep`.
+    /// Every size, listed or not, of the families that pass `keep`. No microarchitecture is among them.
     pub fn of_families(catalog: &Catalog, keep: impl Fn(&Family) -> bool) -> Self {
         let mut machines = Self::none(catalog);
-        catalog.families.iter().filter(|family| keep(family)).for_each(|family| machines.insert_family(family));
+        catalog.families().iter().filter(|family| keep(family)).for_each(|family| machines.insert_family(family));
         machines
     }
 

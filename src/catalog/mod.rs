@@ -3,39 +3,47 @@
 //! Every machine has a slot, so that any selection of them is a small bit set:
 //!
 //! ```text
-//! | unlisted | c6i, any other size | c6i.12xlarge | c6i.16xlarge | ... | c6id, any other size | ...
+//! | unlisted | c6i, any other size | c6i.12xlarge | c6i.16xlarge | ... | c6id, any other size | ... | icelake | ...
 //! ```
 
 mod baseline;
 mod ec2;
+mod features;
+mod filter;
 mod gpu;
 mod labels;
 mod lookup;
 mod machines;
+mod microarchitecture;
 mod names;
 mod overlay;
 mod platform;
+mod selectors;
 mod sources;
 
+use std::cmp::Reverse;
 use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use fnv::FnvHashMap;
 use serde::{Deserialize, Serialize};
+use smol_str::StrExt;
 
-pub use baseline::{
-    Baseline, BaselineMatch, BaselineTerm, DEFAULT_TOLERANCE, InvalidValue, MachineFilter, parse_tolerance,
-};
+pub use baseline::{Baseline, BaselineTerm, DEFAULT_TOLERANCE, InvalidValue, parse_tolerance};
 pub use ec2::import;
+pub use features::Features;
+pub use filter::{BaselineMatch, MachineFilter};
 pub use gpu::{Device, GpuVendor, is_accelerator_resource, resource_matches};
 pub use labels::{ARCH_LABEL, TYPE_LABEL, describes_machine, pins_machine};
 pub use machines::{Machine, Machines};
+pub use microarchitecture::{CPU_FAMILY_LABEL, CPU_MODEL_LABEL, CPU_VENDOR_LABEL, DiscoveredCpu, Microarchitecture};
+pub use names::{hyperpod_type, is_hyperpod_type};
 pub use overlay::Overlay;
 pub use platform::{Capacity, Cloud, Clouds, GKE_FAMILY_LABEL, GKE_POOL_LABEL, Platform};
 pub use sources::CREDIT;
 
-use crate::k8s::Name;
+use crate::k8s::{Labels, Name};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -83,10 +91,23 @@ pub struct Family {
     pub score: Option<f64>,
     /// The speed of each vCPU when all are busy.
     pub score_per_vcpu: Option<f64>,
-    /// Where the scores come from: `measured`, `same-cpu` or `none`, or `declared` if a MachineFamily or an overlay
-    /// gave them.
+    /// Where the scores come from: `measured`, `same-cpu`, `microarchitecture` or `none`, or `declared` if a
+    /// MachineFamily or an overlay gave them.
     pub basis: Name,
     pub samples: u32,
+    /// The instruction sets that every host shows. None if they are not known.
+    #[serde(skip)]
+    pub features: Option<Features>,
+    /// The further instruction sets that only some of the hosts show.
+    #[serde(skip)]
+    pub features_of_some: Features,
+    /// The CPU design that this family stands for, or whose score it has taken. Such a family is judged by the speed of
+    /// one thread alone.
+    #[serde(skip)]
+    pub microarchitecture: Option<&'static Microarchitecture>,
+    /// The labels that make a node one of this family, whatever its other labels say. Only a MachineFamily gives any.
+    #[serde(skip)]
+    pub selector: Labels,
     /// The family's listed types, sorted by name. The catalog fills this in.
     #[serde(skip)]
     pub types: Vec<MachineType>,
@@ -106,6 +127,11 @@ impl Family {
     /// possible where the cloud is not known.
     pub fn is_in(&self, cloud: Option<Cloud>) -> bool {
         self.cloud == Cloud::Own || cloud.is_none_or(|cloud| cloud == self.cloud)
+    }
+
+    /// Whether this is a CPU design such as Ice Lake, and not a family of machines.
+    pub fn is_microarchitecture(&self) -> bool {
+        self.cloud == Cloud::Any
     }
 
     /// The letters that open its name: `c` for c6i, `D` for Dads_v5.
@@ -164,11 +190,17 @@ impl MachineType {
 /// The machine families and types that flavorguard knows, indexed by name and by slot.
 #[derive(Debug)]
 pub struct Catalog {
-    /// Sorted by cloud and then by name, which is also the order of their slots.
+    /// Sorted by cloud and then by name, which is also the order of their slots. The microarchitectures come last.
     families: Vec<Family>,
+    /// The position in `families` of the first microarchitecture.
+    first_microarchitecture: usize,
+    /// The positions in `families` of those with a selector, in the order in which they claim a node.
+    with_selectors: Vec<usize>,
     /// For each name, the positions in `families` of the families that have it.
     family_index: FnvHashMap<Name, Vec<usize>>,
     type_slots: FnvHashMap<Name, usize>,
+    /// The slots of Azure's types, by their names in lower case.
+    azure_type_slots: FnvHashMap<Name, usize>,
     shared_core_slots: Vec<usize>,
     /// How many slots there are.
     slots: usize,
@@ -178,15 +210,33 @@ pub struct Catalog {
     filters: Vec<OnceLock<MachineFilter>>,
 }
 
+/// A row of `data/family-features.csv`.
+#[derive(Deserialize)]
+struct FamilyFeatures {
+    cloud: Cloud,
+    family: Name,
+    on_every_host: Features,
+    on_some_hosts: Features,
+}
+
+/// Reads one of the tables that are compiled into the binary.
+fn rows<T: serde::de::DeserializeOwned>(table: &str) -> Vec<T> {
+    let rows = csv::Reader::from_reader(table.as_bytes()).into_deserialize();
+    rows.collect::<Result<_, _>>().expect("the embedded tables are read by the tests")
+}
+
 impl Catalog {
     /// The catalog of the tables that are compiled into the binary.
     pub fn builtin() -> Arc<Self> {
-        fn rows<T: serde::de::DeserializeOwned>(table: &str) -> Vec<T> {
-            let rows = csv::Reader::from_reader(table.as_bytes()).into_deserialize();
-            rows.collect::<Result<_, _>>().expect("the embedded tables are read by the tests")
-        }
         static BUILTIN: LazyLock<Arc<Catalog>> = LazyLock::new(|| {
-            let families = rows(include_str!("../../data/families.csv"));
+            let mut families: Vec<Family> = rows(include_str!("../../data/families.csv"));
+            for row in rows::<FamilyFeatures>(include_str!("../../data/family-features.csv")) {
+                if let Some(family) = families.iter_mut().find(|one| (one.cloud, &one.name) == (row.cloud, &row.family))
+                {
+                    (family.features, family.features_of_some) = (Some(row.on_every_host), row.on_some_hosts);
+                }
+            }
+            families.extend(Microarchitecture::families());
             Arc::new(Catalog::new(families, rows(include_str!("../../data/types.csv"))))
         });
         BUILTIN.clone()
@@ -206,9 +256,16 @@ impl Catalog {
             }
         }
 
+        let families: Vec<Family> = families.into_values().collect();
+        let mut with_selectors: Vec<usize> =
+            (0..families.len()).filter(|index| !families[*index].selector.is_empty()).collect();
+        with_selectors.sort_by_key(|index| (Reverse(families[*index].selector.len()), &families[*index].name));
         let mut catalog = Self {
             filters: vec![OnceLock::new(); families.len()],
-            families: families.into_values().collect(),
+            first_microarchitecture: families.partition_point(|family| !family.is_microarchitecture()),
+            with_selectors,
+            families,
+            azure_type_slots: FnvHashMap::default(),
             family_index: FnvHashMap::default(),
             type_slots: FnvHashMap::default(),
             shared_core_slots: Vec::new(),
@@ -220,9 +277,14 @@ impl Catalog {
             family.types.shrink_to_fit();
             catalog.slots = family.slots().end;
             catalog.slot_families.extend(family.slots().map(|_| index));
-            catalog.family_index.entry(family.name.clone()).or_default().push(index);
+            if !family.is_microarchitecture() {
+                catalog.family_index.entry(family.name.clone()).or_default().push(index);
+            }
             for (slot, size) in family.slotted_types() {
                 catalog.type_slots.insert(size.name.clone(), slot);
+                if family.cloud == Cloud::Azure {
+                    catalog.azure_type_slots.insert(size.name.to_ascii_lowercase_smolstr(), slot);
+                }
                 catalog.shared_core_slots.extend(size.is_shared_core().then_some(slot));
             }
         }
@@ -236,8 +298,13 @@ impl Catalog {
         Self::new(self.families.iter().cloned().chain(families).collect(), all_types)
     }
 
+    /// The families of machines, without the microarchitectures.
     pub fn families(&self) -> &[Family] {
-        &self.families
+        &self.families[..self.first_microarchitecture]
+    }
+
+    pub fn microarchitectures(&self) -> &[Family] {
+        &self.families[self.first_microarchitecture..]
     }
 
     pub fn types(&self) -> impl Iterator<Item = (&Family, &MachineType)> {
@@ -263,13 +330,24 @@ impl Catalog {
     }
 
     /// What the instance-type label `name` stands for: a listed type, or another size of a listed family.
+    /// SageMaker HyperPod's `ml.c6i.large` is `c6i.large`.
     pub fn machine(&self, name: &str) -> Option<Machine<'_>> {
-        match self.type_slots.get(names::shared_core_type(name).unwrap_or(name)) {
-            Some(slot) => self.at(*slot),
-            None => {
-                let (cloud, family) = names::family_of_type(name)?;
-                self.at(self.family(cloud, &family)?.slot)
-            }
+        let plain_name = names::shared_core_type(name).or_else(|| names::ec2_type(name)).unwrap_or(name);
+        if let Some(slot) = self.type_slots.get(name).or_else(|| self.type_slots.get(plain_name)) {
+            return self.at(*slot);
+        }
+        match names::family_of_type(plain_name)? {
+            // Azure takes a size in any letter case, and a Node's label keeps the case in which it was asked for.
+            (Cloud::Azure, series) => match self.azure_type_slots.get(&name.to_ascii_lowercase_smolstr()) {
+                Some(slot) => self.at(*slot),
+                None => {
+                    let is_meant = |one: &&Family| one.cloud == Cloud::Azure && one.name.eq_ignore_ascii_case(&series);
+                    self.family(Cloud::Azure, &series)
+                        .or_else(|| self.families.iter().find(is_meant))
+                        .map(Family::any_size)
+                }
+            },
+            (cloud, family) => self.family(cloud, &family).map(Family::any_size),
         }
     }
 

@@ -3,16 +3,18 @@
 use super::Cloud;
 use crate::k8s::Name;
 
+const HYPERPOD_PREFIX: &str = "ml.";
+
 /// The cloud and family that a type's name follows: `c6i.96xlarge`, `n2-custom-4-8192`, `Standard_D4ads_v5`.
 pub fn family_of_type(name: &str) -> Option<(Cloud, Name)> {
-    if let Some(size) = name.strip_prefix("Standard_") {
+    if let Some((_, size)) = name.split_once('_').filter(|(tier, _)| tier.eq_ignore_ascii_case("Standard")) {
         return Some((Cloud::Azure, azure_series(size)));
     }
     if let Some((family, size)) = name.split_once('.') {
         let is_aws_size = size.ends_with("large")
             || size.starts_with("metal")
             || ["medium", "small", "micro", "nano"].contains(&size);
-        return is_aws_size.then(|| (Cloud::Aws, family.into()));
+        return (is_aws_size && !size.contains('.')).then(|| (Cloud::Aws, family.into()));
     }
     let mut parts = name.split('-');
     let (family, shape, count) = (parts.next()?, parts.next()?, parts.next()?);
@@ -27,6 +29,25 @@ pub fn family_of_type(name: &str) -> Option<(Cloud, Name)> {
     }
 }
 
+/// The EC2 type behind one of SageMaker HyperPod's: `c6i.large` for `ml.c6i.large`.
+pub(super) fn ec2_type(name: &str) -> Option<&str> {
+    name.strip_prefix(HYPERPOD_PREFIX)
+}
+
+pub fn is_hyperpod_type(name: &str) -> bool {
+    ec2_type(name).is_some()
+}
+
+/// SageMaker HyperPod's name for an EC2 type.
+pub fn hyperpod_type(ec2_type: &str) -> Name {
+    smol_str::format_smolstr!("{HYPERPOD_PREFIX}{ec2_type}")
+}
+
+/// A name in lower case and without punctuation, in which `AVX-512_VNNI` equals `avx512vnni`.
+pub(super) fn plain(name: &str) -> String {
+    name.chars().filter(|c| !matches!(c, '-' | '_' | '.' | '/' | ' ')).flat_map(char::to_lowercase).collect()
+}
+
 /// The listed shared-core type that a custom one is made from: `e2-medium` for `e2-custom-medium-8192`.
 pub fn shared_core_type(name: &str) -> Option<&'static str> {
     let shape = name.strip_prefix("e2-custom-")?.split('-').next()?;
@@ -38,7 +59,7 @@ pub fn shared_core_type(name: &str) -> Option<&'static str> {
 fn azure_series(size: &str) -> Name {
     let mut parts = size.split('_');
     let letters = parts.next().unwrap_or_default().chars().filter(char::is_ascii_alphabetic);
-    let version = parts.find(|part| part.strip_prefix('v').is_some_and(|number| number.parse::<u8>().is_ok()));
+    let version = parts.find(|part| part.strip_prefix(['v', 'V']).is_some_and(|number| number.parse::<u8>().is_ok()));
     letters.chain(version.into_iter().flat_map(|version| "_".chars().chain(version.chars()))).collect()
 }
 
@@ -85,6 +106,11 @@ mod tests {
             ("n2-custom-4-65536-ext", Some("n2")),
             ("custom-4-8192", Some("n1")),
             ("Standard_D192ads_v5", Some("Dads_v5")),
+            ("standard_d4s_v5", Some("Ds_v5")),
+            ("STANDARD_D192ADS_V5", Some("Dads_v5")),
+            ("ml.c6i.8xlarge", Some("c6i")),
+            ("ml.c6i.96xlarge", Some("c6i")),
+            ("ecs.c6.large", None),
             ("c99.large", None),
             ("c6i.rack", None),
             ("k3s", None),

@@ -134,6 +134,7 @@ impl FamilyEntry {
             burstable: self.burstable.unwrap_or(old.burstable),
             score: self.score.or(old.score),
             score_per_vcpu: self.score_per_vcpu.or(old.score_per_vcpu),
+            features: old.features.filter(|_| self.arch.is_none_or(|arch| old.arch.is_none_or(|was| was == arch))),
             basis: if scored { "declared".into() } else { old.basis },
             samples: if scored { 0 } else { old.samples },
             ..old

@@ -32,6 +32,10 @@ pub enum Cloud {
     #[default]
     #[value(skip)]
     Own,
+    /// The family is a CPU design, which nodes anywhere can have. No label of a cloud names it.
+    #[value(skip)]
+    #[serde(skip_deserializing)]
+    Any,
 }
 
 impl Cloud {
@@ -43,6 +47,7 @@ impl Cloud {
             Self::Azure => "azure",
             Self::Gcp => "gcp",
             Self::Own => "own",
+            Self::Any => "any",
         }
     }
 
@@ -93,7 +98,7 @@ impl Clouds {
 
 impl FromIterator<Cloud> for Clouds {
     fn from_iter<I: IntoIterator<Item = Cloud>>(clouds: I) -> Self {
-        Self(clouds.into_iter().filter(|cloud| *cloud != Cloud::Own).fold(0, |bits, cloud| bits | 1 << cloud as u8))
+        Self(clouds.into_iter().filter(|cloud| *cloud < Cloud::Own).fold(0, |bits, cloud| bits | 1 << cloud as u8))
     }
 }
 

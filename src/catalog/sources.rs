@@ -13,7 +13,7 @@ impl MachineType {
             Cloud::Aws => "EC2's type descriptions of December 2026, or December 2024 for a retired type",
             Cloud::Azure => "the cluster autoscaler's list of Azure sizes, March 2026",
             Cloud::Gcp => "Cyclenerd's list of Compute Engine machine types, March 2026",
-            Cloud::Own => "a MachineFamily",
+            Cloud::Own | Cloud::Any => "a MachineFamily",
         })
     }
 

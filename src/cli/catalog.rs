@@ -8,10 +8,11 @@ use anyhow::Context;
 use serde::Serialize;
 
 use super::columns::{BOLD, DIM, dollars, gib, or_dash, score};
+use super::input::MachineArgs;
 use super::options::CatalogArgs;
 use super::output::say;
 use super::{columns, output};
-use crate::catalog::{self, Arch, CREDIT, Catalog, Cloud, Clouds, Family, MachineType};
+use crate::catalog::{self, Arch, CREDIT, Catalog, Cloud, Clouds, Family, Features, MachineType};
 use crate::manifest::Source;
 use crate::text::{counted, grouped, listed, printable};
 
@@ -23,15 +24,15 @@ pub struct Args {
 
 #[derive(Debug, clap::Subcommand)]
 enum Action {
-    /// Show a machine type, or a family and its types
+    /// Show a machine type, a family and its types, or a CPU microarchitecture
     Show {
-        /// A type (c5.12xlarge), a family (c6i), or a qualified name (gcp/c3)
+        /// A type (c5.12xlarge), a family (c6i), a qualified name (gcp/c3), or a CPU (icelake)
         name: String,
         /// What to print
         #[arg(long, value_enum, default_value = "text", ignore_case = true)]
         format: CatalogFormat,
         #[command(flatten)]
-        catalog: CatalogArgs,
+        machines: MachineArgs,
     },
     /// Print an overlay for --catalog, made from the output of `aws ec2 describe-instance-types`
     Import {
@@ -68,6 +69,7 @@ struct CpuView<'a> {
     score_per_vcpu: Option<f64>,
     basis: &'a str,
     samples: u32,
+    features: Option<Features>,
 }
 
 /// A type as JSON, with its family's CPU.
@@ -90,11 +92,22 @@ pub struct TypeView<'a> {
 
 impl<'a> FamilyView<'a> {
     pub fn new(family: &'a Family) -> Self {
-        let Family { cloud, arch, threads_per_core, burstable, score, score_per_vcpu, samples, .. } = *family;
+        let Family { cloud, arch, threads_per_core, burstable, score, score_per_vcpu, samples, features, .. } = *family;
         let known = |text: &'a str| Some(text).filter(|text| !text.is_empty());
         let (vendor, cpu, basis) = (known(&family.vendor), known(&family.cpu), family.basis.as_str());
-        let cpu =
-            CpuView { cloud, arch, vendor, cpu, threads_per_core, burstable, score, score_per_vcpu, basis, samples };
+        let cpu = CpuView {
+            cloud,
+            arch,
+            vendor,
+            cpu,
+            threads_per_core,
+            burstable,
+            score,
+            score_per_vcpu,
+            basis,
+            samples,
+            features,
+        };
         Self { name: &family.name, cpu }
     }
 }
@@ -123,7 +136,7 @@ impl<'a> TypeView<'a> {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.action {
-        Action::Show { name, format, catalog } => show(&*catalog.load()?, name.trim(), format)?,
+        Action::Show { name, format, machines } => show(machines.load()?.catalog(), name.trim(), format)?,
         Action::Import { file, catalog } => {
             let source = Source::read(&file)?;
             let overlay =
@@ -140,10 +153,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn show(catalog: &Catalog, name: &str, format: CatalogFormat) -> anyhow::Result<()> {
-    let machine = catalog.lookup(name, Clouds::default())?;
+    let machine = catalog.lookup_cpu(name, Clouds::default())?;
     let family = machine.family;
     let names_family = name.rsplit('/').next().is_some_and(|name| name.eq_ignore_ascii_case(&family.name));
-    if machine.size.is_none() && !names_family {
+    if machine.size.is_none() && !names_family && !family.is_microarchitecture() {
         say("note", format_args!("the catalog does not list the size {name}; this is its family"));
     }
     let mut types: Vec<&MachineType> = family.types.iter().collect();
@@ -158,12 +171,17 @@ fn show(catalog: &Catalog, name: &str, format: CatalogFormat) -> anyhow::Result<
                 shown["types"] =
                     serde_json::to_value(types.iter().map(|size| TypeView::new(family, size)).collect::<Vec<_>>())?;
             }
+            if let Some(design) = family.microarchitecture.filter(|_| family.is_microarchitecture()) {
+                shown["score_as_baseline"] = design.score_median.into();
+                shown["names"] = design.names().collect();
+            }
             shown["credit"] = CREDIT.into();
             columns::json(out, &shown)
         }
         CatalogFormat::Text => {
             match machine.size {
                 Some(size) => write_type(out, family, size)?,
+                None if family.is_microarchitecture() => write_design(out, family)?,
                 None => write_family(out, family, &types)?,
             }
             writeln!(out, "\n{DIM}{CREDIT}{DIM:#}")
@@ -200,7 +218,8 @@ fn write_family(out: &mut dyn Write, family: &Family, types: &[&MachineType]) ->
         family.name,
         counted(types.len() as u64, "listed type")
     )?;
-    write_facts(out, cpu_facts(family).into_iter())?;
+    let selector = (!family.selector.is_empty()).then(|| ("Nodes", family.selector.to_string()));
+    write_facts(out, cpu_facts(family).into_iter().chain(selector))?;
     if types.is_empty() {
         return Ok(());
     }
@@ -224,7 +243,36 @@ fn write_family(out: &mut dyn Write, family: &Family, types: &[&MachineType]) ->
     writeln!(out, "\nSources: {}.", printable(&Vec::from_iter(sources).join("; ")))
 }
 
-fn cpu_facts(family: &Family) -> [(&'static str, String); 3] {
+fn write_design(out: &mut dyn Write, family: &Family) -> io::Result<()> {
+    let Some(design) = family.microarchitecture else { return Ok(()) };
+    writeln!(out, "{BOLD}{}{BOLD:#}, a CPU microarchitecture\n", family.name)?;
+    let parts = counted(family.samples.into(), "measured part");
+    let [as_baseline, as_node] = match family.score.zip(design.score_median) {
+        Some((least, median)) => [
+            format!("{median:.1} (one thread, c6i = 100; the median of {parts})"),
+            format!("{least:.1} (the slowest of them)"),
+        ],
+        None => {
+            ["none, because no part has been measured".to_owned(), "none, unless a MachineFamily gives one".to_owned()]
+        }
+    };
+    let [cpu, _, _, features] = cpu_facts(family);
+    let names = ("Names", design.names().collect::<Vec<_>>().join(", "));
+    write_facts(
+        out,
+        [cpu, names, ("Score as a baseline", as_baseline), ("Score of a node", as_node), features].into_iter(),
+    )
+}
+
+fn cpu_facts(family: &Family) -> [(&'static str, String); 4] {
+    let names = |features: Features| features.names().collect::<Vec<_>>().join(", ");
+    let features = match family.features.map(names) {
+        None => "not known".to_owned(),
+        Some(all) if all.is_empty() => "none of those that flavorguard knows".to_owned(),
+        Some(all) => all,
+    };
+    let of_some = Some(names(family.features_of_some)).filter(|some| !some.is_empty());
+    let features = features + &of_some.map(|some| format!("; on some hosts also {some}")).unwrap_or_default();
     let threads = family.threads_per_core.map(|threads| counted(threads.into(), "thread") + " a core");
     let arch = family.arch.map(Arch::name);
     let parts = [
@@ -244,6 +292,7 @@ fn cpu_facts(family: &Family) -> [(&'static str, String); 3] {
         ("CPU", parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")),
         ("Score", format!("{} (one thread, c6i = 100; {basis})", score(family.score))),
         ("Per vCPU", format!("{} (all vCPUs busy)", score(family.score_per_vcpu))),
+        ("Features", features),
     ]
 }
 

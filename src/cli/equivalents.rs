@@ -7,12 +7,12 @@ use serde_json::json;
 
 use super::catalog::{FamilyView, TypeView};
 use super::columns::{DIM, dollars, gib, or_dash, score};
-use super::options::CatalogArgs;
+use super::input::MachineArgs;
 use super::output::say;
 use super::sizes::SizeArgs;
 use super::{columns, output};
-use crate::catalog::{Arch, Baseline, BaselineTerm, CREDIT, Cloud, Clouds, Family};
-use crate::plan::{Equivalent, EquivalentsOptions, equivalents};
+use crate::catalog::{Arch, Baseline, BaselineTerm, CREDIT, Cloud, Clouds, Family, Features};
+use crate::plan::{Equivalent, EquivalentsOptions, equivalent_designs, equivalents};
 use crate::text::listed;
 
 /// The width of a bar, in cells, for a machine that is exactly as fast as the baseline.
@@ -20,8 +20,12 @@ const BAR_WIDTH: usize = 12;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The slowest CPU that will do, such as c6i, c6i.large, gcp/c3, the score amd64/95, or c6i,c7g for either
-    baseline: String,
+    /// The slowest CPU that will do, such as c6i, c6i.large, gcp/c3, icelake, the score amd64/95, or c6i,c7g for either
+    #[arg(required_unless_present = "features")]
+    baseline: Option<String>,
+    /// The CPU features that a machine must have, such as avx512f,amx or x86-64-v4
+    #[arg(long, value_name = "FEATURES", visible_alias = "feature")]
+    features: Vec<String>,
     /// List machine types instead of families
     #[arg(long)]
     types: bool,
@@ -34,7 +38,7 @@ pub struct Args {
     #[arg(long, value_enum, value_delimiter = ',', ignore_case = true)]
     cloud: Vec<Cloud>,
     /// How much slower a machine may be, from 0% to 50% [default: 15%]
-    #[arg(long, value_name = "PERCENT")]
+    #[arg(long, value_name = "PERCENT", requires = "baseline")]
     tolerance: Option<String>,
     /// Include bare-metal sizes
     #[arg(long)]
@@ -46,7 +50,7 @@ pub struct Args {
     #[arg(long, value_enum, default_value = "table", ignore_case = true)]
     format: EquivalentsFormat,
     #[command(flatten)]
-    catalog: CatalogArgs,
+    machines: MachineArgs,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -60,10 +64,13 @@ enum EquivalentsFormat {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let catalog = args.catalog.load()?;
+    let snapshot = args.machines.load()?;
+    let catalog = snapshot.catalog();
     let clouds: Clouds = args.cloud.iter().copied().collect();
-    let mut baseline = Baseline::parse(&args.baseline, args.tolerance.as_deref(), &catalog, clouds)?;
-    baseline.allow_flex = !args.no_flex;
+    let (speed, tolerance) = (args.baseline.as_deref(), args.tolerance.as_deref());
+    let baseline = Baseline::of_flags(speed, tolerance, &args.features, catalog, clouds.or(snapshot.clouds()))?;
+    let baseline = baseline.unwrap_or_else(|| Baseline::of_features(Features::default()));
+    let baseline = Baseline { allow_flex: !args.no_flex, ..baseline };
     let options = EquivalentsOptions {
         arch: args.arch,
         clouds,
@@ -71,7 +78,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         include_metal: args.metal,
         needs_types: args.types,
     };
-    let mut matches = equivalents(&catalog, &baseline, &options);
+    let mut matches = equivalents(catalog, &baseline, &options);
+    let designs = equivalent_designs(catalog, &baseline, &options);
     if matches.is_empty() {
         say("note", format_args!("no machine meets {baseline} and the other conditions"));
     }
@@ -87,16 +95,22 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             names.iter().try_for_each(|name| writeln!(out, "{name}"))
         }
         EquivalentsFormat::Name => matches.iter().try_for_each(|(family, _)| writeln!(out, "{}", name(family))),
-        EquivalentsFormat::Json => columns::json(out, &to_json(&baseline, &matches, args.types)),
+        EquivalentsFormat::Json => columns::json(out, &to_json(&baseline, &matches, &designs, args.types)),
         EquivalentsFormat::Table => {
             matches.sort_by(|a, b| a.0.score.unwrap_or_default().total_cmp(&b.0.score.unwrap_or_default()));
-            write_table(out, &baseline, &matches, args.types, name)
+            write_table(out, &baseline, &matches, args.types, name)?;
+            // Someone who names a cloud's family is asking about that cloud.
+            if baseline.clouds().or(clouds).is_empty() && !designs.is_empty() {
+                let names: Vec<&str> = designs.iter().map(|design| design.name.as_str()).collect();
+                writeln!(out, "\nOn your own hardware, these CPUs meet it: {}.", names.join(", "))?;
+            }
+            writeln!(out, "\n{DIM}Scores are estimates, for the slowest CPU that a family runs on.\n{CREDIT}{DIM:#}")
         }
     })?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn to_json(baseline: &Baseline, matches: &[Equivalent], types: bool) -> serde_json::Value {
+fn to_json(baseline: &Baseline, matches: &[Equivalent], designs: &[&Family], types: bool) -> serde_json::Value {
     let terms = baseline.any_of.iter().map(|BaselineTerm { name, arch, score, score_per_vcpu, .. }| {
         json!({"name": name, "arch": arch, "score": score, "score_per_vcpu": score_per_vcpu})
     });
@@ -107,6 +121,8 @@ fn to_json(baseline: &Baseline, matches: &[Equivalent], types: bool) -> serde_js
     } else {
         all["families"] = json!(matches.iter().map(|(family, _)| FamilyView::new(family)).collect::<Vec<_>>());
     }
+    all["features"] = json!(baseline.features);
+    all["microarchitectures"] = designs.iter().map(|design| design.name.as_str()).collect();
     all["credit"] = CREDIT.into();
     all
 }
@@ -129,12 +145,18 @@ fn write_table(
             "{name} ({arch}) scores {score:.1} on one thread{busy}. Within {tolerance}% is at least {least:.1}{least_busy}."
         )?;
     }
+    if !baseline.features.is_empty() {
+        writeln!(out, "Every host must have {}.", baseline.features.in_words())?;
+    }
     writeln!(out)?;
 
-    let against = format!("AGAINST {}", listed(baseline.any_of.iter().map(|term| &term.name), "or"));
+    // Without a term to compare with, the bars show the score itself, on which c6i has 100.
+    let names = listed(baseline.any_of.iter().map(|term| &term.name), "or");
+    let against = format!("AGAINST {}", if names.is_empty() { "c6i" } else { &names });
     let speed = |family: &Family| {
         let same_arch = baseline.any_of.iter().find(|term| Some(term.arch) == family.arch);
-        let ratio = family.score.zip(same_arch.or(baseline.any_of.first())).map(|(ours, theirs)| ours / theirs.score);
+        let theirs = same_arch.or(baseline.any_of.first()).map_or(100.0, |term| term.score);
+        let ratio = family.score.map(|ours| ours / theirs);
         [
             score(family.score),
             score(family.score_per_vcpu),
@@ -159,14 +181,13 @@ fn write_table(
             out,
             &["TYPE", ">VCPUS", ">MEMORY", ">PRICE/H", "CPU", ">SCORE", ">PER VCPU", ">", &against],
             rows,
-        )?;
+        )
     } else {
         let rows = matches
             .iter()
             .map(|(family, _)| [name(family), family.cpu.to_string()].into_iter().chain(speed(family)).collect());
-        columns::table(out, &["FAMILY", "CPU", ">SCORE", ">PER VCPU", ">", &against], rows)?;
+        columns::table(out, &["FAMILY", "CPU", ">SCORE", ">PER VCPU", ">", &against], rows)
     }
-    writeln!(out, "\n{DIM}Scores are estimates, for the slowest CPU that a family runs on.\n{CREDIT}{DIM:#}")
 }
 
 /// Draws a machine's speed as a bar, with a mark at the baseline's speed. The bar stops at three times the baseline.

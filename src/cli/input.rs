@@ -3,9 +3,54 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::options::EngineArgs;
+use super::options::{CatalogArgs, EngineArgs};
 use super::{COULD_NOT_RUN, output};
 use crate::input::{self, ClusterOptions, Input, LoadOptions, Named, Purpose};
+use crate::snapshot::Snapshot;
+
+/// Where a command that looks machines up finds more of them than the built-in catalog has.
+#[derive(Debug, clap::Args)]
+pub struct MachineArgs {
+    /// A YAML or JSON file, or a folder of them, whose MachineFamilies count too
+    #[arg(short = 'f', long, value_name = "PATH")]
+    manifests: Vec<PathBuf>,
+    /// Count the live cluster's MachineFamilies too
+    #[arg(long)]
+    cluster: bool,
+    #[command(flatten)]
+    connection: ConnectionArgs,
+    #[command(flatten)]
+    catalog: CatalogArgs,
+}
+
+#[derive(Debug, clap::Args)]
+struct ConnectionArgs {
+    /// The kubeconfig context to use
+    #[arg(long, value_name = "NAME", requires = "cluster")]
+    context: Option<String>,
+    /// The kubeconfig file to use, instead of KUBECONFIG or ~/.kube/config
+    #[arg(long, value_name = "FILE", requires = "cluster")]
+    kubeconfig: Option<PathBuf>,
+}
+
+impl ConnectionArgs {
+    fn options(&self) -> ClusterOptions {
+        ClusterOptions { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }
+    }
+}
+
+impl MachineArgs {
+    /// Loads a snapshot, whose catalog has the overlays and the MachineFamilies.
+    pub fn load(&self) -> Result<Snapshot, input::Error> {
+        let options = LoadOptions {
+            paths: self.manifests.clone(),
+            cluster: self.cluster.then(|| self.connection.options()),
+            catalog_overlays: self.catalog.overlays.clone(),
+            ..LoadOptions::default()
+        };
+        Ok(output::with_notices(|notices| input::load(Purpose::Serve, options, notices))?.snapshot)
+    }
+}
 
 #[derive(Debug, clap::Args)]
 pub struct InputArgs {
@@ -15,12 +60,8 @@ pub struct InputArgs {
     /// Read the live cluster's objects beneath the files; with no PATH, work on the cluster itself
     #[arg(long)]
     cluster: bool,
-    /// The kubeconfig context to use
-    #[arg(long, value_name = "NAME", requires = "cluster")]
-    context: Option<String>,
-    /// The kubeconfig file to use, instead of KUBECONFIG or ~/.kube/config
-    #[arg(long, value_name = "FILE", requires = "cluster")]
-    kubeconfig: Option<PathBuf>,
+    #[command(flatten)]
+    connection: ConnectionArgs,
     /// The namespace of objects that name none; with no PATH, the only one to look in
     #[arg(short, long, value_name = "NAME")]
     namespace: Option<String>,
@@ -30,10 +71,9 @@ pub struct InputArgs {
 
 impl InputArgs {
     pub fn load_options(&self) -> LoadOptions {
-        let cluster = ClusterOptions { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() };
         LoadOptions {
             paths: self.paths.clone(),
-            cluster: self.cluster.then_some(cluster),
+            cluster: self.cluster.then(|| self.connection.options()),
             namespace: self.namespace.clone(),
             ..self.engine.load_options()
         }

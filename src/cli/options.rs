@@ -12,7 +12,7 @@ pub struct CatalogArgs {
     /// An overlay on the built-in machine catalog, as `catalog import` prints one; of several, the last has the last
     /// word
     #[arg(long = "catalog", value_name = "FILE")]
-    overlays: Vec<PathBuf>,
+    pub(super) overlays: Vec<PathBuf>,
 }
 
 impl CatalogArgs {

@@ -12,11 +12,15 @@ pub mod annotation {
     pub const PREFIX: &str = "flavorguard.dev/";
     pub const CPU_BASELINE: &str = "flavorguard.dev/cpu-baseline";
     pub const CPU_TOLERANCE: &str = "flavorguard.dev/cpu-tolerance";
+    pub const CPU_FEATURES: &str = "flavorguard.dev/cpu-features";
     pub const ALLOWED_FLAVORS: &str = "flavorguard.dev/allowed-flavors";
     pub const INSTANCE_FAMILIES: &str = "flavorguard.dev/instance-families";
     pub const FLAVOR_ORDER: &str = "flavorguard.dev/flavor-order";
     pub const IGNORE: &str = "flavorguard.dev/ignore";
     pub const APPLIED: &str = "flavorguard.dev/applied";
+
+    /// The keys by which a workload says where it may run.
+    pub const OF_PLACEMENT: [&str; 4] = [CPU_BASELINE, CPU_TOLERANCE, CPU_FEATURES, ALLOWED_FLAVORS];
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -34,6 +38,11 @@ pub struct Metadata {
 impl Metadata {
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations.value(key)
+    }
+
+    /// Whether the annotations ask for a speed or for CPU features.
+    pub fn sets_baseline(&self) -> bool {
+        [annotation::CPU_BASELINE, annotation::CPU_FEATURES].iter().any(|key| self.annotation(key).is_some())
     }
 
     /// Whether the `ignore` annotation makes an exception for this rule. An exception counts only if it gives a reason.

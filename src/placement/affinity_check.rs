@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use super::{Acceptability, Candidate, PodSetPlacement};
+use super::{Acceptability, Candidate, PodSetPlacement, racks};
 use crate::catalog::{Catalog, Machines};
 use crate::k8s::{Labels, Name, Operator, Requirement, Term};
 
@@ -45,9 +45,17 @@ impl<'a> PodSetPlacement<'a> {
         let baseline = self.baseline.filter.as_ref()?;
         let mut admitted = if terms.is_empty() { Machines::all(catalog) } else { Machines::none(catalog) };
         for requirements in terms.iter().filter(|term| !term.is_empty()).map(|term| &term.match_expressions) {
+            if racks::keeps_to_selected_families(requirements, baseline, catalog) {
+                continue;
+            }
             let machines = machines_meeting(requirements, catalog).unwrap_or_else(|| Machines::all(catalog));
-            // Machines of unknown class are fine in a term that keeps to a flavor whose families are declared.
-            if machines.intersects(&baseline.below) || !self.selects_declared_flavor(requirements) {
+            // Machines of unknown class are fine in a term that keeps to a flavor whose families are declared, or to
+            // the nodes whose labels show an acceptable CPU.
+            let is_vouched_for = || {
+                self.selects_declared_flavor(requirements)
+                    || racks::keeps_to_discovered_cpus(requirements, baseline, catalog)
+            };
+            if !machines.is_subset(&baseline.accepts) && (machines.intersects(&baseline.below) || !is_vouched_for()) {
                 admitted.add(&machines);
             }
         }
@@ -96,6 +104,10 @@ impl<'a> PodSetPlacement<'a> {
             return false;
         }
         let Some(possible) = &candidate.machines.upper_bound else { return false };
+        // Own hardware is admitted by labels that name no machine, so `terms` seem to admit none of it.
+        if possible.families(catalog).any(|family| family.is_microarchitecture() || !family.selector.is_empty()) {
+            return false;
+        }
         let allowed = self.selectable_machines.as_ref().map_or(possible.clone(), |selected| selected.and(possible));
         !allowed.is_empty() && machines_of_terms(terms, catalog).is_some_and(|admitted| !admitted.intersects(&allowed))
     }

@@ -1,16 +1,17 @@
 //! The requirements that keep the scheduler on acceptable machines.
 //!
 //! The first alternative is one `In` list of families or instance types. More alternatives admit the nodes that no list
-//! can name, if a flavor's `instance-families` annotation declares them acceptable. On GKE, where a list can stop a
-//! node pool from being created, [`super::gke`] chooses its form.
+//! can name: those that a flavor's `instance-families` annotation declares acceptable, and those of [`super::racks`].
+//! On GKE, where a list can stop a node pool from being created, [`super::gke`] chooses its form.
 
 use std::collections::BTreeMap;
 
 use super::exclusions::add_exclusions;
 use super::gke::Listing;
-use super::{Acceptability, Alternative, Candidate, GroupCandidates, PodSetPlacement};
+use super::{Acceptability, Alternative, Candidate, GroupCandidates, PodSetPlacement, racks};
 use crate::catalog::{
-    BaselineMatch, Catalog, Cloud, Clouds, Family, Machine, MachineFilter, Platform, TYPE_LABEL, pins_machine,
+    BaselineMatch, Catalog, Cloud, Clouds, Family, Machine, MachineFilter, Platform, TYPE_LABEL, hyperpod_type,
+    is_hyperpod_type, pins_machine,
 };
 use crate::k8s::{Name, Operator, Requirement};
 use crate::kueue::flavor_match::older_kueue_skips_for_key;
@@ -49,7 +50,7 @@ fn term_without_list(placed: &PodSetPlacement<'_>, catalog: &Catalog) -> Option<
     family_platform(placed).filter(|platform| *platform == Platform::Gke)?;
     let mut requirements = placed.gke_without_list(baseline, catalog)?;
     requirements.extend(slow_sizes(placed, baseline, catalog, |family| family.is_in(Some(Cloud::Gcp))));
-    Some(AllowTerm::for_every_flavor(requirements))
+    Some(AllowTerm::for_every_flavor(without_overruled(requirements, placed, baseline, catalog)))
 }
 
 /// The alternatives that together admit the acceptable machines. Without a baseline there is one, and it is empty.
@@ -69,16 +70,53 @@ fn allow_terms(placed: &PodSetPlacement<'_>, catalog: &Catalog) -> Vec<AllowTerm
     // `In` with no values is not valid, so "no machine" has to be written as a contradiction.
     let no_machine =
         || [Operator::Exists, Operator::DoesNotExist].map(|operator| Requirement::new(TYPE_LABEL, operator, [])).into();
-    let list = list.or_else(|| type_list(placed, baseline, catalog)).unwrap_or_else(no_machine);
-    let mut allow_terms = vec![AllowTerm::for_every_flavor(list)];
-    // Every node that the pods can have is of the one family, so a declaration has nothing to add to it.
+    // Where every node that the pods can have is of the one family, no other term has anything to add to it.
+    let mut unlistable = Vec::new();
     if !matches!(listing, Listing::Only(_)) {
-        allow_terms.extend(annotated_flavor_terms(placed, baseline, catalog));
+        unlistable = annotated_flavor_terms(placed, baseline, catalog);
+        for term in &mut unlistable {
+            racks::shut_out(&mut term.requirements, catalog.families_with_selectors(), placed, baseline);
+        }
+        unlistable.extend(racks::terms(placed, baseline, catalog).into_iter().map(AllowTerm::for_every_flavor));
     }
-    if let Listing::AllFamiliesThen(family) = &listing {
-        allow_terms.extend(families(Some(family)).map(AllowTerm::for_every_flavor));
-    }
-    allow_terms
+    // A cluster of own hardware has no use for the clouds' types, of which there are thousands.
+    let is_in_no_cloud = placed.all_nodes.racks.has_nodes && placed.all_nodes.clouds.is_empty();
+    let list = match list {
+        None if is_in_no_cloud && !unlistable.is_empty() => own_type_list(baseline, catalog),
+        None if is_in_no_cloud => own_type_list(baseline, catalog).or_else(|| type_list(placed, baseline, catalog)),
+        None => type_list(placed, baseline, catalog),
+        list => list,
+    };
+    let list = list.or_else(|| unlistable.is_empty().then(no_machine));
+    let last = match &listing {
+        Listing::AllFamiliesThen(family) => families(Some(family)),
+        _ => None,
+    };
+    let finished = |list| AllowTerm::for_every_flavor(without_overruled(list, placed, baseline, catalog));
+    list.map(finished).into_iter().chain(unlistable).chain(last.map(finished)).collect()
+}
+
+/// Shuts out of a list the nodes that it names, and that a MachineFamily's selector declares unacceptable all the same.
+///
+/// That is done only for a selector that is seen to match such a Node, because a provisioner may refuse its keys.
+fn without_overruled(
+    mut list: Alternative,
+    placed: &PodSetPlacement<'_>,
+    baseline: &MachineFilter,
+    catalog: &Catalog,
+) -> Alternative {
+    let overruling =
+        catalog.families_with_selectors().filter(|family| placed.all_nodes.racks.overruling.contains(&family.name));
+    racks::shut_out(&mut list, overruling, placed, baseline);
+    list
+}
+
+/// The list of the acceptable types that MachineFamilies declare. None if it would be empty.
+fn own_type_list(baseline: &MachineFilter, catalog: &Catalog) -> Option<Alternative> {
+    let families = baseline.accepts.families(catalog).filter(|family| family.cloud == Cloud::Own);
+    let types = families.flat_map(|family| &family.types).map(|size| size.name.clone());
+    let types = Requirement::new(TYPE_LABEL, Operator::In, types);
+    (!types.values.is_empty()).then(|| vec![types])
 }
 
 /// The flavors of a group whose nodes the list has to admit: the wanted ones, or all if none is wanted.
@@ -182,6 +220,8 @@ fn type_list(placed: &PodSetPlacement<'_>, baseline: &MachineFilter, catalog: &C
         None => may_be_in_cluster(family),
     };
     let unlisted = unlisted_types(placed, catalog);
+    // Where one node has HyperPod's name for its type, an instance group that is now at zero will have it too.
+    let has_hyperpod = unlisted.iter().any(|name| name.starts_with(&*hyperpod_type("")));
 
     let list = |keep: &dyn Fn(&Family) -> bool| {
         let families = baseline.accepts.families(catalog).filter(|family| keep(family));
@@ -190,7 +230,12 @@ fn type_list(placed: &PodSetPlacement<'_>, baseline: &MachineFilter, catalog: &C
         let is_acceptable = |name: &&Name| {
             catalog.machine(name).is_some_and(|machine| baseline.accepts.contains(machine) && keep(machine.family))
         };
-        types.extend(unlisted.iter().filter(is_acceptable).cloned());
+        if has_hyperpod {
+            let of_aws = |name: &&Name| catalog.machine(name).is_some_and(|machine| machine.family.cloud == Cloud::Aws);
+            types.extend(types.iter().filter(of_aws).map(|name| hyperpod_type(name)).collect::<Vec<_>>());
+        }
+        let unlisted = unlisted.iter().filter(is_acceptable).filter(|name| !has_hyperpod || !types.contains(name));
+        types.extend(unlisted.cloned().collect::<Vec<_>>());
         (!types.is_empty()).then(|| vec![Requirement { key: TYPE_LABEL.into(), operator: Operator::In, values: types }])
     };
     list(&may_be_in_flavors).or_else(|| list(&may_be_in_cluster))

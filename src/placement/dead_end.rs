@@ -39,6 +39,9 @@ impl PodSetPlacement<'_> {
             return Some(DeadEnd::ConflictingBaselines);
         }
         let selected = self.selectable_machines.as_ref()?;
+        if self.selects_acceptable_racks(selected, baseline, catalog) {
+            return None;
+        }
         if selected.is_subset(&baseline.below) {
             return Some(DeadEnd::SelectsOnlyBelow);
         }
@@ -53,6 +56,19 @@ impl PodSetPlacement<'_> {
             .any(|requirement| requirement.operator == Operator::In && pins_machine(&requirement.key));
         let is_below = !names_a_machine && all_known_are_below(selected, baseline, catalog);
         Some(if is_below { DeadEnd::SelectsOnlyBelow } else { DeadEnd::SelectsOnlyUnknown })
+    }
+
+    /// Whether nodes that the pods select by type may be acceptable all the same, because a MachineFamily's selector or
+    /// Node Feature Discovery tells their CPU.
+    fn selects_acceptable_racks(&self, selected: &Machines, baseline: &MachineFilter, catalog: &Catalog) -> bool {
+        let racks = &self.all_nodes.racks;
+        let mut acceptable = catalog.families_with_selectors().filter(|family| baseline.accepts_family(family));
+        let names_a_type = || self.own_requirements().any(|one| one.operator == Operator::In && pins_machine(&one.key));
+        if selected.has_unlisted() {
+            names_a_type() && (!racks.discovered.is_empty() || acceptable.next().is_some())
+        } else {
+            !selected.is_empty() && acceptable.any(|family| racks.overruling.contains(&family.name))
+        }
     }
 
     /// Whether every machine that the flavor could ever have is below the baseline, and not only today's Nodes.

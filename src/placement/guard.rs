@@ -216,7 +216,7 @@ fn inherited_baseline(
         (Kind::Namespace, cluster.namespace(namespace).map(|namespace| &namespace.metadata)),
     ];
     for (kind, metadata) in holders {
-        if let Some(metadata) = metadata.filter(|metadata| metadata.annotation(annotation::CPU_BASELINE).is_some()) {
+        if let Some(metadata) = metadata.filter(|metadata| metadata.sets_baseline()) {
             let source = || Key::new(kind, Some(namespace), &metadata.name).reference();
             baseline.add_annotated(&metadata.annotations, source, cluster.catalog(), clouds);
         }

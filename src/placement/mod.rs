@@ -24,6 +24,7 @@ pub mod node_pool;
 mod outcome;
 mod patch;
 mod quota;
+mod racks;
 pub mod role_hash;
 mod steering;
 #[cfg(test)]

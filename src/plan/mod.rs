@@ -19,7 +19,7 @@ mod supply;
 mod tests;
 
 pub use demand::Demands;
-pub use equivalents::{Equivalent, EquivalentsOptions, equivalents};
+pub use equivalents::{Equivalent, EquivalentsOptions, equivalent_designs, equivalents};
 pub use planner::{PlanOptions, Planner, Strategy};
 pub use proposal::Proposal;
 pub use queue::PlannedQueue;

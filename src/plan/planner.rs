@@ -48,6 +48,8 @@ pub struct PlanOptions {
     /// The CPU baseline that every rented machine must meet, as the user wrote it.
     pub baseline: Option<String>,
     pub tolerance: Option<String>,
+    /// The CPU features that every rented machine must have, as the user wrote them.
+    pub features: Vec<String>,
     pub supply: SupplyOptions,
 }
 
@@ -71,8 +73,8 @@ impl<'a> Planner<'a> {
         }
         let snapshot = &demands.snapshot;
         let clouds = options.supply.named_clouds().or(snapshot.clouds());
-        let parse = |text| Baseline::parse(text, options.tolerance.as_deref(), snapshot.catalog(), clouds);
-        let baseline = options.baseline.as_deref().map(parse).transpose()?;
+        let (speed, tolerance) = (options.baseline.as_deref(), options.tolerance.as_deref());
+        let baseline = Baseline::of_flags(speed, tolerance, &options.features, snapshot.catalog(), clouds)?;
         let mut supply = options.supply.load(demands, baseline.as_ref(), notices)?;
 
         let mut unmodelled = demands.unmodelled.clone();
@@ -150,7 +152,7 @@ fn warn_of_nodes_below_baseline(proposal: &Proposal, notices: &mut Notices) {
     for pool in proposal.pools() {
         let shortfall = match pool.node.machine {
             Some(machine) => baseline.shortfall(machine),
-            None => Some("meets no baseline until a MachineFamily or --catalog gives it a score".to_owned()),
+            None => Some("meets no baseline until a MachineFamily or --catalog describes it".to_owned()),
         };
         if let Some(shortfall) = shortfall {
             notices.warning(format_args!("the plan uses {} from --nodes, which {shortfall}", pool.node.name));

@@ -40,14 +40,18 @@ impl<'a> PlannedQueue<'a> {
         let family_label = family_label(proposal);
         let by_family = family_label.is_some();
         let mut flavors = flavors(name, proposal, by_family)?;
-        let baseline = match &proposal.baseline {
-            Some(baseline) => {
-                refuse_flavors_below(baseline, &flavors)?;
-                Some(baseline.clone())
+        if let Some(baseline) = &proposal.baseline {
+            refuse_flavors_below(baseline, &flavors)?;
+        }
+        let baseline = match proposal.baseline.clone() {
+            Some(baseline) if baseline.asks_for_speed() => Some(baseline),
+            only_features => {
+                let features = only_features.as_ref().map(|baseline| baseline.features).unwrap_or_default();
+                let implied = implied_baseline(&flavors, proposal.demands.snapshot.catalog(), notices);
+                implied.map(|speed| Baseline { features, ..speed }).or(only_features)
             }
-            None => implied_baseline(&flavors, proposal.demands.snapshot.catalog(), notices),
         };
-        sort_for_kueue(&mut flavors, baseline.is_some(), by_family);
+        sort_for_kueue(&mut flavors, baseline.as_ref().is_some_and(Baseline::asks_for_speed), by_family);
         if !by_family {
             note_small_nodes(&flavors, proposal, notices);
         }

@@ -91,7 +91,8 @@ impl SupplyOptions {
             };
             return Err(Error::NoMachineType { conditions });
         }
-        let prefers_amd64 = baseline.is_none() && self.arch.is_empty() && self.families.is_empty();
+        let prefers_amd64 =
+            !baseline.is_some_and(Baseline::asks_for_speed) && self.arch.is_empty() && self.families.is_empty();
         Ok(Supply { candidates, is_final: false, prefers_amd64 })
     }
 
@@ -167,7 +168,9 @@ impl SupplyOptions {
             let wanted = clouds.may_have(family.cloud)
                 && self.sizes.admits(size)
                 && (self.arch.is_empty() || self.arch.contains(&family.arch?))
-                && (baseline.is_some() || !self.families.is_empty() || is_ordinary(family, size));
+                && (baseline.is_some_and(Baseline::asks_for_speed)
+                    || !self.families.is_empty()
+                    || is_ordinary(family, size));
             let gpu = GpuVendor::of_machine(family, size);
             let hardware = Hardware {
                 vcpus: size.vcpus?.into(),

@@ -1,7 +1,7 @@
 //! The baselines that apply to a queue or a pod set, each with the object that set it. A machine must meet them all.
 
 use super::{Key, Kind, Snapshot};
-use crate::catalog::{Baseline, Catalog, Clouds, InvalidValue, MachineFilter, Machines};
+use crate::catalog::{Baseline, Catalog, Clouds, Features, InvalidValue, MachineFilter, Machines};
 use crate::finding::ObjectRef;
 use crate::k8s::{Labels, annotation};
 use crate::kueue::ClusterQueue;
@@ -37,17 +37,21 @@ impl EffectiveBaseline {
         }
     }
 
-    /// Adds the baseline in `annotations`, if there is one.
+    /// Adds the baseline and the features in `annotations`. They are added apart, so that one still guards if the other
+    /// cannot be read.
     pub fn add_annotated(
         &mut self,
         annotations: &Labels,
-        source: impl FnOnce() -> ObjectRef,
+        source: impl Fn() -> ObjectRef,
         catalog: &Catalog,
         clouds: Clouds,
     ) {
         if let Some(text) = annotations.value(annotation::CPU_BASELINE) {
             let tolerance = annotations.value(annotation::CPU_TOLERANCE);
             self.add(Baseline::parse(text, tolerance, catalog, clouds), source(), catalog);
+        }
+        if let Some(text) = annotations.value(annotation::CPU_FEATURES) {
+            self.add(Features::parse(text).map(Baseline::of_features), source(), catalog);
         }
     }
 
@@ -73,10 +77,13 @@ impl Snapshot {
     pub fn queue_baseline(&self, queue: &ClusterQueue) -> EffectiveBaseline {
         let mut baseline = EffectiveBaseline::default();
         let source = |kind, name| Key::new(kind, None, name).reference();
-        let policies = self.policies_for(queue).filter_map(|policy| Some((policy, policy.spec.cpu_baseline.as_ref()?)));
-        for (policy, wanted) in policies {
-            let resolved = wanted.resolve(&self.catalog, self.queue_clouds(queue));
-            baseline.add(resolved, source(Kind::FlavorPolicy, &policy.metadata.name), &self.catalog);
+        for policy in self.policies_for(queue) {
+            let speed =
+                policy.spec.cpu_baseline.iter().map(|wanted| wanted.resolve(&self.catalog, self.queue_clouds(queue)));
+            let features = policy.spec.features().map(|features| features.map(Baseline::of_features));
+            for resolved in speed.chain(features) {
+                baseline.add(resolved, source(Kind::FlavorPolicy, &policy.metadata.name), &self.catalog);
+            }
         }
         if !queue.metadata.annotations.is_empty() {
             let own = || source(Kind::ClusterQueue, &queue.metadata.name);

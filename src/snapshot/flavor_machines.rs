@@ -1,24 +1,27 @@
 //! Which machines a ResourceFlavor stands for.
 //!
-//! The first of these that applies gives the answer: the flavor's `instance-families` annotation; a node label of the
-//! flavor that names a family or type; the NodePools and Nodes that fit the flavor's labels; and whatever else the
-//! labels say, such as an architecture.
+//! The first of these that applies gives the answer: the flavor's `instance-families` annotation; a MachineFamily
+//! whose selector is among the flavor's node labels; a node label that names a family or type; the NodePools and Nodes
+//! that fit the flavor's labels; and whatever else the labels say, such as an architecture.
 
 use std::sync::Arc;
 
-use super::Profile;
-use super::node::{NodeClass, NodeClasses};
+use super::node::{CpuEvidence, NodeClass, NodeClasses};
 use super::node_pool::{NodePool, is_karpenter_label, is_kubernetes_label};
+use super::{Profile, Racks};
 use crate::catalog::{
-    BaselineMatch, Catalog, Cloud, Clouds, InvalidValue, MachineFilter, Machines, Platform, TYPE_LABEL, pins_machine,
+    BaselineMatch, Catalog, Cloud, Clouds, Family, InvalidValue, MachineFilter, Machines, Platform, TYPE_LABEL,
+    pins_machine,
 };
-use crate::k8s::{Labels, Name, Operator, Requirement, annotation, items};
+use crate::k8s::{Labels, Name, Operator, Requirement, annotation};
 use crate::kueue::ResourceFlavor;
 
 /// Where the knowledge of a flavor's machines comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum MachineSource {
     Annotation,
+    /// A MachineFamily selects every node with the flavor's labels.
+    Selector,
     Labels,
     /// The NodePools that can launch nodes with the flavor's labels, together with any Nodes that carry them.
     NodePools,
@@ -45,6 +48,7 @@ pub struct FlavorMachines {
     pub clouds: Clouds,
     /// The NodePools that can launch nodes with the flavor's labels.
     pub pools: Vec<MatchingPool>,
+    pub racks: Racks,
     pub profile: Profile,
 }
 
@@ -56,7 +60,19 @@ impl FlavorMachines {
     }
 
     pub fn baseline_match(&self, filter: &MachineFilter) -> BaselineMatch {
-        self.known.as_ref().map_or(BaselineMatch::Unknown, |machines| filter.baseline_match(machines))
+        let by_class = self.known.as_ref().map_or(BaselineMatch::Unknown, |machines| filter.baseline_match(machines));
+        if filter.features.is_empty() || self.source == MachineSource::Annotation {
+            return by_class;
+        }
+        // A node may hide a feature that its design has, or show one although its design is not known.
+        let mut has_features = self.racks.discovered.iter().map(|nodes| nodes.flags.contains(filter.features));
+        match by_class {
+            BaselineMatch::Acceptable if has_features.any(|has| !has) => BaselineMatch::Mixed,
+            BaselineMatch::Below | BaselineMatch::Unknown if !filter.asks_for_speed && has_features.any(|has| has) => {
+                BaselineMatch::Mixed
+            }
+            _ => by_class,
+        }
     }
 
     /// Whether every machine that the flavor could ever have fails `filter`.
@@ -81,7 +97,7 @@ impl PlatformHints {
 
     pub(super) fn of_flavor(flavor: &ResourceFlavor, catalog: &Catalog) -> Self {
         let labels = &flavor.spec.node_labels;
-        let annotated = items(flavor.metadata.annotation(annotation::INSTANCE_FAMILIES).unwrap_or_default());
+        let annotated = catalog.names_in(flavor.metadata.annotation(annotation::INSTANCE_FAMILIES).unwrap_or_default());
         let annotated = annotated.filter_map(|name| catalog.lookup(name, Clouds::default()).ok());
         let machines = annotated.chain(labels.value(TYPE_LABEL).and_then(|name| catalog.machine(name)));
         let clouds =
@@ -119,10 +135,10 @@ pub fn annotated_machines(
     catalog: &Catalog,
     clouds: Clouds,
 ) -> Option<Result<Machines, InvalidValue>> {
-    let names = items(flavor.metadata.annotation(annotation::INSTANCE_FAMILIES)?);
+    let names = catalog.names_in(flavor.metadata.annotation(annotation::INSTANCE_FAMILIES)?);
     let mut machines = Machines::none(catalog);
     for name in names {
-        match catalog.lookup(name, clouds) {
+        match catalog.lookup_cpu(name, clouds) {
             Ok(machine) if machine.size.is_some() => machines.insert(Some(machine)),
             Ok(machine) => machines.insert_family(machine.family),
             Err(error) => return Some(Err(error)),
@@ -183,6 +199,8 @@ impl MachineResolver<'_> {
             // Labels that also describe machines narrow the annotation, unless the two have no machine in common.
             let narrowed = by_labels.map(|labelled| labelled.and(&annotated)).filter(|both| !both.is_empty());
             FoundMachines::exactly(MachineSource::Annotation, narrowed.unwrap_or(annotated))
+        } else if let Some(family) = catalog.family_selecting(labels) {
+            self.selected(family, labels)
         } else if labels.keys().any(|key| pins_machine(key)) {
             FoundMachines::from_labels(by_labels)
         } else {
@@ -198,7 +216,21 @@ impl MachineResolver<'_> {
             other_types: self.other_types(labels),
             clouds,
             pools,
+            racks: Racks::of(self.nodes, catalog),
         }
+    }
+
+    /// The machines of a flavor whose labels include the selector of `family`. A selector that comes before that one
+    /// may still claim some of the flavor's nodes.
+    fn selected(&self, family: &Family, labels: &Labels) -> FoundMachines {
+        let agrees =
+            |other: &&Family| other.selector.iter().all(|(key, value)| labels.get(key).is_none_or(|own| own == value));
+        let mut possible = Machines::none(self.catalog);
+        for family in self.catalog.families_selecting_before(Some(family)).filter(agrees).chain([family]) {
+            possible.insert_family(family);
+        }
+        let known = if self.nodes.is_empty() { possible.clone() } else { self.machines_of_nodes() };
+        FoundMachines { source: MachineSource::Selector, known: Some(known), upper_bound: Some(possible) }
     }
 
     /// Finds the machines of a flavor that names no family or type. `by_labels` holds the machines that its labels
@@ -224,19 +256,15 @@ impl MachineResolver<'_> {
         FoundMachines::from_labels(by_labels)
     }
 
-    /// The machines of the flavor's present Nodes. A Node whose type the catalog does not know stands for its whole
-    /// family, or for an unlisted machine if its family is not known either.
+    /// The machines of the flavor's present Nodes.
     fn machines_of_nodes(&self) -> Machines {
         let mut machines = Machines::none(self.catalog);
         for class in self.nodes.iter() {
-            let family =
-                class.family.as_ref().and_then(|(platform, name)| self.catalog.family(platform.cloud()?, name));
-            if let Some(machine) = class.machine(self.catalog) {
-                machines.insert(Some(machine));
-            } else if let Some(family) = family {
-                machines.insert_family(family);
-            } else {
-                machines.insert(None);
+            match class.cpu_evidence(self.catalog) {
+                CpuEvidence::Selector(family) | CpuEvidence::FamilyLabel(family) => machines.insert_family(family),
+                CpuEvidence::Type(machine) => machines.insert(Some(machine)),
+                CpuEvidence::Discovered(cpu) => machines.insert(cpu.design(self.catalog).map(Family::any_size)),
+                CpuEvidence::Nothing => machines.insert(None),
             }
         }
         machines

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::flavor_machines::{MachineResolver, PlatformHints};
 use super::node::{Node, NodeClasses};
 use super::{Flavor, Kind, Object, Snapshot};
-use crate::catalog::Capacity;
+use crate::catalog::{Capacity, Catalog};
 use crate::k8s::Name;
 use crate::kueue::ResourceFlavor;
 
@@ -31,7 +31,7 @@ impl Outdated {
 impl Snapshot {
     /// Brings the indexes up to date after `old` was replaced by `new`. Either may be absent.
     pub(super) fn index(&mut self, old: Option<&Object>, new: Option<&Object>) {
-        let mut outdated = Outdated::default();
+        let (mut outdated, mut has_new_catalog) = (Outdated::default(), false);
         for (object, present) in [(old, false), (new, true)] {
             let Some(object) = object else { continue };
             self.references.count(object, present);
@@ -49,11 +49,14 @@ impl Snapshot {
                 }
                 Object::NodePool(_) => outdated = Outdated::everything(),
                 Object::MachineFamily(_) => {
-                    self.rebuild_catalog();
+                    has_new_catalog = true;
                     outdated = Outdated::everything();
                 }
                 _ => {}
             }
+        }
+        if has_new_catalog {
+            self.rebuild_catalog();
         }
         if !outdated.is_empty() {
             self.refresh(&outdated);
@@ -63,6 +66,7 @@ impl Snapshot {
     /// Counts a Node in or out of the flavors whose labels it carries. A flavor is outdated only if that makes a class
     /// of node appear or disappear.
     fn count_node(&mut self, node: &Arc<Node>, present: bool, outdated: &mut Outdated) {
+        let node = &node.classified(&self.catalog);
         let carried = self.flavors().filter(|flavor| flavor.labels().is_subset(&node.metadata.labels));
         let names: Vec<Name> = carried.map(|flavor| flavor.name().clone()).collect();
         let count = |flavor: &mut Arc<Flavor>| Arc::make_mut(flavor).nodes.count(node, present);
@@ -83,12 +87,8 @@ impl Snapshot {
         let mut flavor =
             Flavor { resource: resource.clone(), capacity: Capacity::of_labels(labels), ..Flavor::default() };
         flavor.hints = PlatformHints::of_flavor(resource, &self.base_catalog);
-        for object in self.of_kind(Kind::Node) {
-            if let Object::Node(node) = object
-                && labels.is_subset(&node.metadata.labels)
-            {
-                flavor.nodes.count(node, true);
-            }
+        for node in self.all_nodes.nodes.all().filter(|node| labels.is_subset(&node.metadata.labels)) {
+            flavor.nodes.count(node, true);
         }
         self.flavors.insert(resource.metadata.name.clone(), Arc::new(flavor));
     }
@@ -101,10 +101,28 @@ impl Snapshot {
                 _ => None,
             })
             .unzip();
-        self.catalog = match families.is_empty() {
+        let catalog = match families.is_empty() {
             true => self.base_catalog.clone(),
             false => Arc::new(self.base_catalog.extended(families, types.concat())),
         };
+        let old = std::mem::replace(&mut self.catalog, catalog);
+        let selectors =
+            |catalog: &Catalog| Vec::from_iter(catalog.families_with_selectors().map(|one| one.selector.clone()));
+        if selectors(&old) != selectors(&self.catalog) {
+            self.recount_nodes();
+        }
+    }
+
+    /// Counts every Node again, because the selectors that decide its class have changed.
+    fn recount_nodes(&mut self) {
+        let emptied = |flavor: &Flavor| Arc::new(Flavor { nodes: NodeClasses::default(), ..flavor.clone() });
+        self.flavors = self.flavors().map(|flavor| (flavor.name().clone(), emptied(flavor))).collect();
+        self.all_nodes = emptied(&self.all_nodes);
+        for object in self.of_kind(Kind::Node).cloned().collect::<Vec<_>>() {
+            if let Object::Node(node) = object {
+                self.count_node(&node, true, &mut Outdated::default());
+            }
+        }
     }
 
     /// Works out again the machines of the `outdated` flavors, or of all flavors if the cluster's platform has changed.

@@ -13,6 +13,7 @@ mod node_pool;
 mod object;
 mod profile;
 mod provisioners;
+mod racks;
 mod settings;
 mod sharing;
 
@@ -22,11 +23,12 @@ use imbl::OrdMap;
 
 pub use baseline::{EffectiveBaseline, SourcedBaseline};
 pub use flavor_machines::{FlavorMachines, MachineSource, annotated_machines};
-pub use node::{Node, NodeClass, NodeClasses};
+pub use node::{CpuEvidence, Node, NodeClass, NodeClasses};
 pub use node_pool::{BASELINE_REQUIREMENT, NodePool, is_karpenter_label};
 pub use object::{Key, Kind, Namespace, Object, Policy};
 pub use profile::Profile;
 pub use provisioners::Provisioners;
+pub use racks::{DiscoveredNodes, Racks};
 pub use settings::Settings;
 pub use sharing::{Coupling, Tree, borrowed_before_own};
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use serde::Deserialize;
 
-use crate::catalog::{Catalog, Cloud, Clouds, Machine, Platform, TYPE_LABEL};
-use crate::k8s::{Map, Metadata, Name, Quantity, Taint, or_default};
+use crate::catalog::{Catalog, Cloud, Clouds, DiscoveredCpu, Family, Machine, Platform, TYPE_LABEL};
+use crate::k8s::{Labels, Map, Metadata, Name, Quantity, Taint, or_default};
 
 /// Prefixes of the taints that come and go with a node's health or lifecycle, and say nothing of what its pool is for.
 const TRANSIENT_TAINTS: [&str; 14] = [
@@ -37,8 +37,11 @@ pub struct Node {
 
 /// What nodes that are alike have in common. A cluster has few classes however many nodes it has, so a node that comes
 /// or goes seldom changes what is known of a flavor's machines.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct NodeClass {
+    /// The labels that a MachineFamily's selector asks for. The snapshot fills this in as it counts the Node.
+    pub selected_labels: Labels,
+    pub discovered_cpu: Option<DiscoveredCpu>,
     pub instance_type: Option<Name>,
     /// The value of the node's family label, and the platform that the label belongs to.
     pub family: Option<(Platform, Name)>,
@@ -54,7 +57,35 @@ pub struct NodeClass {
     pub other_resources: Map<Quantity>,
 }
 
+/// What tells a node's CPU. The first of these that applies does.
+#[derive(Clone, Copy)]
+pub enum CpuEvidence<'a> {
+    /// A MachineFamily's selector matches the node.
+    Selector(&'a Family),
+    Type(Machine<'a>),
+    FamilyLabel(&'a Family),
+    /// Node Feature Discovery has labelled the node.
+    Discovered(&'a DiscoveredCpu),
+    Nothing,
+}
+
 impl NodeClass {
+    pub fn cpu_evidence<'a>(&'a self, catalog: &'a Catalog) -> CpuEvidence<'a> {
+        match catalog.family_selecting(&self.selected_labels) {
+            Some(family) => CpuEvidence::Selector(family),
+            None => self.evidence_without_selectors(catalog),
+        }
+    }
+
+    /// What would tell the CPU if no MachineFamily selected the node.
+    pub fn evidence_without_selectors<'a>(&'a self, catalog: &'a Catalog) -> CpuEvidence<'a> {
+        let family = || self.family.as_ref().and_then(|(platform, name)| catalog.family(platform.cloud()?, name));
+        (self.machine(catalog).map(CpuEvidence::Type))
+            .or_else(|| family().map(CpuEvidence::FamilyLabel))
+            .or(self.discovered_cpu.as_ref().map(CpuEvidence::Discovered))
+            .unwrap_or(CpuEvidence::Nothing)
+    }
+
     /// The machine that the instance-type label names, if the catalog knows it.
     pub fn machine<'a>(&self, catalog: &'a Catalog) -> Option<Machine<'a>> {
         catalog.machine(self.instance_type.as_ref()?)
@@ -103,6 +134,8 @@ impl From<NodeDocument> for Node {
         });
         let family = |platform: Platform| Some((platform, labels.get(platform.family_label()?)?.clone()));
         let class = NodeClass {
+            selected_labels: Labels::EMPTY,
+            discovered_cpu: DiscoveredCpu::of_labels(labels),
             instance_type: labels.get(TYPE_LABEL).cloned(),
             family: Platform::LABELLING.into_iter().find_map(family),
             clouds: labels.keys().filter_map(|key| Cloud::of_label(key)).collect(),
@@ -113,6 +146,17 @@ impl From<NodeDocument> for Node {
             other_resources: other_resources.collect(),
         };
         Self { metadata, class: Arc::new(class), memory }
+    }
+}
+
+impl Node {
+    /// This Node as it is counted among others, with its class complete for `catalog`.
+    pub(super) fn classified(self: &Arc<Self>, catalog: &Catalog) -> Arc<Self> {
+        let selected_labels = catalog.selected_labels(&self.metadata.labels);
+        if selected_labels.is_empty() {
+            return self.clone();
+        }
+        Arc::new(Self { class: Arc::new(NodeClass { selected_labels, ..(*self.class).clone() }), ..(**self).clone() })
     }
 }
 
@@ -142,6 +186,10 @@ impl NodeClasses {
     /// Each class, with its Nodes.
     pub fn with_nodes(&self) -> impl Iterator<Item = (&NodeClass, impl Iterator<Item = &Node>)> {
         self.0.iter().map(|(class, nodes)| (&**class, nodes.values().map(|node| &**node)))
+    }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = &Arc<Node>> {
+        self.0.values().flat_map(OrdMap::values)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -24,6 +24,12 @@ fn flags_widen_and_narrow_the_list() {
         ("c6i --arch arm64", "c6i", false),
         ("c6i --cloud gcp", "c3", true),
         ("amd64/100", "gcp/c3", true),
+        ("c6i --features AVX-512", "c6a", false),
+        ("c6i --features AVX-512", "c7a", true),
+        ("--features avx512f --cloud aws", "m5", true),
+        ("--feature avx512f --feature amx --cloud aws", "c7a", false),
+        ("icelake", "gcp/c3", true),
+        ("icelake", "aws/m5", false),
         ("c6i --no-flex", "c7i-flex", false),
         ("c6i --types", "c6i.metal", false),
         ("c6i --types --metal", "c6i.metal", true),
@@ -89,4 +95,27 @@ fn importing_something_else_says_what_to_run() {
         let run = pipe("catalog import -", input);
         assert!(run.status == 2 && run.stderr.contains("aws ec2 describe-instance-types --output json"), "{run}");
     }
+}
+
+#[test]
+fn cpu_designs_are_shown_and_listed() {
+    insta::assert_snapshot!("design", run("catalog show zen4"));
+    insta::assert_snapshot!("features", run("equivalents --features amxfp16 --vcpus 2"));
+    let designs = run("equivalents neoverse-v2 --features sve2 --format json").json()["microarchitectures"].take();
+    assert_eq!(designs, json!(["neoverse-n3", "neoverse-n2", "neoverse-v2", "neoverse-v3"]));
+}
+
+#[test]
+fn machine_families_in_files_count() {
+    let spec = json!({"like": "genoa", "nodeSelector": {"rack": "a"}, "features": ["x86-64-v4"]});
+    let family = json!({"apiVersion": "flavorguard.dev/v1alpha1", "kind": "MachineFamily", "metadata": {"name": "hall"}, "spec": spec});
+    let with_family = |args: &str| pipe(&format!("{args} -f -"), family.to_string());
+    let is_listed = |args: &str| with_family(&format!("equivalents {args} --format name")).stdout.contains("own/hall");
+    assert_eq!(
+        ["icelake", "hall", "turin", "--features avx2", "--features vaes"].map(is_listed),
+        [true, true, false, true, false]
+    );
+    let shown = with_family("catalog show hall --format json").json();
+    assert_eq!((&shown["score"], &shown["features"][0]), (&json!(113.8), &json!("x86-64-v2")));
+    assert_eq!(run("catalog show hall").status, 2);
 }

@@ -208,3 +208,27 @@ fn a_row_that_is_taken_for_a_comment_is_named() {
     let run = pipe("plan - --family c6i.large", "name,cpu,memory\n# the shop, mostly\n#1 web,1,1Gi\napi,1,1Gi\n");
     assert_eq!(run.stderr, "note: <stdin>: the row `#1 web` is left out, as `#` starts a comment\n");
 }
+
+#[test]
+fn features_limit_the_machines_and_reach_the_queue() {
+    let pods = "name,cpu,memory,gpu,replicas\nweb,3,4Gi,0,10\n";
+    let queue = pipe("plan - --features amx --format kueue", pods).stdout;
+    assert!(
+        queue.contains("flavorguard.dev/cpu-features: amx") && queue.contains("flavorguard.dev/cpu-baseline"),
+        "{queue}"
+    );
+    let checked = pipe("check -", queue);
+    assert_eq!(checked.status, 0, "{checked}");
+
+    let job = serde_json::json!({
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": {"name": "infer", "annotations": {"flavorguard.dev/cpu-features": "sve"}},
+        "spec": {"template": {"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": "3"}}}]}}},
+    });
+    let flavors = pipe("plan - --format kueue", job.to_string()).stdout;
+    let rented =
+        flavors.lines().find_map(|line| line.trim().strip_prefix("node.kubernetes.io/instance-type: ")).unwrap();
+    let features = run(&format!("catalog show {rented} --format json")).json()["features"].take();
+    assert!(features.as_array().unwrap().contains(&"sve".into()), "{rented}: {features}");
+}

@@ -15,6 +15,35 @@ const MEETS: [(&str, &[&str]); 4] = [
     ("c7g", &["c7g"]),
 ];
 
+/// Each CPU feature, the label that shows it, and the generated families that have it.
+const FEATURES: [(&str, &str, &[&str]); 5] = [
+    ("avx512f", "AVX512F", &["m5", "g4dn", "m6i", "c6i", "c7i", "c7a"]),
+    ("avx512vnni", "AVX512VNNI", &["m6i", "c6i", "c7i", "c7a"]),
+    ("avx512bf16", "AVX512BF16", &["c7i", "c7a"]),
+    ("amx", "AMXTILE", &["c7i"]),
+    ("sve", "SVE", &["c7g"]),
+];
+
+/// The vendor, family and model that Node Feature Discovery shows for the CPU of each generated family that has no GPU.
+/// Judged by those alone, each meets the same baselines as its family.
+const CPU_IDS: [(&[&str], [&str; 3]); 8] = [
+    (&["m5"], ["Intel", "6", "85"]),
+    (&["m6i", "c6i"], ["Intel", "6", "106"]),
+    (&["c7i"], ["Intel", "6", "143"]),
+    (&["c6a"], ["AMD", "25", "1"]),
+    (&["c7a"], ["AMD", "25", "17"]),
+    (&["c6g"], ["ARM", "63", "53441"]),
+    (&["c7g"], ["ARM", "31", "54273"]),
+    (&[UNKNOWN_FAMILY], ["Intel", "6", "250"]),
+];
+
+/// The label that Node Feature Discovery gives every node.
+pub const CPU_VENDOR: &str = "feature.node.kubernetes.io/cpu-model.vendor_id";
+
+pub fn has_feature(family: &str, feature: &str) -> bool {
+    FEATURES.iter().any(|(name, _, families)| *name == feature && families.contains(&family))
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Machine {
     pub family: String,
@@ -37,6 +66,16 @@ impl Machine {
     /// The labels that say what the machine is.
     pub fn labels(&self) -> Labels {
         Labels::from([(FAMILY.to_owned(), self.family.clone()), (TYPE.to_owned(), self.instance_type())])
+    }
+
+    /// The labels that Node Feature Discovery would give the machine, if it stood in a rack.
+    pub fn discovered_labels(&self) -> Labels {
+        let family = self.family.as_str();
+        let (_, ids) = CPU_IDS.iter().find(|(families, _)| families.contains(&family)).expect("a GPU family");
+        let ids = ["model.vendor_id", "model.family", "model.id"].map(str::to_owned).into_iter().zip(*ids);
+        let flags = FEATURES.iter().filter(|(.., families)| families.contains(&family));
+        let labels = ids.chain(flags.map(|(_, flag, _)| (format!("cpuid.{flag}"), "true")));
+        labels.map(|(key, value)| (format!("feature.node.kubernetes.io/cpu-{key}"), value.to_owned())).collect()
     }
 
     /// The cpu and memory that its node can allocate.

@@ -1,9 +1,12 @@
 //! The Kubernetes objects that stand for a generated cluster and workload.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::{
-    Amounts, CLAIMED, CREDITS, Cluster, Expression, FPGA, Flavor, Kind, Level, Node, PodSet, TopologyRequest, Work,
+    Amounts, CLAIMED, CREDITS, Cluster, Expression, FPGA, Flavor, Kind, Level, Node, OWN_CPU, PodSet, TopologyRequest,
+    Work,
 };
 
 const BASELINE: &str = "flavorguard.dev/cpu-baseline";
@@ -53,6 +56,8 @@ pub fn cluster(cluster: &Cluster, version: &str) -> Vec<Value> {
     let name = &cluster.name;
     let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
     let mut objects = vec![with_baseline(namespace, Level::Namespace)];
+    let own_cpus: BTreeSet<_> = cluster.nodes.iter().filter_map(|node| node.labels.get(OWN_CPU)).collect();
+    objects.extend(own_cpus.into_iter().map(|family| machine_family(family)));
     objects.extend(cluster.nodes.iter().map(node));
     objects.extend(cluster.nodes.iter().filter_map(resource_slice));
     if cluster.has(CLAIMED) {
@@ -71,6 +76,15 @@ pub fn cluster(cluster: &Cluster, version: &str) -> Vec<Value> {
     objects.push(with_baseline(cluster_queue(cluster, false, version), Level::ClusterQueue));
     objects.push(with_baseline(local_queue(cluster, name, version), Level::LocalQueue));
     objects
+}
+
+fn machine_family(like: &str) -> Value {
+    json!({
+        "apiVersion": "flavorguard.dev/v1alpha1",
+        "kind": "MachineFamily",
+        "metadata": {"name": format!("own-{like}")},
+        "spec": {"like": like, "nodeSelector": {OWN_CPU: like}},
+    })
 }
 
 pub fn local_queue(cluster: &Cluster, namespace: &str, version: &str) -> Value {
@@ -283,6 +297,9 @@ fn pod_group(work: &Work) -> Vec<(usize, Value)> {
 }
 
 fn annotate(object: &mut Value, pod_set: &PodSet) {
+    if let Some(feature) = &pod_set.cpu_feature {
+        object["metadata"]["annotations"]["flavorguard.dev/cpu-features"] = feature.as_str().into();
+    }
     if let Some(baseline) = &pod_set.baseline {
         object["metadata"]["annotations"][BASELINE] = baseline.as_str().into();
     }

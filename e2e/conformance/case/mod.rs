@@ -25,6 +25,8 @@ pub const HOST: &str = "kubernetes.io/hostname";
 pub const POOL: &str = "example.com/pool";
 pub const DISK: &str = "example.com/disk";
 pub const RACK: &str = "example.com/rack";
+/// An admin's own label for a node's CPU. Its value is a family, and a MachineFamily like that one selects the node.
+pub const OWN_CPU: &str = "example.com/cpu";
 /// The label that names the model of a node's GPU or FPGA.
 pub const DEVICE: &str = "example.com/device";
 
@@ -122,6 +124,8 @@ pub struct PodSet {
     pub requests: Amounts,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu_feature: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub allowed_flavors: Vec<String>,
     /// A Job has its flavorguard annotations on its pod template, and not at the top.
@@ -172,6 +176,11 @@ impl Cluster {
 }
 
 impl PodSet {
+    /// Whether the pods have any of flavorguard's annotations.
+    pub fn is_annotated(&self) -> bool {
+        self.baseline.is_some() || self.cpu_feature.is_some() || !self.allowed_flavors.is_empty()
+    }
+
     /// Whether the pods ask for some of `resource`. A request of zero asks for none, though it gets a flavor.
     pub fn needs(&self, resource: &str) -> bool {
         self.requests.get(resource).is_some_and(|amount| *amount > 0)

@@ -3,9 +3,9 @@
 //! Pods are tested one at a time. That is enough, since the generator sizes them so that all the pods of a workload
 //! fit together on any node that each of them fits alone.
 
-use super::machines::meets;
+use super::machines::{CPU_VENDOR, has_feature, meets};
 use super::{
-    Amounts, CLAIMED, CREDITS, Cluster, Expression, FPGA, Flavor, GPU, Group, Labels, Node, PodSet, TYPE,
+    Amounts, CLAIMED, CREDITS, Cluster, Expression, FPGA, Flavor, GPU, Group, Labels, Node, OWN_CPU, PodSet, TYPE,
     TopologyRequest, Work, includes,
 };
 
@@ -25,12 +25,13 @@ pub fn ways_to_run<'a>(cluster: &'a Cluster, work: &Work) -> Vec<Vec<Spot<'a>>> 
 
 /// Whether flavorguard may change the pod set. Without a baseline or `allowed-flavors` it can only warn.
 pub fn is_guarded(cluster: &Cluster, pod_set: &PodSet) -> bool {
-    baselines(cluster, pod_set).next().is_some() || !pod_set.allowed_flavors.is_empty()
+    baselines(cluster, pod_set).next().is_some() || pod_set.is_annotated()
 }
 
 /// Whether `family` meets all of the pod set's baselines. A GPU or a device claim lifts the admin's.
 pub fn meets_baselines(family: &str, cluster: &Cluster, pod_set: &PodSet) -> bool {
     baselines(cluster, pod_set).all(|baseline| meets(family, baseline))
+        && pod_set.cpu_feature.iter().all(|feature| has_feature(family, feature))
 }
 
 fn baselines<'a>(cluster: &'a Cluster, pod_set: &'a PodSet) -> impl Iterator<Item = &'a String> {
@@ -131,8 +132,8 @@ fn selects(pod_set: &PodSet, labels: &Labels) -> bool {
 /// A node whose labels do not say what it is counts only where its flavor declares nothing but acceptable families.
 fn is_known_to_be_acceptable(node: &Node, flavors: &[&Flavor], cluster: &Cluster, pod_set: &PodSet) -> bool {
     let is_acceptable = |family: &String| meets_baselines(family, cluster, pod_set);
-    node.labels.contains_key(TYPE)
-        || baselines(cluster, pod_set).next().is_none()
+    [TYPE, CPU_VENDOR, OWN_CPU].iter().any(|key| node.labels.contains_key(*key))
+        || (baselines(cluster, pod_set).next().is_none() && pod_set.cpu_feature.is_none())
         || flavors.iter().any(|flavor| !flavor.families.is_empty() && flavor.families.iter().all(is_acceptable))
 }
 

@@ -155,7 +155,7 @@ impl<'a> Trial<'a> {
         let held = || self.seen.pods().iter().flat_map(|pod| &pod.flavors);
         let names_held_flavor = |notice: &Notice| held().any(|flavor| names(notice, flavor));
         self.work.kind == (Kind::Prebuilt { repeats_annotations: false })
-            && (pod_set.baseline.is_some() || !pod_set.allowed_flavors.is_empty())
+            && pod_set.is_annotated()
             && self.seen.notices.iter().any(|notice| notice.rule == "unguarded-workload" || names_held_flavor(notice))
     }
 

@@ -1,6 +1,8 @@
 //! Workloads through both webhooks, from review to stored object.
 
 mod accelerators;
+mod cloud_names;
+mod cpu_features;
 mod creation;
 mod joining;
 mod kind_cases;
@@ -11,6 +13,7 @@ mod platforms;
 mod previous_release;
 mod provisioners;
 mod quota;
+mod racks;
 mod tenants;
 mod updates;
 
@@ -19,9 +22,11 @@ use serde_json::{Value, json};
 use crate::dev::builders::{self, BASELINE, FAMILY, QUEUE_LABEL as QUEUE, TYPE, annotated, flavor, kueue, node};
 use crate::dev::testing::{cluster_of, mutated, validated, value};
 use crate::finding::{Finding, Severity};
+use crate::placement::tests::model;
 use crate::snapshot::Snapshot;
 
 const ALLOWED: &str = "flavorguard.dev/allowed-flavors";
+const FEATURES: &str = "flavorguard.dev/cpu-features";
 const APPLIED: &str = "flavorguard.dev/applied";
 const ROLE: &str = "kueue.x-k8s.io/role-hash";
 const TERMS: &str = "/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms";
@@ -86,6 +91,31 @@ fn admit(object: &Value, old: Option<&Value>, cluster: &Snapshot) -> (Value, Vec
     let stored = mutated(object, old, cluster);
     let findings = validated(&stored, old, cluster);
     (stored, findings)
+}
+
+/// Whether the scheduler would let a stored Job's pods onto a node with these labels.
+fn runs_on(job: &Value, labels: &Value) -> bool {
+    model::schedules(&job["spec"]["template"]["spec"], &serde_json::from_value(labels.clone()).unwrap())
+}
+
+/// Whether Kueue would give a stored Job a flavor with these node labels.
+fn may_get(job: &Value, flavor_labels: &Value) -> bool {
+    let labels: model::ModelLabels = serde_json::from_value(flavor_labels.clone()).unwrap();
+    model::kueue_picks(&job["spec"]["template"]["spec"], &labels, &labels.keys().collect::<Vec<_>>())
+}
+
+/// A cluster with a flavor for each set of labels, a queue `batch` that lists them, these Nodes and `others`.
+fn fleet(flavors: &[Value], nodes: &[&Value], others: &[Value]) -> Snapshot {
+    let names: Vec<String> = (0..flavors.len()).map(|index| format!("f{index}")).collect();
+    let flavors = names.iter().zip(flavors).map(|(name, labels)| flavor(name, labels.clone()));
+    let nodes = nodes.iter().enumerate().map(|(index, labels)| node(&format!("n{index}"), (*labels).clone()));
+    let queues = queues("batch", &Vec::from_iter(names.iter().map(String::as_str)), None);
+    cluster_of(flavors.chain(nodes).chain(queues).chain(others.iter().cloned()))
+}
+
+/// A queue `batch` over these flavors, with quota for no accelerator.
+fn cpu_queue(flavors: &[&str]) -> Value {
+    builders::cluster_queue("batch", &[builders::resource_group(flavors, &[("cpu", "64")])])
 }
 
 fn denials(findings: &[Finding]) -> Vec<&'static str> {

@@ -84,7 +84,7 @@ fn describe(reason: &Reason<'_>, candidate: &Candidate<'_>, placed: &PodSetPlace
         Reason::SelectsBelowBaseline(selected) => {
             format!("the pods select only its machines that are below the baseline: {}", shortfall(Some(selected)))
         }
-        Reason::UnknownClass => "none of its machines has a score that meets the baseline".to_owned(),
+        Reason::UnknownClass => "none of its machines is known to meet the baseline".to_owned(),
         Reason::Mismatch(Mismatch::Taint(taint)) => format!("the pods do not tolerate its taint {taint}"),
         Reason::Mismatch(Mismatch::Selector) => "the pods' own node selector or affinity rules it out".to_owned(),
         Reason::Topology(TopologyMismatch::NotRequested) => "it has a topology, and the pods ask for none".to_owned(),
@@ -132,6 +132,7 @@ fn families(machines: &Machines, catalog: &Catalog) -> String {
 pub fn machines(machines: &FlavorMachines, catalog: &Catalog) -> String {
     let source = match machines.source {
         MachineSource::Annotation => "its instance-families annotation",
+        MachineSource::Selector => "the nodeSelector of a MachineFamily",
         MachineSource::Labels => "its labels",
         MachineSource::NodePools => "the NodePools that fit it",
         MachineSource::Nodes => "the Nodes that it has now",

@@ -18,7 +18,6 @@ use super::input::{InputArgs, exit_status};
 use super::output;
 use crate::finding::{Finding, Severity};
 use crate::input::{Content, Item, Named, item_findings};
-use crate::k8s::annotation;
 use crate::kueue::{LocalQueue, QUEUE_LABEL};
 use crate::placement::{Arrival, Guard, Placement, read_workload};
 use crate::report::{self, Entry};
@@ -63,7 +62,7 @@ fn is_of_interest(item: &Item, cluster: &Snapshot) -> bool {
         Content::Config(Object::LocalQueue(queue)) => {
             let namespace = item.object.namespace.as_ref().and_then(|name| cluster.namespace(name));
             let mut holders = namespace.map(|namespace| &namespace.metadata).into_iter().chain([&queue.metadata]);
-            holders.any(|metadata| metadata.annotation(annotation::CPU_BASELINE).is_some())
+            holders.any(|metadata| metadata.sets_baseline())
         }
         Content::Config(Object::ClusterQueue(_)) | Content::Workload(_) => true,
         Content::Config(_) => false,

@@ -159,6 +159,14 @@ impl Page<'_> {
     fn baselines(&mut self, indent: usize, baseline: &EffectiveBaseline, shown: usize) -> io::Result<()> {
         for sourced in baseline.sources.iter().skip(shown) {
             let baseline = &sourced.baseline;
+            if !baseline.asks_for_speed() {
+                let features = baseline.features.in_words();
+                self.line(
+                    indent,
+                    format_args!("Baseline {baseline}, set by {}: the CPU must have {features}.", sourced.source),
+                )?;
+                continue;
+            }
             let least = baseline
                 .any_of
                 .iter()

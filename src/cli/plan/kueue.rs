@@ -6,7 +6,7 @@ use serde_saphyr::DoubleQuoted;
 
 use crate::catalog::{ARCH_LABEL, DEFAULT_TOLERANCE};
 use crate::cli::columns::dollars;
-use crate::k8s::annotation::{CPU_BASELINE, CPU_TOLERANCE, IGNORE};
+use crate::k8s::annotation::{CPU_BASELINE, CPU_FEATURES, CPU_TOLERANCE, IGNORE};
 use crate::plan::{PlannedQueue, Proposal};
 use crate::text::counted;
 
@@ -37,8 +37,13 @@ fn write_flavors(out: &mut dyn Write, queue: &PlannedQueue) -> io::Result<()> {
 fn write_cluster_queue(out: &mut dyn Write, queue: &PlannedQueue) -> io::Result<()> {
     write_head(out, "ClusterQueue", queue.name)?;
     if let Some(baseline) = &queue.baseline {
+        writeln!(out, "  annotations:")?;
         let names: Vec<&str> = baseline.any_of.iter().map(|term| term.name.as_str()).collect();
-        writeln!(out, "  annotations:\n    {CPU_BASELINE}: {}", quoted(&names.join(","))?)?;
+        for (key, names) in [(CPU_BASELINE, names), (CPU_FEATURES, baseline.features.names().collect())] {
+            if !names.is_empty() {
+                writeln!(out, "    {key}: {}", quoted(&names.join(","))?)?;
+            }
+        }
         if baseline.tolerance != DEFAULT_TOLERANCE {
             writeln!(out, "    {CPU_TOLERANCE}: {}", quoted(&format!("{}%", baseline.tolerance))?)?;
         }

@@ -35,6 +35,9 @@ pub struct Args {
     /// How much slower than the baseline a machine may be, from 0% to 50% [default: 15%]
     #[arg(long, value_name = "PERCENT", requires = "baseline")]
     tolerance: Option<String>,
+    /// Rent only machines with these CPU features, such as avx512f,amx, and set them on the ClusterQueue
+    #[arg(long, value_name = "FEATURES", visible_alias = "feature")]
+    features: Vec<String>,
     /// How to choose nodes [default: cheapest]
     #[arg(long, value_enum, ignore_case = true)]
     strategy: Option<StrategyFlag>,
@@ -107,6 +110,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         min_nodes: args.min_nodes,
         baseline: args.baseline,
         tolerance: args.tolerance,
+        features: args.features,
         supply,
     };
     let demands = with_notices(|notices| Demands::load(args.input.load_options(), notices))?;

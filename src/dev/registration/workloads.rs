@@ -3,7 +3,7 @@
 use super::cel;
 use super::cel::{IS_CREATE, either, field};
 use super::conditions::{ANNOTATIONS, Condition};
-use crate::k8s::annotation::{ALLOWED_FLAVORS, APPLIED, CPU_BASELINE, CPU_TOLERANCE};
+use crate::k8s::annotation::{APPLIED, OF_PLACEMENT};
 use crate::kueue::{IN_USE_FINALIZER, QUEUE_LABEL};
 use crate::placement::role_hash;
 use crate::workload::{Pods, ROLE_HASH, Role, WorkloadKind};
@@ -66,7 +66,7 @@ fn guarded(kind: &WorkloadKind, queues: &[String]) -> String {
     let queued = queues.iter().map(|queue| format!("{queue}.orValue('') != ''"));
     let concerns = either(queued.chain(paths.iter().map(|path| cel::any("o", path, &cel::has_ours))));
 
-    let keys = [CPU_BASELINE, CPU_TOLERANCE, ALLOWED_FLAVORS, APPLIED].join("', '");
+    let keys = [&OF_PLACEMENT[..], &[APPLIED]].concat().join("', '");
     let mut changes = vec![IS_CREATE.to_owned(), cel::changes("", &|_| format!("[{}]", queues.join(", ")))];
     changes.extend(paths.iter().map(|path| cel::changes(path, &|map| format!("['{keys}'].map(key, {map}[?key])"))));
     changes.extend(affinity_changes(kind));

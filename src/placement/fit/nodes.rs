@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use super::{Obstacle, Trial, room};
 use crate::k8s::{Labels, Operator, Requirement, Term};
-use crate::snapshot::{Node, NodeClass};
+use crate::snapshot::{CpuEvidence, Node, NodeClass};
 
 impl Trial<'_> {
     pub(super) fn fits_a_node(&mut self) -> bool {
@@ -54,7 +54,12 @@ impl Trial<'_> {
 
     fn class_obstacle(&self, class: &NodeClass) -> Option<Obstacle> {
         let baseline = self.fit.placed.baseline.filter.as_ref();
-        let machine = class.machine(self.fit.cluster.catalog());
+        let machine = match class.cpu_evidence(self.fit.cluster.catalog()) {
+            CpuEvidence::Selector(family) => Some(family.any_size()),
+            CpuEvidence::Type(machine) => Some(machine),
+            // The other nodes are told apart by their labels, which are tested one Node at a time.
+            CpuEvidence::FamilyLabel(_) | CpuEvidence::Discovered(_) | CpuEvidence::Nothing => None,
+        };
         if baseline.zip(machine).is_some_and(|(baseline, machine)| baseline.below.contains(machine)) {
             return Some(Obstacle::Baseline);
         }

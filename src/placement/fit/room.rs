@@ -18,9 +18,11 @@ pub fn of_machine(requests: &Amounts, machine: Machine<'_>) -> Room {
     requests.keys().map(|resource| catalog_amount(resource, machine).unwrap_or(Quantity::MAX)).collect()
 }
 
-/// Whether the catalog lists other sizes of this machine's family, which are a better guide to its room.
+/// Whether the catalog lists other machines that are a better guide to this one's room: other sizes of its family, or
+/// any machines at all if it is only a CPU design.
 pub fn is_unlisted_size(machine: Machine<'_>) -> bool {
-    machine.size.is_none() && !machine.family.types.is_empty() && machine.family.cloud != Cloud::Own
+    let family = machine.family;
+    family.is_microarchitecture() || (machine.size.is_none() && !family.types.is_empty() && family.cloud != Cloud::Own)
 }
 
 fn catalog_amount(resource: &str, machine: Machine<'_>) -> Option<Quantity> {

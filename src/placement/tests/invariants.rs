@@ -6,7 +6,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::Value;
 
 use super::model::{TERMS, carries, kueue_picks, schedules};
-use super::world::{BASELINES, GeneratedFlavor, GeneratedNode, TYPE, World, world};
+use super::world::{BASELINES, GeneratedFlavor, GeneratedNode, World, world};
 use crate::dev::testing::{mutated, validated};
 use crate::finding::Finding;
 use crate::snapshot::Snapshot;
@@ -62,9 +62,8 @@ fn sound_no_slow_or_unknown_node_takes_the_pod() {
             case.flavors()
                 .any(|(_, flavor)| world.is_declared_acceptable(flavor) && carries(&node.labels, &flavor.labels))
         };
-        let known_fast = |node: &&GeneratedNode| {
-            world.is_fast(node) && (node.labels.contains_key(TYPE) || is_declared_acceptable(node))
-        };
+        let known_fast =
+            |node: &&GeneratedNode| world.is_fast(node) && (node.is_labelled() || is_declared_acceptable(node));
         let others = world.nodes.iter().filter(|node| world.baseline.is_some() && !known_fast(node));
         others.inspect(|node| assert!(!schedules(case.pod(), &node.labels), "{node:?} takes {}", case.pod())).count()
     });
@@ -104,8 +103,7 @@ fn complete_every_acceptable_flavor_and_node_stays() {
         let world = &case.world;
         let usable = |node: &GeneratedNode, pod: &Value| {
             let serves = |group: &[GeneratedFlavor], flavor: &GeneratedFlavor| {
-                let is_known =
-                    world.baseline.is_none() || node.labels.contains_key(TYPE) || world.is_declared_acceptable(flavor);
+                let is_known = world.baseline.is_none() || node.is_labelled() || world.is_declared_acceptable(flavor);
                 (world.is_allowed(group, flavor) && carries(&node.labels, &flavor.labels) && Case::picks(pod, flavor))
                     .then_some(is_known)
             };
@@ -114,11 +112,8 @@ fn complete_every_acceptable_flavor_and_node_stays() {
                 .iter()
                 .map(|group| group.iter().filter_map(|flavor| serves(group, flavor)).max())
                 .collect();
-            let known = if world.requests {
-                groups.is_some_and(|groups| groups.contains(&true))
-            } else {
-                node.labels.contains_key(TYPE)
-            };
+            let known =
+                if world.requests { groups.is_some_and(|groups| groups.contains(&true)) } else { node.is_labelled() };
             known && schedules(pod, &node.labels)
         };
         // Keeping Kueue off a forbidden flavor matters more than keeping every node, so a node that has all the labels

@@ -11,7 +11,19 @@ use crate::dev::testing;
 use crate::snapshot::Snapshot;
 
 const CAPACITY: &str = "karpenter.sh/capacity-type";
-const KEYS: [&str; 5] = [FAMILY, TYPE, "pool", CAPACITY, "zone"];
+const KEYS: [&str; 7] = [FAMILY, TYPE, "pool", CAPACITY, "zone", OWN_CPU, CPU_MODEL];
+/// An admin's own label for a node's CPU, by which a MachineFamily selects it.
+const OWN_CPU: &str = "example.com/cpu";
+const CPU_MODEL: &str = "feature.node.kubernetes.io/cpu-model.id";
+
+/// What Node Feature Discovery shows for the families whose CPU meets exactly the baselines that the family does.
+const CPU_IDS: [(&str, [&str; 3]); 5] = [
+    ("c7a", ["AMD", "25", "17"]),
+    ("c5a", ["AMD", "23", "49"]),
+    ("c5", ["Intel", "6", "85"]),
+    ("m5", ["Intel", "6", "85"]),
+    ("c7g", ["ARM", "31", "54273"]),
+];
 
 /// Each machine, and the highest of [`BASELINES`] that it meets, counted from one. Zero is below all; None is unknown.
 const MACHINES: [(&str, Option<usize>); 11] = [
@@ -35,6 +47,13 @@ pub struct GeneratedNode {
     pub machine: usize,
     /// Whether it is in the cluster when the job is submitted.
     pub present: bool,
+}
+
+impl GeneratedNode {
+    /// Whether the node's own labels tell its machine.
+    pub fn is_labelled(&self) -> bool {
+        [TYPE, OWN_CPU, CPU_MODEL].iter().any(|key| self.labels.contains_key(*key))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -67,13 +86,20 @@ pub fn meets(machine: usize, baseline: usize) -> Option<bool> {
 }
 
 fn node() -> impl Strategy<Value = GeneratedNode> {
-    // A node comes from Karpenter (0) or from a node group (1), or has no machine labels (2).
-    let origin = select(vec![0, 0, 0, 1, 1, 2]);
+    // A node comes from Karpenter (0) or from a node group (1), or stands in a rack, where it has no machine
+    // labels (2), those of Node Feature Discovery (3) or an admin's own (4).
+    let origin = select(vec![0, 0, 0, 0, 1, 1, 1, 2, 3, 3, 4]);
     let places = (select(vec!["a", "b", "c"]), select(vec!["spot", "on-demand"]), select(vec!["x", "y"]));
     (0..MACHINES.len(), origin, places, proptest::bool::weighted(0.85)).prop_map(
         |(machine, origin, (pool, capacity, zone), present)| {
             let karpenter = origin == 0 && MACHINES[machine].0.contains('.');
+            let ids = CPU_IDS.iter().find(|(name, _)| origin == 3 && *name == family(machine)).map(|(_, ids)| *ids);
+            let [vendor, cpu_family, model] = ids.unwrap_or_default();
             let labels = [
+                ("feature.node.kubernetes.io/cpu-model.vendor_id", vendor, ids.is_some()),
+                ("feature.node.kubernetes.io/cpu-model.family", cpu_family, ids.is_some()),
+                (CPU_MODEL, model, ids.is_some()),
+                (OWN_CPU, family(machine), origin == 4 && MACHINES[machine].1.is_some()),
                 (TYPE, MACHINES[machine].0, origin < 2),
                 (FAMILY, family(machine), karpenter),
                 (CAPACITY, capacity, karpenter),
@@ -161,7 +187,10 @@ impl World {
             queue = annotated(queue, "flavorguard.dev/cpu-baseline", baseline);
             queue = annotated(queue, "flavorguard.dev/cpu-tolerance", tolerance);
         }
-        testing::cluster_of(flavors.chain(nodes).chain([queue, builders::local_queue("q", "q")]))
+        let own_families = self.nodes.iter().filter_map(|node| node.labels.get(OWN_CPU)).map(|like| {
+            builders::machine_family(&format!("own-{like}"), json!({"like": like, "nodeSelector": {OWN_CPU: like}}))
+        });
+        testing::cluster_of(flavors.chain(nodes).chain(own_families).chain([queue, builders::local_queue("q", "q")]))
     }
 
     pub fn job(&self) -> Value {
@@ -183,9 +212,9 @@ impl World {
 
     /// Whether every machine that `flavor` can be known to have is below the baseline.
     pub fn is_below(&self, flavor: &GeneratedFlavor) -> bool {
-        let pinned = flavor.labels.contains_key(TYPE) || flavor.labels.contains_key(FAMILY);
+        let pinned = [TYPE, FAMILY, OWN_CPU].iter().any(|key| flavor.labels.contains_key(*key));
         let nodes = self.nodes.iter().filter(|node| carries(&node.labels, &flavor.labels) && (node.present || pinned));
-        let seen = nodes.map(|node| node.labels.contains_key(TYPE).then_some(node.machine));
+        let seen = nodes.map(|node| node.is_labelled().then_some(node.machine));
         let machines: Vec<Option<usize>> =
             flavor.annotated.as_ref().map_or_else(|| seen.collect(), |all| all.iter().copied().map(Some).collect());
         let below = |machine: &Option<usize>| {

@@ -3,7 +3,7 @@
 mod resources;
 mod workloads;
 
-use crate::catalog::{Baseline, Catalog, Clouds, InvalidValue, parse_tolerance};
+use crate::catalog::{Baseline, Catalog, Clouds, Features, InvalidValue, parse_tolerance};
 use crate::crd::FlavorOrder;
 use crate::finding::Severity;
 use crate::k8s::{FieldPath, Labels, annotation, ignore_lines, is_object_name, items};
@@ -35,12 +35,16 @@ pub enum Place {
     Elsewhere,
 }
 
+/// The harm of a list of CPU features that cannot be read.
+const WITHOUT_FEATURES: &str = "jobs could run on CPUs that lack the instructions they need";
+
 const WITH_BASELINES: &[Place] = &[Place::ClusterQueue, Place::LocalQueue, Place::Namespace, Place::Workload];
 
 /// Each of our annotations, with the kinds of object on which it is read.
-const KEYS: [(&str, &[Place]); 7] = [
+const KEYS: [(&str, &[Place]); 8] = [
     (annotation::CPU_BASELINE, WITH_BASELINES),
     (annotation::CPU_TOLERANCE, WITH_BASELINES),
+    (annotation::CPU_FEATURES, WITH_BASELINES),
     (annotation::ALLOWED_FLAVORS, &[Place::Workload]),
     (annotation::INSTANCE_FAMILIES, &[Place::ResourceFlavor]),
     (annotation::FLAVOR_ORDER, &[Place::ClusterQueue]),
@@ -102,6 +106,7 @@ pub fn check_annotations(
         let (error, harm) = match key.as_str() {
             annotation::CPU_BASELINE => (Baseline::parse(value, None, catalog, clouds).err(), UNGUARDED),
             annotation::CPU_TOLERANCE => (parse_tolerance(value).err(), UNGUARDED),
+            annotation::CPU_FEATURES => (Features::parse(value).err(), WITHOUT_FEATURES),
             annotation::FLAVOR_ORDER => (FlavorOrder::parse(value).err(), "jobs take the flavors as listed"),
             annotation::ALLOWED_FLAVORS => (flavor_list(value).err(), "it cannot keep the job to its flavors"),
             annotation::IGNORE => {

@@ -70,7 +70,7 @@ fn describe(
 /// variant), the same CPU vendor, and a score close to the baseline's.
 fn nearest<'a>(slow: &Family, baseline: &EffectiveBaseline, catalog: &'a Catalog) -> Vec<&'a Family> {
     let terms = baseline.sources.iter().flat_map(|sourced| &sourced.baseline.any_of);
-    let aim = terms.map(|term| term.score).fold(0.0, f64::max);
+    let aim = terms.map(|term| term.score).reduce(f64::max).or(slow.score).unwrap_or_default();
     let acceptable =
         |family: &&Family| baseline.filter.as_ref().is_some_and(|filter| filter.accepts.has_family(family));
     let mut families: Vec<_> =

@@ -17,7 +17,9 @@ pub const RULE: Rule = Rule {
 };
 
 fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
-    if queue.baseline.filter.is_some() || !queue.baseline.unreadable.is_empty() {
+    if queue.baseline.filter.as_ref().is_some_and(|filter| filter.asks_for_speed)
+        || !queue.baseline.unreadable.is_empty()
+    {
         return;
     }
     for flavors in queue.covering_cpu().flat_map(|group| group.with_and_without_ignored(&RULE)) {

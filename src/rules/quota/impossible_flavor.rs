@@ -1,14 +1,14 @@
 //! A flavor that no node can match, or with quota for a device that its machines cannot have.
 
 use crate::catalog::Device;
-use crate::catalog::{ARCH_LABEL, Capacity, Catalog, Cloud, Machines, Platform, TYPE_LABEL, pins_machine};
+use crate::catalog::{ARCH_LABEL, Capacity, Catalog, Cloud, Machine, Machines, Platform, TYPE_LABEL, pins_machine};
 use crate::finding::Severity;
 use crate::k8s::{FieldPath, Name, Operator, Requirement, annotation, annotation_path};
 use crate::kueue::ResourceGroup;
 use crate::rules::any::invalid_object;
 use crate::rules::engine::queue::{self, PlacedQuota};
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
-use crate::snapshot::{Flavor, Kind, MachineSource, Snapshot, is_karpenter_label};
+use crate::snapshot::{Flavor, Kind, MachineSource, NodeClass, Snapshot, is_karpenter_label};
 use crate::text::{closest, listed};
 
 pub const RULE: Rule = Rule {
@@ -60,7 +60,7 @@ fn check_labels(flavor: &Flavor, cluster: &Snapshot, report: &mut Reporter<'_>) 
             continue;
         }
         let is_reported =
-            report_wrong_value(key, value, has_karpenter, report) || report_unlisted(key, value, catalog, report);
+            report_wrong_value(key, value, has_karpenter, report) || report_unlisted(key, value, cluster, report);
         if is_reported {
             continue;
         }
@@ -148,10 +148,11 @@ fn report_wrong_value(key: &Name, value: &Name, has_karpenter: bool, report: &mu
 }
 
 /// Warns of a label that names a family or type which the catalog lacks. Returns whether it warned.
-fn report_unlisted(key: &Name, value: &Name, catalog: &Catalog, report: &mut Reporter<'_>) -> bool {
+fn report_unlisted(key: &Name, value: &Name, cluster: &Snapshot, report: &mut Reporter<'_>) -> bool {
     if !pins_machine(key) {
         return false;
     }
+    let catalog = cluster.catalog();
     let platform = Platform::of_label(key).filter(|platform| platform.family_label() == Some(key));
     let (what, near) = match (platform.and_then(Platform::cloud), catalog.machine(value)) {
         (Some(cloud), _) if catalog.family(cloud, value).is_some() => return false,
@@ -160,10 +161,26 @@ fn report_unlisted(key: &Name, value: &Name, catalog: &Catalog, report: &mut Rep
                 catalog.families().iter().filter(|family| family.cloud == cloud || family.cloud == Cloud::Own);
             ("family", closest(value, families.map(|family| family.name.as_str())))
         }
+        (None, Some(Machine { size: Some(size), .. })) if is_in_unusual_case(value, &size.name, cluster) => {
+            let message = format!(
+                "labels tell letter case apart, and this type is usually {}. If no node has it as {value}, {HARM}",
+                size.name
+            );
+            let help = format!("write it as the nodes' {key} label does");
+            report.at(label_path(key), message, help).about(key).about(value).warn_only();
+            return true;
+        }
         // Any size of a known family passes: new sizes appear between catalogs, and GKE's custom shapes are in no list.
         (None, Some(_)) => return false,
         (None, None) => ("type", closest(value, catalog.types().map(|(_, size)| size.name.as_str()))),
     };
+    // A type of a cloud that the catalog does not cover is no typing error. Nodes show whether the cluster is in such a
+    // cloud. Without them, only a name that is very like one in the catalog is taken for a mistake.
+    let is_very_near = near.is_some_and(|near| strsim::osa_distance(&value.to_lowercase(), &near.to_lowercase()) <= 2);
+    let may_be_elsewhere = platform.is_none() && Cloud::of_label(key).is_none() && cluster.clouds().is_empty();
+    if may_be_elsewhere && (cluster.all_nodes().machines.racks.has_nodes || !is_very_near) {
+        return false;
+    }
     let declare = "if it is new or your own, declare it with a MachineFamily";
     let help = near.map_or(format!("check the name against a node's {key} label; {declare}"), |near| {
         format!("did you mean {near}? Or, {declare}")
@@ -171,6 +188,16 @@ fn report_unlisted(key: &Name, value: &Name, catalog: &Catalog, report: &mut Rep
     let message = format!("{value} is not a machine {what} in the catalog. If no node can have it, {HARM}");
     report.at(label_path(key), message, help).about(key).about(value).warn_only();
     true
+}
+
+/// Whether `written` is the type `listed` in another letter case, and no Node has its own type in such a case.
+fn is_in_unusual_case(written: &str, listed: &str, cluster: &Snapshot) -> bool {
+    let differs = |written: &str, listed: &str| written != listed && written.eq_ignore_ascii_case(listed);
+    let is_unusual = |class: &NodeClass| {
+        let listed = class.machine(cluster.catalog()).and_then(|machine| machine.size);
+        class.instance_type.as_ref().zip(listed).is_some_and(|(written, size)| differs(written, &size.name))
+    };
+    differs(written, listed) && !cluster.all_nodes().nodes.iter().any(is_unusual)
 }
 
 /// Warns if the flavor's `instance-families` annotation and its labels have no machine in common.

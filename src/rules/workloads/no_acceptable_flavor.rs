@@ -4,7 +4,7 @@ use super::DECLARE_MACHINES;
 use crate::catalog::{Catalog, Machines};
 use crate::finding::Severity;
 use crate::k8s::FieldPath;
-use crate::k8s::annotation::{ALLOWED_FLAVORS, CPU_BASELINE};
+use crate::k8s::annotation::{ALLOWED_FLAVORS, CPU_BASELINE, CPU_FEATURES};
 use crate::kueue::TopologyMismatch;
 use crate::kueue::flavor_match::Mismatch;
 use crate::placement::{
@@ -217,7 +217,9 @@ fn fixes(placed: &PodSetPlacement<'_>, group: &GroupOutcome<'_>, cluster: &Snaps
         group.flavors.iter().find_map(|flavor| flavor.candidate.misfit.as_ref()).into_iter().flat_map(Misfit::fixes),
     );
     if any(|reason| matches!(reason, Reason::BelowBaseline { .. } | Reason::NotInOtherGroups)) {
-        fixes.push(format!("use a queue with faster flavors or a lower baseline; {}", equivalents(placed)));
+        let asks_for_features = placed.baseline.filter.as_ref().is_some_and(|filter| !filter.features.is_empty());
+        let better = if asks_for_features { "newer" } else { "faster" };
+        fixes.push(format!("use a queue with {better} flavors or a lower baseline; {}", equivalents(placed)));
     }
     fixes
 }
@@ -230,7 +232,8 @@ fn cause(placement: &Placement<'_>, placed: &PodSetPlacement<'_>) -> FieldPath {
             placement.guard.workload.annotations.get(key).map(|_| placement.guard.workload.annotation_path(key))
         })
     };
-    written(ALLOWED_FLAVORS).or_else(|| written(CPU_BASELINE)).unwrap_or_else(|| placement.guard.workload.queue_path())
+    let annotation = [ALLOWED_FLAVORS, CPU_BASELINE, CPU_FEATURES].into_iter().find_map(written);
+    annotation.unwrap_or_else(|| placement.guard.workload.queue_path())
 }
 
 /// The field in which the pods select their nodes, or their tolerations if they select nothing.
@@ -245,8 +248,11 @@ fn selectors(placed: &PodSetPlacement<'_>) -> FieldPath {
 /// A pointer to the command that lists the families which meet the highest of the baselines.
 fn equivalents(placed: &PodSetPlacement<'_>) -> String {
     let terms = placed.baseline.sources.iter().flat_map(|sourced| &sourced.baseline.any_of);
-    let highest = terms.max_by(|a, b| a.score.total_cmp(&b.score)).map_or("", |term| &term.name);
-    format!("`flavorguard equivalents {highest}` lists the families that pass")
+    let highest = terms.max_by(|a, b| a.score.total_cmp(&b.score)).map(|term| format!(" {}", term.name));
+    let features =
+        placed.baseline.filter.as_ref().map(|filter| filter.features).filter(|features| !features.is_empty());
+    let arguments: String = highest.into_iter().chain(features.map(|all| format!(" --features {all}"))).collect();
+    format!("`flavorguard equivalents{arguments}` lists the families that pass")
 }
 
 fn check_pool(object: &Object, cluster: &Snapshot, report: &mut Reporter<'_>) {

@@ -3,8 +3,8 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
-use super::{adjustable, refuse};
-use crate::catalog::{Baseline, Clouds, InvalidValue, parse_tolerance};
+use super::{WITHOUT_FEATURES, adjustable, refuse};
+use crate::catalog::{Baseline, Clouds, Features, InvalidValue, parse_tolerance};
 use crate::crd::{CpuBaseline, FlavorOrder, FlavorPolicySpec, MachineFamilySpec, RuleSetting};
 use crate::k8s::{FieldPath, is_label_key, is_label_value};
 use crate::kueue::Resource;
@@ -22,6 +22,10 @@ pub fn check_policy(spec: &FlavorPolicySpec, cluster: &Snapshot, report: &mut Re
     }
     if let Some(baseline) = &spec.cpu_baseline {
         check_baseline(baseline, cluster, report);
+    }
+    if let Some(Err(error)) = spec.features() {
+        let names = spec.cpu_features.iter().flatten().map(String::as_str).collect::<Vec<_>>().join(",");
+        refuse(FieldPath::new("spec.cpuFeatures"), &names, error, WITHOUT_FEATURES, report);
     }
     if let Some(orders) = &spec.flavor_order
         && let Err(error) = FlavorOrder::validate(orders)
@@ -119,9 +123,15 @@ pub fn check_family(family: &Resource<MachineFamilySpec>, cluster: &Snapshot, re
         }
     }
     if let Some(like) = &spec.like
-        && let Err(error) = catalog.lookup(like.trim(), Clouds::default())
+        && let Err(error) = catalog.lookup_cpu(like.trim(), Clouds::default())
     {
         faults.push((field("like"), error));
+    }
+    if let Some(Err(error)) = spec.features.as_ref().map(|names| Features::parse(&names.join(","))) {
+        faults.push((field("features"), error));
+    }
+    if let Err(error) = spec.selector() {
+        faults.push((field("nodeSelector"), error));
     }
     // An error from the spec as a whole has no exact field, so it is reported only when no single field is at fault.
     if faults.is_empty()

@@ -1,7 +1,7 @@
 //! An update after which the stored affinity, which is never decided again, no longer suits the workload.
 
 use super::{check_terms, missing_queue, same_pod_set};
-use crate::k8s::annotation::{ALLOWED_FLAVORS, APPLIED, CPU_BASELINE, CPU_TOLERANCE};
+use crate::k8s::annotation::{APPLIED, OF_PLACEMENT};
 use crate::k8s::{FieldPath, Labels};
 use crate::placement::{AcceleratorChange, Acceptability, GroupCandidates, Placement, PodSetPlacement};
 use crate::rules::Reporter;
@@ -110,9 +110,8 @@ fn edited_annotation(old: &Placement<'_>, new: &Placement<'_>) -> Option<FieldPa
     let allowed = |placed: &PodSetPlacement<'_>| -> Vec<bool> {
         placed.candidates().map(|candidate| candidate.acceptability != Acceptability::NotAllowed).collect()
     };
-    let edited_key = |before: &Labels, after: &Labels| {
-        [CPU_BASELINE, CPU_TOLERANCE, ALLOWED_FLAVORS].into_iter().find(|key| before.get(key) != after.get(key))
-    };
+    let edited_key =
+        |before: &Labels, after: &Labels| OF_PLACEMENT.into_iter().find(|key| before.get(key) != after.get(key));
     new.pod_sets.iter().find_map(|placed| {
         let before = same_pod_set(old, placed)?;
         if before.baseline.filter == placed.baseline.filter && allowed(before) == allowed(placed) {
