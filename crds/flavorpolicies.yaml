@@ -36,7 +36,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          FlavorPolicy sets a CPU baseline, a flavor order and rule severities for
+          FlavorPolicy sets CPU and GPU baselines, a flavor order and rule severities for
           Kueue's ClusterQueues.
         properties:
           spec:
@@ -160,6 +160,35 @@ spec:
                 x-kubernetes-validations:
                 - message: SpotFirst and OnDemandFirst contradict each other; keep one of them
                   rule: "!('SpotFirst' in self && 'OnDemandFirst' in self)"
+              gpuBaseline:
+                description: >-
+                  The least GPU for those of their pods that request a whole nvidia.com/gpu or
+                  amd.com/gpu.
+                nullable: true
+                properties:
+                  anyOf:
+                    description: >-
+                      Models (a100-40gb, mi300x) or amounts of memory (nvidia/40Gi). Meeting any one
+                      is enough.
+                    items:
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                  tolerancePercent:
+                    description: >-
+                      How far below a model's bandwidth and throughput a GPU may be, from 0 to 50.
+                      The default is 15.
+                    format: double
+                    maximum: 50.0
+                    minimum: 0.0
+                    nullable: true
+                    type: number
+                required:
+                - anyOf
+                type: object
               rules:
                 additionalProperties:
                   description: >-

@@ -79,8 +79,8 @@ webhooks:
           )) && (
             request.operation == 'CREATE' ||
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?template.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?template.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, [
               [[dyn('main'), dyn(o.?spec.?template.?spec.orValue({}))]]
@@ -101,7 +101,7 @@ webhooks:
           )) && (
             request.operation == 'CREATE' ||
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
             oldObject.?metadata.?annotations[?'kueue.x-k8s.io/role-hash'].orValue('').matches('-fg[0-9a-f]{8}$') &&
               oldObject.?metadata.?annotations[?'kueue.x-k8s.io/role-hash'].orValue('') != object.?metadata.?annotations[?'kueue.x-k8s.io/role-hash'].orValue('')
@@ -116,8 +116,8 @@ webhooks:
           )) && (
             request.operation == 'CREATE' ||
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?template.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?template.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, [
               [[dyn('main'), dyn(o.?spec.?template.?spec.orValue({}))]]
@@ -139,8 +139,8 @@ webhooks:
           )) && (
             request.operation == 'CREATE' ||
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?replicatedJobs.optMap(c, type(c) == list ? c.map(e, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, e.?template.?spec.?template.?metadata.?annotations[?key])) : []).orValue([]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?replicatedJobs.optMap(c, type(c) == list ? c.map(e, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, e.?template.?spec.?template.?metadata.?annotations[?key])) : []).orValue([]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?replicatedJobs.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, [
               o.?spec.?replicatedJobs.optMap(c, type(c) == list ? c.map(e, [dyn(e.?name.optMap(t, type(t) == string ? t : '').orValue('')), dyn(e.?template.?spec.?template.?spec.orValue({}))]) : []).orValue([])
@@ -163,9 +163,9 @@ webhooks:
           )) && (
             request.operation == 'CREATE' ||
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?leaderWorkerTemplate.?leaderTemplate.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?leaderWorkerTemplate.?workerTemplate.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?leaderWorkerTemplate.?leaderTemplate.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?leaderWorkerTemplate.?workerTemplate.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?leaderWorkerTemplate.?leaderTemplate.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?leaderWorkerTemplate.?workerTemplate.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, [
@@ -190,9 +190,9 @@ webhooks:
           )) && (
             request.operation == 'CREATE' ||
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?headGroupSpec.?template.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, e.?template.?metadata.?annotations[?key])) : []).orValue([]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?headGroupSpec.?template.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, e.?template.?metadata.?annotations[?key])) : []).orValue([]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?headGroupSpec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, [
@@ -218,10 +218,10 @@ webhooks:
           )) && (
             request.operation == 'CREATE' ||
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?rayClusterSpec.?headGroupSpec.?template.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?rayClusterSpec.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, e.?template.?metadata.?annotations[?key])) : []).orValue([]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?submitterPodTemplate.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?rayClusterSpec.?headGroupSpec.?template.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?rayClusterSpec.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, e.?template.?metadata.?annotations[?key])) : []).orValue([]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?submitterPodTemplate.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?rayClusterSpec.?headGroupSpec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?rayClusterSpec.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?submitterPodTemplate.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
@@ -248,9 +248,9 @@ webhooks:
           )) && (
             request.operation == 'CREATE' ||
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?rayClusterConfig.?headGroupSpec.?template.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?rayClusterConfig.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, e.?template.?metadata.?annotations[?key])) : []).orValue([]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?rayClusterConfig.?headGroupSpec.?template.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?rayClusterConfig.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, e.?template.?metadata.?annotations[?key])) : []).orValue([]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?rayClusterConfig.?headGroupSpec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?rayClusterConfig.?workerGroupSpecs.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, [
@@ -274,8 +274,8 @@ webhooks:
           )) && (
             request.operation == 'CREATE' ||
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?mpiReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?mpiReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
             [[object, oldObject].map(o, o.?spec.?mpiReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
             [[object, oldObject].map(o, [
               o.?spec.?mpiReplicaSpecs.optMap(c, type(c) == map ? c.map(e, [dyn(e), dyn(c[e].?template.?spec.orValue({}))]) : []).orValue([])
@@ -297,8 +297,8 @@ webhooks:
           )) && (
             request.operation == 'CREATE' ||
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?pytorchReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?pytorchReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
             [[object, oldObject].map(o, o.?spec.?pytorchReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
             [[object, oldObject].map(o, [
               o.?spec.?pytorchReplicaSpecs.optMap(c, type(c) == map ? c.map(e, [dyn(e), dyn(c[e].?template.?spec.orValue({}))]) : []).orValue([])
@@ -320,8 +320,8 @@ webhooks:
           )) && (
             request.operation == 'CREATE' ||
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?tfReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?tfReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
             [[object, oldObject].map(o, o.?spec.?tfReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
             [[object, oldObject].map(o, [
               o.?spec.?tfReplicaSpecs.optMap(c, type(c) == map ? c.map(e, [dyn(e), dyn(c[e].?template.?spec.orValue({}))]) : []).orValue([])
@@ -343,8 +343,8 @@ webhooks:
           )) && (
             request.operation == 'CREATE' ||
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?xgbReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?xgbReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
             [[object, oldObject].map(o, o.?spec.?xgbReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
             [[object, oldObject].map(o, [
               o.?spec.?xgbReplicaSpecs.optMap(c, type(c) == map ? c.map(e, [dyn(e), dyn(c[e].?template.?spec.orValue({}))]) : []).orValue([])
@@ -366,8 +366,8 @@ webhooks:
           )) && (
             request.operation == 'CREATE' ||
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?paddleReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?paddleReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
             [[object, oldObject].map(o, o.?spec.?paddleReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
             [[object, oldObject].map(o, [
               o.?spec.?paddleReplicaSpecs.optMap(c, type(c) == map ? c.map(e, [dyn(e), dyn(c[e].?template.?spec.orValue({}))]) : []).orValue([])
@@ -389,8 +389,8 @@ webhooks:
           )) && (
             request.operation == 'CREATE' ||
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?jaxReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?jaxReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, c[e].?template.?metadata.?annotations[?key])}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
             [[object, oldObject].map(o, o.?spec.?jaxReplicaSpecs.optMap(c, type(c) == map ? c.map(e, {e: c[e].?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution}) : []).orValue([]))].exists(v, !sets.equivalent(v[0], v[1])) ||
             [[object, oldObject].map(o, [
               o.?spec.?jaxReplicaSpecs.optMap(c, type(c) == map ? c.map(e, [dyn(e), dyn(c[e].?template.?spec.orValue({}))]) : []).orValue([])
@@ -411,7 +411,7 @@ webhooks:
           )) && (
             request.operation == 'CREATE' ||
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?runtimePatches.optMap(s, type(s) == list ? s.map(p, p.?trainingRuntimeSpec.?template.?spec.?replicatedJobs.optMap(l, type(l) == list && l.exists(e, e.?template.?spec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution.hasValue())).orValue(false), [dyn(p.?trainingRuntimeSpec.?template.?spec.?replicatedJobs.optMap(c, type(c) == list ? c.map(e, e.?name) : []).orValue([])), dyn(p.?trainingRuntimeSpec.?template.?spec.?replicatedJobs.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))]) : []).orValue([]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?podTemplateOverrides.optMap(s, type(s) == list ? s.map(p, p.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution.hasValue(), [dyn(p.?targetJobs.optMap(c, type(c) == list ? c.map(e, e.?name) : []).orValue([])), dyn(p.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)]) : []).orValue([]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, [o.?spec.?runtimeRef.?kind, o.?spec.?runtimeRef.?name])].exists(v, v[0] != v[1]) ||
@@ -428,9 +428,9 @@ webhooks:
           )) && (
             request.operation == 'CREATE' ||
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?driver.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?executor.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?driver.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?spec.?executor.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?driver.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?executor.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution)].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?driver.?gpu.?quantity.orValue(0) == 0 ? '' : o.?spec.?driver.?gpu.?name.optMap(t, type(t) == string ? t : '').orValue(''))].exists(v, v[0] != v[1]) ||
@@ -455,7 +455,7 @@ webhooks:
           )) && (
             request.operation == 'CREATE' ||
             [[object, oldObject].map(o, [o.?metadata.?labels[?'kueue.x-k8s.io/queue-name'], o.?metadata.?annotations[?'kueue.x-k8s.io/queue-name']])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?components.optMap(c, type(c) == list ? c.map(e, e.?template) : []).orValue([]))].exists(v, v[0] != v[1])
           )
       - name: workload
@@ -470,8 +470,8 @@ webhooks:
           )) && (
             request.operation == 'CREATE' ||
             [[object, oldObject].map(o, [o.?spec.?queueName])].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
-            [[object, oldObject].map(o, o.?spec.?podSets.optMap(c, type(c) == list ? c.map(e, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, e.?template.?metadata.?annotations[?key])) : []).orValue([]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, o.?metadata.?annotations[?key]))].exists(v, v[0] != v[1]) ||
+            [[object, oldObject].map(o, o.?spec.?podSets.optMap(c, type(c) == list ? c.map(e, ['flavorguard.dev/cpu-baseline', 'flavorguard.dev/cpu-tolerance', 'flavorguard.dev/cpu-features', 'flavorguard.dev/gpu-baseline', 'flavorguard.dev/gpu-tolerance', 'flavorguard.dev/allowed-flavors', 'flavorguard.dev/applied'].map(key, e.?template.?metadata.?annotations[?key])) : []).orValue([]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, o.?spec.?podSets.optMap(c, type(c) == list ? c.map(e, e.?template.?spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution) : []).orValue([]))].exists(v, v[0] != v[1]) ||
             [[object, oldObject].map(o, [
               o.?spec.?podSets.optMap(c, type(c) == list ? c.map(e, [dyn(e.?name.optMap(t, type(t) == string ? t : '').orValue('')), dyn(e.?template.?spec.orValue({}))]) : []).orValue([])

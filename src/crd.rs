@@ -22,7 +22,7 @@ pub const GROUP: &str = "flavorguard.dev";
 #[kube(status = "FlavorPolicyStatus")]
 #[kube(
     category = "flavorguard",
-    doc = "FlavorPolicy sets a CPU baseline, a flavor order and rule severities for Kueue's ClusterQueues.",
+    doc = "FlavorPolicy sets CPU and GPU baselines, a flavor order and rule severities for Kueue's ClusterQueues.",
     printcolumn = r#"{"name": "Baseline", "type": "string", "jsonPath": ".spec.cpuBaseline.anyOf"}"#,
     printcolumn = r#"{"name": "Order", "type": "string", "jsonPath": ".spec.flavorOrder"}"#,
     printcolumn = r#"{"name": "Queues", "type": "integer", "jsonPath": ".status.selectedQueues"}"#,
@@ -39,6 +39,8 @@ pub struct FlavorPolicySpec {
     /// The instruction sets that those CPUs must all have, such as avx512f, amx or x86-64-v4.
     #[schemars(length(min = 1, max = 32), inner(length(min = 1, max = 64)))]
     pub cpu_features: Option<Vec<String>>,
+    /// The least GPU for those of their pods that request a whole nvidia.com/gpu or amd.com/gpu.
+    pub gpu_baseline: Option<GpuBaseline>,
     /// The order that each resource group's flavors must be in. Later entries break ties.
     #[schemars(length(min = 1, max = 3), extend("x-kubernetes-validations" = [{
         "rule": "!('SpotFirst' in self && 'OnDemandFirst' in self)",
@@ -78,6 +80,24 @@ impl CpuBaseline {
         let tolerance = format!("{}%", self.tolerance_percent.unwrap_or(DEFAULT_TOLERANCE));
         let baseline = Baseline::parse(&self.any_of.join(","), Some(&tolerance), catalog, clouds)?;
         Ok(Baseline { allow_flex: self.allow_flex.unwrap_or(true), ..baseline })
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GpuBaseline {
+    /// Models (a100-40gb, mi300x) or amounts of memory (nvidia/40Gi). Meeting any one is enough.
+    #[schemars(length(min = 1, max = 16), inner(length(min = 1, max = 128)))]
+    pub any_of: Vec<String>,
+    /// How far below a model's bandwidth and throughput a GPU may be, from 0 to 50. The default is 15.
+    #[schemars(range(min = 0, max = 50))]
+    pub tolerance_percent: Option<f64>,
+}
+
+impl GpuBaseline {
+    pub fn resolve(&self) -> Result<crate::catalog::GpuBaseline, InvalidValue> {
+        let tolerance = self.tolerance_percent.map(|percent| format!("{percent}%"));
+        crate::catalog::GpuBaseline::parse(&self.any_of.join(","), tolerance.as_deref())
     }
 }
 
@@ -294,8 +314,9 @@ impl MachineFamilySpec {
                 help: "correct `features`, or `like` and `arch`".to_owned(),
             });
         }
-        // A family that is declared only for its features needs no score.
-        if family.arch.is_none() || !family.score.map_or(features.is_some(), |score| score > 0.0) {
+        // A family that is declared only for its features, or for those of a CPU design, needs no score.
+        let has_features = features.is_some() || family.microarchitecture.is_some();
+        if family.arch.is_none() || !family.score.map_or(has_features, |score| score > 0.0) {
             return Err(InvalidValue {
                 problem: format!("{} would have no architecture or no score", family.name),
                 help: "set `like` to a scored family with the same CPU, or set both `arch` and `score`".to_owned(),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 
-use crate::case::machines::{CPU_VENDOR, Machine, UNKNOWN_FAMILY};
+use crate::case::machines::{CPU_VENDOR, GPU_PRODUCT, Machine, UNKNOWN_FAMILY};
 use crate::case::{
     Amounts, CAPACITY_TYPE, CLAIMED, CREDITS, Cluster, DEVICE, DISK, Expression, FAMILY, FPGA, Flavor, GPU, Group,
     HOST, Kind, Labels, Level, Node, OWN_CPU, POOL, PodSet, RACK, TYPE, TopologyRequest, Work, ZONE, includes,
@@ -17,6 +17,7 @@ const FAMILIES: [&str; 14] =
     ["m5", "m5", "m5", "c6i", "c6i", "c6i", "m6i", "c6a", "c7i", "c7a", "c7a", "c6g", "c7g", UNKNOWN_FAMILY];
 const BASELINES: [&str; 9] = ["c6i", "c6i", "c6i", "c6i", "c6i", "m5", "c7a", "c7g", "c6i,c7g"];
 
+const GPU_BASELINES: [&str; 6] = ["t4", "t4", "a10g", "a10g", "nvidia/20Gi", "a100-40gb"];
 const CPU_FEATURES: [&str; 6] = ["avx512f", "avx512f", "avx512f", "avx512vnni", "amx", "sve"];
 
 /// What a pool's labels say of its machines.
@@ -99,7 +100,8 @@ impl Dice {
             None => Vec::new(),
         };
         for (model, family) in models {
-            self.add_pool(&mut nodes, index, model, (family, Cloud), device);
+            let labelling = if device == Some(GPU) && self.percent(40) { Discovered } else { Cloud };
+            self.add_pool(&mut nodes, index, model, (family, labelling), device);
         }
 
         let mut groups = self.groups(index, &nodes, device);
@@ -128,6 +130,7 @@ impl Dice {
         let sizes: &[u64] = if device == Some(GPU) { &[8, 32] } else { &[2, 8, 8, 32, 32] };
         let (vcpus, capacity_type) = (self.pick(sizes), self.pick(&["spot", "on-demand"]));
         let (is_tainted, is_mixed) = (self.percent(22), device.is_none() && self.percent(35));
+        let has_gpu_labeller = device == Some(GPU) && (matches!(labelling, Labelling::Discovered) || self.percent(40));
         for _ in 0..self.0.usize(1..=2) + usize::from(is_mixed) {
             let family = if is_mixed && self.percent(50) { self.pick(&FAMILIES) } else { family };
             let vcpus = if self.percent(25) { self.pick(sizes) } else { vcpus };
@@ -159,11 +162,14 @@ impl Dice {
                 Labelling::Own if family != UNKNOWN_FAMILY => labels.extend([(OWN_CPU.into(), family.into())]),
                 Labelling::Own | Labelling::Nothing => {}
             }
+            if has_gpu_labeller {
+                labels.extend(machine.gpu_labels(self.percent(25)));
+            }
             nodes.push(Node { name, machine, labels, is_tainted: is_tainted != self.percent(6), allocatable });
         }
     }
 
-    fn groups(&mut self, cluster: usize, nodes: &[Node], device: Option<&str>) -> Vec<Group> {
+    fn groups<'n>(&mut self, cluster: usize, nodes: &'n [Node], device: Option<&str>) -> Vec<Group> {
         let mut flavors = self.cpu_flavors(cluster, nodes);
         let mut resources = vec!["cpu".to_owned(), "memory".to_owned()];
         let Some(device) = device else { return vec![Group { resources, flavors }] };
@@ -183,10 +189,14 @@ impl Dice {
         }
         let charged = if device == FPGA { CREDITS } else { device };
         let topology = if self.percent(12) { vec![RACK.to_owned(), HOST.to_owned()] } else { Vec::new() };
-        let models: BTreeSet<_> = nodes.iter().filter_map(|node| node.labels.get(DEVICE)).collect();
-        let device_flavor = |model: &String| Flavor {
-            name: format!("{model}-{cluster}"),
-            labels: Labels::from([(DEVICE.to_owned(), model.clone())]),
+        let key = if device == GPU { self.pick(&[DEVICE, DEVICE, GPU_PRODUCT, FAMILY]) } else { DEVICE };
+        let selector = |node: &'n Node| {
+            node.labels.get_key_value(DEVICE).map(|model| node.labels.get_key_value(key).unwrap_or(model))
+        };
+        let models: BTreeSet<_> = nodes.iter().filter_map(selector).collect();
+        let device_flavor = |(key, model): (&String, &String)| Flavor {
+            name: format!("{}-{cluster}", model.to_lowercase()),
+            labels: Labels::from([(key.clone(), model.clone())]),
             topology: topology.clone(),
             quota: amounts([(charged, self.pick(&[1, 4, 4]))]),
             ..Flavor::default()
@@ -284,6 +294,9 @@ impl Dice {
         }
         if self.percent(15) {
             pod_set.cpu_feature = Some(self.pick(&CPU_FEATURES).to_owned());
+        }
+        if pod_set.needs(GPU) && self.percent(70) {
+            pod_set.gpu_baseline = Some(self.pick(&GPU_BASELINES).to_owned());
         }
         if self.percent(22) {
             let allowed = cluster.flavors().filter(|_| self.percent(55));

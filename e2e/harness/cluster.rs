@@ -31,9 +31,11 @@ impl Cluster {
                 let sandbox = Sandbox::new();
                 let kubectl = Kubectl::new(kubeconfig, &sandbox);
                 await_enforcing(&kubectl);
-                // The scenarios with NodePools need only the CRD, which a cluster without Karpenter lacks.
-                if !kubectl.run("get crd nodepools.karpenter.sh").success {
-                    crds::install(&kubectl, &crds::karpenter());
+                // The scenarios with NodePools and ComputeClasses need only the CRDs, which most clusters lack.
+                for crd in [crds::karpenter(), crds::gke()].concat() {
+                    if !kubectl.run(&format!("get crd {}", crd["metadata"]["name"].as_str().unwrap())).success {
+                        crds::install(&kubectl, &[crd]);
+                    }
                 }
                 Cluster { kubectl, schedules: true, host: Host::Existing { _sandbox: sandbox } }
             }

@@ -18,6 +18,8 @@ const KUEUE: &str = "
 
 const KARPENTER: &str = "NodePool nodepools karpenter.sh Cluster v1";
 
+const GKE: &str = "ComputeClass computeclasses cloud.google.com Cluster v1";
+
 const WORKLOADS: &str = "
     JobSet                 jobsets                 jobset.x-k8s.io          Namespaced v1alpha2
     LeaderWorkerSet        leaderworkersets        leaderworkerset.x-k8s.io Namespaced v1
@@ -41,9 +43,9 @@ pub fn kueue() -> Vec<Value> {
     real_or("KUEUE_CRDS", stand_ins(KUEUE))
 }
 
-/// Karpenter's and the workloads' CRDs: those in the folder `OTHER_CRDS`, and stand-ins for the rest.
+/// Karpenter's, GKE's and the workloads' CRDs: those in the folder `OTHER_CRDS`, and stand-ins for the rest.
 pub fn others() -> Vec<Value> {
-    real_or("OTHER_CRDS", [karpenter(), workloads()].concat())
+    real_or("OTHER_CRDS", [karpenter(), gke(), workloads()].concat())
 }
 
 fn real_or(variable: &str, mut stand_ins: Vec<Value>) -> Vec<Value> {
@@ -54,6 +56,10 @@ fn real_or(variable: &str, mut stand_ins: Vec<Value>) -> Vec<Value> {
 
 pub fn karpenter() -> Vec<Value> {
     stand_ins(KARPENTER)
+}
+
+pub fn gke() -> Vec<Value> {
+    stand_ins(GKE)
 }
 
 /// The custom kinds that Kueue has an integration for.

@@ -13,8 +13,15 @@ use crate::{
 /// Marks the nodes that no guarded Pod may run on.
 const SLOW: &str = "e2e.flavorguard.test/slow";
 
-/// A machine with this label also gets that many GPUs.
+/// A machine with one of these labels also gets that many GPUs of the vendor.
 pub const GPU_COUNT: &str = "nvidia.com/gpu.count";
+pub const AMD_GPU_COUNT: &str = "amd.com/gpu.count";
+
+/// The GPU resources that a machine with these labels advertises, and how many of each.
+fn gpus_of(labels: &Value) -> impl Iterator<Item = (&'static str, &Value)> {
+    let vendors = [(GPU, GPU_COUNT), ("amd.com/gpu", AMD_GPU_COUNT)];
+    vendors.into_iter().filter_map(|(resource, label)| Some((resource, labels.get(label)?)))
+}
 
 /// Makes two tests of each named function, which sets up a [`Fleet`], submits a workload and checks what is stored.
 ///
@@ -72,8 +79,8 @@ impl Fleet {
             let undo = replacement(machine, before);
             fleet.nodes.insert(name.into(), (merged(before, &patch), undo));
             fleet.relabel(name, &patch).accepted();
-            if let Some(count) = machine.get(GPU_COUNT) {
-                fleet.set_gpus(name, count).accepted();
+            for (resource, count) in gpus_of(machine) {
+                fleet.set_gpus(name, resource, count).accepted();
             }
         }
         fleet
@@ -84,8 +91,8 @@ impl Fleet {
     }
 
     /// Advertises GPUs on a node, as a device plugin would, or with null withdraws them.
-    fn set_gpus(&self, node: &str, count: &Value) -> Outcome {
-        let status = json!({"status": {"capacity": {GPU: count}, "allocatable": {GPU: count}}});
+    fn set_gpus(&self, node: &str, resource: &str, count: &Value) -> Outcome {
+        let status = json!({"status": {"capacity": {resource: count}, "allocatable": {resource: count}}});
         self.scenario.patch(&format!("node/{node} --subresource=status"), &status)
     }
 
@@ -132,8 +139,8 @@ impl Drop for Fleet {
     fn drop(&mut self) {
         for (name, (labels, undo)) in &self.nodes {
             let _ = self.relabel(name, undo);
-            if labels.get(GPU_COUNT).is_some() {
-                let _ = self.set_gpus(name, &Value::Null);
+            for (resource, _) in gpus_of(labels) {
+                let _ = self.set_gpus(name, resource, &Value::Null);
             }
         }
     }

@@ -12,7 +12,7 @@ use super::{
     local_queue,
 };
 use crate::{
-    harness::{Scenario, documents, items, project, stream},
+    harness::{Scenario, documents, eventually, items, project, stream},
     objects::merged,
 };
 
@@ -74,6 +74,8 @@ stored_and_bound!(
     eks_managed_node_groups,
     gke_node_pools,
     gke_spot_and_standard,
+    gke_compute_classes,
+    gke_minimum_cpu_platform,
     aks_node_pools,
     aks_with_karpenter,
 );
@@ -111,6 +113,42 @@ fn gke_node_pools() -> Fleet {
 
 fn gke_spot_and_standard() -> Fleet {
     follow("gke", "Spot and standard capacity", Some("cloud.google.com/machine-family"), GCE)
+}
+
+/// Applies the section's two flavors on a slow and a fast machine of these types, and any further objects as they are.
+#[track_caller]
+fn follow_on_gke(heading: &str, types: [&str; 2]) -> Fleet {
+    let mut objects = example("gke", heading);
+    let [first, second] = [0, 1].map(|index| {
+        let labels = json!({TYPE: types[index], "cloud.google.com/machine-family": types[index][..2]});
+        merged(&objects[index]["spec"]["nodeLabels"], &labels)
+    });
+    let fleet = Fleet::of(&[slow(first), second]);
+    objects[0]["metadata"]["name"] = "$id-first".into();
+    objects[1]["metadata"]["name"] = "$id-second".into();
+    objects.extend([cpu_queue(&["first", "second"]), local_queue("main")]);
+    fleet.scenario.apply(stream(&objects)).accepted();
+    fleet.scenario.annotate("namespace/$id", "cpu-baseline", Some("gcp/c3")).accepted();
+    submit_guarded(fleet, &lured_job())
+}
+
+fn gke_compute_classes() -> Fleet {
+    let fleet = follow_on_gke("ComputeClasses", ["e2-standard-8", "c3-standard-8"]);
+    let mut selecting = lured_job();
+    selecting["metadata"]["name"] = "selecting".into();
+    selecting["spec"]["template"]["spec"]["nodeSelector"] = json!({"cloud.google.com/compute-class": "cheap"});
+    // Only the class can tell that no faster machine will ever have its label.
+    eventually("flavorguard to see the ComputeClass", || {
+        match fleet.scenario.pipe("create --dry-run=server", &selecting).result() {
+            Err(refusal) if refusal.contains("no-acceptable-flavor") => Ok(()),
+            other => Err(format!("{other:?}")),
+        }
+    });
+    fleet
+}
+
+fn gke_minimum_cpu_platform() -> Fleet {
+    follow_on_gke("Minimum CPU platform", ["n1-standard-8", "n2-standard-8"])
 }
 
 fn aks_node_pools() -> Fleet {

@@ -3,6 +3,7 @@
 mod binding;
 mod commands;
 mod fleet;
+mod gpus;
 mod guides;
 mod jobs;
 mod joining;

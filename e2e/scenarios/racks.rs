@@ -1,8 +1,9 @@
-//! The YAML in the guide for own hardware, on nodes that have no instance type.
+//! The YAML in the guide for own hardware, on nodes whose instance type is missing or is not enough.
 
 use serde_json::{Value, json};
 
 use super::{
+    TYPE,
     binding::{lured_job, submit_guarded},
     cpu_queue, flavor,
     fleet::{Fleet, PODS, slow, stored_and_bound},
@@ -54,7 +55,13 @@ fn renamed(heading: &str) -> Vec<Value> {
     example(PAGE, heading).iter().map(rename).collect()
 }
 
-stored_and_bound!(racks_that_are_discovered, racks_with_labels_of_their_own, racks_beside_cloud_nodes);
+stored_and_bound!(
+    racks_that_are_discovered,
+    racks_with_labels_of_their_own,
+    racks_beside_cloud_nodes,
+    cloud_nodes_of_one_type_with_two_cpus,
+    types_as_hyperpod_and_azure_spell_them
+);
 
 fn racks_that_are_discovered() -> Fleet {
     let in_pool = |labels: Value, pool: &str| merged(&labels, &json!({"pool": pool}));
@@ -75,4 +82,15 @@ fn racks_with_labels_of_their_own() -> Fleet {
 fn racks_beside_cloud_nodes() -> Fleet {
     let machines = [slow(karpenter("c6a")), slow(xeon("106", false)), xeon("143", true)];
     follow(Fleet::of(&machines), vec![flavor("any", json!({}))], &["any"])
+}
+
+fn cloud_nodes_of_one_type_with_two_cpus() -> Fleet {
+    let [broadwell, ice_lake] =
+        [xeon("79", false), xeon("106", true)].map(|cpu| merged(&cpu, &json!({TYPE: "Standard_D8s_v3"})));
+    follow(Fleet::of(&[slow(broadwell), ice_lake]), vec![flavor("any", json!({}))], &["any"])
+}
+
+fn types_as_hyperpod_and_azure_spell_them() -> Fleet {
+    let [m5, c6i, azure] = ["ml.m5.4xlarge", "ml.c6i.4xlarge", "standard_d8s_v5"].map(|name| json!({TYPE: name}));
+    follow(Fleet::of(&[slow(m5), c6i, azure]), vec![flavor("any", json!({}))], &["any"])
 }

@@ -90,7 +90,8 @@ impl Baseline {
         Ok(Self { any_of, tolerance, ..Self::of_features(Features::default()) })
     }
 
-    /// Reads a command's flags for a speed, a tolerance and features. None if they ask for neither a speed nor a feature.
+    /// Reads a command's flags for a speed, a tolerance and features. None if they ask for neither a speed nor a
+    /// feature.
     pub fn of_flags(
         speed: Option<&str>,
         tolerance: Option<&str>,
@@ -156,6 +157,11 @@ impl Baseline {
         if *self == default { catalog.filters.get(index) } else { None }
     }
 
+    /// Whether one of the baseline's terms is `family`, or a type of it.
+    pub fn names(&self, family: &Family) -> bool {
+        self.any_of.iter().any(|term| term.named.is_some_and(|named| named.family == family.slot))
+    }
+
     /// Whether the shared-core type in `slot` is too slow. It is for every term that does not name exactly that type.
     fn refuses_shared_core(&self, slot: usize) -> bool {
         self.asks_for_speed() && self.any_of.iter().all(|term| term.named.is_none_or(|named| named.machine != slot))
@@ -165,6 +171,7 @@ impl Baseline {
         let mut filter = MachineFilter {
             accepts: Machines::none(catalog),
             below: Machines::none(catalog),
+            accepted_cpus: catalog.no_cpus(),
             features: self.features,
             asks_for_speed: self.asks_for_speed(),
         };
@@ -174,6 +181,11 @@ impl Baseline {
                 (None | Some((_, Shortfall::Unscored)), None | Some(MissingFeatures::Unknown)) => {}
                 _ => filter.below.insert_family(family),
             }
+            let meets =
+                |on_cpu: &Family| self.nearest_shortfall(on_cpu).is_none() && self.missing_features(on_cpu).is_none();
+            let is_accepted = filter.accepts_family(family);
+            let cpus = family.on_each_cpu().filter(|(_, on_cpu)| is_accepted || meets(on_cpu));
+            filter.accepted_cpus.extend(cpus.map(|(number, _)| number));
         }
         // A shared-core type is burstable although its family is not.
         for slot in &catalog.shared_core_slots {

@@ -1,5 +1,7 @@
 //! The result of holding the catalog's machines to baselines.
 
+use fixedbitset::FixedBitSet;
+
 use super::{Family, Features, Machines};
 
 /// The machines that meet one or more baselines, and those that fail one. The rest are of unknown class.
@@ -7,6 +9,8 @@ use super::{Family, Features, Machines};
 pub struct MachineFilter {
     pub accepts: Machines,
     pub below: Machines,
+    /// For the families that run on several CPU designs, the designs on which each meets the baselines.
+    pub accepted_cpus: FixedBitSet,
     /// The features that the baselines ask for. A node that Node Feature Discovery describes must show them itself.
     pub features: Features,
     /// Whether the baselines ask for more than features.
@@ -30,6 +34,7 @@ impl MachineFilter {
     /// Narrows this filter to the machines that also meet `other`.
     pub fn intersect(&mut self, other: &Self) {
         self.accepts.retain(&other.accepts);
+        self.accepted_cpus.intersect_with(&other.accepted_cpus);
         self.below.add(&other.below);
         self.features = self.features.with(other.features);
         self.asks_for_speed |= other.asks_for_speed;

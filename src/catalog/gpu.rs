@@ -3,6 +3,24 @@
 //! There are two questions about a machine. [`Device::is_possible_on`] errs toward yes, because a no can refuse a
 //! queue. [`GpuVendor::of_machine`] errs toward no, because a plan must not count on a GPU that is not there.
 
+mod baseline;
+mod labels;
+mod models;
+mod types;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub use baseline::{GpuBaseline, GpuFilter};
+pub use labels::{
+    AMD_DEVICE_LABEL, AMD_PRODUCT_LABEL, GKE_ACCELERATOR_LABEL, GKE_SLICE_LABELS, GPU_NAMING_LABELS, NVIDIA_MIG_LABEL,
+    NVIDIA_MIG_PROFILES, NVIDIA_PRODUCT_LABEL, NVIDIA_SHARING_LABEL, NVIDIA_SHARING_STRATEGIES, gpu_label_values,
+    gpu_labels, known_gpu_label_values,
+};
+pub use models::{Gpu, Gpus};
+pub use types::TypeGpu;
+
 use super::{Cloud, Family, MachineType};
 
 /// The resources that count accelerators, as patterns for [`resource_matches`]. Each has its [`Device`] if the catalog
@@ -69,8 +87,7 @@ impl Device {
             Cloud::Own | Cloud::Any => true,
             Cloud::Aws if starts_with(&["inf", "trn"]) => self == Self::Neuron,
             Cloud::Gcp if starts_with(&["ct", "tpu"]) => self == Self::Tpu,
-            // N1 types are listed without GPUs, and GPUs can be attached to them.
-            Cloud::Gcp if family.name == "n1" => self == Self::Gpu,
+            _ if !family.attachable_gpus().is_empty() => self == Self::Gpu,
             Cloud::Azure if starts_with(&["N"]) => self == Self::Gpu,
             _ => self == Self::Gpu && may_have_gpus(),
         }
@@ -89,14 +106,44 @@ impl MachineType {
     }
 }
 
-/// The maker of a GPU. A pod can use only one maker's GPUs, and the catalog's tables count GPUs without naming it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+impl Family {
+    /// Whether its machines come with an accelerator of any kind, which their price includes.
+    pub fn has_accelerators(&self) -> bool {
+        // These have FPGAs, video transcoders or Qualcomm's accelerators, which no resource that we know counts.
+        let has_others = self.cloud == Cloud::Aws && ["f", "vt", "dl"].contains(&self.category());
+        let has_gpus =
+            self.types.iter().any(|size| size.built_in_gpus().is_some() || TypeGpu::of_type(&size.name).is_some());
+        let is_cloud = !matches!(self.cloud, Cloud::Own | Cloud::Any);
+        has_others
+            || has_gpus
+            || (is_cloud && (Device::Neuron.is_possible_on(self) || Device::Tpu.is_possible_on(self)))
+    }
+}
+
+/// The maker of a GPU. A pod can use only one maker's GPUs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum GpuVendor {
     Nvidia,
     Amd,
 }
 
+impl fmt::Display for GpuVendor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.name().to_uppercase())
+    }
+}
+
 impl GpuVendor {
+    pub const ALL: [Self; 2] = [Self::Nvidia, Self::Amd];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Nvidia => "nvidia",
+            Self::Amd => "amd",
+        }
+    }
+
     /// The resource by which a pod requests whole GPUs of this vendor.
     pub const fn resource(self) -> &'static str {
         match self {
@@ -106,18 +153,16 @@ impl GpuVendor {
     }
 
     pub fn of_resource(name: &str) -> Option<Self> {
-        [Self::Nvidia, Self::Amd].into_iter().find(|vendor| vendor.resource() == name)
+        Self::ALL.into_iter().find(|vendor| vendor.resource() == name)
     }
 
     /// The vendor of the GPUs that come with a machine, or None if it has no GPU.
     pub fn of_machine(family: &Family, size: &MachineType) -> Option<Self> {
-        // The tables list dl1's Gaudi devices and NP's FPGAs as GPUs, which they are not.
-        if size.built_in_gpus().is_none() || matches!(family.name.as_str(), "dl1" | "NPs") {
-            return None;
-        }
-        let is_amd = matches!(family.name.as_str(), "g4ad" | "NVas_v4")
-            || ["MI300", "V620", "V710"].iter().any(|model| size.name.contains(model));
-        Some(if is_amd { Self::Amd } else { Self::Nvidia })
+        size.built_in_gpus()?;
+        // The sources count dl1's Gaudi devices, NP's FPGAs and Trainium as GPUs. Any other type whose model is not
+        // known, such as one from an overlay, is taken to have NVIDIA's.
+        let is_gpu = Device::Gpu.is_possible_on(family) && !matches!(family.name.as_str(), "dl1" | "NPs");
+        TypeGpu::of_type(&size.name).map(|listed| listed.model.vendor).or(is_gpu.then_some(Self::Nvidia))
     }
 }
 

@@ -2,7 +2,8 @@
 
 use fnv::FnvHashSet;
 
-use super::{Catalog, Cloud, Family, MachineType, Machines, names};
+use super::gpu::{GKE_ACCELERATOR_LABEL, gpu_label_values, known_gpu_label_values};
+use super::{Catalog, Cloud, Family, MachineType, Machines, TypeGpu, names};
 use crate::k8s::{Name, Operator, Requirement};
 
 pub const TYPE_LABEL: &str = "node.kubernetes.io/instance-type";
@@ -22,7 +23,7 @@ enum Fact {
     Vcpus,
     MemoryMib,
     Gpus,
-    /// The name, maker or memory of a GPU. The catalog has none of these, so the label tells only that there is a GPU.
+    /// The name, maker or memory of a GPU.
     GpuModel,
 }
 
@@ -32,6 +33,7 @@ fn fact(key: &str) -> Option<Fact> {
         ("node.kubernetes.io" | "beta.kubernetes.io", "instance-type") => Fact::Type,
         ("kubernetes.io" | "beta.kubernetes.io", "arch") => Fact::Arch,
         ("cloud.google.com", "machine-family") => Fact::Family,
+        ("cloud.google.com", "gke-accelerator") => Fact::GpuModel,
         ("karpenter.k8s.aws" | "eks.amazonaws.com", name) => match name.strip_prefix("instance-")? {
             "family" => Fact::Family,
             "category" => Fact::Category,
@@ -61,6 +63,11 @@ fn fact(key: &str) -> Option<Fact> {
 /// Whether this label tells anything about a node's machine.
 pub fn describes_machine(key: &str) -> bool {
     fact(key).is_some()
+}
+
+/// Whether this label tells of a machine only by naming its GPU.
+pub fn describes_gpu_model(key: &str) -> bool {
+    fact(key) == Some(Fact::GpuModel)
 }
 
 /// Whether this label names a family or a type outright.
@@ -96,6 +103,10 @@ impl Catalog {
                         &Requirement::new(requirement.key.clone(), Operator::In, left),
                     ));
                 }
+            }
+            // A GPU that GKE has added since the catalog was made may well come on a new family too.
+            if requirement.key == GKE_ACCELERATOR_LABEL && names_unknown_gpu(requirement) {
+                return None;
             }
             let nodes_have_label = labelled || cloud.is_none() || must_exist(&requirement.key);
             nodes_have_label.then(|| self.select(fact, cloud, requirement))
@@ -136,8 +147,10 @@ impl Catalog {
                     let sizes = family.slotted_types().filter(|(_, size)| size_meets(fact, size, requirement));
                     machines.0.extend(sizes.map(|(slot, _)| slot));
                     // The listed sizes stand for the unlisted ones. The unlisted ones are added only if the requirement
-                    // tests the type's name, which differs for each size, or if the family lists no size.
-                    if fact == Fact::Type || family.types.is_empty() {
+                    // tests the type's name, which differs for each size, if the family lists no size, or if GKE may
+                    // put the GPU in a custom shape.
+                    let is_custom_shape = requirement.key == GKE_ACCELERATOR_LABEL && machines.has_family(family);
+                    if fact == Fact::Type || family.types.is_empty() || is_custom_shape {
                         machines.0.insert(family.slot);
                     }
                 }
@@ -156,6 +169,13 @@ fn family_meets(fact: Fact, cloud: Cloud, family: &Family, requirement: &Require
         Fact::Generation => requirement.admits(names::generation(cloud, &family.name)),
         Fact::Maker => family.vendor.is_empty() || requirement.admits(Some(&family.vendor)),
         Fact::Flex => requirement.admits(Some(if family.is_flex() { "true" } else { "false" })),
+        Fact::GpuModel if family.cloud == Cloud::Gcp && !family.attachable_gpus().is_empty() => {
+            let mut values =
+                family.attachable_gpus().models().flat_map(|gpu| gpu_label_values(&requirement.key, gpu, true));
+            requirement.admits(None) || values.any(|value| requirement.admits(Some(value)))
+        }
+        // Of GKE's families for which no type is listed, none has GPUs.
+        Fact::GpuModel if family.cloud == Cloud::Gcp && family.types.is_empty() => requirement.admits(None),
         Fact::Type | Fact::Size | Fact::Vcpus | Fact::MemoryMib | Fact::Gpus | Fact::GpuModel => return None,
     })
 }
@@ -170,9 +190,32 @@ fn size_meets(fact: Fact, size: &MachineType, requirement: &Requirement) -> bool
         Fact::MemoryMib => number(size.memory_mib),
         Fact::Gpus | Fact::GpuModel if size.is_listed_without_gpus() => requirement.admits(None),
         Fact::Gpus => number(size.gpus),
-        Fact::GpuModel => requirement.operator != Operator::DoesNotExist,
+        Fact::GpuModel => match TypeGpu::of_type(&size.name) {
+            Some(gpu) if requirement.key.ends_with("-manufacturer") => {
+                requirement.admits(Some(gpu.model.vendor.name()))
+            }
+            Some(gpu) if requirement.operator != Operator::Exists && !names_unknown_gpu(requirement) => {
+                let mut values = gpu_label_values(&requirement.key, gpu.model, gpu.is_whole()).peekable();
+                if values.peek().is_none() {
+                    requirement.admits(None)
+                } else {
+                    values.any(|value| requirement.admits(Some(value)))
+                }
+            }
+            // A TPU machine has no count of GPUs either, and GKE names its accelerator by another label.
+            None if size.gpus.is_none() && requirement.key == GKE_ACCELERATOR_LABEL && size.cloud == Cloud::Gcp => {
+                requirement.admits(None)
+            }
+            _ => requirement.operator != Operator::DoesNotExist,
+        },
         _ => requirement.admits(Some(&size.name)),
     }
+}
+
+/// Whether the requirement asks for a value of a GPU label that the catalog does not know.
+fn names_unknown_gpu(requirement: &Requirement) -> bool {
+    let is_known = |value: &Name| known_gpu_label_values(&requirement.key).any(|known| known == value);
+    requirement.operator == Operator::In && !requirement.values.iter().all(is_known)
 }
 
 #[cfg(test)]

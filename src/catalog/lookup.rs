@@ -1,7 +1,7 @@
 //! Finding the machine that a person means by a name, and suggesting one when there is none.
 
 use super::baseline::{InvalidValue, error};
-use super::{Catalog, Cloud, Clouds, Family, Machine, Microarchitecture};
+use super::{Catalog, Cloud, Clouds, Family, Features, Gpu, Machine, Microarchitecture};
 use crate::k8s::items;
 use crate::text::{closest, listed, shortened};
 
@@ -74,6 +74,12 @@ impl Catalog {
     fn suggestion(&self, name: &str, in_cloud: impl Fn(&Family) -> bool, with_microarchitectures: bool) -> String {
         if name.parse::<f64>().is_ok_and(f64::is_finite) {
             return format!("a score needs its architecture: write amd64/{0} or arm64/{0}", shortened(name, 10));
+        }
+        if Gpu::find(name).is_some() {
+            return "that is a GPU, which goes in a GPU baseline; here, name a family such as c6i".to_owned();
+        }
+        if Features::parse(name).is_ok() {
+            return "that is an instruction set, which goes in flavorguard.dev/cpu-features".to_owned();
         }
         let families = || self.families().iter().filter(|family| in_cloud(family));
         let types = families().flat_map(|family| &family.types).map(|size| size.name.as_str());

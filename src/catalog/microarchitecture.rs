@@ -1,7 +1,7 @@
 //! CPU designs such as Ice Lake, and the labels by which Node Feature Discovery tells them apart.
 //!
-//! Each design is also a [`Family`] of the catalog, with no types and in no cloud. That is how a flavor or a Node can be
-//! said to have it.
+//! Each design is also a [`Family`] of the catalog, with no types and in no cloud. That is how a flavor or a Node can
+//! be said to have it.
 
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
@@ -31,9 +31,9 @@ pub struct Microarchitecture {
     /// Where designs share a model id, the flags that this one has and lacks tell them apart.
     pub needs: Features,
     pub lacks: Features,
-    features: Features,
+    pub(super) features: Features,
     /// The one-thread score of the slowest part. A node of this design counts as that part.
-    score_min: Option<f64>,
+    pub(super) score_min: Option<f64>,
     /// The one-thread score of the median part. A baseline that names this design asks for it.
     pub score_median: Option<f64>,
     /// How many different parts were measured.
@@ -109,6 +109,11 @@ impl DiscoveredCpu {
         })
     }
 
+    /// The design of every node that has these labels, and perhaps more flags. None where only flags could tell it.
+    pub fn certain_design<'a>(&self, catalog: &'a Catalog) -> Option<&'a Family> {
+        self.design(catalog).filter(|family| family.microarchitecture.is_some_and(|design| design.lacks.is_empty()))
+    }
+
     /// The CPU's design, if the catalog knows it.
     pub fn design<'a>(&self, catalog: &'a Catalog) -> Option<&'a Family> {
         let model = self.model?;
@@ -123,7 +128,7 @@ impl DiscoveredCpu {
 
 impl Catalog {
     /// The design that a person means by `icelake`, `Ice Lake` or `zen4`.
-    pub(super) fn microarchitecture(&self, text: &str) -> Option<&Family> {
+    pub fn microarchitecture(&self, text: &str) -> Option<&Family> {
         let wanted = plain(text);
         let is_meant = |design: &Microarchitecture| design.names().any(|name| plain(name) == wanted);
         self.microarchitectures().iter().find(|family| family.microarchitecture.is_some_and(is_meant))

@@ -8,9 +8,10 @@
 
 mod baseline;
 mod ec2;
+mod family_cpus;
 mod features;
 mod filter;
-mod gpu;
+pub mod gpu;
 mod labels;
 mod lookup;
 mod machines;
@@ -32,16 +33,21 @@ use smol_str::StrExt;
 
 pub use baseline::{Baseline, BaselineTerm, DEFAULT_TOLERANCE, InvalidValue, parse_tolerance};
 pub use ec2::import;
+pub use family_cpus::{CpuSign, GKE_PLATFORMS, NewerCpu, REQUESTED_PLATFORM_LABEL};
 pub use features::Features;
 pub use filter::{BaselineMatch, MachineFilter};
-pub use gpu::{Device, GpuVendor, is_accelerator_resource, resource_matches};
-pub use labels::{ARCH_LABEL, TYPE_LABEL, describes_machine, pins_machine};
+pub use gpu::{
+    Device, Gpu, GpuBaseline, GpuFilter, GpuVendor, Gpus, TypeGpu, is_accelerator_resource, resource_matches,
+};
+pub use labels::{ARCH_LABEL, TYPE_LABEL, describes_gpu_model, describes_machine, pins_machine};
 pub use machines::{Machine, Machines};
 pub use microarchitecture::{CPU_FAMILY_LABEL, CPU_MODEL_LABEL, CPU_VENDOR_LABEL, DiscoveredCpu, Microarchitecture};
 pub use names::{hyperpod_type, is_hyperpod_type};
 pub use overlay::Overlay;
-pub use platform::{Capacity, Cloud, Clouds, GKE_FAMILY_LABEL, GKE_POOL_LABEL, Platform};
-pub use sources::CREDIT;
+pub use platform::{
+    Capacity, Cloud, Clouds, GKE_CLASS_LABEL, GKE_DEFAULT_FAMILY, GKE_FAMILY_LABEL, GKE_POOL_LABEL, Platform,
+};
+pub use sources::{CREDIT, GPU_CREDIT};
 
 use crate::k8s::{Labels, Name};
 
@@ -105,6 +111,12 @@ pub struct Family {
     /// one thread alone.
     #[serde(skip)]
     pub microarchitecture: Option<&'static Microarchitecture>,
+    /// The designs on which it may run, if there are several. Each maker's are in order of age.
+    #[serde(skip)]
+    pub cpus: Vec<&'static Microarchitecture>,
+    /// The number of the first of `cpus` in [`MachineFilter::accepted_cpus`].
+    #[serde(skip)]
+    pub first_cpu: usize,
     /// The labels that make a node one of this family, whatever its other labels say. Only a MachineFamily gives any.
     #[serde(skip)]
     pub selector: Labels,
@@ -202,6 +214,8 @@ pub struct Catalog {
     /// The slots of Azure's types, by their names in lower case.
     azure_type_slots: FnvHashMap<Name, usize>,
     shared_core_slots: Vec<usize>,
+    /// The slots whose machines can have a GPU, in order, with the GPUs.
+    gpu_slots: Vec<(usize, Gpus)>,
     /// How many slots there are.
     slots: usize,
     /// For each slot after the one for unlisted machines, the position of its family in `families`.
@@ -236,6 +250,7 @@ impl Catalog {
                     (family.features, family.features_of_some) = (Some(row.on_every_host), row.on_some_hosts);
                 }
             }
+            family_cpus::add_to(&mut families);
             families.extend(Microarchitecture::families());
             Arc::new(Catalog::new(families, rows(include_str!("../../data/types.csv"))))
         });
@@ -269,6 +284,7 @@ impl Catalog {
             family_index: FnvHashMap::default(),
             type_slots: FnvHashMap::default(),
             shared_core_slots: Vec::new(),
+            gpu_slots: Vec::new(),
             slots: machines::UNLISTED + 1,
             slot_families: Vec::new(),
         };
@@ -277,6 +293,7 @@ impl Catalog {
             family.types.shrink_to_fit();
             catalog.slots = family.slots().end;
             catalog.slot_families.extend(family.slots().map(|_| index));
+            catalog.gpu_slots.extend(family.gpu_slots());
             if !family.is_microarchitecture() {
                 catalog.family_index.entry(family.name.clone()).or_default().push(index);
             }

@@ -8,6 +8,9 @@ use crate::k8s::Labels;
 
 pub const GKE_FAMILY_LABEL: &str = "cloud.google.com/machine-family";
 pub const GKE_POOL_LABEL: &str = "cloud.google.com/gke-nodepool";
+pub const GKE_CLASS_LABEL: &str = "cloud.google.com/compute-class";
+/// The family of the pools that GKE creates for a pod that names none.
+pub const GKE_DEFAULT_FAMILY: &str = "e2";
 
 #[derive(
     Clone,

@@ -6,6 +6,10 @@ use super::{Cloud, MachineType};
 pub const CREDIT: &str = "CPU scores aggregated from Spare Cores Inspector Data (github.com/SpareCores/sc-inspector-data), \
     CC BY-SA 4.0 (creativecommons.org/licenses/by-sa/4.0); changed by pooling and normalising.";
 
+/// The credit for the GPUs' figures, some of which rest on sources with the same licence.
+pub const GPU_CREDIT: &str = "GPU figures are as reported by the sources in flavorguard's NOTICE, Wikipedia among them; \
+    CC BY-SA 4.0 (creativecommons.org/licenses/by-sa/4.0).";
+
 impl MachineType {
     /// Where this type's vCPUs, clock speed and memory come from.
     pub fn source(&self) -> &str {

@@ -11,8 +11,10 @@ use super::columns::{BOLD, DIM, dollars, gib, or_dash, score};
 use super::input::MachineArgs;
 use super::options::CatalogArgs;
 use super::output::say;
-use super::{columns, output};
-use crate::catalog::{self, Arch, CREDIT, Catalog, Cloud, Clouds, Family, Features, MachineType};
+use super::{columns, gpus, output};
+use crate::catalog::{
+    self, Arch, CREDIT, Catalog, Cloud, Clouds, Family, Features, GPU_CREDIT, Gpu, MachineType, TypeGpu,
+};
 use crate::manifest::Source;
 use crate::text::{counted, grouped, listed, printable};
 
@@ -24,15 +26,21 @@ pub struct Args {
 
 #[derive(Debug, clap::Subcommand)]
 enum Action {
-    /// Show a machine type, a family and its types, or a CPU microarchitecture
+    /// Show a machine type, a family and its types, a CPU microarchitecture, or a GPU
     Show {
-        /// A type (c5.12xlarge), a family (c6i), a qualified name (gcp/c3), or a CPU (icelake)
+        /// A type (c5.12xlarge), a family (c6i), a qualified name (gcp/c3), a CPU (icelake), or a GPU (h100, nvidia/a2)
         name: String,
         /// What to print
         #[arg(long, value_enum, default_value = "text", ignore_case = true)]
         format: CatalogFormat,
         #[command(flatten)]
         machines: MachineArgs,
+    },
+    /// List the GPUs that a GPU baseline can name
+    Gpus {
+        /// What to print
+        #[arg(long, value_enum, default_value = "text", ignore_case = true)]
+        format: CatalogFormat,
     },
     /// Print an overlay for --catalog, made from the output of `aws ec2 describe-instance-types`
     Import {
@@ -82,6 +90,8 @@ pub struct TypeView<'a> {
     ticks: Option<u64>,
     memory_mib: Option<u32>,
     gpus: Option<u32>,
+    /// The model of the GPUs, which is also given where the type has only a part of one.
+    gpu: Option<&'a str>,
     max_pods: Option<u32>,
     usd_per_hour: Option<f64>,
     #[serde(flatten)]
@@ -125,6 +135,7 @@ impl<'a> TypeView<'a> {
             ticks: size.ticks(),
             memory_mib,
             gpus,
+            gpu: TypeGpu::of_type(&size.name).map(|gpu| gpu.model.name.as_str()),
             max_pods,
             usd_per_hour,
             cpu,
@@ -137,6 +148,7 @@ impl<'a> TypeView<'a> {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.action {
         Action::Show { name, format, machines } => show(machines.load()?.catalog(), name.trim(), format)?,
+        Action::Gpus { format } => list_gpus(&Catalog::builtin(), format)?,
         Action::Import { file, catalog } => {
             let source = Source::read(&file)?;
             let overlay =
@@ -153,7 +165,15 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn show(catalog: &Catalog, name: &str, format: CatalogFormat) -> anyhow::Result<()> {
-    let machine = catalog.lookup_cpu(name, Clouds::default())?;
+    let machine = match (catalog.lookup_cpu(name, Clouds::default()), Gpu::find(name)) {
+        (Ok(machine), None) => machine,
+        (Ok(machine), Some(gpu)) => {
+            say("note", format_args!("a GPU has this name too; to see it, write {}/{}", gpu.vendor.name(), gpu.name));
+            machine
+        }
+        (Err(_), Some(gpu)) => return show_gpu(catalog, gpu, format),
+        (Err(error), None) => return Err(gpus::with_nearest_gpu(error, name, catalog).into()),
+    };
     let family = machine.family;
     let names_family = name.rsplit('/').next().is_some_and(|name| name.eq_ignore_ascii_case(&family.name));
     if machine.size.is_none() && !names_family && !family.is_microarchitecture() {
@@ -189,6 +209,34 @@ fn show(catalog: &Catalog, name: &str, format: CatalogFormat) -> anyhow::Result<
     })?)
 }
 
+fn show_gpu(catalog: &Catalog, gpu: &Gpu, format: CatalogFormat) -> anyhow::Result<()> {
+    Ok(output::print(|out| match format {
+        CatalogFormat::Text => gpus::write_model(out, gpu, catalog),
+        CatalogFormat::Json => {
+            let types = gpus::types_with(gpu, catalog).into_iter().map(|(family, size)| TypeView::new(family, size));
+            let mut shown = gpus::to_json(gpu);
+            shown["types"] = serde_json::to_value(types.collect::<Vec<_>>())?;
+            shown["credit"] = format!("{GPU_CREDIT} {CREDIT}").into();
+            columns::json(out, &shown)
+        }
+    })?)
+}
+
+fn list_gpus(catalog: &Catalog, format: CatalogFormat) -> anyhow::Result<()> {
+    let models: Vec<&Gpu> = Gpu::all().iter().collect();
+    Ok(output::print(|out| match format {
+        CatalogFormat::Text => {
+            let types: Vec<_> = models.iter().flat_map(|gpu| gpus::types_with(gpu, catalog)).collect();
+            gpus::write_models(out, &models, &types, catalog)?;
+            gpus::write_credit(out)
+        }
+        CatalogFormat::Json => {
+            let models: Vec<_> = models.iter().map(|gpu| gpus::to_json(gpu)).collect();
+            columns::json(out, &serde_json::json!({"gpus": models, "credit": GPU_CREDIT}))
+        }
+    })?)
+}
+
 fn write_type(out: &mut dyn Write, family: &Family, size: &MachineType) -> io::Result<()> {
     writeln!(out, "{BOLD}{}{BOLD:#}, of the family {}/{}\n", size.name, family.cloud, family.name)?;
     let shared = if size.is_shared_core() { ", on a shared core" } else { "" };
@@ -198,7 +246,7 @@ fn write_type(out: &mut dyn Write, family: &Family, size: &MachineType) -> io::R
         ("Clock", or_dash(size.ghz.map(|ghz| format!("{ghz} GHz")))),
         ("Ticks", or_dash(size.ticks().map(|ticks| format!("{} (vCPUs x MHz)", grouped(ticks))))),
         ("Memory", or_dash(size.memory_mib.map(gib))),
-        ("GPUs", or_dash(size.gpus)),
+        ("GPUs", gpus::of_type(size)),
         ("Pod limit", or_dash(size.max_pods)),
     ];
     write_facts(
@@ -233,7 +281,7 @@ fn write_family(out: &mut dyn Write, family: &Family, types: &[&MachineType]) ->
             or_dash(size.ghz),
             or_dash(ticks),
             or_dash(memory),
-            or_dash(size.gpus),
+            gpus::of_type(size),
             or_dash(price),
         ]
     });

@@ -1,4 +1,4 @@
-//! `flavorguard equivalents`: the families or types that meet a baseline.
+//! `flavorguard equivalents`: the families, types or GPUs that meet a baseline.
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -10,8 +10,11 @@ use super::columns::{DIM, dollars, gib, or_dash, score};
 use super::input::MachineArgs;
 use super::output::say;
 use super::sizes::SizeArgs;
-use super::{columns, output};
-use crate::catalog::{Arch, Baseline, BaselineTerm, CREDIT, Cloud, Clouds, Family, Features};
+use super::{columns, gpus, output};
+use crate::catalog::{
+    Arch, Baseline, BaselineTerm, CREDIT, Catalog, Cloud, Clouds, Family, Features, GPU_CREDIT, Gpu, GpuBaseline,
+    TypeGpu,
+};
 use crate::plan::{Equivalent, EquivalentsOptions, equivalent_designs, equivalents};
 use crate::text::listed;
 
@@ -20,13 +23,20 @@ const BAR_WIDTH: usize = 12;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// The slowest CPU that will do, such as c6i, c6i.large, gcp/c3, icelake, the score amd64/95, or c6i,c7g for either
-    #[arg(required_unless_present = "features")]
+    /// The slowest CPU that will do, such as c6i, c6i.large, gcp/c3, icelake, the score amd64/95, or c6i,c7g for
+    /// either. The name of a GPU is taken as --gpu, unless a family has it too
+    #[arg(required_unless_present_any = ["features", "gpu"])]
     baseline: Option<String>,
     /// The CPU features that a machine must have, such as avx512f,amx or x86-64-v4
     #[arg(long, value_name = "FEATURES", visible_alias = "feature")]
     features: Vec<String>,
-    /// List machine types instead of families
+    /// List the GPUs that meet this GPU baseline, such as a100-40gb or nvidia/40Gi
+    #[arg(long, value_name = "GPU", visible_alias = "gpu-baseline")]
+    gpu: Option<String>,
+    /// How much less bandwidth and throughput a GPU may have, from 0% to 50% [default: 15%]
+    #[arg(long, value_name = "PERCENT")]
+    gpu_tolerance: Option<String>,
+    /// List machine types instead of families or GPUs
     #[arg(long)]
     types: bool,
     #[command(flatten)]
@@ -59,7 +69,7 @@ enum EquivalentsFormat {
     Table,
     /// One name a line
     Name,
-    /// One object, with `baseline` and either `families` or `types`
+    /// One object, with the baseline and one of `families`, `gpus` and `types`
     Json,
 }
 
@@ -68,7 +78,21 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let catalog = snapshot.catalog();
     let clouds: Clouds = args.cloud.iter().copied().collect();
     let (speed, tolerance) = (args.baseline.as_deref(), args.tolerance.as_deref());
-    let baseline = Baseline::of_flags(speed, tolerance, &args.features, catalog, clouds.or(snapshot.clouds()))?;
+    let read = |speed: Option<&str>| {
+        Baseline::of_flags(speed, tolerance, &args.features, catalog, clouds.or(snapshot.clouds()))
+    };
+    let names_gpu =
+        |text: &&str| args.gpu.is_none() && read(Some(text)).is_err() && GpuBaseline::parse(text, None).is_ok();
+    let (speed, gpu, gpu_tolerance) = match speed.filter(names_gpu) {
+        Some(gpu) => (None, Some(gpu), args.gpu_tolerance.as_deref().or(tolerance)),
+        None => (speed, args.gpu.as_deref(), args.gpu_tolerance.as_deref()),
+    };
+    anyhow::ensure!(
+        gpu.is_some() || gpu_tolerance.is_none(),
+        "--gpu-tolerance needs a GPU baseline; give one with --gpu"
+    );
+    let gpu_baseline = gpu.map(|text| GpuBaseline::parse(text, gpu_tolerance)).transpose()?;
+    let baseline = read(speed).map_err(|error| gpus::with_nearest_gpu(error, speed.unwrap_or_default(), catalog))?;
     let baseline = baseline.unwrap_or_else(|| Baseline::of_features(Features::default()));
     let baseline = Baseline { allow_flex: !args.no_flex, ..baseline };
     let options = EquivalentsOptions {
@@ -79,6 +103,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         needs_types: args.types,
     };
     let mut matches = equivalents(catalog, &baseline, &options);
+    if let Some(gpu_baseline) = gpu_baseline {
+        output::print(|out| write_gpus(out, &gpu_baseline, &matches, args.types, args.format, catalog))?;
+        return Ok(ExitCode::SUCCESS);
+    }
     let designs = equivalent_designs(catalog, &baseline, &options);
     if matches.is_empty() {
         say("note", format_args!("no machine meets {baseline} and the other conditions"));
@@ -108,6 +136,55 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
     })?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Lists the models that meet `baseline`, or with `lists_types` the types among `machines` that have one of them.
+fn write_gpus(
+    out: &mut dyn Write,
+    baseline: &GpuBaseline,
+    machines: &[Equivalent],
+    lists_types: bool,
+    format: EquivalentsFormat,
+    catalog: &Catalog,
+) -> io::Result<()> {
+    let accepts = baseline.filter().accepts;
+    let mut models: Vec<&Gpu> = accepts.models().collect();
+    models.sort_by(|a, b| a.throughput().unwrap_or_default().total_cmp(&b.throughput().unwrap_or_default()));
+    let types = machines.iter().flat_map(|(family, types)| types.iter().map(move |size| (*family, *size)));
+    let types: Vec<_> = types
+        .filter(|(_, size)| TypeGpu::of_type(&size.name).is_some_and(|one| one.gpus().is_subset(accepts)))
+        .collect();
+    if lists_types && types.is_empty() {
+        say("note", format_args!("no machine type meets the GPU baseline {baseline} and the other conditions"));
+    }
+    match format {
+        EquivalentsFormat::Name if lists_types => types.iter().try_for_each(|(_, size)| writeln!(out, "{}", size.name)),
+        EquivalentsFormat::Name => models.iter().try_for_each(|gpu| writeln!(out, "{}", gpu.name)),
+        EquivalentsFormat::Json => {
+            let names: Vec<&str> = baseline.any_of.iter().map(|term| term.name.as_str()).collect();
+            let mut all = json!({"gpu_baseline": names, "gpu_tolerance_percent": baseline.tolerance});
+            if lists_types {
+                all["types"] =
+                    json!(types.iter().map(|(family, size)| TypeView::new(family, size)).collect::<Vec<_>>());
+            } else {
+                all["gpus"] = models.iter().map(|gpu| gpus::to_json(gpu)).collect();
+            }
+            all["credit"] = format!("{GPU_CREDIT} {CREDIT}").into();
+            columns::json(out, &all)
+        }
+        EquivalentsFormat::Table => {
+            for (term, needs) in baseline.any_of.iter().zip(gpus::requirements(baseline)) {
+                writeln!(out, "{} is met by {needs}.", term.name)?;
+            }
+            writeln!(out)?;
+            if lists_types {
+                gpus::write_types(out, &types)?
+            } else {
+                gpus::write_models(out, &models, &types, catalog)?
+            }
+            gpus::write_credit(out)
+        }
+    }
 }
 
 fn to_json(baseline: &Baseline, matches: &[Equivalent], designs: &[&Family], types: bool) -> serde_json::Value {

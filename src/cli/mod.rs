@@ -6,6 +6,7 @@ mod columns;
 mod completions;
 mod equivalents;
 mod explain;
+mod gpus;
 mod input;
 mod mutate;
 mod options;

@@ -41,11 +41,11 @@ pub fn note_early_workloads(input: &Input, notices: &mut Notices) {
     }
 }
 
-/// The item's object, if applying it can change a workload's affinity. Nodes and NodePools count as being there from
-/// the start, since a file of them describes the cluster.
+/// The item's object, if applying it can change a workload's affinity. Nodes, NodePools and ComputeClasses count as
+/// being there from the start, since a file of them describes the cluster.
 fn configuration(item: &Item) -> Option<&Object> {
     let Content::Config(object) = &item.content else { return None };
-    (!matches!(object.kind(), Kind::Node | Kind::NodePool)).then_some(object)
+    (!matches!(object.kind(), Kind::Node | Kind::NodePool | Kind::ComputeClass)).then_some(object)
 }
 
 /// A cluster to which the files are being applied.
@@ -94,9 +94,11 @@ impl<'a> Replay<'a> {
         if guard.ownership != Ownership::Independent {
             return None;
         }
-        let policies = guard.baseline.sources.iter().filter(|sourced| sourced.source.kind == Kind::FlavorPolicy.name());
+        let sources = guard.baseline.sources.iter().map(|sourced| &sourced.source);
+        let sources = sources.chain(guard.gpu_baseline.sources.iter().map(|(_, source)| source));
+        let policies = sources.filter(|source| source.kind == Kind::FlavorPolicy.name());
         let mut needed = guard.dependencies(self.complete);
-        needed.extend(policies.map(|sourced| Key::new(Kind::FlavorPolicy, None, &sourced.source.name)));
+        needed.extend(policies.map(|source| Key::new(Kind::FlavorPolicy, None, &source.name)));
         needed.retain(|key| self.pending.contains_key(key) && self.now.get(key) != self.complete.get(key));
         if needed.is_empty() && self.pending_families.is_empty() {
             return None;

@@ -58,7 +58,9 @@ impl Live {
                 Ok(None) if kind == Kind::ClusterQueue => notices.note("Kueue is not installed in this cluster"),
                 Ok(None) => {}
                 // These kinds only refine what is known of a flavor's machines, and many users may not list them.
-                Err(error) if error.is_forbidden() && matches!(kind, Kind::Node | Kind::NodePool | Kind::Topology) => {
+                Err(error)
+                    if error.is_forbidden() && (kind.is_optional() || matches!(kind, Kind::Node | Kind::NodePool)) =>
+                {
                     notices.note(format_args!("you may not list {}, so the webhook may know more", kind.plural()));
                 }
                 Err(error) => return Err(self.failure(kind.plural(), &error)),

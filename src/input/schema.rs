@@ -1,7 +1,7 @@
 //! Mistakes that the API server refuses before it calls any webhook, and that only an offline check can explain.
 //!
 //! Kueue gains fields over time, so an unknown one counts only where it is surely a mistake: a slip for a known field,
-//! a known field at the wrong depth or in the wrong API version, or anything within a resource group.
+//! a known field at the wrong depth or in the wrong API version, or anything within a resource group or a baseline.
 
 use kube::core::Version;
 use serde::Deserialize;
@@ -18,7 +18,7 @@ const CHECKED_KINDS: [Kind; 6] =
     [Kind::ClusterQueue, Kind::ResourceFlavor, Kind::Cohort, Kind::LocalQueue, Kind::FlavorPolicy, Kind::MachineFamily];
 
 /// The fields under each key, as of Kueue v0.19. A kind's name stands for its `spec`.
-const FIELDS: [(&str, &str); 18] = [
+const FIELDS: [(&str, &str); 19] = [
     ("", "apiVersion kind metadata spec status"),
     ("metadata", "name generateName namespace labels annotations finalizers generation"),
     (
@@ -29,7 +29,7 @@ const FIELDS: [(&str, &str); 18] = [
     ("Cohort", "fairSharing parentName resourceGroups"),
     ("ResourceFlavor", "nodeLabels nodeTaints tolerations topologyName"),
     ("LocalQueue", "clusterQueue fairSharing stopPolicy"),
-    ("FlavorPolicy", "clusterQueueSelector coupledResources cpuBaseline cpuFeatures flavorOrder rules"),
+    ("FlavorPolicy", "clusterQueueSelector coupledResources cpuBaseline cpuFeatures flavorOrder gpuBaseline rules"),
     ("MachineFamily", "arch features like nodeSelector score scorePerVcpu types"),
     ("resourceGroups", "coveredResources flavors"),
     ("flavors", "name resources"),
@@ -41,6 +41,7 @@ const FIELDS: [(&str, &str); 18] = [
     ("nodeTaints", "effect key timeAdded value"),
     ("tolerations", "effect key operator tolerationSeconds value"),
     ("cpuBaseline", "allowFlex anyOf tolerancePercent"),
+    ("gpuBaseline", "anyOf tolerancePercent"),
 ];
 
 /// Each entry is an API version, a field that the version lacks, and the field that it has instead.
@@ -151,6 +152,8 @@ impl Walk<'_> {
             Some("move it under `metadata`".to_owned())
         } else if ["resourceGroups", "flavors", "resources", "namespaceSelector"].contains(&parent) {
             Some(format!("check its indentation: the fields here are {}", listed(known, "and")))
+        } else if ["cpuBaseline", "gpuBaseline"].contains(&parent) {
+            Some(format!("the fields here are {}", listed(known, "and")))
         } else {
             None
         }

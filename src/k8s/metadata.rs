@@ -13,6 +13,9 @@ pub mod annotation {
     pub const CPU_BASELINE: &str = "flavorguard.dev/cpu-baseline";
     pub const CPU_TOLERANCE: &str = "flavorguard.dev/cpu-tolerance";
     pub const CPU_FEATURES: &str = "flavorguard.dev/cpu-features";
+    pub const GPU_BASELINE: &str = "flavorguard.dev/gpu-baseline";
+    pub const GPU_TOLERANCE: &str = "flavorguard.dev/gpu-tolerance";
+    pub const GPU_MODELS: &str = "flavorguard.dev/gpu-models";
     pub const ALLOWED_FLAVORS: &str = "flavorguard.dev/allowed-flavors";
     pub const INSTANCE_FAMILIES: &str = "flavorguard.dev/instance-families";
     pub const FLAVOR_ORDER: &str = "flavorguard.dev/flavor-order";
@@ -20,7 +23,8 @@ pub mod annotation {
     pub const APPLIED: &str = "flavorguard.dev/applied";
 
     /// The keys by which a workload says where it may run.
-    pub const OF_PLACEMENT: [&str; 4] = [CPU_BASELINE, CPU_TOLERANCE, CPU_FEATURES, ALLOWED_FLAVORS];
+    pub const OF_PLACEMENT: [&str; 6] =
+        [CPU_BASELINE, CPU_TOLERANCE, CPU_FEATURES, GPU_BASELINE, GPU_TOLERANCE, ALLOWED_FLAVORS];
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -40,9 +44,11 @@ impl Metadata {
         self.annotations.value(key)
     }
 
-    /// Whether the annotations ask for a speed or for CPU features.
+    /// Whether the annotations ask for a speed, for CPU features or for a GPU.
     pub fn sets_baseline(&self) -> bool {
-        [annotation::CPU_BASELINE, annotation::CPU_FEATURES].iter().any(|key| self.annotation(key).is_some())
+        [annotation::CPU_BASELINE, annotation::CPU_FEATURES, annotation::GPU_BASELINE]
+            .iter()
+            .any(|key| self.annotation(key).is_some())
     }
 
     /// Whether the `ignore` annotation makes an exception for this rule. An exception counts only if it gives a reason.

@@ -3,10 +3,10 @@
 
 use std::fmt;
 
-use super::affinity_check::selectable_machines;
+use super::affinity_check::{selectable_gpus, selectable_machines};
 use super::{Candidate, PodSetPlacement};
 use crate::catalog::Catalog;
-use crate::k8s::Name;
+use crate::k8s::{Name, Operator, Requirement};
 use crate::snapshot::Snapshot;
 use crate::workload::{PodSet, Workload};
 
@@ -63,12 +63,25 @@ impl<'a> AcceleratorChange<'a> {
 }
 
 impl PodSetPlacement<'_> {
+    /// Whether the stored affinity keeps the pods to nodes with GPUs, although no GPU baseline applies any more.
+    pub fn is_kept_to_gpu_nodes(&self, catalog: &Catalog) -> bool {
+        let admitted = selectable_gpus(&self.pod_set.terms, &self.pod_set.node_selector, catalog);
+        let names_gpus = |one: &Requirement| {
+            let has_gpus = |value: &Name| catalog.gpus_of_label(&one.key, value).is_some_and(|gpus| !gpus.is_empty());
+            one.operator == Operator::In && one.values.iter().all(has_gpus)
+        };
+        self.gpu_baseline.filter.is_none()
+            && admitted != self.selectable_gpus(catalog)
+            && self.pod_set.terms.iter().all(|term| term.match_expressions.iter().any(names_gpus))
+    }
+
     /// Whether the stored affinity lists machines although no baseline applies any more, and may thereby keep the pods
     /// from the nodes that can serve `request`. Nothing says which nodes can serve a device claim.
     pub fn may_be_kept_from(&self, request: AcceleratorRequest<'_>, catalog: &Catalog) -> bool {
         let terms = &self.pod_set.terms;
         let admitted = selectable_machines(terms, &self.pod_set.node_selector, catalog);
-        if self.baseline.filter.is_some() || admitted == self.selectable_machines {
+        if self.has_baseline() || admitted == selectable_machines(&self.own_terms, &self.pod_set.node_selector, catalog)
+        {
             return false;
         }
         let (AcceleratorRequest::Resource(resource), Some(admitted)) = (request, admitted) else { return true };

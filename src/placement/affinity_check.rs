@@ -5,17 +5,25 @@
 
 use std::borrow::Cow;
 
-use super::{Acceptability, Candidate, PodSetPlacement, racks};
-use crate::catalog::{Catalog, Machines};
+use super::{Acceptability, Candidate, PodSetPlacement, newer_cpus, racks, whole_gpus_requested};
+use crate::catalog::{Catalog, GKE_CLASS_LABEL, Gpus, Machines};
 use crate::k8s::{Labels, Name, Operator, Requirement, Term};
+
+/// Whether the requirements both need and forbid some label.
+pub(super) fn is_contradictory(requirements: &[Requirement]) -> bool {
+    let needs_label = |key: &Name| requirements.iter().any(|other| other.key == *key && !other.admits(None));
+    requirements
+        .iter()
+        .any(|requirement| requirement.operator == Operator::DoesNotExist && needs_label(&requirement.key))
+}
 
 /// The machines that meet all of `requirements`. None if the requirements say nothing about machines.
 fn machines_meeting(requirements: &[Requirement], catalog: &Catalog) -> Option<Machines> {
-    let needs_label = |key: &Name| requirements.iter().any(|other| other.key == *key && !other.admits(None));
-    let is_contradictory = requirements
-        .iter()
-        .any(|requirement| requirement.operator == Operator::DoesNotExist && needs_label(&requirement.key));
-    if is_contradictory { Some(Machines::none(catalog)) } else { catalog.selected_by(requirements, false) }
+    if is_contradictory(requirements) {
+        Some(Machines::none(catalog))
+    } else {
+        catalog.selected_by(requirements, false)
+    }
 }
 
 /// The machines that meet any of `terms`. None if there are no terms, or if one says nothing about machines.
@@ -36,7 +44,29 @@ pub fn selectable_machines(terms: &[Term], node_selector: &Labels, catalog: &Cat
     both.into_iter().flatten().reduce(|by_terms, by_selector| by_terms.and(&by_selector))
 }
 
+/// The GPUs that both `terms` and `node_selector` allow, by GPU labels or by machines. None if they allow any.
+pub fn selectable_gpus(terms: &[Term], node_selector: &Labels, catalog: &Catalog) -> Option<Gpus> {
+    let of_term = |requirements: &[Requirement]| {
+        let requirements = [&node_selector.requirements()[..], requirements].concat();
+        let by_machines = catalog.selected_by(&requirements, false).map_or(Gpus::ANY, |all| catalog.gpus_of(&all));
+        catalog.gpus_selected_by(&requirements).map_or(by_machines, |named| by_machines.refined(named))
+    };
+    let gpus = match terms {
+        [] => of_term(&[]),
+        _ => terms.iter().filter(|term| !term.is_empty()).map(|term| of_term(&term.match_expressions)).collect(),
+    };
+    Some(gpus).filter(|gpus| *gpus != Gpus::ANY)
+}
+
 impl<'a> PodSetPlacement<'a> {
+    /// The GPUs that the user's own terms and node selector allow. None if they allow any.
+    pub fn selectable_gpus(&self, catalog: &Catalog) -> Option<Gpus> {
+        let by_labels = selectable_gpus(&self.own_terms, &self.pod_set.node_selector, catalog);
+        let of_class =
+            self.selectable_machines.as_ref().filter(|_| self.pod_set.node_selector.get(GKE_CLASS_LABEL).is_some());
+        by_labels.or(of_class.map(|machines| catalog.gpus_of(machines)).filter(|gpus| *gpus != Gpus::ANY))
+    }
+
     /// The machines that `terms` admit although they are not known to meet the baseline, if there are any.
     ///
     /// The node selector does not count here, because it can be edited at any time, and Kueue does edit it. The labels
@@ -49,13 +79,18 @@ impl<'a> PodSetPlacement<'a> {
                 continue;
             }
             let machines = machines_meeting(requirements, catalog).unwrap_or_else(|| Machines::all(catalog));
+            if machines.is_subset(&baseline.accepts)
+                || newer_cpus::keeps_to_newer_cpus(requirements, &machines, baseline, catalog)
+            {
+                continue;
+            }
             // Machines of unknown class are fine in a term that keeps to a flavor whose families are declared, or to
             // the nodes whose labels show an acceptable CPU.
             let is_vouched_for = || {
-                self.selects_declared_flavor(requirements)
+                self.selects_flavor(requirements, Candidate::is_declared_acceptable)
                     || racks::keeps_to_discovered_cpus(requirements, baseline, catalog)
             };
-            if !machines.is_subset(&baseline.accepts) && (machines.intersects(&baseline.below) || !is_vouched_for()) {
+            if machines.intersects(&baseline.below) || !is_vouched_for() {
                 admitted.add(&machines);
             }
         }
@@ -71,9 +106,13 @@ impl<'a> PodSetPlacement<'a> {
         selector.chain(self.own_terms.iter().flat_map(|term| &term.match_expressions).map(Cow::Borrowed))
     }
 
-    /// Whether every node that passes `requirements` carries all the labels of some flavor whose `instance-families`
-    /// meet the baseline. One requirement may list several values, each of which leads to a different flavor.
-    fn selects_declared_flavor(&self, requirements: &[Requirement]) -> bool {
+    /// Whether every node that passes `requirements` carries all the labels of some flavor that `is_meant`. One
+    /// requirement may list several values, each of which leads to a different flavor.
+    pub(super) fn selects_flavor(
+        &self,
+        requirements: &[Requirement],
+        is_meant: impl Fn(&Candidate<'a>) -> bool,
+    ) -> bool {
         let lists = || requirements.iter().filter(|requirement| requirement.operator == Operator::In);
         let is_only_value = |key: &Name, value: &Name| {
             lists().any(|list| list.key == *key && list.values.iter().all(|one| one == value))
@@ -81,8 +120,7 @@ impl<'a> PodSetPlacement<'a> {
         // `chosen` is a label that the node is assumed to have.
         let forces_a_flavor = |chosen: Option<(&Name, &Name)>| {
             let is_forced = |(key, value): (&Name, &Name)| chosen == Some((key, value)) || is_only_value(key, value);
-            self.candidates()
-                .any(|candidate| candidate.is_declared_acceptable() && candidate.labels().iter().all(is_forced))
+            self.candidates().any(|candidate| is_meant(candidate) && candidate.labels().iter().all(is_forced))
         };
         forces_a_flavor(None)
             || lists().any(|list| list.values.iter().all(|value| forces_a_flavor(Some((&list.key, value)))))
@@ -97,8 +135,16 @@ impl<'a> PodSetPlacement<'a> {
         skippable.filter(|candidate| !self.selects_no_node() && candidate.is_reachable(terms))
     }
 
-    /// Whether `terms` shut out every machine of the flavor that the user's own selectors allow.
+    /// Whether `terms` shut out every GPU of the flavor, or every machine of it that the user's own selectors allow.
     pub fn excludes_all_of(&self, candidate: &Candidate<'_>, terms: &[Term], catalog: &Catalog) -> bool {
+        let admitted_gpus = selectable_gpus(terms, &Labels::EMPTY, catalog)
+            .filter(|_| terms != self.own_terms && !whole_gpus_requested(self.pod_set).is_empty());
+        if admitted_gpus
+            .zip(candidate.machines.gpus.upper_bound)
+            .is_some_and(|(admitted, own)| !admitted.intersects(own))
+        {
+            return true;
+        }
         // The nodes of a flavor with declared families are admitted by the flavor's labels, whatever their type.
         if candidate.is_declared_acceptable() {
             return false;

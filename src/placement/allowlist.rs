@@ -1,14 +1,16 @@
 //! The requirements that keep the scheduler on acceptable machines.
 //!
 //! The first alternative is one `In` list of families or instance types. More alternatives admit the nodes that no list
-//! can name: those that a flavor's `instance-families` annotation declares acceptable, and those of [`super::racks`].
-//! On GKE, where a list can stop a node pool from being created, [`super::gke`] chooses its form.
+//! can name: those that a flavor's `instance-families` annotation declares acceptable, those of [`super::racks`]
+//! and those of [`super::newer_cpus`].
+//! On GKE, where a list can stop a node pool from being created, [`super::gke`] chooses its form. Under a GPU baseline,
+//! each alternative is paired with each of [`super::gpu_terms`].
 
 use std::collections::BTreeMap;
 
 use super::exclusions::add_exclusions;
 use super::gke::Listing;
-use super::{Acceptability, Alternative, Candidate, GroupCandidates, PodSetPlacement, racks};
+use super::{Acceptability, Alternative, Candidate, GroupCandidates, PodSetPlacement, gpu_terms, newer_cpus, racks};
 use crate::catalog::{
     BaselineMatch, Catalog, Cloud, Clouds, Family, Machine, MachineFilter, Platform, TYPE_LABEL, hyperpod_type,
     is_hyperpod_type, pins_machine,
@@ -25,32 +27,52 @@ pub struct AllowTerm {
 }
 
 impl AllowTerm {
-    fn for_every_flavor(requirements: Alternative) -> Self {
+    pub(super) fn for_every_flavor(requirements: Alternative) -> Self {
         Self { requirements, declared_for: Vec::new() }
+    }
+
+    /// `In` with no values is not valid, so "no machine" has to be written as a contradiction.
+    pub(super) fn for_no_machine() -> Self {
+        let contradiction = [Operator::Exists, Operator::DoesNotExist].map(|one| Requirement::new(TYPE_LABEL, one, []));
+        Self::for_every_flavor(contradiction.into())
+    }
+
+    /// The term that admits the nodes which both this one and `other` admit.
+    fn and(&self, other: &Self) -> Self {
+        Self {
+            requirements: [&self.requirements[..], &other.requirements].concat(),
+            declared_for: [&self.declared_for[..], &other.declared_for].concat(),
+        }
     }
 }
 
 /// Decides what is added to the pod set's terms: the allow terms, each with its exclusions.
 pub fn set_alternatives(placed: &mut PodSetPlacement<'_>, catalog: &Catalog) {
+    let for_gpus = gpu_terms::terms(placed, catalog);
+    let with_gpus = |for_cpus: Vec<AllowTerm>| match &for_gpus {
+        Some(for_gpus) => for_cpus.iter().flat_map(|cpu| for_gpus.iter().map(|gpu| cpu.and(gpu))).collect(),
+        None => for_cpus,
+    };
     // Whether a term with no list is sound depends on the flavors that the exclusions leave. So it is tried, and put to
     // the same test as in the validating webhook.
-    if let Some(allow_term) = term_without_list(placed, catalog) {
-        placed.alternatives = add_exclusions(placed, vec![allow_term], catalog);
+    if let Some(allow_terms) = terms_without_list(placed, catalog) {
+        placed.alternatives = add_exclusions(placed, with_gpus(allow_terms), catalog);
         if placed.unacceptable_machines(&placed.guarded_terms(), catalog).is_none() {
             return;
         }
     }
-    let allow_terms = allow_terms(placed, catalog);
+    let allow_terms = with_gpus(allow_terms(placed, catalog));
     placed.alternatives = add_exclusions(placed, allow_terms, catalog);
 }
 
-/// The term that leaves GKE to read the family from the pod or its flavor, if one is called for.
-fn term_without_list(placed: &PodSetPlacement<'_>, catalog: &Catalog) -> Option<AllowTerm> {
+/// The terms that leave GKE to read the family from the pod or its flavor, if they are called for.
+fn terms_without_list(placed: &PodSetPlacement<'_>, catalog: &Catalog) -> Option<Vec<AllowTerm>> {
     let baseline = placed.baseline.filter.as_ref()?;
     family_platform(placed).filter(|platform| *platform == Platform::Gke)?;
     let mut requirements = placed.gke_without_list(baseline, catalog)?;
     requirements.extend(slow_sizes(placed, baseline, catalog, |family| family.is_in(Some(Cloud::Gcp))));
-    Some(AllowTerm::for_every_flavor(without_overruled(requirements, placed, baseline, catalog)))
+    let terms = std::iter::once(requirements).chain(newer_cpus::terms(placed, baseline, None, catalog));
+    Some(terms.map(|term| AllowTerm::for_every_flavor(without_overruled(term, placed, baseline, catalog))).collect())
 }
 
 /// The alternatives that together admit the acceptable machines. Without a baseline there is one, and it is empty.
@@ -67,9 +89,6 @@ fn allow_terms(placed: &PodSetPlacement<'_>, catalog: &Catalog) -> Vec<AllowTerm
         Listing::Only(family) => families(Some(family)),
         Listing::Types => None,
     };
-    // `In` with no values is not valid, so "no machine" has to be written as a contradiction.
-    let no_machine =
-        || [Operator::Exists, Operator::DoesNotExist].map(|operator| Requirement::new(TYPE_LABEL, operator, [])).into();
     // Where every node that the pods can have is of the one family, no other term has anything to add to it.
     let mut unlistable = Vec::new();
     if !matches!(listing, Listing::Only(_)) {
@@ -80,19 +99,22 @@ fn allow_terms(placed: &PodSetPlacement<'_>, catalog: &Catalog) -> Vec<AllowTerm
         unlistable.extend(racks::terms(placed, baseline, catalog).into_iter().map(AllowTerm::for_every_flavor));
     }
     // A cluster of own hardware has no use for the clouds' types, of which there are thousands.
-    let is_in_no_cloud = placed.all_nodes.racks.has_nodes && placed.all_nodes.clouds.is_empty();
+    let has_racks =
+        placed.all_nodes.racks.has_nodes || placed.candidates().any(|one| !one.machines.racks.discovered.is_empty());
+    let is_in_no_cloud = has_racks && placed.all_nodes.clouds.is_empty();
     let list = match list {
         None if is_in_no_cloud && !unlistable.is_empty() => own_type_list(baseline, catalog),
         None if is_in_no_cloud => own_type_list(baseline, catalog).or_else(|| type_list(placed, baseline, catalog)),
         None => type_list(placed, baseline, catalog),
         list => list,
     };
-    let list = list.or_else(|| unlistable.is_empty().then(no_machine));
-    let last = match &listing {
-        Listing::AllFamiliesThen(family) => families(Some(family)),
-        _ => None,
-    };
     let finished = |list| AllowTerm::for_every_flavor(without_overruled(list, placed, baseline, catalog));
+    let named_last = if let Listing::AllFamiliesThen(family) = &listing { Some(family) } else { None };
+    let last = named_last.and_then(|family| families(Some(family)));
+    if !matches!(listing, Listing::Only(_)) {
+        unlistable.extend(newer_cpus::terms(placed, baseline, named_last, catalog).into_iter().map(finished));
+    }
+    let list = list.or_else(|| unlistable.is_empty().then(|| AllowTerm::for_no_machine().requirements));
     list.map(finished).into_iter().chain(unlistable).chain(last.map(finished)).collect()
 }
 
@@ -163,7 +185,11 @@ fn family_list(
         return None;
     }
 
-    let is_listed = |family: &Family| family.is_in(platform.cloud()) && only.is_none_or(|only| family.name == *only);
+    let is_listed = |family: &Family| {
+        family.is_in(platform.cloud())
+            && only.is_none_or(|only| family.name == *only)
+            && placed.is_worth_listing(family)
+    };
     let families = baseline.accepts.families(catalog).filter(|family| is_listed(family));
     let families = Requirement::new(key, Operator::In, families.map(|family| family.name.clone()));
     if families.values.is_empty() {
@@ -221,10 +247,11 @@ fn type_list(placed: &PodSetPlacement<'_>, baseline: &MachineFilter, catalog: &C
     };
     let unlisted = unlisted_types(placed, catalog);
     // Where one node has HyperPod's name for its type, an instance group that is now at zero will have it too.
-    let has_hyperpod = unlisted.iter().any(|name| name.starts_with(&*hyperpod_type("")));
+    let has_hyperpod = unlisted.iter().any(|name| is_hyperpod_type(name));
 
     let list = |keep: &dyn Fn(&Family) -> bool| {
-        let families = baseline.accepts.families(catalog).filter(|family| keep(family));
+        let families =
+            baseline.accepts.families(catalog).filter(|family| keep(family) && placed.is_worth_listing(family));
         let mut types: Vec<Name> =
             families.flat_map(|family| baseline.accepts.types_of(family)).map(|size| size.name.clone()).collect();
         let is_acceptable = |name: &&Name| {
@@ -276,21 +303,51 @@ impl Candidate<'_> {
     }
 }
 
+impl PodSetPlacement<'_> {
+    /// Whether an acceptable family belongs in the affinity. One that has not been measured is admitted only where a
+    /// baseline, a flavor, a Node or the pod itself points to it, so that no pod comes to it by chance.
+    pub(super) fn is_worth_listing(&self, family: &Family) -> bool {
+        if !family.is_scored_by_design() || self.baseline.sources.iter().any(|sourced| sourced.baseline.names(family)) {
+            return true;
+        }
+        let in_sight = self.candidates().map(|candidate| candidate.machines).chain([self.all_nodes]);
+        let names_machines = |one: &Requirement| one.operator == Operator::In && pins_machine(&one.key);
+        let selected =
+            self.selectable_machines.iter().filter(|_| self.own_requirements().any(|one| names_machines(&one)));
+        let mut known = in_sight.filter_map(|machines| machines.known.as_ref()).chain(selected);
+        known.any(|machines| machines.has_family(family))
+    }
+
+    /// Whether a term that repeats the flavor's labels can stop GKE or Karpenter from serving any flavor.
+    pub(super) fn labels_may_stop_provisioner(&self, flavor: &Candidate<'_>) -> bool {
+        flavor.machines.family_label == Some(Platform::Gke) || self.forbidden_keys.refuses_any(flavor.labels())
+    }
+}
+
 /// Alternatives for the nodes of declared flavors that no list can name. Each selects one flavor's nodes by its labels.
 fn annotated_flavor_terms(placed: &PodSetPlacement<'_>, baseline: &MachineFilter, catalog: &Catalog) -> Vec<AllowTerm> {
+    let wanted = placed.candidates().filter(|candidate| candidate.acceptability == Acceptability::Wanted);
+    let declared = wanted.filter(|candidate| candidate.is_declared_acceptable()).flat_map(|candidate| {
+        let by_types = unlisted_node_requirements(placed, candidate, baseline, catalog);
+        by_types.into_iter().map(move |by_type| (candidate, Vec::from_iter(by_type)))
+    });
+    terms_of_declared_flavors(declared)
+}
+
+/// For each flavor, an alternative that has the flavor's labels and then the requirements that come with the flavor.
+pub(super) fn terms_of_declared_flavors<'s, 'a: 's>(
+    flavors: impl Iterator<Item = (&'s Candidate<'a>, Alternative)>,
+) -> Vec<AllowTerm> {
     // Flavors that differ only in the value of their first label share an alternative. So the map's key is that label's
     // key with the remaining requirements, and its value is the label's values with the flavors' names.
     let mut merged: BTreeMap<_, (Vec<Name>, Vec<Name>)> = BTreeMap::new();
-    let wanted = placed.candidates().filter(|candidate| candidate.acceptability == Acceptability::Wanted);
-    for candidate in wanted.filter(|candidate| candidate.is_declared_acceptable()) {
+    for (candidate, further) in flavors {
         let labels = candidate.labels();
         let first_label = labels.iter().next();
-        for by_type in unlisted_node_requirements(placed, candidate, baseline, catalog) {
-            let rest: Alternative = labels.requirements().into_iter().skip(1).chain(by_type).collect();
-            let (values, names) = merged.entry((first_label.map(|(key, _)| key.clone()), rest)).or_default();
-            values.extend(first_label.map(|(_, value)| value.clone()).filter(|value| !values.contains(value)));
-            names.push(candidate.name().clone());
-        }
+        let rest: Alternative = labels.requirements().into_iter().skip(1).chain(further).collect();
+        let (values, names) = merged.entry((first_label.map(|(key, _)| key.clone()), rest)).or_default();
+        values.extend(first_label.map(|(_, value)| value.clone()).filter(|value| !values.contains(value)));
+        names.push(candidate.name().clone());
     }
     let allow_terms = merged.into_iter().map(|((key, rest), (values, declared_for))| {
         let first = key.map(|key| Requirement::new(key, Operator::In, values));
@@ -320,13 +377,11 @@ fn unlisted_node_requirements(
     let mut requirements = Vec::new();
     let always_has_type =
         labels.keys().any(|key| key == TYPE_LABEL || is_karpenter_label(key) || Platform::of_label(key).is_some());
-    // The term would repeat the flavor's labels, which can stop GKE or Karpenter from serving any flavor. The pools
-    // beside those two have a type even at zero, so the term is written there only for a Node that is seen to need it.
-    let may_stop_provisioner =
-        candidate.machines.family_label == Some(Platform::Gke) || placed.forbidden_keys.refuses_any(labels);
+    // The pools beside GKE and Karpenter have a type even at zero, so the term is written there only for a Node that is
+    // seen to need it.
     let has_node_without_type =
         || candidate.flavor.is_some_and(|flavor| flavor.nodes.iter().any(|class| class.instance_type.is_none()));
-    if !always_has_type && (!may_stop_provisioner || has_node_without_type()) {
+    if !(always_has_type || placed.labels_may_stop_provisioner(candidate)) || has_node_without_type() {
         requirements.push(Some(Requirement::new(TYPE_LABEL, Operator::DoesNotExist, [])));
     }
     let unscored = candidate.machines.other_types.iter().filter(|name| !catalog.machine(name).is_some_and(is_scored));

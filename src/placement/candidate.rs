@@ -1,7 +1,7 @@
 //! What is known of each flavor that Kueue might give a pod set.
 
-use super::Misfit;
-use crate::catalog::{BaselineMatch, MachineFilter};
+use super::{Misfit, whole_gpus_requested};
+use crate::catalog::{BaselineMatch, GpuFilter, MachineFilter, NewerCpu};
 use crate::k8s::{Labels, Name, Term, items};
 use crate::kueue::flavor_match::{Mismatch, PodConstraints, terms_match};
 use crate::kueue::{ClusterQueue, FlavorQuotas, ResourceGroup, TopologyMismatch, TopologyNeeds};
@@ -30,6 +30,8 @@ pub struct Candidate<'a> {
     pub machines: &'a FlavorMachines,
     /// How the flavor's machines stand against the baseline. None without a baseline.
     pub baseline_match: Option<BaselineMatch>,
+    /// How its GPUs stand against the GPU baseline. None without one, and in a group that does not provide the GPUs.
+    pub gpu_match: Option<BaselineMatch>,
     pub acceptability: Acceptability,
     /// Why Kueue passes over the flavor for the pod set as the user wrote it.
     pub mismatch: Option<Mismatch<'a>>,
@@ -82,6 +84,11 @@ impl<'a> Candidate<'a> {
         self.flavor.is_some_and(Flavor::has_topology)
     }
 
+    /// Whether the flavor is known to have GPUs, and none of them is known to meet the GPU baseline or to fail it.
+    pub fn has_gpus_of_unknown_class(&self) -> bool {
+        self.gpu_match == Some(BaselineMatch::Unknown) && self.machines.gpus.known.is_some()
+    }
+
     /// Whether the flavor is below the baseline or not allowed.
     pub fn is_unwanted(&self) -> bool {
         matches!(self.acceptability, Acceptability::Below | Acceptability::NotAllowed)
@@ -122,6 +129,9 @@ pub(super) struct FlavorFilter<'a, 'b> {
     pub pod_set: &'a PodSet,
     pub own_terms: &'b [Term],
     pub baseline: Option<&'b MachineFilter>,
+    /// The newer CPUs that meet `baseline` and that the pods ask for themselves.
+    pub newer_cpus: &'b [NewerCpu],
+    pub gpu_baseline: Option<GpuFilter>,
     /// The `allowed-flavors` annotation of the workload, and that of the pod template.
     pub allowed_flavors: [Option<&'b str>; 2],
     pub held_flavors: &'b [&'b Name],
@@ -135,13 +145,22 @@ impl<'a> FlavorFilter<'a, '_> {
         let may_be_mapped = self.pod_set.claims_devices
             || self.pod_set.named_resources().any(|resource| may_be_transformed(resource, queue));
         let implies_topology = self.cluster.has_only_topology_flavors(queue);
-        let group = |group| self.group(group, may_be_mapped, implies_topology);
+        let group = |group| self.group(group, may_be_mapped, implies_topology, self.gpu_baseline_in(group, queue));
         let mut groups: Vec<_> = queue.resource_groups.iter().filter_map(group).collect();
         let mut for_claims = groups.iter_mut().filter(|group| self.may_count_claims(group));
         if let (Some(only), None) = (for_claims.next(), for_claims.next()) {
             only.is_expected |= only.is_indirect;
         }
         groups
+    }
+
+    /// The GPU baseline by which the group's flavors are judged. A flavor for cpu alone may span nodes of every kind,
+    /// so it is not judged if another group covers the GPUs.
+    fn gpu_baseline_in(&self, group: &ResourceGroup, queue: &ClusterQueue) -> Option<GpuFilter> {
+        let baseline = self.gpu_baseline?;
+        let vendors = whole_gpus_requested(self.pod_set);
+        let covers_gpus = |group: &ResourceGroup| vendors.iter().any(|vendor| group.covers(vendor.resource()));
+        (covers_gpus(group) || !queue.resource_groups.iter().any(covers_gpus)).then_some(baseline)
     }
 
     /// Whether Kueue's settings could map the pod's device claims to one of the group's resources.
@@ -156,6 +175,7 @@ impl<'a> FlavorFilter<'a, '_> {
         resource_group: &'a ResourceGroup,
         may_be_mapped: bool,
         implies_topology: bool,
+        gpu_baseline: Option<GpuFilter>,
     ) -> Option<GroupCandidates<'a>> {
         let is_named = self.pod_set.named_resources().any(|resource| resource_group.covers(resource));
         // Kueue counts every pod against a group that covers `pods`.
@@ -181,21 +201,42 @@ impl<'a> FlavorFilter<'a, '_> {
             is_implied: implies_topology,
             uses_nodes_of_group: is_named,
         };
-        let candidate = |quotas| self.candidate(quotas, binding.iter().all(|list| names(list, quotas)), topology);
+        let candidate =
+            |quotas| self.candidate(quotas, binding.iter().all(|list| names(list, quotas)), topology, gpu_baseline);
         let candidates = resource_group.flavors.iter().map(candidate).collect();
         let is_expected = requested || (is_indirect && is_bound);
         Some(GroupCandidates { resource_group, requested, is_indirect, is_expected, is_bound, candidates })
     }
 
-    fn candidate(&self, quotas: &'a FlavorQuotas, is_allowed: bool, topology: TopologyNeeds<'a>) -> Candidate<'a> {
+    fn asks_for_newer_cpu_of(&self, machines: &FlavorMachines) -> bool {
+        machines
+            .known
+            .as_ref()
+            .is_some_and(|known| self.newer_cpus.iter().any(|newer| newer.machines.intersects(known)))
+    }
+
+    fn candidate(
+        &self,
+        quotas: &'a FlavorQuotas,
+        is_allowed: bool,
+        topology: TopologyNeeds<'a>,
+        gpu_baseline: Option<GpuFilter>,
+    ) -> Candidate<'a> {
         let flavor = self.cluster.flavor(&quotas.name);
         let ignores_nodes = |flavor: &Flavor| self.is_multikueue || self.gets_pool_of_own_family(flavor.labels());
         let machines = flavor.map_or(FlavorMachines::nothing(), |flavor| flavor.machines_for(ignores_nodes(flavor)));
-        let baseline_match = self.baseline.map(|baseline| machines.baseline_match(baseline));
-        let acceptability = match baseline_match {
+        let baseline_match = self.baseline.map(|baseline| match machines.baseline_match(baseline) {
+            BaselineMatch::Below | BaselineMatch::Unknown if self.asks_for_newer_cpu_of(machines) => {
+                BaselineMatch::Mixed
+            }
+            by_flavor => by_flavor,
+        });
+        let gpu_match = gpu_baseline.map(|baseline| machines.gpus.baseline_match(baseline));
+        let acceptability = match (baseline_match, gpu_match) {
             _ if !is_allowed => Acceptability::NotAllowed,
-            Some(BaselineMatch::Below) => Acceptability::Below,
-            Some(BaselineMatch::Unknown) if machines.known.is_some() => Acceptability::UnknownClass,
+            (Some(BaselineMatch::Below), _) | (_, Some(BaselineMatch::Below)) => Acceptability::Below,
+            (Some(BaselineMatch::Unknown), _) if machines.known.is_some() => Acceptability::UnknownClass,
+            (_, Some(BaselineMatch::Unknown)) if machines.gpus.known.is_some() => Acceptability::UnknownClass,
             _ => Acceptability::Wanted,
         };
         let pod = PodConstraints {
@@ -210,6 +251,7 @@ impl<'a> FlavorFilter<'a, '_> {
             flavor,
             machines,
             baseline_match,
+            gpu_match,
             acceptability,
             mismatch: flavor.and_then(|flavor| flavor.resource.spec.mismatch(pod)),
             topology_mismatch: flavor.and_then(topology_mismatch),

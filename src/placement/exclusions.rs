@@ -218,7 +218,7 @@ impl<'a> Exclusions<'_, 'a> {
         ((1..=max_drafts).contains(&narrower.len()) && served(&narrower) == served(drafts)).then_some(narrower)
     }
 
-    /// Whether one node could carry both `labels` and those of an open flavor whose families are declared acceptable.
+    /// Whether one node could carry both `labels` and those of an open flavor that is declared acceptable.
     /// Where that flavor has Nodes, they settle the question.
     fn may_share_nodes_with_declared_flavor(&self, labels: &Labels) -> bool {
         let agrees = |other: &Labels| other.iter().all(|(key, value)| labels.get(key).is_none_or(|own| own == value));
@@ -227,7 +227,9 @@ impl<'a> Exclusions<'_, 'a> {
             agrees(flavor.labels())
                 && (flavor.nodes.is_empty() || nodes.any(|node| labels.is_subset(&node.metadata.labels)))
         };
-        let declared = self.open.iter().filter(|open| open.candidate.is_declared_acceptable());
+        let is_declared =
+            |flavor| Candidate::is_declared_acceptable(flavor) || self.placed.has_declared_acceptable_gpus(flavor);
+        let declared = self.open.iter().filter(|open| is_declared(open.candidate));
         declared.filter_map(|open| open.candidate.flavor).any(may_share)
     }
 
@@ -253,11 +255,16 @@ impl<'a> Exclusions<'_, 'a> {
         if is_requested && lacking_key().next().is_none() {
             return true;
         }
+        // A label that shows an unacceptable GPU is on no node that the pods could have had.
+        let shown = self.catalog.gpus_of_label(key, value).filter(|gpus| !gpus.is_empty());
+        if self.placed.gpu_baseline.filter.zip(shown).is_some_and(|(filter, gpus)| gpus.is_subset(filter.below)) {
+            return true;
+        }
         // Otherwise the label has to describe machines, and only machines that the pod could not have had anyway.
         let label = [Requirement::new(key.clone(), Operator::In, [value.clone()])];
         let Some(mut lost) = self.catalog.selected_by(&label, false) else { return false };
-        if let Some(baseline) = &self.placed.baseline.filter {
-            lost.retain(&baseline.accepts);
+        if let Some(acceptable) = self.placed.partly_acceptable() {
+            lost.retain(&acceptable);
         }
         let may_lose = |possible: Option<&Machines>| possible.is_none_or(|possible| possible.intersects(&lost));
         lost.is_empty()

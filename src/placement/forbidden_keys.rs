@@ -209,7 +209,7 @@ fn can_stand_in(
     }
     let label = [Requirement::new(key.clone(), Operator::In, [value.clone()])];
     if let Some(lost) = cluster.catalog().selected_by(&label, false) {
-        let loses_nothing = placed.baseline.filter.as_ref().is_some_and(|baseline| !baseline.accepts.intersects(&lost));
+        let loses_nothing = placed.partly_acceptable().is_some_and(|acceptable| !acceptable.intersects(&lost));
         return loses_nothing || (pins_machine(key) && pools.iter().all(|(_, machines)| !machines.is_subset(&lost)));
     }
     if let Some(capacity) = Capacity::of_label(key, value) {

@@ -12,19 +12,14 @@ use std::collections::BTreeSet;
 
 use super::allowlist::flavors_to_serve;
 use super::candidate::FlavorFilter;
-use super::{Alternative, Candidate, GroupCandidates, PodSetPlacement};
+use super::{Acceptability, Alternative, Candidate, GroupCandidates, PodSetPlacement};
 use crate::catalog::{
-    ARCH_LABEL, Catalog, Cloud, GKE_FAMILY_LABEL, GKE_POOL_LABEL, MachineFilter, TYPE_LABEL, is_accelerator_resource,
+    ARCH_LABEL, BaselineMatch, Catalog, Cloud, Family, GKE_CLASS_LABEL, GKE_DEFAULT_FAMILY, GKE_FAMILY_LABEL,
+    GKE_POOL_LABEL, MachineFilter, TYPE_LABEL, is_accelerator_resource,
 };
 use crate::k8s::{Labels, Name, Operator, Requirement, Term};
 use crate::kueue::flavor_match::terms_match;
 use crate::snapshot::{Flavor, MachineSource};
-
-const COMPUTE_CLASS_LABEL: &str = "cloud.google.com/compute-class";
-/// The family of the pools that GKE creates for a pod that names none.
-pub const DEFAULT_FAMILY: &str = "e2";
-/// The families that Autopilot uses in place of the default one. They cannot be bought, so the catalog lacks them.
-const AUTOPILOT_FAMILIES: [&str; 3] = ["e4", "e4a", "ek"];
 
 /// A way to list the acceptable machines from which GKE still reads the family that it would have read without us.
 #[derive(Debug, PartialEq)]
@@ -73,8 +68,8 @@ fn one_family<'t>(terms: &'t [Term], selected: Option<&'t Name>) -> Option<&'t N
 
 fn asks_for_compute_class(terms: &[Term], selector: &Labels) -> bool {
     let mut requirements = terms.iter().flat_map(|term| &term.match_expressions);
-    selector.get(COMPUTE_CLASS_LABEL).is_some()
-        || requirements.any(|each| each.key == COMPUTE_CLASS_LABEL && each.operator == Operator::In)
+    selector.get(GKE_CLASS_LABEL).is_some()
+        || requirements.any(|each| each.key == GKE_CLASS_LABEL && each.operator == Operator::In)
 }
 
 /// Whether a flavor with these labels keeps to pools that an admin made.
@@ -99,9 +94,13 @@ impl Candidate<'_> {
         self.labels().get(GKE_FAMILY_LABEL)
     }
 
-    /// Whether the flavor's labels give its pods a family that is known, or declared, to meet the baseline.
+    /// Whether the flavor's labels give its pods a family that is known, or declared, to meet the baseline. A minimum
+    /// CPU platform among the labels counts.
     fn pins_acceptable_family(&self, baseline: &MachineFilter, catalog: &Catalog) -> bool {
-        self.gke_family().is_some_and(|name| is_acceptable(name, baseline, catalog) || self.is_declared_acceptable())
+        let is_acceptable_flavor = self.baseline_match == Some(BaselineMatch::Acceptable)
+            && (self.machines.source == MachineSource::Annotation
+                || !self.machines.newer_cpus.on_every_node.is_empty());
+        self.gke_family().is_some_and(|name| is_acceptable(name, baseline, catalog) || is_acceptable_flavor)
     }
 
     /// Whether the flavor names a pool. GKE may scale that pool, and it tests the whole affinity when it does.
@@ -148,12 +147,15 @@ impl PodSetPlacement<'_> {
         catalog: &Catalog,
     ) -> Option<&'s Name> {
         let family = self.family_read(&self.own_terms, flavor)?;
+        let has_newer_platform = self.has_newer_platform(family, catalog)
+            && flavor.is_none_or(|flavor| flavor.acceptability == Acceptability::Wanted);
         let is_usable = match flavor {
             Some(flavor) if flavor.names_gke_pool() => false,
             Some(flavor) if flavor.gke_family().is_some() => {
-                flavor.gke_family() == Some(family) && flavor.pins_acceptable_family(baseline, catalog)
+                flavor.gke_family() == Some(family)
+                    && (has_newer_platform || flavor.pins_acceptable_family(baseline, catalog))
             }
-            _ => is_acceptable(family, baseline, catalog),
+            _ => has_newer_platform || is_acceptable(family, baseline, catalog),
         };
         is_usable.then_some(family)
     }
@@ -173,7 +175,7 @@ impl PodSetPlacement<'_> {
     /// a family beside those can make it fail.
     fn family_is_implied(&self, flavor: &Candidate<'_>) -> bool {
         let implies = |key: &str, value: &str| {
-            key == COMPUTE_CLASS_LABEL
+            key == GKE_CLASS_LABEL
                 || key.starts_with("cloud.google.com/reservation-")
                 || (key == ARCH_LABEL && value == "arm64")
         };
@@ -192,9 +194,9 @@ impl PodSetPlacement<'_> {
         }
         let selectors = || flavors.iter().map(|flavor| flavor.labels()).chain([&self.pod_set.node_selector]);
         let selected = |key| selectors().find_map(|labels| labels.get(key));
-        let family = one_family(&self.own_terms, selected(GKE_FAMILY_LABEL)).map_or(DEFAULT_FAMILY, Name::as_str);
-        let is_acceptable =
-            self.baseline.filter.as_ref().is_none_or(|baseline| is_acceptable(family, baseline, catalog));
+        let family = one_family(&self.own_terms, selected(GKE_FAMILY_LABEL)).map_or(GKE_DEFAULT_FAMILY, Name::as_str);
+        let is_acceptable = self.has_newer_platform(family, catalog)
+            || self.baseline.filter.as_ref().is_none_or(|baseline| is_acceptable(family, baseline, catalog));
         let has_class = selectors().any(|selector| asks_for_compute_class(&self.own_terms, selector));
         !selectors().any(selects_own_pools) && (is_acceptable || has_class)
     }
@@ -203,14 +205,16 @@ impl PodSetPlacement<'_> {
     pub(super) fn gke_listing(&self, baseline: &MachineFilter, catalog: &Catalog) -> Listing {
         let asked = self.families_asked_for(baseline, catalog);
         let Some(first) = asked.first() else { return Listing::AllFamilies };
-        let listable = (asked.len() == 1 && is_acceptable(first, baseline, catalog)).then_some(*first);
-        if let Some(family) = listable.filter(|family| self.only_family() == Some(family)) {
+        let is_wholly_acceptable = is_acceptable(first, baseline, catalog);
+        let listable =
+            (asked.len() == 1 && (is_wholly_acceptable || self.has_newer_platform(first, catalog))).then_some(*first);
+        if let Some(family) = listable.filter(|family| is_wholly_acceptable && self.only_family() == Some(family)) {
             return Listing::Only(family.clone());
         }
 
         // Autopilot is not known to accept the instance type label, and a pool at zero may have a custom shape.
         let may_hide_a_shape = |flavor: &Candidate<'_>| {
-            (flavor.selects_own_pools() || flavor.labels().get(COMPUTE_CLASS_LABEL).is_some()) && !flavor.has_nodes()
+            (flavor.selects_own_pools() || flavor.labels().get(GKE_CLASS_LABEL).is_some()) && !flavor.has_nodes()
         };
         let can_list_types = self.provisioners.gke_creates_pools
             && !self.provisioners.gke_autopilot
@@ -218,7 +222,7 @@ impl PodSetPlacement<'_> {
         // A last term makes GKE use its family for the other flavors too. That is no help to one that has its own.
         let mut others = self.open_flavors().filter(|flavor| self.family_read(&self.own_terms, Some(flavor)).is_none());
         let has_own_family = |flavor: &Candidate<'_>| {
-            self.family_is_implied(flavor) || (can_list_types && is_acceptable(DEFAULT_FAMILY, baseline, catalog))
+            self.family_is_implied(flavor) || (can_list_types && is_acceptable(GKE_DEFAULT_FAMILY, baseline, catalog))
         };
         match listable {
             Some(family) if !others.any(has_own_family) => Listing::AllFamiliesThen(family.clone()),
@@ -240,11 +244,13 @@ impl PodSetPlacement<'_> {
         let declared: Vec<&Name> = declared.filter_map(Candidate::gke_family).collect();
         // A declaration speaks for a family that has no score, and never for one that is known to be slow.
         let is_slow = |name: &Name| catalog.family(Cloud::Gcp, name).is_some_and(|one| baseline.below.has_family(one));
-        let is_shut_out =
-            |name: &Name| !is_acceptable(name, baseline, catalog) && (is_slow(name) || !declared.contains(&name));
+        let is_shut_out = |family: &&Family| {
+            let name = &family.name;
+            !(is_acceptable(name, baseline, catalog) && self.is_worth_listing(family))
+                && (is_slow(name) || !declared.contains(&name))
+        };
         let known = catalog.families().iter().filter(|family| family.is_in(Some(Cloud::Gcp)));
-        let names = known.map(|family| family.name.clone()).chain(AUTOPILOT_FAMILIES.map(Name::from));
-        let shut_out: BTreeSet<Name> = names.filter(is_shut_out).collect();
+        let shut_out: BTreeSet<Name> = known.filter(is_shut_out).map(|family| family.name.clone()).collect();
         let exists = Requirement::new(GKE_FAMILY_LABEL, Operator::Exists, []);
         let not_in = (!shut_out.is_empty()).then(|| Requirement::new(GKE_FAMILY_LABEL, Operator::NotIn, shut_out));
         Some(std::iter::once(exists).chain(not_in).collect())
@@ -272,7 +278,7 @@ impl PodSetPlacement<'_> {
         let creates_pools = self.provisioners.gke_creates_pools;
         if let Some(family) = self.family_asked_for(Some(flavor), baseline, catalog) {
             let needs_a_pool = creates_pools || !(flavor.has_nodes() || flavor.selects_own_pools());
-            return (needs_a_pool && self.hides_family(family, flavor)).then_some(NoNewPool::FamilyIsHidden);
+            return (needs_a_pool && self.hides_family(family, flavor, catalog)).then_some(NoNewPool::FamilyIsHidden);
         }
         // In a queue of several groups, the pod's other flavor may be the one that says where its nodes come from.
         let says_where =
@@ -285,18 +291,20 @@ impl PodSetPlacement<'_> {
             && !self.own_requirements().any(|own| own.key == GKE_POOL_LABEL && own.operator == Operator::In)
             && self.family_read(&self.guarded_terms(), Some(flavor)).is_none();
         let is_stuck = is_left_to_default
-            && !is_acceptable(DEFAULT_FAMILY, baseline, catalog)
+            && !is_acceptable(GKE_DEFAULT_FAMILY, baseline, catalog)
             && !flavor.has_acceptable_node(baseline, catalog);
         is_stuck.then_some(NoNewPool::DefaultIsBelow)
     }
 
     /// Whether what we add keeps GKE from creating a pool of `family` for `flavor`.
-    fn hides_family(&self, family: &Name, flavor: &Candidate<'_>) -> bool {
+    fn hides_family(&self, family: &Name, flavor: &Candidate<'_>, catalog: &Catalog) -> bool {
         // The terms after the first are for the nodes of a declared flavor, and GKE takes them for demands on every pool.
+        // So it does the first, whose list of types lacks a family that needs a minimum CPU platform.
+        let read_aright = usize::from(!self.has_newer_platform(family, catalog));
         let is_misread = |each: &Requirement| {
             each.operator == Operator::In && (each.key == TYPE_LABEL || !is_system_label(&each.key))
         };
-        self.alternatives.iter().skip(1).flatten().any(is_misread)
+        self.alternatives.iter().skip(read_aright).flatten().any(is_misread)
             || self.family_read(&self.guarded_terms(), Some(flavor)) != Some(family)
     }
 }

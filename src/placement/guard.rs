@@ -1,11 +1,11 @@
 //! The one way in for a workload: which queue it has, who owns it, whether it is ours to guard, and under which
 //! baselines. The webhook, `check`, `mutate`, `explain` and `plan` all start from [`Guard::of`].
 
-use crate::catalog::Clouds;
+use crate::catalog::{Clouds, GpuFilter, GpuVendor};
 use crate::finding::ObjectRef;
-use crate::k8s::{Labels, Name, ParseError, annotation};
+use crate::k8s::{Labels, Metadata, Name, ParseError, annotation};
 use crate::kueue::{ClusterQueue, DEFAULT_LOCAL_QUEUE, MULTIKUEUE_ORIGIN_LABEL};
-use crate::snapshot::{EffectiveBaseline, Key, Kind, Object, Snapshot};
+use crate::snapshot::{EffectiveBaseline, EffectiveGpuBaseline, Key, Kind, Object, Snapshot};
 use crate::workload::{Owner, OwnerRef, PodSet, Role, RuntimeRef, Workload, WorkloadKind};
 
 /// The longest chain of controllers that we follow: from a LeaderWorkerSet's worker up to an AppWrapper around it.
@@ -58,12 +58,14 @@ pub struct Guard<'a> {
     pub ownership: Ownership,
     /// A MultiKueue manager sent the workload here. The manager's copy must stay as it is, so we only ever warn.
     pub is_from_manager: bool,
-    /// The workload asks for an accelerator, so the admins' baselines do not apply to it.
+    /// The workload asks for an accelerator, so the admins' CPU baselines do not apply to it.
     pub is_accelerated: bool,
     /// The clouds in which a baseline's family names are looked up.
     pub clouds: Clouds,
     /// The baselines of the whole workload. A pod template may add one: see [`Self::pod_set_baseline`].
     pub baseline: EffectiveBaseline,
+    /// The GPU baselines of the whole workload. They bind only some pod sets: see [`Self::pod_set_gpu_baseline`].
+    pub gpu_baseline: EffectiveGpuBaseline,
 }
 
 /// Reads a workload of any kind, with a TrainJob's runtime taken from `cluster`. `namespace` is used if it names none.
@@ -94,7 +96,7 @@ impl<'a> Guard<'a> {
             _ => EffectiveBaseline::default(),
         };
         baseline.add_annotated(&workload.annotations, || workload.reference(), cluster.catalog(), clouds);
-        Self {
+        let mut guard = Self {
             workload,
             local_queue,
             queue_lookup,
@@ -103,7 +105,24 @@ impl<'a> Guard<'a> {
             is_accelerated,
             clouds,
             baseline,
+            gpu_baseline: EffectiveGpuBaseline::default(),
+        };
+        if is_accelerated {
+            guard.gpu_baseline = guard.inherited_gpu_baseline(cluster);
         }
+        guard.gpu_baseline.add_annotated(&workload.annotations, || workload.reference());
+        guard
+    }
+
+    /// The GPU baselines that the ClusterQueue, its policies, the LocalQueue and the Namespace set for a queued
+    /// workload.
+    pub fn inherited_gpu_baseline(&self, cluster: &Snapshot) -> EffectiveGpuBaseline {
+        let Some(local_queue) = self.local_queue else { return EffectiveGpuBaseline::default() };
+        let mut baseline = self.queue().map(|queue| cluster.queue_gpu_baseline(queue)).unwrap_or_default();
+        for (source, metadata) in baseline_holders(&self.workload.namespace, local_queue, cluster) {
+            baseline.add_annotated(&metadata.annotations, || source.reference());
+        }
+        baseline
     }
 
     /// The workload's ClusterQueue, if it has one that exists.
@@ -118,8 +137,26 @@ impl<'a> Guard<'a> {
             return EffectiveBaseline::default();
         }
         let mut baseline = self.baseline.clone();
-        let template = || ObjectRef { kind: POD_TEMPLATE.into(), namespace: None, name: pod_set.name.clone() };
-        baseline.add_annotated(&pod_set.annotations, template, cluster.catalog(), self.clouds);
+        baseline.add_annotated(&pod_set.annotations, || template_of(pod_set), cluster.catalog(), self.clouds);
+        baseline
+    }
+
+    /// The GPU baselines that are set for one pod set, whether or not it requests a GPU.
+    pub fn gpu_baseline_set_for(&self, pod_set: &PodSet) -> EffectiveGpuBaseline {
+        let mut baseline = self.gpu_baseline.clone();
+        baseline.add_annotated(&pod_set.annotations, || template_of(pod_set));
+        baseline
+    }
+
+    /// The GPU baselines that bind one pod set, which are none unless it requests whole GPUs. Only the GPUs of the
+    /// vendor that it requests can meet them.
+    pub fn pod_set_gpu_baseline(&self, pod_set: &PodSet) -> EffectiveGpuBaseline {
+        let vendors = whole_gpus_requested(pod_set);
+        if vendors.is_empty() || pod_set.is_implicit {
+            return EffectiveGpuBaseline::default();
+        }
+        let mut baseline = self.gpu_baseline_set_for(pod_set);
+        baseline.filter = baseline.filter.map(|filter| filter.and(GpuFilter::of_vendors(&vendors)));
         baseline
     }
 
@@ -161,6 +198,16 @@ impl<'a> Guard<'a> {
 
 /// The kind by which a baseline's source names a pod template.
 const POD_TEMPLATE: &str = "pod template";
+
+fn template_of(pod_set: &PodSet) -> ObjectRef {
+    ObjectRef { kind: POD_TEMPLATE.into(), namespace: None, name: pod_set.name.clone() }
+}
+
+/// The vendors of which the pods request whole GPUs.
+pub fn whole_gpus_requested(pod_set: &PodSet) -> Vec<GpuVendor> {
+    let is_requested = |vendor: &GpuVendor| pod_set.requests.get(vendor.resource()).is_some_and(|n| n.is_positive());
+    GpuVendor::ALL.into_iter().filter(is_requested).collect()
+}
 
 impl<'a> QueueLookup<'a> {
     fn of(namespace: &str, local_queue: Option<&'a Name>, cluster: &'a Snapshot) -> Self {
@@ -211,17 +258,26 @@ fn inherited_baseline(
     cluster: &Snapshot,
 ) -> EffectiveBaseline {
     let mut baseline = queue_lookup.queue().map(|queue| cluster.queue_baseline(queue)).unwrap_or_default();
+    for (source, metadata) in baseline_holders(namespace, local_queue, cluster) {
+        baseline.add_annotated(&metadata.annotations, || source.reference(), cluster.catalog(), clouds);
+    }
+    baseline
+}
+
+/// A workload's LocalQueue and its Namespace, if they set a baseline of either kind.
+fn baseline_holders<'c>(
+    namespace: &'c str,
+    local_queue: &str,
+    cluster: &'c Snapshot,
+) -> impl Iterator<Item = (Key, &'c Metadata)> + use<'c> {
     let holders = [
         (Kind::LocalQueue, cluster.local_queue(namespace, local_queue).map(|queue| &queue.metadata)),
         (Kind::Namespace, cluster.namespace(namespace).map(|namespace| &namespace.metadata)),
     ];
-    for (kind, metadata) in holders {
-        if let Some(metadata) = metadata.filter(|metadata| metadata.sets_baseline()) {
-            let source = || Key::new(kind, Some(namespace), &metadata.name).reference();
-            baseline.add_annotated(&metadata.annotations, source, cluster.catalog(), clouds);
-        }
-    }
-    baseline
+    holders.into_iter().filter_map(move |(kind, metadata)| {
+        let metadata = metadata.filter(|metadata| metadata.sets_baseline())?;
+        Some((Key::new(kind, Some(namespace), &metadata.name), metadata))
+    })
 }
 
 fn ownership(workload: &Workload, cluster: &Snapshot) -> Ownership {

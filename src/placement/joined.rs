@@ -32,7 +32,10 @@ impl Guard<'_> {
         let joins = self.workload.joins.as_ref()?;
         let is_ours = self.queue().is_some() && self.ownership == Ownership::Independent && !self.is_from_manager;
         // Kueue makes a group's Workload from the members, so only an affinity of ours can set the two apart.
-        let can_differ = joins.is_prebuilt || self.baseline.filter.is_some() || has_own_demands(self.workload);
+        let can_differ = joins.is_prebuilt
+            || self.baseline.filter.is_some()
+            || self.gpu_baseline.filter.is_some()
+            || has_own_demands(self.workload);
         let kind = WorkloadKind::kueue_workload().filter(|_| is_ours && can_differ)?;
         Some(Key::new(Kind::Workload(kind), Some(&self.workload.namespace), &joins.workload))
     }

@@ -18,14 +18,17 @@ mod exclusions;
 mod fit;
 mod forbidden_keys;
 mod gke;
+mod gpu_terms;
 mod guard;
 mod joined;
+mod newer_cpus;
 pub mod node_pool;
 mod outcome;
 mod patch;
 mod quota;
 mod racks;
 pub mod role_hash;
+mod shortfall;
 mod steering;
 #[cfg(test)]
 pub mod tests;
@@ -36,17 +39,17 @@ pub use candidate::{Acceptability, Candidate, GroupCandidates};
 pub use dead_end::DeadEnd;
 pub use fit::{Evidence, Misfit};
 pub use forbidden_keys::Provisioner;
-pub use gke::{DEFAULT_FAMILY as GKE_DEFAULT_FAMILY, NoNewPool};
-pub use guard::{Arrival, Guard, Ownership, QueueLookup, read_workload, runtime_dependency};
+pub use gke::NoNewPool;
+pub use guard::{Arrival, Guard, Ownership, QueueLookup, read_workload, runtime_dependency, whole_gpus_requested};
 pub use joined::{JoinConflict, JoinedState};
 pub use outcome::{FlavorOutcome, GroupOutcome, Outcome, PodSetOutcome, Reason};
 pub use patch::{inject, restore};
 pub use quota::{QuotaShortfall, most_if_less_than};
 
-use crate::catalog::Machines;
+use crate::catalog::{Machines, NewerCpu};
 use crate::k8s::{Name, Requirement, Term};
 use crate::kueue::ClusterQueue;
-use crate::snapshot::{EffectiveBaseline, FlavorMachines, Provisioners, Snapshot};
+use crate::snapshot::{EffectiveBaseline, EffectiveGpuBaseline, FlavorMachines, Provisioners, Snapshot};
 use crate::workload::PodSet;
 use applied::Applied;
 use candidate::FlavorFilter;
@@ -79,6 +82,10 @@ pub struct PodSetPlacement<'a> {
     /// The machines that the user's own terms and node selector allow. None if they say nothing about machines.
     pub selectable_machines: Option<Machines>,
     pub baseline: EffectiveBaseline,
+    /// The nodes that the pods could get, and that meet `baseline` only because their CPU is newer than their family's.
+    pub newer_cpus: Vec<NewerCpu>,
+    /// Empty unless the pods request whole GPUs.
+    pub gpu_baseline: EffectiveGpuBaseline,
     /// The resource groups in which Kueue may give the pod set a flavor.
     pub groups: Vec<GroupCandidates<'a>>,
     /// The machines of the cluster as a whole, for a pod that gets no flavor.
@@ -106,6 +113,8 @@ impl<'a> Placement<'a> {
         self.pod_sets.iter().all(|placed| {
             let terms = &placed.pod_set.terms;
             placed.unacceptable_machines(terms, cluster.catalog()).is_none()
+                && placed.keeps_to_acceptable_gpus(terms, cluster.catalog())
+                && !placed.admits_unacceptable_gpu_node(terms)
                 && placed.not_excluded(terms).next().is_none()
         })
     }
@@ -124,23 +133,30 @@ impl<'a> PodSetPlacement<'a> {
     fn decide(pod_set: &'a PodSet, guard: &Guard<'a>, applied: &Applied, cluster: &'a Snapshot) -> Self {
         let catalog = cluster.catalog();
         let baseline = guard.pod_set_baseline(pod_set, cluster);
+        let gpu_baseline = guard.pod_set_gpu_baseline(pod_set);
         let own_terms = applied.strip(&pod_set.name, pod_set.terms.clone());
         let is_multikueue = guard.queue().is_some_and(|queue| cluster.is_multikueue(queue));
         let allowed_flavors = guard.allowed_flavors(pod_set);
+        let asked_for = |filter| newer_cpus::asked_for_by_pods(pod_set, &own_terms, filter, catalog);
+        let newer_cpus = baseline.filter.as_ref().map(asked_for).unwrap_or_default();
         let flavor_filter = FlavorFilter {
             pod_set,
             own_terms: &own_terms,
             baseline: baseline.filter.as_ref(),
+            newer_cpus: &newer_cpus,
+            gpu_baseline: gpu_baseline.filter,
             allowed_flavors,
             held_flavors: &guard.held_flavors(pod_set, cluster),
             is_multikueue,
             cluster,
         };
         let groups = guard.queue().map(|queue| flavor_filter.groups(queue)).unwrap_or_default();
+        let by_class = cluster.machines_of_compute_class(&pod_set.node_selector).filter(|_| !is_multikueue);
+        let both = [affinity_check::selectable_machines(&own_terms, &pod_set.node_selector, catalog), by_class];
         let mut placed = Self {
             pod_set,
             group_size: guard.workload.joins.as_ref().and_then(|joins| joins.member.as_ref()?.group_size),
-            selectable_machines: affinity_check::selectable_machines(&own_terms, &pod_set.node_selector, catalog),
+            selectable_machines: both.into_iter().flatten().reduce(|by_labels, by_class| by_labels.and(&by_class)),
             provisioners: cluster.provisioners(is_multikueue),
             forbidden_keys: ForbiddenKeys::default(),
             groups,
@@ -148,7 +164,10 @@ impl<'a> PodSetPlacement<'a> {
             alternatives: Vec::new(),
             own_terms,
             baseline,
+            newer_cpus,
+            gpu_baseline,
         };
+        placed.add_newer_cpus_of_flavors();
         placed.forbidden_keys = ForbiddenKeys::of(&placed, cluster);
         placed.steer(guard.queue(), cluster);
         placed.repeat_unread_selector();
@@ -157,7 +176,12 @@ impl<'a> PodSetPlacement<'a> {
 
     /// Whether a baseline or `allowed-flavors` applies. Any other pod set is never changed.
     pub fn is_guarded(&self) -> bool {
-        self.baseline.filter.is_some() || self.groups.iter().any(|group| group.is_bound)
+        self.has_baseline() || self.groups.iter().any(|group| group.is_bound)
+    }
+
+    /// Whether a baseline for CPUs or for GPUs applies.
+    pub fn has_baseline(&self) -> bool {
+        self.baseline.filter.is_some() || self.gpu_baseline.filter.is_some()
     }
 
     /// The flavors of all of its groups.

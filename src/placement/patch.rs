@@ -27,7 +27,10 @@ pub fn inject(placement: &Placement<'_>, cluster: &Snapshot) -> Edit {
     let had_record = placement.guard.workload.annotations.get(annotation::APPLIED).is_some();
     let terms = placement.pod_sets.iter().map(|placed| {
         let restricted = placed.candidates().any(|candidate| candidate.acceptability == Acceptability::NotAllowed);
-        let baselines = placed.baseline.sources.iter().map(|SourcedBaseline { baseline, source }| {
+        let cpu =
+            placed.baseline.sources.iter().map(|SourcedBaseline { baseline, source }| (baseline.to_string(), source));
+        let gpu = placed.gpu_baseline.sources.iter().map(|(baseline, source)| (format!("GPU {baseline}"), source));
+        let baselines = cpu.chain(gpu).map(|(baseline, source)| {
             // The workload is not named, because a generated name is not known yet and a copy has another name.
             if source.kind == placement.guard.workload.kind.name {
                 format!("{baseline} from the {}", source.kind)

@@ -66,7 +66,8 @@ fn selector_terms(placed: &PodSetPlacement<'_>, baseline: &MachineFilter, catalo
 
 /// Narrows `term` so that it admits no node of the unacceptable ones among `families`.
 ///
-/// It is enough to shut out one label of a selector. We take one that no Node outside the family carries, if there is one.
+/// It is enough to shut out one label of a selector. We take one that no Node outside the family carries, if there is
+/// one.
 pub(super) fn shut_out<'c>(
     term: &mut Alternative,
     families: impl Iterator<Item = &'c Family>,
@@ -103,7 +104,7 @@ fn forces(requirements: &[Requirement], key: &str, value: &str) -> bool {
 
 /// The values that the label `key` can have on a node that meets `requirements`. None if no list limits them, or if
 /// the shortest list is longer than any that we write.
-fn possible_values<'r>(requirements: &'r [Requirement], key: &str) -> Option<Vec<&'r Name>> {
+pub(super) fn possible_values<'r>(requirements: &'r [Requirement], key: &str) -> Option<Vec<&'r Name>> {
     let shortest = lists(requirements).filter(|list| list.key == key).min_by_key(|list| list.values.len())?;
     let is_possible = |value: &&Name| requirements.iter().all(|one| one.key != key || one.admits(Some(value)));
     (shortest.values.len() <= MAX_VALUES).then(|| shortest.values.iter().filter(is_possible).collect())
@@ -113,9 +114,12 @@ fn lists(requirements: &[Requirement]) -> impl Iterator<Item = &Requirement> {
     requirements.iter().filter(|requirement| requirement.operator == Operator::In)
 }
 
-/// The terms in the labels of Node Feature Discovery. There are none unless some Node is known by those labels alone.
+/// The terms in the labels of Node Feature Discovery. There are none unless some Node, or some flavor that has none, is
+/// known by those labels alone.
 fn discovery_terms(placed: &PodSetPlacement<'_>, baseline: &MachineFilter, catalog: &Catalog) -> Vec<Alternative> {
-    let present = &placed.all_nodes.racks.discovered;
+    let empty_flavors = placed.groups.iter().flat_map(flavors_to_serve).filter(|one| !one.machines.racks.has_nodes);
+    let in_sight = empty_flavors.map(|flavor| flavor.machines).chain([placed.all_nodes]);
+    let present = &Vec::from_iter(in_sight.flat_map(|machines| &machines.racks.discovered).cloned());
     // A flavor with no Node now may get such nodes later, unless its labels name cloud machines.
     let may_have_them = |_: &Labels, machines: &FlavorMachines| match machines.racks.has_nodes {
         true => !machines.racks.discovered.is_empty(),
@@ -166,17 +170,24 @@ fn design_terms(present: &[DiscoveredNodes], baseline: &MachineFilter, catalog: 
     if groups.values().any(|(_, is_present)| *is_present) {
         groups.retain(|_, (_, is_present)| *is_present);
     }
+    groups.into_iter().map(|(group, (models, _))| of_group(group, models)).collect()
+}
+
+/// The requirements that select exactly one design.
+pub(super) fn of_design(design: &'static Microarchitecture) -> Alternative {
+    of_group((&design.vendor_id, design.family, design.needs, design.lacks), design.models().collect())
+}
+
+/// The requirements that select these models of a group of designs.
+fn of_group((vendor, family, needs, lacks): DesignGroup, models: BTreeSet<u32>) -> Alternative {
     let number = |number: u32| smol_str::format_smolstr!("{number}");
-    let term = |((vendor, family, needs, lacks), (models, _)): (DesignGroup, (BTreeSet<u32>, bool))| {
-        // Each x86 family in the catalog has one vendor, so naming that too would only make the term longer.
-        let maker = match family {
-            Some(family) => Requirement::new(CPU_FAMILY_LABEL, Operator::In, [number(family)]),
-            None => Requirement::new(CPU_VENDOR_LABEL, Operator::In, [vendor.clone()]),
-        };
-        let models = Requirement::new(CPU_MODEL_LABEL, Operator::In, models.into_iter().map(number));
-        [maker, models].into_iter().chain(needs.requiring()).chain(lacks.forbidding()).collect()
+    // Each x86 family in the catalog has one vendor, so naming that too would only make the term longer.
+    let maker = match family {
+        Some(family) => Requirement::new(CPU_FAMILY_LABEL, Operator::In, [number(family)]),
+        None => Requirement::new(CPU_VENDOR_LABEL, Operator::In, [vendor.clone()]),
     };
-    groups.into_iter().map(term).collect()
+    let models = Requirement::new(CPU_MODEL_LABEL, Operator::In, models.into_iter().map(number));
+    [maker, models].into_iter().chain(needs.requiring()).chain(lacks.forbidding()).collect()
 }
 
 fn share_ids(one: &Microarchitecture, other: &Microarchitecture) -> bool {
@@ -224,11 +235,17 @@ pub(super) fn keeps_to_discovered_cpus(
 ) -> bool {
     let is_overruled = |family: &Family| !baseline.accepts_family(family) && admits(requirements, &family.selector);
     Features::required_by(requirements).contains(baseline.features)
-        && (!baseline.asks_for_speed || keeps_to_acceptable_designs(requirements, baseline, catalog))
+        && (!baseline.asks_for_speed
+            || keeps_to_designs(requirements, |design| baseline.accepts_family(design), catalog))
         && !catalog.families_with_selectors().any(is_overruled)
 }
 
-fn keeps_to_acceptable_designs(requirements: &[Requirement], baseline: &MachineFilter, catalog: &Catalog) -> bool {
+/// Whether Node Feature Discovery shows a design that `is_acceptable` on every node that passes `requirements`.
+pub(super) fn keeps_to_designs(
+    requirements: &[Requirement],
+    is_acceptable: impl Fn(&Family) -> bool,
+    catalog: &Catalog,
+) -> bool {
     let values = |key| possible_values(requirements, key);
     let Some(models) = values(CPU_MODEL_LABEL) else { return false };
     let (required, ruled_out) = (Features::required_by(requirements), Features::ruled_out_by(requirements));
@@ -243,7 +260,7 @@ fn keeps_to_acceptable_designs(requirements: &[Requirement], baseline: &MachineF
             };
             let designs = catalog.microarchitectures().iter();
             let mut admitted = designs.filter(|one| one.microarchitecture.is_some_and(is_admitted)).peekable();
-            admitted.peek().is_some() && admitted.all(|family| baseline.accepts_family(family))
+            admitted.peek().is_some() && admitted.all(&is_acceptable)
         })
     };
     let by_family = |family: &&Name| {

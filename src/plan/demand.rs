@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::Error;
 use super::csv::Csv;
-use crate::catalog::{Baseline, GpuVendor, InvalidValue};
+use crate::catalog::{Baseline, GpuVendor, Gpus, InvalidValue};
 use crate::input::{self, LoadOptions, Notices, PodSource, Purpose};
 use crate::k8s::annotation::ALLOWED_FLAVORS;
 use crate::k8s::{Name, Quantity, Requirement};
@@ -37,6 +37,8 @@ pub struct NodeConstraints {
     pub baselines: Vec<Baseline>,
     /// The vendor of the GPUs, if the pod names their resource. A row of a CSV file does not.
     pub gpu: Option<GpuVendor>,
+    /// The GPUs that meet the pod's GPU baselines, if it has any.
+    pub acceptable_gpus: Option<Gpus>,
 }
 
 /// Constraints that the plan does not model, each with the pods that have it.
@@ -277,7 +279,9 @@ fn demand(
     }
 
     let baseline = guard.pod_set_baseline(pod_set, cluster);
-    for (source, error) in baseline.unreadable {
+    let gpu_baseline = guard.pod_set_gpu_baseline(pod_set);
+    let acceptable_gpus = gpu_baseline.filter.map(|filter| filter.accepts);
+    for (source, error) in baseline.unreadable.into_iter().chain(gpu_baseline.unreadable) {
         // The webhook refuses a workload whose own baseline cannot be read, and only warns of an admin's.
         if guard.is_own_source(&source) {
             return Err(error);
@@ -300,7 +304,13 @@ fn demand(
     if request == ResourceVector::new(0, 0, 0, 1) {
         unmodelled("the real use of pods that request nothing");
     }
-    Ok(Demand { name, request, limit, constraints: NodeConstraints { terms, baselines, gpu }, ..Demand::default() })
+    Ok(Demand {
+        name,
+        request,
+        limit,
+        constraints: NodeConstraints { terms, baselines, gpu, acceptable_gpus },
+        ..Demand::default()
+    })
 }
 
 /// Joins the equal pods of one owner, and gives every set a name of its own.

@@ -4,7 +4,7 @@ use super::matching;
 use super::packing::{self, Cheapest, EFFORT, IdenticalPods, NodeType, Observer, Problem};
 use super::supply::Supply;
 use super::{Demands, Error, Proposal, SupplyOptions};
-use crate::catalog::Baseline;
+use crate::catalog::{Baseline, GpuBaseline};
 use crate::input::Notices;
 
 /// A way to choose nodes.
@@ -50,6 +50,9 @@ pub struct PlanOptions {
     pub tolerance: Option<String>,
     /// The CPU features that every rented machine must have, as the user wrote them.
     pub features: Vec<String>,
+    /// The GPU baseline for every pod that requests a GPU, as the user wrote it.
+    pub gpu_baseline: Option<String>,
+    pub gpu_tolerance: Option<String>,
     pub supply: SupplyOptions,
 }
 
@@ -60,6 +63,7 @@ pub struct Planner<'a> {
     demands: &'a Demands,
     options: &'a PlanOptions,
     baseline: Option<Baseline>,
+    gpu_baseline: Option<GpuBaseline>,
     supply: Supply<'a>,
     sets: Vec<IdenticalPods>,
     types: Vec<NodeType>,
@@ -75,7 +79,10 @@ impl<'a> Planner<'a> {
         let clouds = options.supply.named_clouds().or(snapshot.clouds());
         let (speed, tolerance) = (options.baseline.as_deref(), options.tolerance.as_deref());
         let baseline = Baseline::of_flags(speed, tolerance, &options.features, snapshot.catalog(), clouds)?;
+        let read_gpus = |text: &str| GpuBaseline::parse(text, options.gpu_tolerance.as_deref());
+        let gpu_baseline = options.gpu_baseline.as_deref().map(read_gpus).transpose()?;
         let mut supply = options.supply.load(demands, baseline.as_ref(), notices)?;
+        supply.acceptable_gpus = gpu_baseline.as_ref().map(|baseline| baseline.filter().accepts);
 
         let mut unmodelled = demands.unmodelled.clone();
         matching::note_selectors(demands, &mut unmodelled);
@@ -91,7 +98,7 @@ impl<'a> Planner<'a> {
             notices.note(format_args!("not modelled: {constraint}"));
         }
         let (sets, types) = matching::packing_input(demands, &supply);
-        Ok(Self { demands, options, baseline, supply, sets, types, unmodelled })
+        Ok(Self { demands, options, baseline, gpu_baseline, supply, sets, types, unmodelled })
     }
 
     /// Plans with every strategy. `observer` is told how the search for the cheapest mix stands, and may end it.
@@ -127,6 +134,7 @@ impl<'a> Planner<'a> {
             lower_bound,
             timed_out: interrupted,
             baseline: self.baseline,
+            gpu_baseline: self.gpu_baseline,
             demands: self.demands,
             sets: self.sets,
             candidates: self.supply.candidates,

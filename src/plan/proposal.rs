@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::packing::{self, IdenticalPods, Plan, ResourceVector};
 use super::supply::NodeCandidate;
 use super::{Demands, Strategy};
-use crate::catalog::Baseline;
+use crate::catalog::{Baseline, GpuBaseline};
 use crate::text::listed;
 
 /// The plan of the chosen strategy, beside those of the others.
@@ -20,6 +20,7 @@ pub struct Proposal<'a> {
     pub timed_out: bool,
     /// The baseline from the options.
     pub baseline: Option<Baseline>,
+    pub gpu_baseline: Option<GpuBaseline>,
     pub demands: &'a Demands,
     /// The pods and the node types, which the plans refer to by index.
     pub sets: Vec<IdenticalPods>,

@@ -6,7 +6,7 @@ use super::csv::Csv;
 use super::demand::{Demands, amounts};
 use super::{Error, SizeFilter};
 use crate::catalog::{
-    Arch, Baseline, Catalog, Cloud, Clouds, Family, GpuVendor, Machine, MachineType, Machines, Platform,
+    Arch, Baseline, Catalog, Cloud, Clouds, Family, GpuVendor, Gpus, Machine, MachineType, Machines, Platform, TypeGpu,
 };
 use crate::input::Notices;
 use crate::k8s::Quantity;
@@ -53,6 +53,13 @@ pub struct NodeCandidate<'a> {
     pub gpu: Option<GpuVendor>,
 }
 
+impl NodeCandidate<'_> {
+    /// Whether the node is known to have whole GPUs, and only of these models.
+    pub fn has_gpus_among(&self, wanted: Gpus) -> bool {
+        TypeGpu::of_type(&self.name).is_some_and(|listed| listed.gpus().is_subset(wanted))
+    }
+}
+
 /// The nodes that a plan may choose from.
 pub struct Supply<'a> {
     pub candidates: Vec<NodeCandidate<'a>>,
@@ -60,6 +67,10 @@ pub struct Supply<'a> {
     pub is_final: bool,
     /// Whether pods that select no architecture stay on amd64, because nothing says that their images run on arm64.
     pub prefers_amd64: bool,
+    /// Whether pods that request no GPU stay off machines with accelerators, because the user has named no machines.
+    pub spares_accelerators: bool,
+    /// The GPUs that meet the GPU baseline among the options, if there is one.
+    pub acceptable_gpus: Option<Gpus>,
 }
 
 impl SupplyOptions {
@@ -78,7 +89,13 @@ impl SupplyOptions {
         let catalog = demands.snapshot.catalog();
         if let Some(path) = &self.nodes_file {
             let candidates = csv_candidates(path, catalog, notices)?;
-            return Ok(Supply { candidates, is_final: true, prefers_amd64: false });
+            return Ok(Supply {
+                candidates,
+                is_final: true,
+                prefers_amd64: false,
+                spares_accelerators: false,
+                acceptable_gpus: None,
+            });
         }
         let candidates = match &self.custom_shapes {
             Some(shapes) => self.custom_candidates(shapes, catalog, baseline)?,
@@ -93,7 +110,13 @@ impl SupplyOptions {
         }
         let prefers_amd64 =
             !baseline.is_some_and(Baseline::asks_for_speed) && self.arch.is_empty() && self.families.is_empty();
-        Ok(Supply { candidates, is_final: false, prefers_amd64 })
+        Ok(Supply {
+            candidates,
+            is_final: false,
+            prefers_amd64,
+            spares_accelerators: self.families.is_empty(),
+            acceptable_gpus: None,
+        })
     }
 
     fn custom_candidates<'a>(

@@ -93,7 +93,7 @@ impl Snapshot {
     /// The objects whose findings can differ when the `changed` objects do. Ask the snapshots from before and after a
     /// change, since an edit can move an object away from its dependents.
     ///
-    /// Nodes and NodePools have none: they bear on findings only through a flavor's machines.
+    /// Nodes, NodePools and ComputeClasses have none: they bear on findings only through a flavor's machines.
     pub fn dependents<'k>(&self, changed: impl IntoIterator<Item = &'k Key>) -> BTreeSet<Key> {
         let mut dependents = BTreeSet::new();
         let mut cohorts: BTreeSet<Name> = BTreeSet::new();

@@ -1,17 +1,19 @@
 //! Which machines a ResourceFlavor stands for.
 //!
 //! The first of these that applies gives the answer: the flavor's `instance-families` annotation; a MachineFamily
-//! whose selector is among the flavor's node labels; a node label that names a family or type; the NodePools and Nodes
-//! that fit the flavor's labels; and whatever else the labels say, such as an architecture.
+//! whose selector is among the flavor's node labels; a node label that names a family or type; the ComputeClass, or
+//! the NodePools and Nodes, that fit the flavor's labels; and whatever else the labels say, such as an architecture.
 
 use std::sync::Arc;
 
-use super::node::{CpuEvidence, NodeClass, NodeClasses};
+use super::compute_class::{ClassMachines, ComputeClass};
+use super::newer_cpus::{self, NewerCpus};
+use super::node::{NodeClass, NodeClasses};
 use super::node_pool::{NodePool, is_karpenter_label, is_kubernetes_label};
-use super::{Profile, Racks};
+use super::{FlavorGpus, Profile, Racks};
 use crate::catalog::{
-    BaselineMatch, Catalog, Cloud, Clouds, Family, InvalidValue, MachineFilter, Machines, Platform, TYPE_LABEL,
-    pins_machine,
+    BaselineMatch, Catalog, Cloud, Clouds, DiscoveredCpu, Family, InvalidValue, MachineFilter, Machines, Platform,
+    TYPE_LABEL, pins_machine,
 };
 use crate::k8s::{Labels, Name, Operator, Requirement, annotation};
 use crate::kueue::ResourceFlavor;
@@ -25,6 +27,8 @@ pub enum MachineSource {
     Labels,
     /// The NodePools that can launch nodes with the flavor's labels, together with any Nodes that carry them.
     NodePools,
+    /// The ComputeClass that the flavor's labels select, together with any Nodes that carry them.
+    ComputeClass,
     Nodes,
     #[default]
     Nothing,
@@ -49,6 +53,8 @@ pub struct FlavorMachines {
     /// The NodePools that can launch nodes with the flavor's labels.
     pub pools: Vec<MatchingPool>,
     pub racks: Racks,
+    pub newer_cpus: NewerCpus,
+    pub gpus: FlavorGpus,
     pub profile: Profile,
 }
 
@@ -60,17 +66,27 @@ impl FlavorMachines {
     }
 
     pub fn baseline_match(&self, filter: &MachineFilter) -> BaselineMatch {
-        let by_class = self.known.as_ref().map_or(BaselineMatch::Unknown, |machines| filter.baseline_match(machines));
-        if filter.features.is_empty() || self.source == MachineSource::Annotation {
-            return by_class;
+        let Some(known) = &self.known else { return self.match_with_flags(BaselineMatch::Unknown, filter) };
+        if self.newer_cpus.accepted_by(filter).next().is_none() {
+            return self.match_with_flags(filter.baseline_match(known), filter);
         }
-        // A node may hide a feature that its design has, or show one although its design is not known.
-        let mut has_features = self.racks.discovered.iter().map(|nodes| nodes.flags.contains(filter.features));
+        let mut failing = known.clone();
+        failing.remove(&filter.accepts);
+        let accepted = self.newer_cpus.on_every_node.iter().filter(|newer| filter.accepts_newer(newer));
+        accepted.for_each(|newer| failing.remove(&newer.machines));
+        if failing.is_empty() { BaselineMatch::Acceptable } else { BaselineMatch::Mixed }
+    }
+
+    /// Corrects how the flavor's classes of machine compare with `filter`, by the flags that its Nodes show.
+    fn match_with_flags(&self, by_class: BaselineMatch, filter: &MachineFilter) -> BaselineMatch {
+        // A node may hide a feature that its design has, or show one although its design is not known. It may also
+        // contradict the flavor's annotation, which then speaks for none of the flavor's nodes.
+        let passes_by_flags = !filter.asks_for_speed
+            && self.source != MachineSource::Annotation
+            && self.racks.discovered.iter().any(|nodes| nodes.flags.contains(filter.features));
         match by_class {
-            BaselineMatch::Acceptable if has_features.any(|has| !has) => BaselineMatch::Mixed,
-            BaselineMatch::Below | BaselineMatch::Unknown if !filter.asks_for_speed && has_features.any(|has| has) => {
-                BaselineMatch::Mixed
-            }
+            BaselineMatch::Acceptable if self.racks.show_failure(filter) => BaselineMatch::Mixed,
+            BaselineMatch::Below | BaselineMatch::Unknown if passes_by_flags => BaselineMatch::Mixed,
             _ => by_class,
         }
     }
@@ -78,6 +94,7 @@ impl FlavorMachines {
     /// Whether every machine that the flavor could ever have fails `filter`.
     pub fn certainly_below(&self, filter: &MachineFilter) -> bool {
         self.upper_bound.as_ref().is_some_and(|upper_bound| filter.baseline_match(upper_bound) == BaselineMatch::Below)
+            && self.newer_cpus.accepted_by(filter).next().is_none()
     }
 }
 
@@ -158,6 +175,10 @@ pub(super) struct MachineResolver<'a> {
     pub platform: Option<Platform>,
     pub hints: PlatformHints,
     pub pools: &'a [Arc<NodePool>],
+    /// The ComputeClass that the flavor's labels select.
+    pub compute_class: Option<&'a ComputeClass>,
+    /// Whether GKE creates node pools. It creates none for a pod that asks for a label of Node Feature Discovery.
+    pub gke_creates_pools: bool,
     /// The classes of the Nodes that carry the flavor's labels.
     pub nodes: &'a NodeClasses,
 }
@@ -194,6 +215,8 @@ impl MachineResolver<'_> {
         let pools: Vec<MatchingPool> =
             self.pools.iter().filter_map(|pool| Some((pool.clone(), pool.machines_for(labels, catalog)?))).collect();
         let by_labels = catalog.selected_by(&labels.requirements(), false);
+        let cpu_by_labels = DiscoveredCpu::of_labels(labels).filter(|_| clouds.is_empty());
+        let class = self.compute_class.map(|class| class.machines_for(labels, catalog));
 
         let found = if let Some(Ok(annotated)) = annotated_machines(flavor, catalog, clouds) {
             // Labels that also describe machines narrow the annotation, unless the two have no machine in common.
@@ -202,13 +225,23 @@ impl MachineResolver<'_> {
         } else if let Some(family) = catalog.family_selecting(labels) {
             self.selected(family, labels)
         } else if labels.keys().any(|key| pins_machine(key)) {
-            FoundMachines::from_labels(by_labels)
+            self.pinned(by_labels)
+        } else if let Some(design) =
+            cpu_by_labels.as_ref().and_then(|cpu| cpu.certain_design(catalog)).filter(|_| self.nodes.is_empty())
+        {
+            let mut machines = Machines::none(catalog);
+            machines.insert_family(design);
+            FoundMachines { source: MachineSource::Labels, known: Some(machines), upper_bound: None }
+        } else if let Some(found) = class.as_ref().and_then(|class| self.of_class(class)) {
+            found
         } else {
             self.discover(labels, by_labels.map(|machines| self.typical(machines, clouds)), &pools)
         };
 
-        FlavorMachines {
-            profile: Profile::new(flavor, found.source, found.known.as_ref(), catalog),
+        let newer_cpus = self.newer_cpus(labels, found.known.as_ref(), class.as_ref());
+        let machines = FlavorMachines {
+            profile: Profile::new(flavor, found.source, found.known.as_ref(), &newer_cpus, catalog),
+            newer_cpus,
             source: found.source,
             known: found.known,
             upper_bound: found.upper_bound,
@@ -216,8 +249,49 @@ impl MachineResolver<'_> {
             other_types: self.other_types(labels),
             clouds,
             pools,
-            racks: Racks::of(self.nodes, catalog),
+            racks: Racks::of(self.nodes, cpu_by_labels.as_ref(), catalog),
+            gpus: FlavorGpus::default(),
+        };
+        FlavorMachines { gpus: FlavorGpus::of(flavor, &machines, class.as_ref(), self.nodes, catalog), ..machines }
+    }
+
+    /// The machines of a flavor that names a family or a type. If the catalog lacks that, the Nodes may tell their CPU.
+    fn pinned(&self, by_labels: Option<Machines>) -> FoundMachines {
+        let is_known = |machines: &Machines| machines.families(self.catalog).next().is_some();
+        let of_nodes = self.machines_of_nodes();
+        if !by_labels.as_ref().is_some_and(is_known) && is_known(&of_nodes) {
+            return FoundMachines { source: MachineSource::Nodes, known: Some(of_nodes), upper_bound: None };
         }
+        FoundMachines::from_labels(by_labels)
+    }
+
+    /// The machines of a flavor that selects a ComputeClass. None if the class leaves them open, and no Node shows
+    /// them.
+    fn of_class(&self, class: &ClassMachines) -> Option<FoundMachines> {
+        if class.priorities.is_empty() || (!class.is_complete && self.nodes.is_empty()) {
+            return None;
+        }
+        let mut machines = self.machines_of_nodes();
+        machines.add(&class.machines);
+        let upper_bound = class.is_complete.then(|| machines.clone());
+        Some(FoundMachines { source: MachineSource::ComputeClass, known: Some(machines), upper_bound })
+    }
+
+    fn newer_cpus(&self, labels: &Labels, known: Option<&Machines>, class: Option<&ClassMachines>) -> NewerCpus {
+        let catalog = self.catalog;
+        let everything = Machines::all(catalog);
+        let on_every_node = newer_cpus::asked_for(&labels.requirements(), known.unwrap_or(&everything), catalog);
+        let mut all = NewerCpus { on_every_node, on_some_nodes: Vec::new() };
+        for (requirements, machines) in class.iter().flat_map(|class| &class.priorities) {
+            all.add_for_some_nodes(newer_cpus::asked_for(requirements, machines, catalog));
+        }
+        for nodes in self.nodes.iter() {
+            all.add_for_some_nodes(newer_cpus::of_nodes(nodes, !self.gke_creates_pools, catalog));
+        }
+        // A second sign of what the flavor's own labels say would only lengthen the affinity.
+        let NewerCpus { on_every_node, on_some_nodes } = &mut all;
+        on_some_nodes.retain(|newer| !on_every_node.iter().any(|certain| certain.covers(newer)));
+        all
     }
 
     /// The machines of a flavor whose labels include the selector of `family`. A selector that comes before that one
@@ -259,14 +333,7 @@ impl MachineResolver<'_> {
     /// The machines of the flavor's present Nodes.
     fn machines_of_nodes(&self) -> Machines {
         let mut machines = Machines::none(self.catalog);
-        for class in self.nodes.iter() {
-            match class.cpu_evidence(self.catalog) {
-                CpuEvidence::Selector(family) | CpuEvidence::FamilyLabel(family) => machines.insert_family(family),
-                CpuEvidence::Type(machine) => machines.insert(Some(machine)),
-                CpuEvidence::Discovered(cpu) => machines.insert(cpu.design(self.catalog).map(Family::any_size)),
-                CpuEvidence::Nothing => machines.insert(None),
-            }
-        }
+        self.nodes.iter().for_each(|class| class.add_machine_to(&mut machines, self.catalog));
         machines
     }
 
@@ -295,11 +362,13 @@ impl MachineResolver<'_> {
             && self.nodes.iter().all(|class| class.from_karpenter || class.family.is_some())
     }
 
-    /// Cuts a broad selection down to the families in `clouds` that are scored or burstable, unless none would be left.
-    /// Otherwise one unscored family would put a whole generation or architecture in an unknown class.
+    /// Cuts a broad selection down to the families in `clouds` that are measured or burstable, unless none would be
+    /// left. Otherwise one unscored family would put a whole generation or architecture in an unknown class.
     fn typical(&self, machines: Machines, clouds: Clouds) -> Machines {
         let measured = Machines::of_families(self.catalog, |family| {
-            clouds.may_have(family.cloud) && (family.score.is_some() || family.burstable)
+            clouds.may_have(family.cloud)
+                && (family.score.is_some() || family.burstable)
+                && !family.is_scored_by_design()
         });
         if machines.intersects(&measured) { machines.and(&measured) } else { machines }
     }

@@ -32,6 +32,7 @@ impl Snapshot {
     /// Brings the indexes up to date after `old` was replaced by `new`. Either may be absent.
     pub(super) fn index(&mut self, old: Option<&Object>, new: Option<&Object>) {
         let (mut outdated, mut has_new_catalog) = (Outdated::default(), false);
+        let gke_created_pools = self.provisioners(false).gke_creates_pools;
         for (object, present) in [(old, false), (new, true)] {
             let Some(object) = object else { continue };
             self.references.count(object, present);
@@ -47,13 +48,16 @@ impl Snapshot {
                     self.count_flavor(resource, present);
                     outdated.flavors.push(resource.metadata.name.clone());
                 }
-                Object::NodePool(_) => outdated = Outdated::everything(),
+                Object::NodePool(_) | Object::ComputeClass(_) => outdated = Outdated::everything(),
                 Object::MachineFamily(_) => {
                     has_new_catalog = true;
                     outdated = Outdated::everything();
                 }
                 _ => {}
             }
+        }
+        if gke_created_pools != self.provisioners(false).gke_creates_pools {
+            outdated = Outdated::everything();
         }
         if has_new_catalog {
             self.rebuild_catalog();
@@ -141,10 +145,18 @@ impl Snapshot {
         (self.declared_hints, self.hints) = (declared_hints, hints);
 
         let (catalog, platform) = (&*self.catalog, self.settings.platform);
+        let gke_creates_pools = self.provisioners(false).gke_creates_pools;
         let renewed = |flavor: &Flavor| {
-            let here = MachineResolver { catalog, platform, hints, pools: &pools, nodes: &flavor.nodes };
-            let elsewhere =
-                MachineResolver { hints: declared_hints, pools: &[], nodes: &NodeClasses::default(), ..here };
+            let (compute_class, nodes) = (self.compute_class(flavor.labels()), &flavor.nodes);
+            let here =
+                MachineResolver { catalog, platform, hints, pools: &pools, compute_class, gke_creates_pools, nodes };
+            let elsewhere = MachineResolver {
+                hints: declared_hints,
+                pools: &[],
+                compute_class: None,
+                nodes: &NodeClasses::default(),
+                ..here
+            };
             let (machines, declared_machines) = (here.resolve(&flavor.resource), elsewhere.resolve(&flavor.resource));
             let machines = Arc::new(machines);
             let declared_machines =

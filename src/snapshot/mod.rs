@@ -5,9 +5,13 @@
 
 mod baseline;
 mod cohorts;
+mod compute_class;
 mod dependencies;
+mod flavor_gpus;
 mod flavor_machines;
+mod gpu_baseline;
 mod indexing;
+mod newer_cpus;
 mod node;
 mod node_pool;
 mod object;
@@ -22,7 +26,10 @@ use std::sync::Arc;
 use imbl::OrdMap;
 
 pub use baseline::{EffectiveBaseline, SourcedBaseline};
+pub use flavor_gpus::{FlavorGpus, GpuNodes};
 pub use flavor_machines::{FlavorMachines, MachineSource, annotated_machines};
+pub use gpu_baseline::EffectiveGpuBaseline;
+pub use newer_cpus::asked_for as newer_cpus_asked_for;
 pub use node::{CpuEvidence, Node, NodeClass, NodeClasses};
 pub use node_pool::{BASELINE_REQUIREMENT, NodePool, is_karpenter_label};
 pub use object::{Key, Kind, Namespace, Object, Policy};

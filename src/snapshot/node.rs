@@ -5,7 +5,9 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use serde::Deserialize;
 
-use crate::catalog::{Catalog, Cloud, Clouds, DiscoveredCpu, Family, Machine, Platform, TYPE_LABEL};
+use crate::catalog::{
+    Catalog, Cloud, Clouds, CpuSign, DiscoveredCpu, Family, GKE_CLASS_LABEL, Machine, Machines, Platform, TYPE_LABEL,
+};
 use crate::k8s::{Labels, Map, Metadata, Name, Quantity, Taint, or_default};
 
 /// Prefixes of the taints that come and go with a node's health or lifecycle, and say nothing of what its pool is for.
@@ -42,7 +44,12 @@ pub struct NodeClass {
     /// The labels that a MachineFamily's selector asks for. The snapshot fills this in as it counts the Node.
     pub selected_labels: Labels,
     pub discovered_cpu: Option<DiscoveredCpu>,
+    /// The newest minimum CPU platform that GKE's labels give the node.
+    pub min_cpu_platform: Option<CpuSign>,
+    pub compute_class: Option<Name>,
     pub instance_type: Option<Name>,
+    /// The labels that tell something of the node's GPUs.
+    pub gpu_labels: Labels,
     /// The value of the node's family label, and the platform that the label belongs to.
     pub family: Option<(Platform, Name)>,
     pub clouds: Clouds,
@@ -84,6 +91,16 @@ impl NodeClass {
             .or_else(|| family().map(CpuEvidence::FamilyLabel))
             .or(self.discovered_cpu.as_ref().map(CpuEvidence::Discovered))
             .unwrap_or(CpuEvidence::Nothing)
+    }
+
+    /// Adds to `machines` whatever these nodes are known to be.
+    pub(super) fn add_machine_to(&self, machines: &mut Machines, catalog: &Catalog) {
+        match self.cpu_evidence(catalog) {
+            CpuEvidence::Selector(family) | CpuEvidence::FamilyLabel(family) => machines.insert_family(family),
+            CpuEvidence::Type(machine) => machines.insert(Some(machine)),
+            CpuEvidence::Discovered(cpu) => machines.insert(cpu.design(catalog).map(Family::any_size)),
+            CpuEvidence::Nothing => machines.insert(None),
+        }
     }
 
     /// The machine that the instance-type label names, if the catalog knows it.
@@ -136,7 +153,10 @@ impl From<NodeDocument> for Node {
         let class = NodeClass {
             selected_labels: Labels::EMPTY,
             discovered_cpu: DiscoveredCpu::of_labels(labels),
+            min_cpu_platform: CpuSign::of_node(labels),
+            compute_class: labels.get(GKE_CLASS_LABEL).cloned(),
             instance_type: labels.get(TYPE_LABEL).cloned(),
+            gpu_labels: crate::catalog::gpu::gpu_labels(labels),
             family: Platform::LABELLING.into_iter().find_map(family),
             clouds: labels.keys().filter_map(|key| Cloud::of_label(key)).collect(),
             from_karpenter: labels.get("karpenter.sh/nodepool").is_some(),

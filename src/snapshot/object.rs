@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
+use super::compute_class::ComputeClass;
 use super::node::Node;
 use super::node_pool::NodePool;
 use crate::crd::{self, FlavorPolicySpec, MachineFamilySpec};
@@ -20,6 +21,7 @@ pub enum Kind {
     Namespace,
     Node,
     NodePool,
+    ComputeClass,
     Topology,
     ResourceFlavor,
     AdmissionCheck,
@@ -34,12 +36,13 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const WATCHED: [Self; 11] = [
+    pub const WATCHED: [Self; 12] = [
         Self::MachineFamily,
         Self::FlavorPolicy,
         Self::Namespace,
         Self::Node,
         Self::NodePool,
+        Self::ComputeClass,
         Self::Topology,
         Self::ResourceFlavor,
         Self::AdmissionCheck,
@@ -67,6 +70,7 @@ impl Kind {
             Self::Namespace => ("Namespace", "", "namespaces"),
             Self::Node => ("Node", "", "nodes"),
             Self::NodePool => ("NodePool", "karpenter.sh", "nodepools"),
+            Self::ComputeClass => ("ComputeClass", "cloud.google.com", "computeclasses"),
             Self::Topology => ("Topology", kueue::GROUP, "topologies"),
             Self::ResourceFlavor => ("ResourceFlavor", kueue::GROUP, "resourceflavors"),
             Self::AdmissionCheck => ("AdmissionCheck", kueue::GROUP, "admissionchecks"),
@@ -103,7 +107,7 @@ impl Kind {
     /// Whether the server does without this kind if it may not list it. A ClusterRole written for an earlier release
     /// does not grant it.
     pub fn is_optional(self) -> bool {
-        self == Self::Topology
+        matches!(self, Self::ComputeClass | Self::Topology)
     }
 
     pub fn is_namespaced(self) -> bool {
@@ -169,6 +173,7 @@ pub enum Object {
     Namespace(Arc<Namespace>),
     Node(Arc<Node>),
     NodePool(Arc<NodePool>),
+    ComputeClass(Arc<ComputeClass>),
     Topology(Arc<Topology>),
     ResourceFlavor(Arc<ResourceFlavor>),
     AdmissionCheck(Arc<AdmissionCheck>),
@@ -188,6 +193,7 @@ impl Object {
             Kind::Namespace => Self::Namespace(Arc::new(from_json(json)?)),
             Kind::Node => Self::Node(Arc::new(from_json(json)?)),
             Kind::NodePool => Self::NodePool(Arc::new(NodePool::parse(json)?)),
+            Kind::ComputeClass => Self::ComputeClass(Arc::new(from_json(json)?)),
             Kind::Topology => Self::Topology(Arc::new(from_json(json)?)),
             Kind::ResourceFlavor => Self::ResourceFlavor(Arc::new(from_json(json)?)),
             Kind::AdmissionCheck => Self::AdmissionCheck(Arc::new(from_json(json)?)),
@@ -208,6 +214,7 @@ impl Object {
             Self::Namespace(object) => (Kind::Namespace, &object.metadata),
             Self::Node(object) => (Kind::Node, &object.metadata),
             Self::NodePool(object) => (Kind::NodePool, &object.metadata),
+            Self::ComputeClass(object) => (Kind::ComputeClass, &object.metadata),
             Self::Topology(object) => (Kind::Topology, &object.metadata),
             Self::ResourceFlavor(object) => (Kind::ResourceFlavor, &object.metadata),
             Self::AdmissionCheck(object) => (Kind::AdmissionCheck, &object.metadata),

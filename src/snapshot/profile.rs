@@ -1,8 +1,9 @@
 //! What the rules ask about a flavor's machines, worked out when the flavor changes and not for each queue.
 
+use super::newer_cpus::NewerCpus;
 use super::{EffectiveBaseline, Key, Kind, MachineSource};
 use crate::catalog::Device;
-use crate::catalog::{Arch, Baseline, Catalog, Family, Machines};
+use crate::catalog::{Arch, Baseline, Catalog, Family, Machines, describes_gpu_model};
 use crate::k8s::Name;
 use crate::kueue::ResourceFlavor;
 
@@ -26,11 +27,13 @@ pub struct Profile {
 }
 
 impl Profile {
-    /// `machines` and `source` are the flavor's known machines and where that knowledge comes from.
+    /// `machines` and `source` are the flavor's known machines and where that knowledge comes from. `newer_cpus` is
+    /// what its labels say of their CPUs.
     pub(super) fn new(
         flavor: &ResourceFlavor,
         source: MachineSource,
         machines: Option<&Machines>,
+        newer_cpus: &NewerCpus,
         catalog: &Catalog,
     ) -> Self {
         let mut requirements = flavor.spec.node_labels.requirements();
@@ -47,12 +50,13 @@ impl Profile {
         profile.arch = common_arch(&families);
 
         // A flavor that names only an architecture spans every machine ever sold, so it has no one speed or price.
-        requirements.retain(|requirement| !requirement.key.ends_with("kubernetes.io/arch"));
+        // Nor has one that names only a GPU: where that is attached to a machine, the machine's price leaves it out.
+        requirements.retain(|one| !one.key.ends_with("kubernetes.io/arch") && !describes_gpu_model(&one.key));
         if source == MachineSource::Labels && catalog.selected_by(&requirements, false).is_none() {
             return profile;
         }
         profile.price = lowest_price_per_vcpu(machines, catalog);
-        if let Some((family, score)) = slowest(&families) {
+        if let Some((family, score)) = slowest(&Vec::from_iter(newer_cpus.scored_as(machines, catalog))) {
             profile.slowest = Some((family.name.clone(), score));
             if let Some(baseline) = Baseline::of_family(family, catalog).filter(|_| !family.burstable) {
                 let source = Key::new(Kind::ResourceFlavor, None, &flavor.metadata.name).reference();

@@ -108,7 +108,9 @@ fn cpu_designs_are_shown_and_listed() {
 #[test]
 fn machine_families_in_files_count() {
     let spec = json!({"like": "genoa", "nodeSelector": {"rack": "a"}, "features": ["x86-64-v4"]});
-    let family = json!({"apiVersion": "flavorguard.dev/v1alpha1", "kind": "MachineFamily", "metadata": {"name": "hall"}, "spec": spec});
+    let family = json!({
+        "apiVersion": "flavorguard.dev/v1alpha1", "kind": "MachineFamily", "metadata": {"name": "hall"}, "spec": spec
+    });
     let with_family = |args: &str| pipe(&format!("{args} -f -"), family.to_string());
     let is_listed = |args: &str| with_family(&format!("equivalents {args} --format name")).stdout.contains("own/hall");
     assert_eq!(

@@ -3,6 +3,7 @@
 mod catalog;
 mod check;
 mod explain;
+mod gpus;
 mod harness;
 mod mutate;
 mod plan;

@@ -214,7 +214,7 @@ fn features_limit_the_machines_and_reach_the_queue() {
     let pods = "name,cpu,memory,gpu,replicas\nweb,3,4Gi,0,10\n";
     let queue = pipe("plan - --features amx --format kueue", pods).stdout;
     assert!(
-        queue.contains("flavorguard.dev/cpu-features: amx") && queue.contains("flavorguard.dev/cpu-baseline"),
+        queue.contains(r#"flavorguard.dev/cpu-features: "amx""#) && queue.contains("flavorguard.dev/cpu-baseline"),
         "{queue}"
     );
     let checked = pipe("check -", queue);
@@ -229,6 +229,6 @@ fn features_limit_the_machines_and_reach_the_queue() {
     let flavors = pipe("plan - --format kueue", job.to_string()).stdout;
     let rented =
         flavors.lines().find_map(|line| line.trim().strip_prefix("node.kubernetes.io/instance-type: ")).unwrap();
-    let features = run(&format!("catalog show {rented} --format json")).json()["features"].take();
+    let features = run(&format!("catalog show {} --format json", rented.trim_matches('"'))).json()["features"].take();
     assert!(features.as_array().unwrap().contains(&"sve".into()), "{rented}: {features}");
 }

@@ -2,7 +2,7 @@
 
 use super::machines::Machine;
 use super::oracle::{can_host, flavor_choices};
-use super::{CLAIMED, Cluster, Expression, FPGA, Flavor, GPU, Labels, Node, PodSet};
+use super::{CLAIMED, Cluster, Expression, FPGA, Flavor, GPU, Labels, Node, OWN_CPU, PodSet};
 
 /// Whether some node that the flavors' own labels and annotations permit would run the pods, which forbids a denial.
 pub fn some_new_node_fits(cluster: &Cluster, pod_set: &PodSet) -> bool {
@@ -34,10 +34,11 @@ fn made_to_order(pod_set: &PodSet, term: &[Expression], flavors: &[&Flavor]) -> 
     Node { labels, allocatable, ..Node::default() }
 }
 
-/// Whether the pods would fit `model`, were it another of the machines that `flavors` permit.
+/// Whether the pods would fit `model`, were it another of the machines that `flavors` and its own CPU label permit.
 fn fits_like(model: &Node, flavors: &[&Flavor], cluster: &Cluster, pod_set: &PodSet) -> bool {
     let is_permitted = |machine: &Machine| {
         flavors.iter().all(|flavor| flavor.families.is_empty() || flavor.families.contains(&machine.family))
+            && model.labels.get(OWN_CPU).is_none_or(|family| *family == machine.family)
     };
     Machine::all().filter(is_permitted).any(|machine| {
         let mut node = model.clone();

@@ -18,16 +18,17 @@ const MEETS: [(&str, &[&str]); 4] = [
 /// Each CPU feature, the label that shows it, and the generated families that have it.
 const FEATURES: [(&str, &str, &[&str]); 5] = [
     ("avx512f", "AVX512F", &["m5", "g4dn", "m6i", "c6i", "c7i", "c7a"]),
-    ("avx512vnni", "AVX512VNNI", &["m6i", "c6i", "c7i", "c7a"]),
+    ("avx512vnni", "AVX512VNNI", &["g4dn", "m6i", "c6i", "c7i", "c7a"]),
     ("avx512bf16", "AVX512BF16", &["c7i", "c7a"]),
     ("amx", "AMXTILE", &["c7i"]),
     ("sve", "SVE", &["c7g"]),
 ];
 
-/// The vendor, family and model that Node Feature Discovery shows for the CPU of each generated family that has no GPU.
+/// The vendor, family and model that Node Feature Discovery shows for the CPU of each generated family.
 /// Judged by those alone, each meets the same baselines as its family.
-const CPU_IDS: [(&[&str], [&str; 3]); 8] = [
-    (&["m5"], ["Intel", "6", "85"]),
+const CPU_IDS: [(&[&str], [&str; 3]); 9] = [
+    (&["m5", "g4dn"], ["Intel", "6", "85"]),
+    (&["g5"], ["AMD", "23", "49"]),
     (&["m6i", "c6i"], ["Intel", "6", "106"]),
     (&["c7i"], ["Intel", "6", "143"]),
     (&["c6a"], ["AMD", "25", "1"]),
@@ -36,6 +37,13 @@ const CPU_IDS: [(&[&str], [&str; 3]); 8] = [
     (&["c7g"], ["ARM", "31", "54273"]),
     (&[UNKNOWN_FAMILY], ["Intel", "6", "250"]),
 ];
+
+/// The label in which NVIDIA's labeller names a node's GPU.
+pub const GPU_PRODUCT: &str = "nvidia.com/gpu.product";
+
+/// Each generated family with a GPU, the name that NVIDIA's labeller gives that, and the GPU baselines that it meets.
+const GPUS: [(&str, &str, &[&str]); 2] =
+    [("g4dn", "Tesla-T4", &["t4"]), ("g5", "NVIDIA-A10G", &["t4", "a10g", "nvidia/20Gi"])];
 
 /// The label that Node Feature Discovery gives every node.
 pub const CPU_VENDOR: &str = "feature.node.kubernetes.io/cpu-model.vendor_id";
@@ -71,11 +79,30 @@ impl Machine {
     /// The labels that Node Feature Discovery would give the machine, if it stood in a rack.
     pub fn discovered_labels(&self) -> Labels {
         let family = self.family.as_str();
-        let (_, ids) = CPU_IDS.iter().find(|(families, _)| families.contains(&family)).expect("a GPU family");
+        let (_, ids) = CPU_IDS.iter().find(|(families, _)| families.contains(&family)).expect("a generated family");
         let ids = ["model.vendor_id", "model.family", "model.id"].map(str::to_owned).into_iter().zip(*ids);
         let flags = FEATURES.iter().filter(|(.., families)| families.contains(&family));
         let labels = ids.chain(flags.map(|(_, flag, _)| (format!("cpuid.{flag}"), "true")));
         labels.map(|(key, value)| (format!("feature.node.kubernetes.io/cpu-{key}"), value.to_owned())).collect()
+    }
+
+    /// The labels that NVIDIA's labeller would give the machine, with its GPUs whole or time-sliced.
+    pub fn gpu_labels(&self, is_shared: bool) -> Labels {
+        let (_, product, _) = GPUS.iter().find(|(family, ..)| *family == self.family).expect("a family with a GPU");
+        let (suffix, strategy) = if is_shared { ("-SHARED", "time-slicing") } else { ("", "none") };
+        Labels::from([
+            (GPU_PRODUCT.to_owned(), format!("{product}{suffix}")),
+            ("nvidia.com/gpu.sharing-strategy".to_owned(), strategy.to_owned()),
+        ])
+    }
+
+    /// Whether the machine's GPU meets `baseline` on a node with these labels, which may say that it is shared.
+    pub fn meets_gpu_baseline(&self, labels: &Labels, baseline: &str) -> bool {
+        GPUS.iter().any(|(family, product, met)| {
+            *family == self.family
+                && met.contains(&baseline)
+                && labels.get(GPU_PRODUCT).is_none_or(|own| own == product)
+        })
     }
 
     /// The cpu and memory that its node can allocate.

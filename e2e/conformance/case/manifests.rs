@@ -300,6 +300,9 @@ fn annotate(object: &mut Value, pod_set: &PodSet) {
     if let Some(feature) = &pod_set.cpu_feature {
         object["metadata"]["annotations"]["flavorguard.dev/cpu-features"] = feature.as_str().into();
     }
+    if let Some(baseline) = &pod_set.gpu_baseline {
+        object["metadata"]["annotations"]["flavorguard.dev/gpu-baseline"] = baseline.as_str().into();
+    }
     if let Some(baseline) = &pod_set.baseline {
         object["metadata"]["annotations"][BASELINE] = baseline.as_str().into();
     }

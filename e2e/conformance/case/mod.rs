@@ -126,6 +126,8 @@ pub struct PodSet {
     pub baseline: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu_feature: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu_baseline: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub allowed_flavors: Vec<String>,
     /// A Job has its flavorguard annotations on its pod template, and not at the top.
@@ -178,7 +180,10 @@ impl Cluster {
 impl PodSet {
     /// Whether the pods have any of flavorguard's annotations.
     pub fn is_annotated(&self) -> bool {
-        self.baseline.is_some() || self.cpu_feature.is_some() || !self.allowed_flavors.is_empty()
+        self.baseline.is_some()
+            || self.cpu_feature.is_some()
+            || self.gpu_baseline.is_some()
+            || !self.allowed_flavors.is_empty()
     }
 
     /// Whether the pods ask for some of `resource`. A request of zero asks for none, though it gets a flavor.

@@ -28,8 +28,14 @@ pub fn is_guarded(cluster: &Cluster, pod_set: &PodSet) -> bool {
     baselines(cluster, pod_set).next().is_some() || pod_set.is_annotated()
 }
 
-/// Whether `family` meets all of the pod set's baselines. A GPU or a device claim lifts the admin's.
-pub fn meets_baselines(family: &str, cluster: &Cluster, pod_set: &PodSet) -> bool {
+/// Whether the node's CPU and GPUs meet all of the pod set's baselines.
+pub fn is_acceptable(node: &Node, cluster: &Cluster, pod_set: &PodSet) -> bool {
+    meets_baselines(&node.machine.family, cluster, pod_set)
+        && pod_set.gpu_baseline.iter().all(|baseline| node.machine.meets_gpu_baseline(&node.labels, baseline))
+}
+
+/// Whether `family` meets all of the pod set's CPU baselines. A GPU or a device claim lifts the admin's.
+fn meets_baselines(family: &str, cluster: &Cluster, pod_set: &PodSet) -> bool {
     baselines(cluster, pod_set).all(|baseline| meets(family, baseline))
         && pod_set.cpu_feature.iter().all(|feature| has_feature(family, feature))
 }
@@ -116,7 +122,7 @@ pub fn can_host(node: &Node, flavors: &[&Flavor], cluster: &Cluster, pod_set: &P
         && pod_set.requests.iter().all(has_room)
         && (is_tolerated || !node.is_tainted)
         && selects(pod_set, &node.labels)
-        && meets_baselines(&node.machine.family, cluster, pod_set)
+        && is_acceptable(node, cluster, pod_set)
 }
 
 fn selects(pod_set: &PodSet, labels: &Labels) -> bool {

@@ -18,6 +18,7 @@ pub enum Verdict {
     StrandedAndWasTold,
     UnguardedAndWasTold,
     UnskippableAndWasTold,
+    ShutOutAndWasTold,
     PrebuiltAndWasTold,
     TransformedZeroAndWasTold,
     AwaitsDeclaredMachine,
@@ -56,6 +57,7 @@ impl Verdict {
             Self::StrandedAndWasTold => "could not run, was admitted, and was told",
             Self::UnguardedAndWasTold => "had nothing that lets us steer it, did not run, and was told",
             Self::UnskippableAndWasTold => "was stranded on a flavor that no affinity can exclude, and was told",
+            Self::ShutOutAndWasTold => "could run only on nodes that a forbidden flavor has too, and was told",
             Self::PrebuiltAndWasTold => "did not run on a prebuilt Workload that lacks its annotations, and was told",
             Self::TransformedZeroAndWasTold => "did not run with a request of zero that Kueue transforms, and was told",
             Self::AwaitsDeclaredMachine => "waited for an autoscaler to add a machine that its flavor declares",
@@ -90,6 +92,7 @@ pub fn verdict(cluster: &Cluster, work: &Work, seen: &Seen) -> Verdict {
         _ if trial.is_told_of_prebuilt_workload() => Verdict::PrebuiltAndWasTold,
         _ if trial.is_told_of_transformed_zero() => Verdict::TransformedZeroAndWasTold,
         Played::Refused => trial.on_a_refusal(),
+        _ if trial.is_told_of_shut_out_nodes() => Verdict::ShutOutAndWasTold,
         Played::Waits(_) => trial.on_a_wait(),
         Played::Admitted(pods) => {
             let stranded = pods.iter().filter(|pod| pod.node.is_none());
@@ -125,16 +128,16 @@ impl<'a> Trial<'a> {
 
     fn fault_in_binding(&self, pod: &SeenPod) -> Option<Verdict> {
         let (cluster, pod_set) = (self.cluster, &self.work.pod_sets[pod.pod_set]);
-        let node = cluster.node(pod.node.as_ref()?);
+        let (node, flavors) = (cluster.node(pod.node.as_ref()?), self.flavors_of(pod));
         let is_assigned = |choice: &Vec<&Flavor>| {
             choice.len() == pod.flavors.len() && choice.iter().all(|flavor| pod.flavors.contains(&flavor.name))
         };
-        if !oracle::meets_baselines(&node.machine.family, cluster, pod_set) {
+        if !oracle::is_acceptable(node, cluster, pod_set) {
             Some(Verdict::BelowBaseline)
         } else if !pod.flavors.iter().all(|flavor| oracle::is_allowed(flavor, cluster, pod_set)) {
             Some(Verdict::OutsideAllowedFlavors)
         } else if !oracle::flavor_choices(cluster, pod_set).iter().any(is_assigned)
-            || !oracle::can_host(node, &self.flavors_of(pod), cluster, pod_set)
+            || !(oracle::can_host(node, &flavors, cluster, pod_set) || (have_conflict(&flavors) && self.was_told()))
         {
             Some(Verdict::OracleWasWrong)
         } else {
@@ -164,6 +167,18 @@ impl<'a> Trial<'a> {
         !matches!(self.seen.result, Played::Refused)
             && self.work.pod_sets.iter().any(|pod_set| pod_set.requests.get(FPGA) == Some(&0))
             && self.tellings().any(|notice| notice.message.contains(&format!("request 0 {FPGA}")))
+    }
+
+    /// Whether every way to run needs a node with all the labels of a flavor outside `allowed-flavors`, and a warning
+    /// names the flavor that loses the node. No affinity makes Kueue skip a flavor and keeps such a node.
+    fn is_told_of_shut_out_nodes(&self) -> bool {
+        let is_lost = |(pod_set, spot): (&PodSet, &Spot<'_>)| {
+            let is_forbidden = |flavor: &&Flavor| !oracle::is_allowed(&flavor.name, self.cluster, pod_set);
+            let has_node = |flavor: &Flavor| !flavor.labels.is_empty() && includes(&spot.node.labels, &flavor.labels);
+            self.cluster.flavors().filter(is_forbidden).any(has_node)
+                && self.tellings().any(|notice| spot.flavors.iter().any(|flavor| names(notice, &flavor.name)))
+        };
+        !self.ways.is_empty() && self.ways.iter().all(|way| self.work.pod_sets.iter().zip(way).any(is_lost))
     }
 
     fn on_a_run(&self) -> Verdict {
@@ -262,6 +277,12 @@ fn is_disproved(warning: &Notice, pods: &[SeenPod]) -> bool {
         return own_pods.flat_map(|pod| &pod.flavors).any(|flavor| Some(flavor.as_str()) == named);
     }
     true
+}
+
+/// Whether two flavors give one label different values. Kueue keeps either one, so the pods may run by chance.
+fn have_conflict(flavors: &[&Flavor]) -> bool {
+    let mut labels = flavors.iter().flat_map(|flavor| &flavor.labels);
+    labels.any(|(key, value)| flavors.iter().any(|other| other.labels.get(key).is_some_and(|own| own != value)))
 }
 
 fn names(notice: &Notice, flavor: &str) -> bool {

@@ -71,7 +71,7 @@ fn messages() {
         ("misspells its queue", job(), local_queues(&["bacth"])),
         ("finds other queues", job(), local_queues(&["research", "serving"])),
         ("has demands of its own", demanding, cluster_of([])),
-        ("asks for a GPU, so that no queue's baseline would apply", with_gpu(job()), cluster_of([])),
+        ("asks for a GPU, so that only a queue's GPU baseline would apply", with_gpu(job()), cluster_of([])),
         ("finds only its LocalQueue", job(), local_queues(&["batch"])),
         ("finds no flavor, under a baseline", job(), with_flavors(&[], Some("c6i"))),
         ("lacks a flavor, under no baseline", job(), with_flavors(&["a"], None)),

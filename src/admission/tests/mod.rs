@@ -2,12 +2,15 @@
 
 mod accelerators;
 mod cloud_names;
+mod compute_classes;
 mod cpu_features;
 mod creation;
+mod gpus;
 mod joining;
 mod kind_cases;
 mod kinds;
 mod missing_queue;
+mod newer_cpus;
 mod node_pools;
 mod platforms;
 mod previous_release;

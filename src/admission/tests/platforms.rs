@@ -194,6 +194,7 @@ fn a_flavors_annotation_admits_machines_that_are_unlisted_or_unscored() {
         (json!({FAMILY: "p5en"}), json!({FAMILY: "p5en", TYPE: "p5en.48xlarge"}), false),
         (json!({TYPE: "p5en.48xlarge"}), json!({TYPE: "p5en.48xlarge"}), false),
         (json!({"pool": "a"}), json!({"pool": "a", TYPE: "p5en.48xlarge"}), true),
+        (json!({"karpenter.sh/capacity-type": "spot"}), json!({"karpenter.sh/capacity-type": "spot"}), true),
     ];
     for (labels, own, running) in cases {
         let declared = annotated(flavor("f", labels), "flavorguard.dev/instance-families", "c7i");

@@ -217,3 +217,40 @@ fn messages_name_the_cpu() {
         ("an impossible selector", of_object(selecting("rack", "genoa", json!({"cpu": "AMD EPYC"})))),
     ]));
 }
+
+#[test]
+fn a_flavors_annotation_does_not_speak_for_a_node_whose_labels_contradict_it() {
+    let nodes = [&broadwell("a"), &icelake("a")];
+    let declared = annotated(flavor("f0", json!({"pool": "a"})), "flavorguard.dev/instance-families", "icelake");
+    let cluster = fleet(&pools(&["a"]), &nodes, &[declared]);
+    for annotation in [(BASELINE, "icelake"), (FEATURES, "avx512f")] {
+        assert_eq!(placed(&[annotation], &nodes, &cluster).1, [false, true]);
+    }
+}
+
+#[test]
+fn a_flavor_keyed_by_a_type_of_another_cloud_is_judged_by_its_nodes() {
+    let nodes = [&with(&broadwell("a"), TYPE, "VM.Standard.B1"), &with(&milan("a"), TYPE, "VM.Standard.E4.Flex")];
+    let flavors = nodes.map(|labels| json!({TYPE: labels[TYPE]}));
+    let (stored, runs) = placed(&[(BASELINE, "icelake")], &nodes, &fleet(&flavors, &nodes, &[]));
+    assert_eq!(runs, [false, true]);
+    assert_eq!(flavors.map(|labels| may_get(&stored, &labels)), [false, true]);
+}
+
+#[test]
+fn a_flavor_keyed_by_discovered_labels_needs_no_node() {
+    let flavors = [rack("a", "Intel 6 79", &[]), rack("a", "Intel 6 106", &[])];
+    let (stored, runs) =
+        placed(&[(BASELINE, "icelake")], &[&broadwell("a"), &icelake("a")], &fleet(&flavors, &[], &[]));
+    assert_eq!(runs, [false, true]);
+    assert_eq!(flavors.map(|labels| may_get(&stored, &labels)), [false, true]);
+    assert!(stored.to_string().len() < 2048, "{stored}");
+}
+
+#[test]
+fn a_family_like_a_design_without_a_score_has_its_features() {
+    let family = builders::machine_family("dense", json!({"like": "bergamo", "nodeSelector": {"pool": "a"}}));
+    assert_eq!(validated(&family, None, &cluster_of([])), []);
+    let node = json!({"pool": "a"});
+    assert_eq!(placed(&[(FEATURES, "avx512f")], &[&node], &fleet(&pools(&["a"]), &[&node], &[family])).1, [true]);
+}

@@ -1,10 +1,12 @@
 //! Puts a flavor's machines, and its outcome for a pod set, into words.
 
+use std::collections::BTreeSet;
+
 use std::ops::RangeInclusive;
 
 use anstyle::AnsiColor;
 
-use crate::catalog::{BaselineMatch, Catalog, Machines};
+use crate::catalog::{BaselineMatch, Catalog, Gpus, Machines, NewerCpu};
 use crate::k8s::Labels;
 use crate::kueue::TopologyMismatch;
 use crate::kueue::flavor_match::{Mismatch, PodConstraints, matches_in_older_kueue};
@@ -48,7 +50,12 @@ impl OutcomeLine {
 
     fn eligible(candidate: &Candidate<'_>, placed: &PodSetPlacement<'_>, is_refused: bool, catalog: &Catalog) -> Self {
         let taken = |reason: &str| Self { word: "taken", colour: AnsiColor::Green, reason: reason.to_owned() };
+        if let Some(narrowed) = Self::narrowed_to_gpus(candidate, placed) {
+            return narrowed;
+        }
         match candidate.baseline_match {
+            None if candidate.gpu_match.is_some() => return taken("all of its GPUs meet the baseline"),
+            None if placed.gpu_baseline.filter.is_some() => return taken("another resource group provides the GPUs"),
             None if placed.pod_set.is_implicit => {
                 return taken("the pod has no template to which an affinity could be added");
             }
@@ -59,8 +66,18 @@ impl OutcomeLine {
         let usable = placed.usable_machines(candidate).filter(|usable| !usable.is_empty());
         let reason = match usable.zip(candidate.machines.known.clone()) {
             Some((usable, mut others)) => {
+                let mut wholly_usable = usable.clone();
+                placed.baseline.filter.iter().for_each(|baseline| wholly_usable.retain(&baseline.accepts));
                 others.remove(&usable);
-                let (usable, others) = (families(&usable, catalog), families(&others, catalog));
+                let newer = placed.newer_cpus.iter().filter(|newer| newer.machines.intersects(&usable));
+                let newer: BTreeSet<String> = newer.map(|newer| on_newer_cpu(newer, catalog)).collect();
+                let (usable, others) = match newer.is_empty() {
+                    true => (families(&usable, catalog), families(&others, catalog)),
+                    false => (
+                        listed(family_names(&wholly_usable, catalog).chain(newer.iter().map(String::as_str)), "and"),
+                        listed(family_names(&others, catalog).chain(["older CPUs"]), "and"),
+                    ),
+                };
                 match is_refused {
                     true => format!("{usable} would do, and {others} would not"),
                     false => format!("pods may run on {usable}, and are kept off {others}"),
@@ -69,6 +86,17 @@ impl OutcomeLine {
             None => "pods wait for a node of this flavor that meets the baseline".to_owned(),
         };
         Self { word: "narrowed", colour: AnsiColor::Cyan, reason }
+    }
+
+    /// The line for an eligible flavor of which not every GPU is known to meet the GPU baseline.
+    fn narrowed_to_gpus(candidate: &Candidate<'_>, placed: &PodSetPlacement<'_>) -> Option<Self> {
+        candidate.gpu_match.filter(|standing| *standing != BaselineMatch::Acceptable)?;
+        let accepts = placed.gpu_baseline.filter?.accepts;
+        let reason = match candidate.machines.gpus.known {
+            Some(gpus) => format!("{} would do, and {} would not", gpus & accepts, gpus.without(accepts)),
+            None => "pods wait for a node of this flavor whose GPUs meet the baseline".to_owned(),
+        };
+        Some(Self { word: "narrowed", colour: AnsiColor::Cyan, reason })
     }
 }
 
@@ -80,9 +108,12 @@ fn describe(reason: &Reason<'_>, candidate: &Candidate<'_>, placed: &PodSetPlace
     match reason {
         Reason::Missing => "there is no such ResourceFlavor, so the queue admits nothing".to_owned(),
         Reason::NotAllowed => "it is not among the allowed-flavors".to_owned(),
-        Reason::BelowBaseline { .. } => shortfall(candidate.machines.known.as_ref()),
+        Reason::BelowBaseline { .. } => placed.why_below(candidate, catalog).unwrap_or_else(|| shortfall(None)),
         Reason::SelectsBelowBaseline(selected) => {
             format!("the pods select only its machines that are below the baseline: {}", shortfall(Some(selected)))
+        }
+        Reason::UnknownClass if candidate.has_gpus_of_unknown_class() => {
+            "none of its GPUs is known to meet the baseline".to_owned()
         }
         Reason::UnknownClass => "none of its machines is known to meet the baseline".to_owned(),
         Reason::Mismatch(Mismatch::Taint(taint)) => format!("the pods do not tolerate its taint {taint}"),
@@ -95,7 +126,7 @@ fn describe(reason: &Reason<'_>, candidate: &Candidate<'_>, placed: &PodSetPlace
             let partners = listed(&misfit.together_with, "and");
             format!("Kueue could pair it with {partners}, where the pods fit no node: {}", misfit.describe())
         }
-        Reason::NoFittingNode(misfit) if misfit.is_partial() || misfit.is_seen_by_kueue => misfit.describe(),
+        Reason::NoFittingNode(misfit) if misfit.leaves_a_chance() || misfit.is_seen_by_kueue => misfit.describe(),
         Reason::NoFittingNode(misfit) => format!("the pods fit none of its nodes: {}", misfit.describe()),
         Reason::NotInOtherGroups => "it shares no acceptable machine with the other resource groups".to_owned(),
         Reason::DeadEnd(dead_end) => describe_dead_end(*dead_end).to_owned(),
@@ -116,16 +147,28 @@ fn describe_dead_end(dead_end: DeadEnd) -> &'static str {
         DeadEnd::ConflictingBaselines => "no machine meets all of the baselines at once",
         DeadEnd::SelectsOnlyBelow => "the pods' own selectors leave no machine that meets the baseline",
         DeadEnd::SelectsOnlyUnknown => "the pods select only machines that are not known to meet the baseline",
+        DeadEnd::NoGpuMeetsBaselines => "no GPU of the vendor that the pods request meets the GPU baseline",
+        DeadEnd::SelectsOnlyWeakerGpus(_) => "the pods' own selectors leave no GPU that meets the baseline",
+        DeadEnd::SelectsOnlyUnknownGpus => "the pods select only GPUs that are not known to meet the baseline",
     }
 }
 
 /// The families of `machines`, fastest first.
-fn families(machines: &Machines, catalog: &Catalog) -> String {
+fn family_names<'a>(machines: &'a Machines, catalog: &'a Catalog) -> impl Iterator<Item = &'a str> {
     let mut families: Vec<_> = machines.families(catalog).collect();
     families.sort_by(|a, b| b.score.unwrap_or_default().total_cmp(&a.score.unwrap_or_default()));
     let unlisted = machines.has_unlisted().then_some("machines that the catalog lacks");
-    let names: Vec<_> = families.iter().map(|family| family.name.as_str()).chain(unlisted).collect();
-    if names.is_empty() { "no machine".to_owned() } else { listed(names, "and") }
+    families.into_iter().map(|family| family.name.as_str()).chain(unlisted)
+}
+
+fn families(machines: &Machines, catalog: &Catalog) -> String {
+    if machines.is_empty() { "no machine".to_owned() } else { listed(family_names(machines, catalog), "and") }
+}
+
+/// A family and its CPU, such as "n2 with Ice Lake".
+fn on_newer_cpu(newer: &NewerCpu, catalog: &Catalog) -> String {
+    let design = newer.sign.design(catalog).map_or("a newer CPU", |design| design.cpu.as_str());
+    format!("{} with {design}", families(&newer.machines, catalog))
 }
 
 /// A flavor's machines, and how we know them.
@@ -135,18 +178,28 @@ pub fn machines(machines: &FlavorMachines, catalog: &Catalog) -> String {
         MachineSource::Selector => "the nodeSelector of a MachineFamily",
         MachineSource::Labels => "its labels",
         MachineSource::NodePools => "the NodePools that fit it",
+        MachineSource::ComputeClass => "its ComputeClass",
         MachineSource::Nodes => "the Nodes that it has now",
         MachineSource::Nothing => "",
     };
-    match &machines.known {
-        Some(known) => format!("{}, by {source}", families(known, catalog)),
+    let cpus = match &machines.known {
+        Some(known) => match machines.newer_cpus.on_every_node.iter().find(|newer| newer.machines == *known) {
+            Some(newer) => format!("{}, by {source}", on_newer_cpu(newer, catalog)),
+            None => format!("{}, by {source}", families(known, catalog)),
+        },
         None => "machines unknown".to_owned(),
+    };
+    // A broad flavor may have any GPU that its cloud sells, and to list those would say nothing.
+    let is_telling = |gpus: &Gpus| !gpus.is_empty() && (gpus.models().count() <= 5 || !machines.gpus.nodes.is_empty());
+    match machines.gpus.known.filter(is_telling) {
+        Some(gpus) => format!("{cpus}; GPUs: {gpus}"),
+        None => cpus,
     }
 }
 
 /// The lowest and the highest score among a flavor's machines.
 pub fn scores(machines: &FlavorMachines, catalog: &Catalog) -> Option<RangeInclusive<f64>> {
-    let scores = machines.known.as_ref()?.families(catalog).filter_map(|family| family.score);
+    let scores = machines.newer_cpus.scored_as(machines.known.as_ref()?, catalog).filter_map(|family| family.score);
     scores.map(|score| score..=score).reduce(|all, one| all.start().min(*one.start())..=all.end().max(*one.end()))
 }
 

@@ -7,10 +7,11 @@ use std::ops::RangeInclusive;
 use anstyle::Style;
 
 use super::flavors::{self, OutcomeLine};
+use crate::cli::gpus;
 use crate::finding::ObjectRef;
 use crate::kueue::{ClusterQueue, FlavorQuotas, ResourceGroup};
 use crate::placement::{GroupOutcome, Guard, Ownership, Placement, PodSetOutcome, PodSetPlacement, QueueLookup};
-use crate::snapshot::{EffectiveBaseline, FlavorMachines, Snapshot};
+use crate::snapshot::{EffectiveBaseline, EffectiveGpuBaseline, FlavorMachines, Snapshot};
 use crate::text::{counted, listed, printable};
 
 const BAR_CELLS: usize = 20;
@@ -60,10 +61,10 @@ impl Page<'_> {
             self.line(2, why_nothing_is_added(guard))?;
         }
         if guard.is_accelerated {
-            self.line(2, "It asks for an accelerator, so only its own baseline applies.")?;
+            self.line(2, "It asks for an accelerator, so only its own CPU baseline applies.")?;
         }
         self.baselines(2, &guard.baseline, 0)?;
-        if placement.pod_sets.iter().all(|placed| placed.baseline.filter.is_none()) {
+        if placement.pod_sets.iter().all(|placed| !placed.has_baseline()) {
             self.line(2, "No baseline applies: any CPU will do.")?;
         }
         for outcome in placement.outcomes(self.cluster) {
@@ -86,6 +87,7 @@ impl Page<'_> {
         writeln!(self.out)?;
         self.line(2, format_args!("Pod set {}: {pods} with {requests}", pod_set.name))?;
         self.baselines(4, &placed.baseline, guard.baseline.sources.len())?;
+        self.gpu_baselines(4, &placed.gpu_baseline)?;
         for group in &outcome.groups {
             self.group(group, placed, state == WorkloadState::Refused)?;
         }
@@ -104,9 +106,10 @@ impl Page<'_> {
         }
         self.baselines(2, &guard.baseline, 0)?;
         if guard.baseline.filter.is_none() {
-            self.line(2, "It has no baseline: any CPU will do, unless a namespace or a job sets one.")?;
+            self.line(2, "It has no CPU baseline: any CPU will do, unless a namespace or a job sets one.")?;
         }
         let Some(queue) = guard.queue() else { return self.close(None) };
+        self.gpu_baselines(2, &guard.inherited_gpu_baseline(self.cluster))?;
         for PodSetOutcome { placed, groups, .. } in placement.outcomes(self.cluster) {
             writeln!(self.out)?;
             self.line(2, "For a job with no selector, toleration or accelerator:")?;
@@ -177,6 +180,13 @@ impl Page<'_> {
             )?;
         }
         Ok(())
+    }
+
+    fn gpu_baselines(&mut self, indent: usize, baseline: &EffectiveGpuBaseline) -> io::Result<()> {
+        baseline.sources.iter().try_for_each(|(baseline, source)| {
+            let needs = gpus::requirements(baseline).collect::<Vec<_>>().join(", or ");
+            self.line(indent, format_args!("GPU baseline {baseline}, set by {source}: {needs}."))
+        })
     }
 
     fn group(&mut self, group: &GroupOutcome<'_>, placed: &PodSetPlacement<'_>, is_refused: bool) -> io::Result<()> {

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use serde_saphyr::DoubleQuoted;
 
-use crate::catalog::{ARCH_LABEL, DEFAULT_TOLERANCE};
+use crate::catalog::{ARCH_LABEL, DEFAULT_TOLERANCE, GpuBaseline};
 use crate::cli::columns::dollars;
-use crate::k8s::annotation::{CPU_BASELINE, CPU_FEATURES, CPU_TOLERANCE, IGNORE};
+use crate::k8s::annotation::{CPU_BASELINE, CPU_FEATURES, CPU_TOLERANCE, GPU_BASELINE, GPU_TOLERANCE, IGNORE};
 use crate::plan::{PlannedQueue, Proposal};
 use crate::text::counted;
 
@@ -16,7 +16,7 @@ pub(super) fn write(out: &mut dyn Write, queue: &PlannedQueue, proposal: &Propos
     writeln!(out, "# Quota for {nodes} at {cost} an hour, from `flavorguard plan --strategy {strategy}`.")?;
     writeln!(out, "# Prices are {}.", proposal.prices())?;
     write_flavors(out, queue)?;
-    write_cluster_queue(out, queue)
+    write_cluster_queue(out, queue, proposal.gpu_baseline.as_ref())
 }
 
 fn write_flavors(out: &mut dyn Write, queue: &PlannedQueue) -> io::Result<()> {
@@ -34,10 +34,16 @@ fn write_flavors(out: &mut dyn Write, queue: &PlannedQueue) -> io::Result<()> {
     Ok(())
 }
 
-fn write_cluster_queue(out: &mut dyn Write, queue: &PlannedQueue) -> io::Result<()> {
+fn write_cluster_queue(
+    out: &mut dyn Write,
+    queue: &PlannedQueue,
+    gpu_baseline: Option<&GpuBaseline>,
+) -> io::Result<()> {
     write_head(out, "ClusterQueue", queue.name)?;
-    if let Some(baseline) = &queue.baseline {
+    if queue.baseline.is_some() || gpu_baseline.is_some() {
         writeln!(out, "  annotations:")?;
+    }
+    if let Some(baseline) = &queue.baseline {
         let names: Vec<&str> = baseline.any_of.iter().map(|term| term.name.as_str()).collect();
         for (key, names) in [(CPU_BASELINE, names), (CPU_FEATURES, baseline.features.names().collect())] {
             if !names.is_empty() {
@@ -46,6 +52,13 @@ fn write_cluster_queue(out: &mut dyn Write, queue: &PlannedQueue) -> io::Result<
         }
         if baseline.tolerance != DEFAULT_TOLERANCE {
             writeln!(out, "    {CPU_TOLERANCE}: {}", quoted(&format!("{}%", baseline.tolerance))?)?;
+        }
+    }
+    if let Some(baseline) = gpu_baseline {
+        let names: Vec<&str> = baseline.any_of.iter().map(|term| term.name.as_str()).collect();
+        writeln!(out, "    {GPU_BASELINE}: {}", quoted(&names.join(","))?)?;
+        if baseline.tolerance != DEFAULT_TOLERANCE {
+            writeln!(out, "    {GPU_TOLERANCE}: {}", quoted(&format!("{}%", baseline.tolerance))?)?;
         }
     }
     let covered = queue.covered_resources();

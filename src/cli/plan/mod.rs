@@ -38,6 +38,12 @@ pub struct Args {
     /// Rent only machines with these CPU features, such as avx512f,amx, and set them on the ClusterQueue
     #[arg(long, value_name = "FEATURES", visible_alias = "feature")]
     features: Vec<String>,
+    /// Give pods only GPUs that meet this GPU baseline, such as a100-40gb, and set it on the ClusterQueue
+    #[arg(long, value_name = "GPU", visible_alias = "gpu")]
+    gpu_baseline: Option<String>,
+    /// How much less bandwidth and throughput a GPU may have, from 0% to 50% [default: 15%]
+    #[arg(long, value_name = "PERCENT", requires = "gpu_baseline")]
+    gpu_tolerance: Option<String>,
     /// How to choose nodes [default: cheapest]
     #[arg(long, value_enum, ignore_case = true)]
     strategy: Option<StrategyFlag>,
@@ -111,6 +117,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         baseline: args.baseline,
         tolerance: args.tolerance,
         features: args.features,
+        gpu_baseline: args.gpu_baseline,
+        gpu_tolerance: args.gpu_tolerance,
         supply,
     };
     let demands = with_notices(|notices| Demands::load(args.input.load_options(), notices))?;

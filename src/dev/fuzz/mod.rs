@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use crate::admission::{self, Decision, Review};
-use crate::catalog::{Baseline, Catalog, Clouds};
+use crate::catalog::{Baseline, Catalog, Clouds, GpuBaseline};
 use crate::dev::builders;
 use crate::k8s::{Quantity, annotation};
 use crate::manifest::{self, Source};
@@ -43,6 +43,10 @@ fn quantity(text: &str) {
 /// The input is a baseline, then optionally `|` and a tolerance.
 fn baseline(text: &str) {
     let (text, tolerance) = text.split_once('|').map_or((text, None), |(text, tolerance)| (text, Some(tolerance)));
+    if let Ok(baseline) = GpuBaseline::parse(text, tolerance) {
+        let filter = baseline.filter();
+        assert!(!filter.accepts.is_empty() && !filter.accepts.intersects(filter.below));
+    }
     match Baseline::parse(text, tolerance, CLUSTER.catalog(), Clouds::default()) {
         Ok(baseline) => drop(baseline.filter(CLUSTER.catalog())),
         Err(error) => assert!(!error.problem.is_empty() && !error.help.is_empty()),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{Obstacle, Trial, room};
 use crate::catalog::{Cloud, Machines, describes_machine, pins_machine};
 use crate::k8s::{Operator, Requirement};
+use crate::placement::Candidate;
 use crate::snapshot::{Flavor, MachineSource, Node, NodePool};
 
 /// What is known of a future node apart from its machine.
@@ -17,7 +18,7 @@ enum Origin<'a> {
 }
 
 impl Trial<'_> {
-    /// Whether a NodePool could launch a node that fits, or `instance-families` declares one.
+    /// Whether a NodePool or a ComputeClass could launch a node that fits, or `instance-families` declares one.
     pub(super) fn fits_a_launch(&mut self) -> bool {
         let (fit, flavors) = (self.fit, self.flavors);
         let Some((first, others)) = flavors.split_first() else { return false };
@@ -29,6 +30,13 @@ impl Trial<'_> {
             if others.iter().try_fold(machines.clone(), narrow).is_some_and(|all| self.fits(&all, Origin::Pool(pool))) {
                 return true;
             }
+        }
+        if flavors.iter().any(|flavor| fit.machines(flavor).source == MachineSource::ComputeClass) {
+            let of_class = fit.common_machines(flavors, |machines| match machines.source {
+                MachineSource::ComputeClass => machines.known.as_ref(),
+                _ => machines.upper_bound.as_ref(),
+            });
+            return of_class.is_some_and(|machines| self.fits_unseen(&machines));
         }
         let mut declaring = flavors.iter().filter(|flavor| fit.machines(flavor).source == MachineSource::Annotation);
         declaring.any(|flavor| self.fits_declared(flavor))
@@ -67,6 +75,10 @@ impl Trial<'_> {
                 return true;
             }
         }
+        // A Node that does not tell its type may be of any family that is left, so none of those is sure to be new.
+        if flavor.nodes.iter().any(|class| class.instance_type.is_none()) {
+            return false;
+        }
         untried.remove(&of_present_families);
         self.fits(&untried, Origin::Unknown)
     }
@@ -95,8 +107,16 @@ impl Trial<'_> {
             }
         }
         let mut usable = self.without_unnamed(machines, origin);
-        if let Some(baseline) = &placed.baseline.filter {
-            usable = some(usable.and(&baseline.accepts), Obstacle::Baseline)?;
+        if let Some(acceptable) = placed.partly_acceptable() {
+            usable = some(usable.and(&acceptable), Obstacle::Baseline)?;
+        }
+        if let Some(baseline) = placed.gpu_baseline.filter {
+            // A flavor that is declared to have acceptable GPUs has them on machines of any type.
+            let is_ours = |flavor: &&Candidate<'_>| self.flavors.iter().any(|tried| tried.name() == flavor.name());
+            if !placed.candidates().filter(is_ours).any(|flavor| placed.has_declared_acceptable_gpus(flavor)) {
+                let with_gpus = self.fit.cluster.catalog().machines_with(baseline.accepts);
+                usable = some(usable.and(&with_gpus), Obstacle::Baseline)?;
+            }
         }
         let taints = match origin {
             Origin::Pool(pool) => &pool.taints[..],

@@ -49,6 +49,8 @@ pub enum Obstacle {
     },
     /// The machine does not belong to the flavors of the other resource groups.
     OtherGroups,
+    /// A flavor of another resource group has a different value for this label. Kueue keeps either one, by chance.
+    ConflictingLabel(Name),
     /// The flavor has a topology and no Node. Kueue does not wait for an autoscaler there.
     NoNodes,
     /// The Node lacks the label of this level of the flavor's Topology.
@@ -79,6 +81,11 @@ impl Misfit {
     /// Whether the pods may yet run on the flavor, depending on the topology domain that Kueue picks.
     pub fn is_partial(&self) -> bool {
         matches!(self.obstacles[..], [Obstacle::Domain { .. } | Obstacle::NodeOutsideOtherGroups(_)])
+    }
+
+    /// Whether the pods may run by chance, for that reason or because Kueue keeps the label that suits them.
+    pub fn leaves_a_chance(&self) -> bool {
+        self.is_partial() || matches!(self.obstacles[..], [Obstacle::ConflictingLabel(_)])
     }
 
     /// Whether a node that an autoscaler adds could mend the misfit.
@@ -116,6 +123,9 @@ impl Misfit {
                     "Kueue may pick the Node {node} for them, which lacks the labels of their flavor in another resource group"
                 )
             }
+            [Obstacle::ConflictingLabel(key)] => {
+                format!("their flavor in another resource group has a different {key}, and Kueue may select by either")
+            }
             [Obstacle::SeveralTopologies] => {
                 "they would get a topology flavor from more than one resource group, and Kueue allows one".to_owned()
             }
@@ -148,7 +158,7 @@ impl Obstacle {
             Self::Exclusion { key, values } => {
                 format!("has {key}={} (shut out so that Kueue skips another flavor)", listed(values, "or"))
             }
-            Self::OtherGroups | Self::NodeOutsideOtherGroups(_) => {
+            Self::OtherGroups | Self::ConflictingLabel(_) | Self::NodeOutsideOtherGroups(_) => {
                 "lacks the labels of the flavor that they get in another resource group".to_owned()
             }
             Self::NoNodes => "is yet to be created".to_owned(),
@@ -171,7 +181,7 @@ impl Obstacle {
             }
             Self::TooFew { level: None, .. } => "run fewer pods at once".to_owned(),
             Self::Domain { .. } => "ask an admin for a Topology whose last level is kubernetes.io/hostname".to_owned(),
-            Self::SeveralTopologies | Self::NodeOutsideOtherGroups(_) => {
+            Self::SeveralTopologies | Self::ConflictingLabel(_) | Self::NodeOutsideOtherGroups(_) => {
                 "ask an admin to put these resources in one resource group".to_owned()
             }
             Self::NoNodes => "ask an admin for Nodes, or for an admission check that provisions them".to_owned(),

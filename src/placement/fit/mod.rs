@@ -62,8 +62,8 @@ impl<'s> Fit<'s> {
             let misfit = Misfit::new(Evidence::Certain, vec![Obstacle::SeveralTopologies]);
             return Some(Misfit { is_seen_by_kueue: true, ..misfit });
         }
-        if have_conflicting_labels(flavors) {
-            return Some(Misfit::new(Evidence::Certain, vec![Obstacle::OtherGroups]));
+        if let Some(key) = conflicting_label(flavors) {
+            return Some(Misfit::new(Evidence::Certain, vec![Obstacle::ConflictingLabel(key.clone())]));
         }
 
         // Kueue admits a pod to a topology flavor only on Nodes that exist, unless a check provisions them first.
@@ -75,12 +75,14 @@ impl<'s> Fit<'s> {
         }
 
         let mut trial = self.trial(flavors);
-        // A flavor with neither Nodes nor pools gets its nodes from something that we cannot see, and so does one
-        // for which GKE creates pools.
+        // A flavor with no Node, pool or ComputeClass gets its nodes from something that we cannot see, and so does
+        // one for which GKE creates pools.
         let gets_new_pool = topology.is_none() && self.placed.gets_new_gke_pool(flavors, self.cluster.catalog());
-        if gets_new_pool
-            || !flavors.iter().all(|flavor| self.has_nodes(flavor) || !self.machines(flavor).pools.is_empty())
-        {
+        let is_in_sight = |flavor: &&Flavor| {
+            let machines = self.machines(flavor);
+            self.has_nodes(flavor) || !machines.pools.is_empty() || machines.source == MachineSource::ComputeClass
+        };
+        if gets_new_pool || !flavors.iter().all(is_in_sight) {
             let allowed = self.common_machines(flavors, |machines| machines.profile.declared.as_ref())?;
             return (!trial.fits_unseen(&allowed)).then(|| trial.into_misfit(Evidence::Certain));
         }
@@ -168,12 +170,12 @@ impl Trial<'_> {
     }
 }
 
-/// Whether two of the flavors give one label different values, which no node can have.
-fn have_conflicting_labels(flavors: &[&Flavor]) -> bool {
-    flavors.iter().enumerate().any(|(index, flavor)| {
-        let contradicts = |earlier: &&Flavor| {
-            flavor.labels().iter().any(|(key, value)| earlier.labels().get(key).is_some_and(|other| other != value))
+/// A label to which two of the flavors give different values, which no node can have.
+fn conflicting_label<'f>(flavors: &[&'f Flavor]) -> Option<&'f Name> {
+    flavors.iter().enumerate().find_map(|(index, flavor)| {
+        let is_contradicted = |(key, value): &(&Name, &Name)| {
+            flavors[..index].iter().any(|earlier| earlier.labels().get(key).is_some_and(|other| other != *value))
         };
-        flavors[..index].iter().any(contradicts)
+        flavor.labels().iter().find(is_contradicted).map(|(key, _)| key)
     })
 }

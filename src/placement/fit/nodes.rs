@@ -3,8 +3,9 @@
 use std::ops::ControlFlow;
 
 use super::{Obstacle, Trial, room};
+use crate::catalog::GpuFilter;
 use crate::k8s::{Labels, Operator, Requirement, Term};
-use crate::snapshot::{CpuEvidence, Node, NodeClass};
+use crate::snapshot::{CpuEvidence, GpuNodes, Node, NodeClass};
 
 impl Trial<'_> {
     pub(super) fn fits_a_node(&mut self) -> bool {
@@ -60,7 +61,18 @@ impl Trial<'_> {
             // The other nodes are told apart by their labels, which are tested one Node at a time.
             CpuEvidence::FamilyLabel(_) | CpuEvidence::Discovered(_) | CpuEvidence::Nothing => None,
         };
-        if baseline.zip(machine).is_some_and(|(baseline, machine)| baseline.below.contains(machine)) {
+        let may_have_newer_cpu =
+            |machine| self.fit.placed.newer_cpus.iter().any(|newer| newer.machines.contains(machine));
+        if baseline
+            .zip(machine)
+            .is_some_and(|(baseline, machine)| baseline.below.contains(machine) && !may_have_newer_cpu(machine))
+        {
+            return Some(Obstacle::Baseline);
+        }
+        let is_below = |filter: GpuFilter| {
+            GpuNodes::of(class, self.fit.cluster.catalog()).is_some_and(|nodes| nodes.gpus.is_subset(filter.below))
+        };
+        if self.fit.placed.gpu_baseline.filter.is_some_and(is_below) {
             return Some(Obstacle::Baseline);
         }
         self.untolerated(&class.taints).cloned().map(Obstacle::Taint)

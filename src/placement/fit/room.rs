@@ -1,6 +1,6 @@
 //! How much of each resource that a pod requests there is on a Node, or on a machine of the catalog.
 
-use crate::catalog::{Cloud, Device, GpuVendor, Machine};
+use crate::catalog::{Cloud, Device, GpuVendor, Machine, TypeGpu};
 use crate::k8s::{Name, Quantity};
 use crate::snapshot::{NodeClass, Snapshot};
 use crate::workload::Amounts;
@@ -34,10 +34,13 @@ fn catalog_amount(resource: &str, machine: Machine<'_>) -> Option<Quantity> {
         "cpu" => Some(Quantity::from_units(machine.size?.vcpus?.into()) - RESERVED_CPU),
         "memory" => Some(Quantity::from_mib(machine.size?.memory_mib?) - RESERVED_MEMORY),
         _ if Device::of_resource(resource).is_some_and(is_impossible) => Some(Quantity::ZERO),
-        _ if resource == GpuVendor::Nvidia.resource() => {
-            Some(Quantity::from_units(machine.size?.built_in_gpus()?.into()))
+        _ => {
+            let (vendor, size) = (GpuVendor::of_resource(resource)?, machine.size?);
+            match TypeGpu::of_type(&size.name) {
+                Some(gpu) if gpu.model.vendor != vendor => Some(Quantity::ZERO),
+                _ => Some(Quantity::from_units(size.built_in_gpus()?.into())),
+            }
         }
-        _ => None,
     }
 }
 

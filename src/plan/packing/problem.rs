@@ -178,5 +178,5 @@ fn misfit(set: &IdenticalPods, types: &[NodeType]) -> String {
         left.retain(|node| node.room[resource] >= set.request[resource]);
         among.extend((left.len() < before).then(|| format!("its {need}")));
     }
-    format!("`{name}` has a node selector or affinity that no candidate node meets")
+    format!("`{name}` has a node selector, an affinity or a baseline that no candidate node meets")
 }

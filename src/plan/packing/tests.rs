@@ -179,7 +179,7 @@ fn a_pod_that_fits_nowhere_is_named_with_the_resource() {
     let sets = [set("fine", [1000, 1, 0], 1), set("tall", [1000, 200, 0], 1), set("trainer", [16_000, 1, 1], 1), picky];
     let expected = "`trainer` needs 16 cpu, but the most on any node that meets its 1 gpu is 8 (gpu); \
         `tall` needs 200Gi memory, but the most on any node is 128Gi (wide); \
-        `picky` has a node selector or affinity that no candidate node meets";
+        `picky` has a node selector, an affinity or a baseline that no candidate node meets";
     assert_eq!(Problem::new(&sets, &types).err().unwrap().to_string(), expected);
 }
 

@@ -3,7 +3,7 @@
 mod resources;
 mod workloads;
 
-use crate::catalog::{Baseline, Catalog, Clouds, Features, InvalidValue, parse_tolerance};
+use crate::catalog::{Baseline, Catalog, Clouds, Features, GpuBaseline, Gpus, InvalidValue, parse_tolerance};
 use crate::crd::FlavorOrder;
 use crate::finding::Severity;
 use crate::k8s::{FieldPath, Labels, annotation, ignore_lines, is_object_name, items};
@@ -38,13 +38,19 @@ pub enum Place {
 /// The harm of a list of CPU features that cannot be read.
 const WITHOUT_FEATURES: &str = "jobs could run on CPUs that lack the instructions they need";
 
+/// The harm of a GPU baseline that cannot be read.
+const ANY_GPU: &str = "jobs could run on any GPU";
+
 const WITH_BASELINES: &[Place] = &[Place::ClusterQueue, Place::LocalQueue, Place::Namespace, Place::Workload];
 
 /// Each of our annotations, with the kinds of object on which it is read.
-const KEYS: [(&str, &[Place]); 8] = [
+const KEYS: [(&str, &[Place]); 11] = [
     (annotation::CPU_BASELINE, WITH_BASELINES),
     (annotation::CPU_TOLERANCE, WITH_BASELINES),
     (annotation::CPU_FEATURES, WITH_BASELINES),
+    (annotation::GPU_BASELINE, WITH_BASELINES),
+    (annotation::GPU_TOLERANCE, WITH_BASELINES),
+    (annotation::GPU_MODELS, &[Place::ResourceFlavor]),
     (annotation::ALLOWED_FLAVORS, &[Place::Workload]),
     (annotation::INSTANCE_FAMILIES, &[Place::ResourceFlavor]),
     (annotation::FLAVOR_ORDER, &[Place::ClusterQueue]),
@@ -107,6 +113,9 @@ pub fn check_annotations(
             annotation::CPU_BASELINE => (Baseline::parse(value, None, catalog, clouds).err(), UNGUARDED),
             annotation::CPU_TOLERANCE => (parse_tolerance(value).err(), UNGUARDED),
             annotation::CPU_FEATURES => (Features::parse(value).err(), WITHOUT_FEATURES),
+            annotation::GPU_BASELINE => (GpuBaseline::parse(value, None).err(), ANY_GPU),
+            annotation::GPU_TOLERANCE => (parse_tolerance(value).err(), ANY_GPU),
+            annotation::GPU_MODELS => (Gpus::parse(value).err(), "jobs with a GPU baseline cannot rely on this flavor"),
             annotation::FLAVOR_ORDER => (FlavorOrder::parse(value).err(), "jobs take the flavors as listed"),
             annotation::ALLOWED_FLAVORS => (flavor_list(value).err(), "it cannot keep the job to its flavors"),
             annotation::IGNORE => {
@@ -121,12 +130,22 @@ pub fn check_annotations(
         };
         if let Some(error) = error {
             refuse(field(), value, error, harm, report);
-        } else if key == annotation::CPU_TOLERANCE && annotations.get(annotation::CPU_BASELINE).is_none() {
+        } else if let Some(baseline) = baseline_of_tolerance(key).filter(|baseline| annotations.get(baseline).is_none())
+        {
             let message =
                 "a tolerance applies only to the baseline beside it, and there is none, so it has no effect on jobs";
-            let help = format!("add {} here, or remove the tolerance", annotation::CPU_BASELINE);
+            let help = format!("add {baseline} here, or remove the tolerance");
             report.at(field(), message, help).about(key).warn_only();
         }
+    }
+}
+
+/// The annotation to which `key` applies, if it is a tolerance.
+fn baseline_of_tolerance(key: &str) -> Option<&'static str> {
+    match key {
+        annotation::CPU_TOLERANCE => Some(annotation::CPU_BASELINE),
+        annotation::GPU_TOLERANCE => Some(annotation::GPU_BASELINE),
+        _ => None,
     }
 }
 

@@ -1,6 +1,6 @@
 //! A queue with a baseline lists a flavor that cannot meet it.
 
-use crate::catalog::{BaselineMatch, Catalog, Cloud, Family, Machines};
+use crate::catalog::{BaselineMatch, Catalog, Cloud, Family, GpuVendor, Machines};
 use crate::finding::Severity;
 use crate::rules::engine::queue::{QueueContext, ResolvedFlavor};
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
@@ -12,10 +12,12 @@ pub const RULE: Rule = Rule {
     family: RuleFamily::Ordering,
     severity: Severity::Deny,
     fixed: false,
-    summary: "A queue lists a flavor, other than for accelerators, whose machines fail its CPU baseline",
+    summary: "A queue lists a flavor whose machines fail its CPU baseline, or whose GPUs fail its GPU baseline",
     docs: include_str!("flavor_below_baseline.md"),
-    checks: &[Check::Queue(check)],
+    checks: &[Check::Queue(check), Check::Queue(check_gpus)],
 };
+
+const SO_FAR: &str = ", going by the nodes that it has now";
 
 fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
     let Some(filter) = &queue.baseline.filter else { return };
@@ -26,8 +28,37 @@ fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
         let machines = if certain { &flavor.machines.upper_bound } else { &flavor.machines.known };
         if let Some(machines) = machines
             && filter.baseline_match(machines) == BaselineMatch::Below
+            && flavor.machines.newer_cpus.accepted_by(filter).next().is_none()
         {
             describe(queue, flavor, machines, certain, report);
+        }
+    }
+}
+
+fn check_gpus(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
+    let baseline = queue.cluster.queue_gpu_baseline(queue.spec);
+    let Some(filter) = baseline.filter else { return };
+    let offers_whole_gpus = |flavor: &&ResolvedFlavor<'_>| {
+        let mut quotas = GpuVendor::ALL.iter().filter_map(|vendor| flavor.quotas.quota(vendor.resource()));
+        flavor.accelerated && quotas.any(|quota| quota.is_obtainable(queue.spec.cohort.is_some()))
+    };
+    for flavor in queue.groups.iter().flat_map(|group| &group.flavors).filter(offers_whole_gpus) {
+        // `impossible-flavor` reports GPU quota on machines that have no GPU.
+        let gpus = &flavor.machines.gpus;
+        let Some(known) = gpus.known.filter(|known| !known.is_empty() && known.is_subset(filter.below)) else {
+            continue;
+        };
+        let (name, certain) = (flavor.name(), gpus.certainly_below(filter));
+        let message = format!(
+            "flavor {name} is below {}{}: {}. Jobs that request GPUs must skip it, so its GPU quota sits idle while they wait",
+            baseline.describe(),
+            if certain { "" } else { SO_FAR },
+            baseline.shortfall(known),
+        );
+        let help = format!("move {name} to a queue of its own, or lower the GPU baseline");
+        let finding = report.at(flavor.path(), message, help).involving([name.clone()]).about("gpus");
+        if !certain {
+            finding.warn_only();
         }
     }
 }
@@ -41,7 +72,7 @@ fn describe(
 ) {
     let (name, catalog) = (flavor.name(), queue.cluster.catalog());
     let why = queue.baseline.shortfall(machines, catalog).unwrap_or_default();
-    let so_far = if certain { "" } else { ", going by the nodes that it has now" };
+    let so_far = if certain { "" } else { SO_FAR };
     let message = format!(
         "flavor {name} is below {}{so_far}: {why}. Jobs must skip it, so its quota sits idle while they wait",
         queue.baseline.describe()

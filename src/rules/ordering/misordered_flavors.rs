@@ -58,6 +58,9 @@ fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
             if !is_misordered {
                 check_order(group, &flavors, &orders, &choices, false, report);
             }
+            if let Some(choice) = choices.iter().find(|choice| choice.orders.contains(&FlavorOrder::FastestFirst)) {
+                super::gpu_order::check(group, &flavors, &orders, &chooser(choice.policy), report);
+            }
         }
     }
 }

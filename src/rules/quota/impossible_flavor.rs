@@ -1,6 +1,6 @@
 //! A flavor that no node can match, or with quota for a device that its machines cannot have.
 
-use crate::catalog::Device;
+use crate::catalog::gpu::{Device, GPU_NAMING_LABELS, Gpu, gpu_label_values, known_gpu_label_values};
 use crate::catalog::{ARCH_LABEL, Capacity, Catalog, Cloud, Machine, Machines, Platform, TYPE_LABEL, pins_machine};
 use crate::finding::Severity;
 use crate::k8s::{FieldPath, Name, Operator, Requirement, annotation, annotation_path};
@@ -59,8 +59,9 @@ fn check_labels(flavor: &Flavor, cluster: &Snapshot, report: &mut Reporter<'_>) 
         if varies_by_unknown_size(key) {
             continue;
         }
-        let is_reported =
-            report_wrong_value(key, value, has_karpenter, report) || report_unlisted(key, value, cluster, report);
+        let is_reported = report_wrong_value(key, value, has_karpenter, report)
+            || report_unlisted(key, value, cluster, report)
+            || report_unknown_gpu(key, value, report);
         if is_reported {
             continue;
         }
@@ -186,6 +187,23 @@ fn report_unlisted(key: &Name, value: &Name, cluster: &Snapshot, report: &mut Re
         format!("did you mean {near}? Or, {declare}")
     });
     let message = format!("{value} is not a machine {what} in the catalog. If no node can have it, {HARM}");
+    report.at(label_path(key), message, help).about(key).about(value).warn_only();
+    true
+}
+
+/// Warns of a cloud's GPU label whose value the catalog lacks. Returns whether it warned.
+fn report_unknown_gpu(key: &Name, value: &Name, report: &mut Reporter<'_>) -> bool {
+    let known = || known_gpu_label_values(key).map(Name::as_str);
+    let names_gpu = GPU_NAMING_LABELS.contains(&key.as_str()) && Cloud::of_label(key).is_some();
+    if !names_gpu || known().any(|known| known == value) {
+        return false;
+    }
+    let of_same_model = Gpu::find(value).and_then(|gpu| gpu_label_values(key, gpu, true).next());
+    let help = match of_same_model.map(Name::as_str).or_else(|| closest(value, known())) {
+        Some(near) => format!("did you mean {near}? If the GPU is new, name a like one in {}", annotation::GPU_MODELS),
+        None => format!("check the name against a node's {key} label"),
+    };
+    let message = format!("{value} is not a value of {key} that the catalog knows. If no node can have it, {HARM}");
     report.at(label_path(key), message, help).about(key).about(value).warn_only();
     true
 }

@@ -1,15 +1,15 @@
 //! A workload that every flavor is closed to.
 
-use super::DECLARE_MACHINES;
-use crate::catalog::{Catalog, Machines};
+use super::declare;
+use crate::catalog::{BaselineMatch, Catalog, Machines};
 use crate::finding::Severity;
 use crate::k8s::FieldPath;
-use crate::k8s::annotation::{ALLOWED_FLAVORS, CPU_BASELINE, CPU_FEATURES};
+use crate::k8s::annotation::{ALLOWED_FLAVORS, CPU_BASELINE, CPU_FEATURES, GPU_BASELINE};
 use crate::kueue::TopologyMismatch;
 use crate::kueue::flavor_match::Mismatch;
 use crate::placement::{
     Candidate, DeadEnd, FlavorOutcome, GroupOutcome, Misfit, Placement, PodSetOutcome, PodSetPlacement, Reason,
-    node_pool,
+    node_pool, whole_gpus_requested,
 };
 use crate::rules::engine::workload::{WorkloadContext, pods};
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
@@ -76,6 +76,25 @@ fn report_dead_end(
                 format!("select a family that meets the baseline, or remove the selector; {}", equivalents(placed));
             report.at(selectors(placed), message, help)
         }
+        DeadEnd::NoGpuMeetsBaselines => {
+            let resources = listed(whole_gpus_requested(placed.pod_set).iter().map(|vendor| vendor.resource()), "and");
+            let baseline = placed.gpu_baseline.describe();
+            let message = format!(
+                "{pods} request {resources}, and no such GPU meets the {baseline}, so they could never be scheduled"
+            );
+            let help = "every GPU baseline must be met, so name a GPU of that vendor in each, as in a100-40gb,mi250";
+            report.at(cause(placement, placed), message, help)
+        }
+        DeadEnd::SelectsOnlyWeakerGpus(gpus) => {
+            let (baseline, why) = (placed.gpu_baseline.describe(), placed.gpu_baseline.shortfall(gpus));
+            let message =
+                format!("{pods} select only nodes below the {baseline}, so they could never be scheduled: {why}");
+            let help =
+                format!("select a GPU that meets the baseline, or remove the selector; {}", equivalent_gpus(placed));
+            report.at(selectors(placed), message, help)
+        }
+        // `pod-fits-no-node` reports this one, since it is not certain.
+        DeadEnd::SelectsOnlyUnknownGpus => return,
     };
     finding.involving([placed.pod_set.name.clone()]);
     // A workload that we add nothing to would be just as stuck without us, so we do not refuse it.
@@ -93,10 +112,7 @@ fn report_closed_group(
 ) {
     let Some(queue) = placement.guard.queue() else { return };
     let resources = &group.group.resource_group.covered_resources;
-    let under = match placed.baseline.filter {
-        Some(_) => format!(" under the {}", placed.baseline.describe()),
-        None => String::new(),
-    };
+    let under = placed.describe_baselines().map(|baselines| format!(" under the {baselines}")).unwrap_or_default();
     let condition = if group.group.requested { "" } else { " if Kueue counts them against that group" };
     let message = format!(
         "{} can use no flavor of ClusterQueue {} for {}{under}, so they would wait for ever{condition}: {}",
@@ -166,7 +182,7 @@ fn why_closed(placed: &PodSetPlacement<'_>, flavor: &FlavorOutcome<'_>, catalog:
         Some(Reason::Topology(TopologyMismatch::NotOffered)) => "has no topology, and they ask for one".to_owned(),
         Some(Reason::Topology(TopologyMismatch::LacksLevel(level))) => format!("has no topology level {level}"),
         Some(Reason::BelowBaseline { certain }) => {
-            let why = candidate.machines.known.as_ref().map(shortfall).unwrap_or_default();
+            let why = placed.why_below(candidate, catalog).unwrap_or_default();
             format!("is below it{}, as {why}", if *certain { "" } else { " on today's nodes" })
         }
         Some(Reason::SelectsBelowBaseline(selected)) => {
@@ -210,13 +226,16 @@ fn fixes(placed: &PodSetPlacement<'_>, group: &GroupOutcome<'_>, cluster: &Snaps
     if !placed.own_terms.is_empty() || !placed.pod_set.node_selector.is_empty() {
         fixes.push("loosen its node selector or affinity".to_owned());
     }
-    if group.flavors.iter().any(|flavor| matches!(flavor.reasons[..], [Reason::UnknownClass])) {
-        fixes.push(DECLARE_MACHINES.to_owned());
-    }
+    let unknown = group.flavors.iter().find(|flavor| matches!(flavor.reasons[..], [Reason::UnknownClass]));
+    fixes.extend(unknown.map(|flavor| declare(flavor.candidate).to_owned()));
     fixes.extend(
         group.flavors.iter().find_map(|flavor| flavor.candidate.misfit.as_ref()).into_iter().flat_map(Misfit::fixes),
     );
-    if any(|reason| matches!(reason, Reason::BelowBaseline { .. } | Reason::NotInOtherGroups)) {
+    if group.flavors.iter().any(|flavor| flavor.candidate.gpu_match == Some(BaselineMatch::Below)) {
+        fixes.push(format!("use a queue with better GPUs or a lower GPU baseline; {}", equivalent_gpus(placed)));
+    } else if placed.baseline.filter.is_some()
+        && any(|reason| matches!(reason, Reason::BelowBaseline { .. } | Reason::NotInOtherGroups))
+    {
         let asks_for_features = placed.baseline.filter.as_ref().is_some_and(|filter| !filter.features.is_empty());
         let better = if asks_for_features { "newer" } else { "faster" };
         fixes.push(format!("use a queue with {better} flavors or a lower baseline; {}", equivalents(placed)));
@@ -232,7 +251,9 @@ fn cause(placement: &Placement<'_>, placed: &PodSetPlacement<'_>) -> FieldPath {
             placement.guard.workload.annotations.get(key).map(|_| placement.guard.workload.annotation_path(key))
         })
     };
-    let annotation = [ALLOWED_FLAVORS, CPU_BASELINE, CPU_FEATURES].into_iter().find_map(written);
+    let for_gpus = placed.gpu_baseline.filter.map(|_| GPU_BASELINE);
+    let annotation =
+        [ALLOWED_FLAVORS].into_iter().chain(for_gpus).chain([CPU_BASELINE, CPU_FEATURES]).find_map(written);
     annotation.unwrap_or_else(|| placement.guard.workload.queue_path())
 }
 
@@ -253,6 +274,15 @@ fn equivalents(placed: &PodSetPlacement<'_>) -> String {
         placed.baseline.filter.as_ref().map(|filter| filter.features).filter(|features| !features.is_empty());
     let arguments: String = highest.into_iter().chain(features.map(|all| format!(" --features {all}"))).collect();
     format!("`flavorguard equivalents{arguments}` lists the families that pass")
+}
+
+/// A pointer to the command that lists the GPUs which meet the most demanding of the GPU baselines.
+fn equivalent_gpus(placed: &PodSetPlacement<'_>) -> String {
+    let baselines = placed.gpu_baseline.sources.iter().map(|(baseline, _)| baseline);
+    let highest = baselines.min_by_key(|baseline| baseline.filter().accepts.models().count());
+    let names: Vec<&str> =
+        highest.iter().flat_map(|baseline| &baseline.any_of).map(|term| term.name.as_str()).collect();
+    format!("`flavorguard equivalents --gpu {}` lists the GPUs that pass", names.join(","))
 }
 
 fn check_pool(object: &Object, cluster: &Snapshot, report: &mut Reporter<'_>) {

@@ -1,6 +1,7 @@
 //! The part of `pod-fits-no-node` that finds pods for which GKE would create no node pool.
 
-use crate::placement::{FlavorOutcome, GKE_DEFAULT_FAMILY, NoNewPool, Outcome, Reason};
+use crate::catalog::GKE_DEFAULT_FAMILY;
+use crate::placement::{FlavorOutcome, NoNewPool, Outcome, Reason};
 use crate::rules::Reporter;
 use crate::rules::engine::workload::{WorkloadContext, pods};
 use crate::snapshot::Snapshot;

@@ -1,7 +1,7 @@
 //! Kueue counts quota, not nodes, so it may admit a pod to a flavor on which the scheduler can never place it.
 
-use super::DECLARE_MACHINES;
 use super::unskippable_flavor::relabel;
+use super::{DECLARE_GPUS, declare};
 use crate::catalog::Catalog;
 use crate::finding::Severity;
 use crate::placement::{
@@ -31,6 +31,7 @@ fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporte
     for pod_set in context.outcomes.iter().filter(|pod_set| pod_set.placed.pod_set.count > 0) {
         match pod_set.dead_end {
             Some(DeadEnd::SelectsOnlyUnknown) => report_unknown_selection(context.placement, pod_set.placed, report),
+            Some(DeadEnd::SelectsOnlyUnknownGpus) => report_unknown_gpus(context.placement, pod_set.placed, report),
             // `no-acceptable-flavor` reports the other dead ends.
             Some(_) => continue,
             None => {}
@@ -62,7 +63,7 @@ fn check_group(
                     let problem = unknown_class(placed, flavor.candidate, catalog);
                     let (pods, name) = (pods(placement, placed), flavor.candidate.name());
                     let message = format!("Kueue may give {pods} the flavor `{name}`, {NEVER}: {problem}");
-                    (message, DECLARE_MACHINES.to_owned(), false)
+                    (message, declare(flavor.candidate).to_owned(), false)
                 }
                 // A flavor that Kueue skips by itself matters only if the pods have no other.
                 Reason::NoFittingNode(misfit) if is_unskippable || !has_eligible => {
@@ -111,7 +112,7 @@ fn misfit_message(pods: &str, candidate: &Candidate<'_>, misfit: &Misfit) -> Str
         return format!("Kueue cannot admit {pods} to the flavor `{name}`{together}, so they would wait: {problem}");
     }
     let harm = match misfit.evidence {
-        _ if misfit.is_partial() => "where they could hold quota and stay Pending",
+        _ if misfit.leaves_a_chance() => "where they could hold quota and stay Pending",
         Evidence::Certain => NEVER,
         Evidence::Nodes | Evidence::NodesAndPools => "where they would hold quota and stay Pending",
     };
@@ -183,7 +184,20 @@ fn report_unknown_selection(placement: &Placement<'_>, placed: &PodSetPlacement<
     report.at(placed.pod_set.path.clone(), message, help).involving([placed.pod_set.name.clone()]).warn_only();
 }
 
+fn report_unknown_gpus(placement: &Placement<'_>, placed: &PodSetPlacement<'_>, report: &mut Reporter<'_>) {
+    let message = format!(
+        "{} select only GPUs that are not known to meet the {}, so they would never be scheduled",
+        pods(placement, placed),
+        placed.gpu_baseline.describe(),
+    );
+    let help = format!("select a GPU that `flavorguard catalog gpus` lists, or {DECLARE_GPUS}");
+    report.at(placed.pod_set.path.clone(), message, help).involving([placed.pod_set.name.clone()]).warn_only();
+}
+
 fn unknown_class(placed: &PodSetPlacement<'_>, candidate: &Candidate<'_>, catalog: &Catalog) -> String {
+    if let Some(gpus) = candidate.machines.gpus.known.filter(|_| candidate.has_gpus_of_unknown_class()) {
+        return format!("it has {gpus}, and none is known to meet the {}", placed.gpu_baseline.describe());
+    }
     let families = candidate.machines.known.iter().flat_map(|known| known.families(catalog)).map(|family| &family.name);
     let not_in_catalog = candidate.machines.other_types.iter().filter(|name| catalog.machine(name).is_none());
     let names = listed(families.chain(not_in_catalog), "and");

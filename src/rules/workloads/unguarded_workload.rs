@@ -7,6 +7,7 @@ pub use missing_queue::drop_repeated_warnings;
 
 use crate::catalog::{Catalog, Machines};
 use crate::finding::Severity;
+use crate::k8s::Term;
 use crate::k8s::annotation::APPLIED;
 use crate::placement::{Acceptability, Candidate, MAX_OWN_TERMS, Placement, PodSetPlacement};
 use crate::rules::engine::workload::{Stage, WorkloadContext, pods};
@@ -24,6 +25,7 @@ pub const RULE: Rule = Rule {
     checks: &[
         Check::Workload(check),
         Check::Workload(super::implicit_pods::check),
+        Check::Workload(super::unguarded_gpus::check),
         Check::Workload(super::prebuilt_workload::check),
     ],
 };
@@ -72,9 +74,13 @@ fn check_terms(
         let was_reachable = |candidate: &Candidate<'_>| old_terms.is_some_and(|terms| candidate.is_reachable(terms));
 
         let machines = placed.unacceptable_machines(terms, catalog).filter(|machines| !were_admitted(machines));
-        let (message, help, is_certain) = if let Some(machines) = machines {
+        let admits_weaker_gpus = !placed.keeps_to_acceptable_gpus(terms, catalog)
+            && old_terms.is_none_or(|before| placed.keeps_to_acceptable_gpus(before, catalog) || widens(before, terms));
+        let admitted = machines.map(|machines| admits_machines(placement, placed, &machines, catalog));
+        let admitted = admitted.or_else(|| admits_weaker_gpus.then(|| admits_gpus(placement, placed)));
+        let (message, help, is_certain) = if let Some(message) = admitted {
             let upgrade = "upgrade Kubeflow Trainer to 2.1 or later, or put the affinity in the runtime";
-            (admits_machines(placement, placed, &machines, catalog), if is_old_trainer { upgrade } else { help }, true)
+            (message, if is_old_trainer { upgrade } else { help }, true)
         } else {
             let flavors: Vec<_> = placed.not_excluded(terms).filter(|candidate| !was_reachable(candidate)).collect();
             if flavors.is_empty() {
@@ -90,6 +96,13 @@ fn check_terms(
             finding.warn_only();
         }
     }
+}
+
+/// Whether some of the `new` terms is not one of the `old` ones, with or without further requirements.
+fn widens(old: &[Term], new: &[Term]) -> bool {
+    let narrows =
+        |term: &Term, before: &Term| before.match_expressions.iter().all(|one| term.match_expressions.contains(one));
+    !old.is_empty() && (new.is_empty() || !new.iter().all(|term| old.iter().any(|before| narrows(term, before))))
 }
 
 /// The pod set of `placement` that has the same name as `placed`.
@@ -112,13 +125,22 @@ fn admits_machines(
     }
 }
 
+/// The message for an affinity that does not keep the pods to acceptable GPUs.
+fn admits_gpus(placement: &Placement<'_>, placed: &PodSetPlacement<'_>) -> String {
+    let (pods, baseline) = (pods(placement, placed), placed.gpu_baseline.describe());
+    format!("the node affinity of {pods} does not keep them to acceptable GPUs, so they could run below the {baseline}")
+}
+
 /// The message for an affinity that lets Kueue pick the unwanted `flavors`.
 fn admits_flavors(placement: &Placement<'_>, placed: &PodSetPlacement<'_>, flavors: &[&Candidate<'_>]) -> String {
     let names = listed(flavors.iter().map(|flavor| format!("`{}`", flavor.name())), "or");
     let harm = if flavors.iter().any(|flavor| flavor.acceptability == Acceptability::NotAllowed) {
         "which allowed-flavors leaves out".to_owned()
     } else {
-        format!("where they would hold quota and find no node that meets the {}", placed.baseline.describe())
+        format!(
+            "where they would hold quota and find no node that meets the {}",
+            placed.describe_baselines().unwrap_or_default()
+        )
     };
     format!("Kueue could give {} the flavor {names}, {harm}", pods(placement, placed))
 }
@@ -154,22 +176,19 @@ fn examples(machines: &Machines, placed: &PodSetPlacement<'_>, catalog: &Catalog
 /// Warns of what no patch of ours can guard: a baseline that cannot be read, and pods with no template to patch.
 fn check_out_of_reach(placement: &Placement<'_>, report: &mut Reporter<'_>) {
     let workload = placement.guard.workload;
-    for (source, error) in
-        placement.guard.baseline.unreadable.iter().filter(|(source, _)| !placement.guard.is_own_source(source))
-    {
+    let unreadable = placement.guard.baseline.unreadable.iter().chain(&placement.guard.gpu_baseline.unreadable);
+    for (source, error) in unreadable.filter(|(source, _)| !placement.guard.is_own_source(source)) {
         let message = format!("the baseline on {source} cannot be read ({}), so it guards nothing", error.problem);
         report
             .at(workload.queue_path(), message, format!("ask an admin to correct it: {}", error.help))
             .involving([source.name.clone()])
             .warn_only();
     }
-    if placement.guard.baseline.filter.is_some() {
+    let (cpu, gpu) = (&placement.guard.baseline, &placement.guard.gpu_baseline);
+    if let Some(baseline) = cpu.filter.as_ref().map(|_| cpu.describe()).or_else(|| gpu.filter.map(|_| gpu.describe())) {
         for unreachable in &workload.unreachable {
-            let message = format!(
-                "{}, so no affinity can be added and pods could run below the {}",
-                unreachable.what,
-                placement.guard.baseline.describe()
-            );
+            let message =
+                format!("{}, so no affinity can be added and pods could run below the {baseline}", unreachable.what);
             report
                 .at(unreachable.field.clone(), message, unreachable.fix)
                 .involving([unreachable.field.to_string()])
@@ -180,8 +199,10 @@ fn check_out_of_reach(placement: &Placement<'_>, report: &mut Reporter<'_>) {
 
 fn check_unknown_owner(placement: &Placement<'_>, catalog: &Catalog, report: &mut Reporter<'_>) {
     let workload = placement.guard.workload;
-    let unguarded =
-        placement.pod_sets.iter().find(|placed| placed.unacceptable_machines(&placed.pod_set.terms, catalog).is_some());
+    let unguarded = placement.pod_sets.iter().find(|placed| {
+        let terms = &placed.pod_set.terms;
+        placed.unacceptable_machines(terms, catalog).is_some() || !placed.keeps_to_acceptable_gpus(terms, catalog)
+    });
     if let Some(placed) = unguarded
         && let Some(owner) = workload.owners.first()
     {
@@ -189,7 +210,7 @@ fn check_unknown_owner(placement: &Placement<'_>, catalog: &Catalog, report: &mu
             "it was built from {} `{}`, a kind that flavorguard cannot add affinity to, so its pods could run below the {}",
             owner.kind,
             owner.name,
-            placed.baseline.describe(),
+            placed.describe_baselines().unwrap_or_default(),
         );
         let help = format!(
             "give the {}'s pod templates the node affinity that `flavorguard mutate` prints for a Job in this queue",

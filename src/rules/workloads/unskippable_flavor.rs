@@ -78,10 +78,10 @@ fn report_below(
     report: &mut Reporter<'_>,
 ) {
     let (name, why, pods) = (candidate.name(), why_no_exclusion(placed, candidate), pods(placement, placed));
-    let shortfall = candidate.machines.known.as_ref().and_then(|machines| placed.baseline.shortfall(machines, catalog));
+    let shortfall = placed.why_below(candidate, catalog);
     let message = format!(
         "flavor `{name}` is below the {}, but Kueue cannot be made to skip it because {why}, so {pods} may hold its quota while they wait for a faster node: {}",
-        placed.baseline.describe(),
+        placed.describe_baselines().unwrap_or_default(),
         shortfall.unwrap_or_default(),
     );
     report.at(placement.guard.workload.queue_path(), message, relabel(placed, candidate)).involving([name.clone()]);

@@ -1,11 +1,11 @@
-"""The command line: gather, build and evaluate."""
+"""The command line: gather, build, evaluate and evaluate-hardware."""
 
 import argparse
 import sys
 from itertools import chain
 from pathlib import Path
 
-from . import agreement, cross_validation, gather, runs, tables
+from . import agreement, cross_validation, designs, gather, gpus, runs, tables
 from .inputs import Inputs
 from .scores import Model
 
@@ -22,12 +22,14 @@ def parser() -> argparse.ArgumentParser:
         command.add_argument("data", type=Path, help="the catalog's folder")
         if name == "build":
             command.add_argument("--check", action="store_true", help="write nothing, and fail if a table differs")
+    command = commands.add_parser("evaluate-hardware", help="print the accuracy of CPU designs and GPU baselines")
+    command.add_argument("data", type=Path, help="the catalog's folder")
     return top
 
 
 def build(inputs: Inputs, data: Path, check: bool) -> int:
     stale = False
-    for name, text in tables.render(inputs, Model(runs.load(inputs.runs))).items():
+    for name, text in tables.render(inputs, Model(runs.load(inputs.runs)), gpus.whole_gpu_counts(data)).items():
         path = data / name
         if not check:
             path.write_text(text, encoding="utf-8", newline="")
@@ -46,14 +48,15 @@ def evaluate(inputs: Inputs, data: Path) -> None:
 
 def main() -> int:
     args = parser().parse_args()
-    inputs = Inputs(args.inputs)
     try:
         if args.command == "gather":
-            gather.gather(args.downloads, inputs)
+            gather.gather(args.downloads, Inputs(args.inputs))
         elif args.command == "build":
-            return build(inputs, args.data, args.check)
+            return build(Inputs(args.inputs), args.data, args.check)
+        elif args.command == "evaluate":
+            evaluate(Inputs(args.inputs), args.data)
         else:
-            evaluate(inputs, args.data)
+            print(*designs.lines(args.data), *gpus.lines(args.data), sep="\n")
     except (OSError, gather.MissingError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

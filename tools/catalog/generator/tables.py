@@ -5,6 +5,7 @@ import io
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from statistics import mode
 
 from . import listings
@@ -23,9 +24,9 @@ ARM_VENDORS = {"Neoverse-N1": "ampere", "Neoverse-N2": "microsoft"}
 Sizes = dict[Family, list[Listing]]
 
 
-def render(inputs: Inputs, model: Model) -> dict[str, str]:
-    """Each table's text, by file name."""
-    listed = listings.load(inputs)
+def render(inputs: Inputs, model: Model, gpu_counts: dict[str, int | None]) -> dict[str, str]:
+    """Each table's text, by file name. `gpu_counts` replace those of the clouds' own lists."""
+    listed = [replace(size, gpus=gpu_counts.get(size.name, size.gpus)) for size in listings.load(inputs)]
     sizes: Sizes = defaultdict(list)
     for listing in listed:
         sizes[listing.family].append(listing)

@@ -4,6 +4,7 @@ import csv
 import unittest
 from pathlib import Path
 
+from generator import designs, gpus
 from generator.listings import linux_prices
 from generator.names import Family, family_of
 from generator.runs import Cpu, Run
@@ -45,3 +46,11 @@ class Rules(unittest.TestCase):
         table = (Path(__file__).parents[3] / "data/types.csv").read_text(encoding="utf-8")
         for row in csv.DictReader(table.splitlines()):
             self.assertEqual(family_of(row["cloud"], row["type"]), (row["cloud"], row["family"]))
+
+    def test_the_guides_give_the_errors_that_the_tables_do(self):
+        project = Path(__file__).parents[3]
+        for page, model in (("own-hardware.md", designs), ("gpus.md", gpus)):
+            rows = [line for line in model.lines(project / "data") if line.startswith("|")]
+            guide = (project / "docs" / page).read_text(encoding="utf-8").splitlines()
+            self.assertTrue(rows)
+            self.assertEqual([row for row in rows if row not in guide], [], page)

@@ -136,6 +136,16 @@ fn declared_families_count_with_all_their_sizes_and_the_taints_of_their_nodes() 
 }
 
 #[test]
+fn a_node_with_no_type_may_be_of_any_declared_family_that_no_other_node_is() {
+    let untyped = with(node("a", "c7i.4xlarge"), json!({"metadata": {"labels": {TYPE: null}}}));
+    let flavor = annotated(pool_flavor("a"), FAMILIES, "c6i,c7i");
+    for (second, fits) in [(tainted(untyped.clone(), "db"), false), (untyped, true)] {
+        let objects = cluster(&[flavor.clone(), tainted(fast("a"), "db"), second.clone()]);
+        assert_eq!(Answer::of(&objects, &guarded(json!({}))).excluded.is_empty(), fits, "{second}");
+    }
+}
+
+#[test]
 fn a_flavor_whose_only_nodes_an_exclusion_takes_away_is_skipped_or_named() {
     let spot = [flavor("spot", json!({"capacity": "spot"})), labelled(fast("a"), json!({"capacity": "spot"}))];
     let objects = cluster(&[&queues(&[cpu_group(&["a", "spot", "b"])]), &spot[..]].concat());
@@ -151,6 +161,14 @@ fn a_flavor_that_no_affinity_can_exclude_is_named() {
     let node = labelled(tainted(fast("a"), "db"), json!({"tier": "db"}));
     let objects = [queues(&[cpu_group(&["a", "b"])]), vec![pool_flavor("a"), tolerating, node]].concat();
     Answer::of(&objects, &guarded(json!({}))).assert(&[], &["b"], &["Kueue may give its pods the flavor `a`"]);
+}
+
+#[test]
+fn flavors_that_give_one_label_two_values_are_not_said_to_strand_the_pods_for_certain() {
+    let groups = queues(&[cpu_group(&["a"]), resource_group(&["b"], &[(GPU, "4")])]);
+    let others = vec![pool_flavor("a"), pool_flavor("b"), fast("a"), sized(node("b", "g5.4xlarge"), json!({GPU: 1}))];
+    let why = "could hold quota and stay Pending: their flavor in another resource group has a different pool";
+    Answer::of(&[groups, others].concat(), &plain(requesting(json!({"cpu": 1, GPU: 1})))).assert(&[], &[], &[why, why]);
 }
 
 #[test]

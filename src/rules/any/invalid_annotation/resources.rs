@@ -3,8 +3,8 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
-use super::{WITHOUT_FEATURES, adjustable, refuse};
-use crate::catalog::{Baseline, Clouds, Features, InvalidValue, parse_tolerance};
+use super::{ANY_GPU, WITHOUT_FEATURES, adjustable, refuse};
+use crate::catalog::{Baseline, Clouds, Features, GpuBaseline, InvalidValue, parse_tolerance};
 use crate::crd::{CpuBaseline, FlavorOrder, FlavorPolicySpec, MachineFamilySpec, RuleSetting};
 use crate::k8s::{FieldPath, is_label_key, is_label_value};
 use crate::kueue::Resource;
@@ -26,6 +26,13 @@ pub fn check_policy(spec: &FlavorPolicySpec, cluster: &Snapshot, report: &mut Re
     if let Some(Err(error)) = spec.features() {
         let names = spec.cpu_features.iter().flatten().map(String::as_str).collect::<Vec<_>>().join(",");
         refuse(FieldPath::new("spec.cpuFeatures"), &names, error, WITHOUT_FEATURES, report);
+    }
+    if let Some(baseline) = &spec.gpu_baseline {
+        let (field, names) = (FieldPath::new("spec.gpuBaseline"), baseline.any_of.join(","));
+        if let Err(error) = GpuBaseline::parse(&names, None) {
+            refuse(field.clone().key("anyOf"), &names, error, ANY_GPU, report);
+        }
+        check_tolerance(baseline.tolerance_percent, field, ANY_GPU, report);
     }
     if let Some(orders) = &spec.flavor_order
         && let Err(error) = FlavorOrder::validate(orders)
@@ -58,15 +65,20 @@ pub fn check_policy(spec: &FlavorPolicySpec, cluster: &Snapshot, report: &mut Re
 
 fn check_baseline(baseline: &CpuBaseline, cluster: &Snapshot, report: &mut Reporter<'_>) {
     const HARM: &str = "the jobs of the selected queues could run on any CPU";
-    let field = |name| FieldPath::new("spec.cpuBaseline").key(name);
+    let field = FieldPath::new("spec.cpuBaseline");
     let names = baseline.any_of.join(",");
     if let Err(error) = Baseline::parse(&names, None, cluster.catalog(), cluster.clouds()) {
-        refuse(field("anyOf"), &names, error, HARM, report);
+        refuse(field.clone().key("anyOf"), &names, error, HARM, report);
     }
-    let tolerance = baseline.tolerance_percent.map(|percent| format!("{percent}%"));
+    check_tolerance(baseline.tolerance_percent, field, HARM, report);
+}
+
+/// Checks the `tolerancePercent` of the baseline at `field`.
+fn check_tolerance(percent: Option<f64>, field: FieldPath, harm: &str, report: &mut Reporter<'_>) {
+    let tolerance = percent.map(|percent| format!("{percent}%"));
     if let Some(tolerance) = tolerance.filter(|tolerance| parse_tolerance(tolerance).is_err()) {
         let error = error(format!("{} is not a tolerance", shortened(&tolerance, 40)), "write a number from 0 to 50");
-        refuse(field("tolerancePercent"), &tolerance, error, HARM, report);
+        refuse(field.key("tolerancePercent"), &tolerance, error, harm, report);
     }
 }
 

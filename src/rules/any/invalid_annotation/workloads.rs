@@ -1,7 +1,7 @@
 //! Our annotations on workloads and their templates, and a NodePool's baseline.
 
 use super::{Place, check_annotations, refuse};
-use crate::k8s::annotation::{ALLOWED_FLAVORS, CPU_BASELINE, CPU_FEATURES, OF_PLACEMENT};
+use crate::k8s::annotation::{ALLOWED_FLAVORS, CPU_BASELINE, CPU_FEATURES, GPU_BASELINE, OF_PLACEMENT};
 use crate::k8s::{FieldPath, Labels, annotation_path, is_object_name, items};
 use crate::kueue::ClusterQueue;
 use crate::placement::{QueueLookup, node_pool};
@@ -111,9 +111,9 @@ pub fn check_pool(pool: &NodePool, cluster: &Snapshot, report: &mut Reporter<'_>
         let message = "a NodePool's baseline is a requirement, not an annotation, so this one does not limit its nodes";
         report.at(annotation_path(CPU_BASELINE), message, help).about(CPU_BASELINE).warn_only();
     }
-    if pool.metadata.annotation(CPU_FEATURES).is_some() {
-        let message = "CPU features are not read on a NodePool, so this annotation does not limit its nodes";
+    for key in [CPU_FEATURES, GPU_BASELINE].into_iter().filter(|key| pool.metadata.annotation(key).is_some()) {
+        let message = format!("{key} is not read on a NodePool, so it does not limit its nodes");
         let help = "move it to a ClusterQueue, LocalQueue, Namespace or workload";
-        report.at(annotation_path(CPU_FEATURES), message, help).about(CPU_FEATURES).warn_only();
+        report.at(annotation_path(key), message, help).about(key).warn_only();
     }
 }

@@ -6,7 +6,7 @@ use crate::finding::{Finding, Severity};
 use crate::k8s::Name;
 use crate::k8s::annotation::ALLOWED_FLAVORS;
 use crate::kueue::ClusterQueue;
-use crate::placement::{Acceptability, Guard, Placement, QueueLookup};
+use crate::placement::{Acceptability, Guard, Placement, PodSetPlacement, QueueLookup, whole_gpus_requested};
 use crate::rules::Reporter;
 use crate::rules::workloads::{unadmittable_workload, unqueued_workload};
 use crate::snapshot::Snapshot;
@@ -53,10 +53,11 @@ fn report_queue(placement: &Placement<'_>, missing: &str, fix: &str, cluster: &S
         report.at(workload.queue_path(), message, format!("{fix} first"));
         return;
     }
-    let has_baseline = placement.pod_sets.iter().any(|placed| placed.baseline.filter.is_some());
+    let has_baseline = placement.pod_sets.iter().any(PodSetPlacement::has_baseline);
     let is_restricted = workload.all_annotations().any(|annotations| annotations.get(ALLOWED_FLAVORS).is_some());
     let harms = [
         (!guard.is_accelerated).then_some("run on machines below a baseline that comes with the queue"),
+        requests_whole_gpus(guard).then_some("run on GPUs below a baseline that comes with the queue"),
         has_baseline.then_some(STRANDED),
         is_restricted.then_some(LEFT_OUT),
     ];
@@ -66,13 +67,18 @@ fn report_queue(placement: &Placement<'_>, missing: &str, fix: &str, cluster: &S
 
 /// A ClusterQueue that takes work from the workload's namespace, and whose baseline would apply to the workload.
 fn open_queue_with_baseline<'a>(guard: &Guard<'_>, cluster: &'a Snapshot) -> Option<&'a ClusterQueue> {
-    if guard.is_accelerated {
-        return None;
-    }
+    let has_baseline = |queue: &&ClusterQueue| match guard.is_accelerated {
+        true => requests_whole_gpus(guard) && cluster.queue_gpu_baseline(queue).filter.is_some(),
+        false => cluster.queue_baseline(queue).filter.is_some(),
+    };
     let labels = cluster.namespace_labels(&guard.workload.namespace);
     let is_open =
         |queue: &&ClusterQueue| queue.namespace_selector.as_ref().is_some_and(|selector| selector.matches(&labels));
-    cluster.queues().filter(is_open).find(|queue| cluster.queue_baseline(queue).filter.is_some())
+    cluster.queues().filter(is_open).find(has_baseline)
+}
+
+fn requests_whole_gpus(guard: &Guard<'_>) -> bool {
+    guard.workload.pod_sets.iter().any(|pod_set| !whole_gpus_requested(pod_set).is_empty())
 }
 
 /// One missing flavor makes the whole queue inactive, even in a resource group that the workload does not use.
@@ -87,7 +93,7 @@ fn check_flavors(placement: &Placement<'_>, queue: &ClusterQueue, cluster: &Snap
         for candidate in placed.candidates().filter(|candidate| candidate.flavor.is_none()) {
             match candidate.acceptability {
                 Acceptability::NotAllowed => is_left_out = true,
-                _ => may_be_slow |= placed.baseline.filter.is_some(),
+                _ => may_be_slow |= placed.has_baseline(),
             }
         }
     }

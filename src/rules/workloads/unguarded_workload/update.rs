@@ -3,7 +3,9 @@
 use super::{check_terms, missing_queue, same_pod_set};
 use crate::k8s::annotation::{APPLIED, OF_PLACEMENT};
 use crate::k8s::{FieldPath, Labels};
-use crate::placement::{AcceleratorChange, Acceptability, GroupCandidates, Placement, PodSetPlacement};
+use crate::placement::{
+    AcceleratorChange, Acceptability, GroupCandidates, Placement, PodSetPlacement, whole_gpus_requested,
+};
 use crate::rules::Reporter;
 use crate::rules::engine::workload::pods;
 use crate::snapshot::Snapshot;
@@ -64,6 +66,16 @@ fn check_afresh(
             report.at(field.clone(), format!("the node affinity of {pods} {harm}"), help).involving([name.clone()]);
         }
 
+        if harms.is_empty()
+            && whole_gpus_requested(placed.pod_set).is_empty()
+            && placed.is_kept_to_gpu_nodes(cluster.catalog())
+        {
+            let message = format!(
+                "the node affinity of {pods} lists GPUs, for which they no longer ask, so they could hold quota and never be scheduled"
+            );
+            report.at(placed.pod_set.terms_path(), message, help).involving([name.clone()]);
+        }
+
         let mut added = accelerators.iter().filter(|change| change.is_added && change.pod_set.name == *name);
         if harms.is_empty() && added.any(|change| placed.may_be_kept_from(change.request, cluster.catalog())) {
             let message = format!(
@@ -114,7 +126,8 @@ fn edited_annotation(old: &Placement<'_>, new: &Placement<'_>) -> Option<FieldPa
         |before: &Labels, after: &Labels| OF_PLACEMENT.into_iter().find(|key| before.get(key) != after.get(key));
     new.pod_sets.iter().find_map(|placed| {
         let before = same_pod_set(old, placed)?;
-        if before.baseline.filter == placed.baseline.filter && allowed(before) == allowed(placed) {
+        let has_same_gpus = before.gpu_baseline.filter == placed.gpu_baseline.filter;
+        if before.baseline.filter == placed.baseline.filter && has_same_gpus && allowed(before) == allowed(placed) {
             return None;
         }
         if let Some(key) = edited_key(&old.guard.workload.annotations, &new.guard.workload.annotations) {
