@@ -11,7 +11,7 @@ use crate::k8s::{Name, from_json};
 #[derive(Debug, thiserror::Error)]
 pub enum ImportError {
     #[error("this is not JSON ({0}); run `aws ec2 describe-instance-types --output json`")]
-    NotJson(#[from] serde_json::Error),
+    NotJson(serde_json::Error),
     #[error("this lists no instance types; import the output of `aws ec2 describe-instance-types --output json`")]
     Empty,
     #[error(transparent)]
@@ -139,7 +139,7 @@ pub fn import(json: &str, known: &Catalog) -> Result<Overlay, ImportError> {
     let mut descriptions = BTreeMap::new();
     for answer in serde_json::Deserializer::from_str(json).into_iter::<&serde_json::value::RawValue>() {
         // `--query InstanceTypes` leaves a bare list.
-        let answer = answer?.get();
+        let answer = answer.map_err(ImportError::NotJson)?.get();
         let listed = if answer.starts_with('[') {
             from_json(answer)
         } else {

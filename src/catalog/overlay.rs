@@ -17,9 +17,9 @@ pub enum OverlayError {
     NoVersion,
     #[error("this overlay has version {0}, and this release reads version {VERSION}; upgrade flavorguard")]
     Version(u64),
-    #[error("{0}")]
+    #[error(transparent)]
     Json(#[from] serde_json::Error),
-    #[error("{0}")]
+    #[error(transparent)]
     Field(#[from] ParseError),
     #[error("`{name}` {problem}")]
     Entry { name: String, problem: String },

@@ -98,6 +98,20 @@ fn importing_something_else_says_what_to_run() {
 }
 
 #[test]
+fn a_fault_in_an_overlay_or_an_import_is_said_once() {
+    let cases = [
+        ("catalog show c6i --catalog -", "{", "EOF while parsing"),
+        ("catalog show c6i --catalog -", r#"{"version": 1, "typos": []}"#, "unknown field"),
+        ("catalog import -", "{", "EOF while parsing"),
+        ("catalog import -", r#"{"InstanceTypes": [{}]}"#, "missing field"),
+    ];
+    for (command, input, cause) in cases {
+        let run = pipe(command, input);
+        assert_eq!((run.status, run.stderr.matches(cause).count()), (2, 1), "{run}");
+    }
+}
+
+#[test]
 fn cpu_designs_are_shown_and_listed() {
     insta::assert_snapshot!("design", run("catalog show zen4"));
     insta::assert_snapshot!("features", run("equivalents --features amxfp16 --vcpus 2"));
