@@ -148,7 +148,7 @@ fn workload_that_is(condition: &str, kind: &str, scenario: &Scenario) -> Value {
 }
 
 #[test]
-#[ignore = "needs a real Kueue"]
+#[ignore = "needs a real Kueue with every integration, as on the loopback control plane"]
 fn a_finished_trainjob_gives_up_its_quota_after_the_baseline_has_risen_with_kueue() {
     let scenario = Scenario::new();
     scenario.cluster.require_kueue();
