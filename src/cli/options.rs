@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::catalog::{Catalog, Platform};
 use crate::input::{self, LoadOptions};
-use crate::snapshot::Settings;
+use crate::snapshot::{ConfigMapName, Settings};
 
 #[derive(Debug, clap::Args)]
 pub struct CatalogArgs {
@@ -45,6 +45,9 @@ pub struct EngineArgs {
     /// On a MultiKueue worker, a user as whom the manager creates its copies of workloads
     #[arg(long, value_name = "USER")]
     multikueue_user: Vec<String>,
+    /// The ConfigMap that holds Kueue's Configuration, in the cluster or among the files
+    #[arg(long, value_name = "NAMESPACE/NAME", default_value_t)]
+    kueue_config: ConfigMapName,
 }
 
 impl EngineArgs {
@@ -61,6 +64,7 @@ impl EngineArgs {
             platform,
             accelerator_resources: self.accelerator_resource.clone(),
             multikueue_users: self.multikueue_user.clone(),
+            kueue_config: self.kueue_config.clone(),
         }
     }
 

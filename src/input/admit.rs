@@ -85,7 +85,7 @@ impl Input {
             Content::Config(object) => match object.kind() {
                 Kind::Node | Kind::TrainingRuntime | Kind::ClusterTrainingRuntime => false,
                 Kind::Namespace => !object.metadata().annotations.is_empty(),
-                _ => true,
+                kind => !kind.is_background(),
             },
             Content::Workload(_) | Content::Unreadable => true,
         };

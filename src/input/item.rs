@@ -3,12 +3,13 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{json, schema};
+use super::{Notices, json, schema};
 use crate::finding::{Finding, ObjectRef};
 use crate::k8s::{FieldPath, Name, ParseError, Segment};
+use crate::kueue::CONFIGURATION_GROUP;
 use crate::manifest::{Document, Origin, has_placeholder};
 use crate::rules;
-use crate::snapshot::{Key, Kind, Object, Snapshot};
+use crate::snapshot::{ConfigMapName, Key, Kind, Object, Snapshot};
 use crate::workload::{Workload, WorkloadKind};
 
 /// An object from a file or from the live cluster.
@@ -114,6 +115,35 @@ impl Item {
         };
         self.malformed.iter().map(|finding| &finding.field).find(is_unrendered).cloned()
     }
+}
+
+/// Returns what [`Item::parse`] made of an object, unless it is of a background kind and cannot be read. Such an object
+/// is not ours to judge, so it only gets a note.
+pub(super) fn usable(kind: Kind, (item, error): (Item, Option<ParseError>), notices: &mut Notices) -> Option<Item> {
+    let Some(error) = error.filter(|_| kind.is_background()) else { return Some(item) };
+    let place = item.origin.map(|origin| format!("{origin}: ")).unwrap_or_default();
+    let subject =
+        if kind == Kind::Configuration { "Kueue's Configuration".to_owned() } else { item.object.to_string() };
+    notices.note(format_args!("{place}{subject} cannot be read, and is left out: {error}"));
+    None
+}
+
+/// Whether a document is the ConfigMap `wanted`. One that names no namespace may be applied to any. Another ConfigMap
+/// that seems to hold Kueue's Configuration gets a note.
+pub(super) fn is_kueue_config_map(document: &Document, wanted: &ConfigMapName, notices: &mut Notices) -> bool {
+    if document.kind != "ConfigMap" || document.api_version != "v1" {
+        return false;
+    }
+    let names = serde_json::from_str::<Names>(&document.json).unwrap_or_default().metadata;
+    let namespace = names.namespace.filter(|name| !name.is_empty()).unwrap_or_else(|| wanted.namespace.clone());
+    let found = ConfigMapName { namespace, name: names.name.unwrap_or_default() };
+    if found != *wanted && document.json.contains(CONFIGURATION_GROUP) {
+        notices.note(format_args!(
+            "{}: Kueue's Configuration is read from ConfigMap {wanted}; to read this one, add --kueue-config {found}",
+            document.origin
+        ));
+    }
+    found == *wanted
 }
 
 /// Returns the kind that a document is, or was surely meant to be. It is None if no verdict depends on the document.

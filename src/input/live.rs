@@ -3,9 +3,11 @@
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use tokio::runtime::Runtime;
 
+use super::item::usable;
 use super::{ClusterOptions, Item, Notices, PodSource, json};
 use crate::kueue;
-use crate::snapshot::{Key, Kind};
+use crate::snapshot::{Access, ConfigMapName, Key, Kind, Snapshot};
+use crate::text::listed;
 use crate::watch::api::{self, ApiClient, ApiResource};
 use crate::workload::{KINDS, Role, Workload};
 
@@ -49,24 +51,48 @@ impl Live {
         self.client.0.default_namespace()
     }
 
-    /// Lists the queues, the flavors and everything else that verdicts depend on.
-    pub fn configuration(&self, notices: &mut Notices) -> Result<Vec<Item>, Error> {
-        let mut items = Vec::new();
+    /// Lists the queues, the flavors and everything else that verdicts depend on, and records in `cluster` which kinds
+    /// could be listed.
+    pub fn configuration(&self, cluster: &mut Snapshot, notices: &mut Notices) -> Result<Vec<Item>, Error> {
+        let (mut items, mut forbidden) = (Vec::new(), Vec::new());
         for kind in Kind::WATCHED.into_iter().chain([Kind::TrainingRuntime, Kind::ClusterTrainingRuntime]) {
-            match self.list(kind.group(), kind.plural(), None, |_, json| Some(Item::parse(kind, json).0)) {
-                Ok(Some(listed)) => items.extend(listed),
+            if kind == Kind::Configuration {
+                items.extend(self.kueue_configuration(&cluster.settings().kueue_config, notices));
+                continue;
+            }
+            let mut access = Access::Listed;
+            match self.list(kind.group(), kind.plural(), None, |_, json| Some(Item::parse(kind, json))) {
+                Ok(Some(listed)) => items.extend(listed.into_iter().filter_map(|read| usable(kind, read, notices))),
                 Ok(None) if kind == Kind::ClusterQueue => notices.note("Kueue is not installed in this cluster"),
                 Ok(None) => {}
-                // These kinds only refine what is known of a flavor's machines, and many users may not list them.
+                // Verdicts can do without these kinds, and many users may not list them.
                 Err(error)
                     if error.is_forbidden() && (kind.is_optional() || matches!(kind, Kind::Node | Kind::NodePool)) =>
                 {
-                    notices.note(format_args!("you may not list {}, so the webhook may know more", kind.plural()));
+                    access = Access::Unreadable;
+                    forbidden.push(kind.plural());
+                }
+                Err(error) if kind.is_background() => {
+                    access = Access::Unreadable;
+                    notices.note(format_args!("{}; going on without them", self.failure(kind.plural(), &error)));
                 }
                 Err(error) => return Err(self.failure(kind.plural(), &error)),
             }
+            cluster.set_access(kind, access);
+        }
+        if !forbidden.is_empty() {
+            notices.note(format_args!("you may not list {}, so the webhook may know more", listed(forbidden, "or")));
         }
         Ok(items)
+    }
+
+    /// Gets the ConfigMap with Kueue's Configuration. Where there is none to be had, the loader says what is assumed.
+    fn kueue_configuration(&self, config_map: &ConfigMapName, notices: &mut Notices) -> Option<Item> {
+        let kind = Kind::Configuration;
+        let found = self.in_any_version(kind.group(), kind.plural(), async |resource| {
+            self.client.get(resource, Some(&config_map.namespace), &config_map.name).await
+        });
+        usable(kind, Item::parse(kind, &found.ok().flatten().flatten()?), notices)
     }
 
     /// Lists the waiting and running workloads that have a queue or one of our annotations.

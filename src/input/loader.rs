@@ -57,7 +57,7 @@ impl Loader<'_> {
     /// The cluster's own objects are checked only if it `is_only_input`; otherwise they are the files' background.
     fn read_cluster(&mut self, live: &Live, only_namespace: Option<&str>, is_only_input: bool) -> Result<(), Error> {
         let checks_cluster = self.purpose == Purpose::Check && is_only_input;
-        let mut items = live.configuration(self.notices)?;
+        let mut items = live.configuration(&mut self.input.snapshot, self.notices)?;
         if checks_cluster {
             items.extend(live.unfinished_workloads(only_namespace)?);
         }
@@ -80,12 +80,17 @@ impl Loader<'_> {
 
     fn add_document(&mut self, document: Document) {
         let kind = match self.purpose {
+            _ if item::is_kueue_config_map(&document, &self.input.snapshot.settings().kueue_config, self.notices) => {
+                Some(Kind::Configuration)
+            }
             Purpose::Check | Purpose::Plan => item::kind_of(&document),
             // The server holds what it would watch in a cluster: no workload, and no misspelt kind.
             Purpose::Serve => Kind::of(&document.api_version, &document.kind),
         };
         match kind {
-            None | Some(Kind::Workload(_)) if self.purpose == Purpose::Plan => self.add_pod_source(document),
+            None | Some(Kind::Workload(_) | Kind::DaemonSet) if self.purpose == Purpose::Plan => {
+                self.add_pod_source(document)
+            }
             Some(kind) => self.add_object(kind, document),
             None => {}
         }
@@ -93,8 +98,10 @@ impl Loader<'_> {
 
     fn add_object(&mut self, kind: Kind, Document { json, origin, .. }: Document) {
         let json = item::with_namespace(kind, json, &self.input.namespace);
-        let (mut item, parse_error) = Item::parse(kind, &json);
-        if self.purpose == Purpose::Check {
+        let (item, parse_error) = Item::parse(kind, &json);
+        let item = Item { origin: Some(origin.clone()), ..item };
+        let Some(mut item) = item::usable(kind, (item, parse_error.clone()), self.notices) else { return };
+        if self.purpose == Purpose::Check && !kind.is_background() {
             item.malformed.extend(schema::findings(kind, &item.object, &json));
             if let Some(field) = item.placeholder(&json) {
                 self.placeholders.push((origin, field));
@@ -103,7 +110,7 @@ impl Loader<'_> {
         }
         item.add_to(&mut self.input.snapshot);
         match (self.purpose, parse_error) {
-            (Purpose::Check, _) => self.input.items.push(Item { origin: Some(origin), ..item }),
+            (Purpose::Check, _) => self.input.items.push(item),
             (Purpose::Serve, Some(error)) => {
                 self.first_unreadable.get_or_insert(Error::UnreadableObject { origin, error });
             }

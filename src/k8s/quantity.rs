@@ -69,6 +69,14 @@ impl Quantity {
         self.binary
     }
 
+    /// The product of two amounts, such as a number of devices and the memory of each.
+    pub fn times(self, factor: Self) -> Self {
+        // Whole units and the rest are multiplied apart, so that only a product far above the cap can overflow.
+        let (whole, fraction) = (self.nanos / NANOS, self.nanos % NANOS);
+        let nanos = whole.saturating_mul(factor.nanos).saturating_add(fraction * factor.nanos / NANOS);
+        Self::capped(nanos, self.binary || factor.binary)
+    }
+
     fn rounded_up(self, step: i128) -> i64 {
         let steps = (self.nanos + step - 1).div_euclid(step);
         i64::try_from(steps).unwrap_or(if steps < 0 { i64::MIN } else { i64::MAX })

@@ -86,6 +86,11 @@ impl Selector {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
+
+    /// The keys of the labels that it looks at.
+    pub fn keys(&self) -> impl Iterator<Item = &Name> {
+        self.0.iter().map(|requirement| &requirement.key)
+    }
 }
 
 impl From<LabelSelector> for Selector {

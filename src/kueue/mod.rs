@@ -2,6 +2,8 @@
 //!
 //! Every API version of an object is read into one model, which holds only the fields that we use.
 
+mod admission_check;
+mod configuration;
 pub mod flavor_match;
 mod queue;
 mod quota;
@@ -10,6 +12,8 @@ mod topology;
 
 use serde::Deserialize;
 
+pub use admission_check::{AdmissionCheck, Bare, MultiKueueConfig};
+pub use configuration::{CONFIGURATION_GROUP, Configuration};
 pub use queue::{ClusterQueue, Cohort};
 pub use quota::{FlavorQuotas, MAX_FLAVORS, ResourceGroup, ResourceQuota, group_path};
 pub use quota_tree::QuotaTree;
@@ -37,7 +41,6 @@ pub struct Resource<S> {
 
 pub type ResourceFlavor = Resource<FlavorSpec>;
 pub type LocalQueue = Resource<LocalQueueSpec>;
-pub type AdmissionCheck = Resource<AdmissionCheckSpec>;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -54,16 +57,4 @@ pub struct FlavorSpec {
 #[serde(default, rename_all = "camelCase")]
 pub struct LocalQueueSpec {
     pub cluster_queue: Name,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct AdmissionCheckSpec {
-    pub controller_name: Name,
-}
-
-impl AdmissionCheckSpec {
-    pub fn is_multikueue(&self) -> bool {
-        self.controller_name == "kueue.x-k8s.io/multikueue"
-    }
 }

@@ -68,19 +68,22 @@ pub struct Guard<'a> {
     pub gpu_baseline: EffectiveGpuBaseline,
 }
 
-/// Reads a workload of any kind, with a TrainJob's runtime taken from `cluster`. `namespace` is used if it names none.
+/// Reads a workload of any kind, with a TrainJob's runtime taken from `cluster` and its requests counted as `cluster`
+/// counts them. `namespace` is used if it names none.
 pub fn read_workload(
     kind: &'static WorkloadKind,
     json: &str,
     namespace: &str,
     cluster: &Snapshot,
 ) -> Result<Workload, ParseError> {
-    Workload::parse(kind, json, namespace, |runtime, namespace| {
+    let mut workload = Workload::parse(kind, json, namespace, |runtime, namespace| {
         match cluster.get(&runtime_key(runtime, namespace))? {
             Object::Runtime(_, runtime) => Some(runtime),
             _ => None,
         }
-    })
+    })?;
+    cluster.count_requests(&mut workload);
+    Ok(workload)
 }
 
 impl<'a> Guard<'a> {

@@ -3,18 +3,22 @@
 //! Its maps are persistent: a clone costs nothing, and a change copies only the path to what changed. So one writer
 //! keeps a snapshot current and publishes clones, and a review sees one of them from start to finish.
 
+mod access;
 mod baseline;
 mod cohorts;
 mod compute_class;
+mod counting;
 mod dependencies;
 mod flavor_gpus;
 mod flavor_machines;
 mod gpu_baseline;
 mod indexing;
+mod management;
 mod newer_cpus;
 mod node;
 mod node_pool;
 mod object;
+mod priority;
 mod profile;
 mod provisioners;
 mod racks;
@@ -25,23 +29,31 @@ use std::sync::Arc;
 
 use imbl::OrdMap;
 
+pub use access::Access;
 pub use baseline::{EffectiveBaseline, SourcedBaseline};
+pub use counting::ClaimFault;
 pub use flavor_gpus::{FlavorGpus, GpuNodes};
 pub use flavor_machines::{FlavorMachines, MachineSource, annotated_machines};
 pub use gpu_baseline::EffectiveGpuBaseline;
+pub use management::Unmanaged;
 pub use newer_cpus::asked_for as newer_cpus_asked_for;
 pub use node::{CpuEvidence, Node, NodeClass, NodeClasses};
 pub use node_pool::{BASELINE_REQUIREMENT, NodePool, is_karpenter_label};
 pub use object::{Key, Kind, Namespace, Object, Policy};
+pub use priority::Priority;
 pub use profile::Profile;
 pub use provisioners::Provisioners;
 pub use racks::{DiscoveredNodes, Racks};
-pub use settings::Settings;
+pub use settings::{ConfigMapName, Settings};
 pub use sharing::{Coupling, Tree, borrowed_before_own};
 
 use crate::catalog::{Capacity, Catalog, Clouds, Platform};
-use crate::k8s::{Labels, Name};
-use crate::kueue::{AdmissionCheck, ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Topology, TopologySpec};
+use crate::k8s::{DeviceClass, Labels, Name, RuntimeClass};
+use crate::kueue::{
+    AdmissionCheck, ClusterQueue, Cohort, Configuration, LocalQueue, MultiKueueConfig, ResourceFlavor, Topology,
+    TopologySpec,
+};
+use crate::workload::DaemonSet;
 use cohorts::CohortIndex;
 use dependencies::ReferenceIndex;
 use flavor_machines::PlatformHints;
@@ -91,6 +103,8 @@ pub struct Snapshot {
     catalog: Arc<Catalog>,
     /// Every object, by kind, namespace and name. A cluster-scoped object has the empty namespace.
     objects: OrdMap<Kind, OrdMap<Name, OrdMap<Name, Object>>>,
+    /// The kinds that a cluster was asked for. It is empty if the objects come from files alone.
+    access: OrdMap<Kind, Access>,
     flavors: OrdMap<Name, Arc<Flavor>>,
     /// Stands in for the flavor of a pod that gets none, and may run on any node.
     all_nodes: Arc<Flavor>,
@@ -125,6 +139,7 @@ impl Snapshot {
             base_catalog: catalog.clone(),
             catalog,
             objects: OrdMap::new(),
+            access: OrdMap::new(),
             flavors: OrdMap::new(),
             all_nodes: Arc::default(),
             cohort_index: CohortIndex::default(),
@@ -170,6 +185,10 @@ impl Snapshot {
         self.objects.get(&kind).into_iter().flat_map(OrdMap::values).flat_map(OrdMap::values)
     }
 
+    pub fn in_namespace(&self, kind: Kind, namespace: &str) -> impl Iterator<Item = &Object> {
+        self.objects.get(&kind).and_then(|namespaces| namespaces.get(namespace)).into_iter().flat_map(OrdMap::values)
+    }
+
     pub fn get(&self, key: &Key) -> Option<&Object> {
         self.find(key.kind, key.namespace.as_deref().unwrap_or_default(), &key.name)
     }
@@ -183,6 +202,24 @@ impl Snapshot {
     accessors!(AdmissionCheck, AdmissionCheck, admission_check, admission_checks);
     accessors!(Topology, Topology, topology);
     accessors!(Namespace, Namespace, namespace);
+    accessors!(RuntimeClass, RuntimeClass, runtime_class);
+    accessors!(MultiKueueConfig, MultiKueueConfig, multikueue_config);
+
+    /// Kueue's settings, if they are known.
+    pub fn kueue_configuration(&self) -> Option<&Configuration> {
+        let object = self.in_namespace(Kind::Configuration, "").next()?;
+        if let Object::Configuration(configuration) = object { Some(configuration) } else { None }
+    }
+
+    pub fn device_classes(&self) -> impl Iterator<Item = &DeviceClass> {
+        let objects = self.of_kind(Kind::DeviceClass);
+        objects.filter_map(|object| if let Object::DeviceClass(class) = object { Some(&**class) } else { None })
+    }
+
+    pub fn daemon_sets(&self) -> impl Iterator<Item = &DaemonSet> {
+        let objects = self.of_kind(Kind::DaemonSet);
+        objects.filter_map(|object| if let Object::DaemonSet(set) = object { Some(&**set) } else { None })
+    }
 
     /// A Namespace's labels, including the name label that the API server adds and that a file leaves out.
     pub fn namespace_labels(&self, name: &str) -> Labels {

@@ -10,9 +10,15 @@ use super::node::Node;
 use super::node_pool::NodePool;
 use crate::crd::{self, FlavorPolicySpec, MachineFamilySpec};
 use crate::finding::ObjectRef;
-use crate::k8s::{Metadata, Name, ParseError, Selector, from_json};
-use crate::kueue::{self, AdmissionCheck, ClusterQueue, Cohort, LocalQueue, Resource, ResourceFlavor, Topology};
-use crate::workload::{Owner, Runtime, WorkloadKind};
+use crate::k8s::{
+    DeviceClass, LimitRange, Metadata, Name, ParseError, PriorityClass, ResourceClaimTemplate, RuntimeClass, Selector,
+    from_json,
+};
+use crate::kueue::{
+    self, AdmissionCheck, Bare, ClusterQueue, Cohort, Configuration, LocalQueue, MultiKueueConfig, Resource,
+    ResourceFlavor, Topology,
+};
+use crate::workload::{DaemonSet, Owner, Runtime, WorkloadKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
@@ -28,6 +34,18 @@ pub enum Kind {
     Cohort,
     ClusterQueue,
     LocalQueue,
+    /// Kueue's settings. A cluster keeps them in the ConfigMap that [`super::Settings::kueue_config`] names.
+    Configuration,
+    WorkloadPriorityClass,
+    PriorityClass,
+    LimitRange,
+    RuntimeClass,
+    DeviceClass,
+    ResourceClaimTemplate,
+    ProvisioningRequestConfig,
+    MultiKueueConfig,
+    MultiKueueCluster,
+    DaemonSet,
     /// The two kinds of runtime are not watched. One is read when a TrainJob names it.
     TrainingRuntime,
     ClusterTrainingRuntime,
@@ -36,7 +54,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const WATCHED: [Self; 12] = [
+    pub const WATCHED: [Self; 23] = [
         Self::MachineFamily,
         Self::FlavorPolicy,
         Self::Namespace,
@@ -49,6 +67,17 @@ impl Kind {
         Self::Cohort,
         Self::ClusterQueue,
         Self::LocalQueue,
+        Self::Configuration,
+        Self::WorkloadPriorityClass,
+        Self::PriorityClass,
+        Self::LimitRange,
+        Self::RuntimeClass,
+        Self::DeviceClass,
+        Self::ResourceClaimTemplate,
+        Self::ProvisioningRequestConfig,
+        Self::MultiKueueConfig,
+        Self::MultiKueueCluster,
+        Self::DaemonSet,
     ];
 
     /// The kind of a document that belongs in a snapshot. Workloads do not: see [`WorkloadKind::of`].
@@ -58,12 +87,15 @@ impl Kind {
 
     pub fn in_group(group: &str, kind: &str) -> Option<Self> {
         let mut kinds = Self::WATCHED.into_iter().chain([Self::TrainingRuntime, Self::ClusterTrainingRuntime]);
-        kinds.find(|known| known.name() == kind && known.group() == group)
+        let written_group =
+            |known: Self| if known == Self::Configuration { kueue::CONFIGURATION_GROUP } else { known.group() };
+        kinds.find(|known| known.name() == kind && written_group(*known) == group)
     }
 
-    /// The kind's name, API group and plural.
+    /// The kind's name, and the API group and plural under which a cluster serves it.
     fn names(self) -> (&'static str, &'static str, &'static str) {
         const TRAINER: &str = "trainer.kubeflow.org";
+        const DEVICES: &str = "resource.k8s.io";
         match self {
             Self::MachineFamily => ("MachineFamily", crd::GROUP, "machinefamilies"),
             Self::FlavorPolicy => ("FlavorPolicy", crd::GROUP, "flavorpolicies"),
@@ -77,6 +109,19 @@ impl Kind {
             Self::Cohort => ("Cohort", kueue::GROUP, "cohorts"),
             Self::ClusterQueue => ("ClusterQueue", kueue::GROUP, "clusterqueues"),
             Self::LocalQueue => ("LocalQueue", kueue::GROUP, "localqueues"),
+            Self::Configuration => ("Configuration", "", "configmaps"),
+            Self::WorkloadPriorityClass => ("WorkloadPriorityClass", kueue::GROUP, "workloadpriorityclasses"),
+            Self::PriorityClass => ("PriorityClass", "scheduling.k8s.io", "priorityclasses"),
+            Self::LimitRange => ("LimitRange", "", "limitranges"),
+            Self::RuntimeClass => ("RuntimeClass", "node.k8s.io", "runtimeclasses"),
+            Self::DeviceClass => ("DeviceClass", DEVICES, "deviceclasses"),
+            Self::ResourceClaimTemplate => ("ResourceClaimTemplate", DEVICES, "resourceclaimtemplates"),
+            Self::ProvisioningRequestConfig => {
+                ("ProvisioningRequestConfig", kueue::GROUP, "provisioningrequestconfigs")
+            }
+            Self::MultiKueueConfig => ("MultiKueueConfig", kueue::GROUP, "multikueueconfigs"),
+            Self::MultiKueueCluster => ("MultiKueueCluster", kueue::GROUP, "multikueueclusters"),
+            Self::DaemonSet => ("DaemonSet", "apps", "daemonsets"),
             Self::TrainingRuntime => ("TrainingRuntime", TRAINER, "trainingruntimes"),
             Self::ClusterTrainingRuntime => ("ClusterTrainingRuntime", TRAINER, "clustertrainingruntimes"),
             Self::Workload(kind) => (kind.name, kind.group, kind.plural),
@@ -107,11 +152,38 @@ impl Kind {
     /// Whether the server does without this kind if it may not list it. A ClusterRole written for an earlier release
     /// does not grant it.
     pub fn is_optional(self) -> bool {
-        matches!(self, Self::ComputeClass | Self::Topology)
+        matches!(self, Self::ComputeClass | Self::Topology) || self.is_background()
+    }
+
+    /// Whether objects of this kind are read only for what they say about others. They are never checked themselves,
+    /// and one that cannot be read is passed over.
+    pub fn is_background(self) -> bool {
+        matches!(
+            self,
+            Self::Configuration
+                | Self::WorkloadPriorityClass
+                | Self::PriorityClass
+                | Self::LimitRange
+                | Self::RuntimeClass
+                | Self::DeviceClass
+                | Self::ResourceClaimTemplate
+                | Self::ProvisioningRequestConfig
+                | Self::MultiKueueConfig
+                | Self::MultiKueueCluster
+                | Self::DaemonSet
+        )
     }
 
     pub fn is_namespaced(self) -> bool {
-        matches!(self, Self::LocalQueue | Self::TrainingRuntime | Self::Workload(_))
+        matches!(
+            self,
+            Self::LocalQueue
+                | Self::LimitRange
+                | Self::ResourceClaimTemplate
+                | Self::DaemonSet
+                | Self::TrainingRuntime
+                | Self::Workload(_)
+        )
     }
 }
 
@@ -125,11 +197,11 @@ pub struct Key {
 
 impl Key {
     /// A cluster-scoped kind ignores `namespace`. For a namespaced kind, a missing one means `default`, as it does for
-    /// kubectl.
+    /// kubectl. A snapshot holds one Configuration, so its key is the same whichever ConfigMap it came from.
     pub fn new(kind: Kind, namespace: Option<&str>, name: &str) -> Self {
         let namespace =
             kind.is_namespaced().then(|| namespace.filter(|name| !name.is_empty()).unwrap_or("default").into());
-        Self { kind, namespace, name: name.into() }
+        Self { kind, namespace, name: if kind == Kind::Configuration { "kueue" } else { name }.into() }
     }
 
     pub fn reference(&self) -> ObjectRef {
@@ -180,6 +252,17 @@ pub enum Object {
     Cohort(Arc<Cohort>),
     ClusterQueue(Arc<ClusterQueue>),
     LocalQueue(Arc<LocalQueue>),
+    Configuration(Arc<Configuration>),
+    LimitRange(Arc<LimitRange>),
+    RuntimeClass(Arc<RuntimeClass>),
+    DeviceClass(Arc<DeviceClass>),
+    ResourceClaimTemplate(Arc<ResourceClaimTemplate>),
+    MultiKueueConfig(Arc<MultiKueueConfig>),
+    DaemonSet(Arc<DaemonSet>),
+    /// A PriorityClass or a WorkloadPriorityClass.
+    PriorityClass(Kind, Arc<PriorityClass>),
+    /// A ProvisioningRequestConfig or a MultiKueueCluster.
+    Bare(Kind, Arc<Bare>),
     Runtime(Kind, Arc<Runtime>),
     Owner(&'static WorkloadKind, Arc<Owner>),
 }
@@ -200,6 +283,15 @@ impl Object {
             Kind::Cohort => Self::Cohort(Arc::new(from_json(json)?)),
             Kind::ClusterQueue => Self::ClusterQueue(Arc::new(from_json(json)?)),
             Kind::LocalQueue => Self::LocalQueue(Arc::new(from_json(json)?)),
+            Kind::Configuration => Self::Configuration(Arc::new(Configuration::parse(json)?)),
+            Kind::LimitRange => Self::LimitRange(Arc::new(from_json(json)?)),
+            Kind::RuntimeClass => Self::RuntimeClass(Arc::new(from_json(json)?)),
+            Kind::DeviceClass => Self::DeviceClass(Arc::new(from_json(json)?)),
+            Kind::ResourceClaimTemplate => Self::ResourceClaimTemplate(Arc::new(from_json(json)?)),
+            Kind::MultiKueueConfig => Self::MultiKueueConfig(Arc::new(from_json(json)?)),
+            Kind::DaemonSet => Self::DaemonSet(Arc::new(DaemonSet::parse(json)?)),
+            Kind::PriorityClass | Kind::WorkloadPriorityClass => Self::PriorityClass(kind, Arc::new(from_json(json)?)),
+            Kind::ProvisioningRequestConfig | Kind::MultiKueueCluster => Self::Bare(kind, Arc::new(from_json(json)?)),
             Kind::TrainingRuntime | Kind::ClusterTrainingRuntime => {
                 Self::Runtime(kind, Arc::new(Runtime::parse(json)?))
             }
@@ -221,6 +313,15 @@ impl Object {
             Self::Cohort(object) => (Kind::Cohort, &object.metadata),
             Self::ClusterQueue(object) => (Kind::ClusterQueue, &object.metadata),
             Self::LocalQueue(object) => (Kind::LocalQueue, &object.metadata),
+            Self::Configuration(object) => (Kind::Configuration, &object.metadata),
+            Self::LimitRange(object) => (Kind::LimitRange, &object.metadata),
+            Self::RuntimeClass(object) => (Kind::RuntimeClass, &object.metadata),
+            Self::DeviceClass(object) => (Kind::DeviceClass, &object.metadata),
+            Self::ResourceClaimTemplate(object) => (Kind::ResourceClaimTemplate, &object.metadata),
+            Self::MultiKueueConfig(object) => (Kind::MultiKueueConfig, &object.metadata),
+            Self::DaemonSet(object) => (Kind::DaemonSet, &object.metadata),
+            Self::PriorityClass(kind, object) => (*kind, &object.metadata),
+            Self::Bare(kind, object) => (*kind, &object.metadata),
             Self::Runtime(kind, object) => (*kind, &object.metadata),
             Self::Owner(kind, object) => (Kind::Workload(kind), &object.metadata),
         }

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::k8s::is_object_name;
-use crate::snapshot::Kind;
+use crate::snapshot::{ConfigMapName, Kind};
 
 /// How many objects one request lists. A hundred real Nodes are about 2 MB, and only one page is in memory at a time.
 const PAGE_SIZE: u32 = 100;
@@ -60,6 +60,20 @@ pub fn resource_at(kind: Kind, version: &str) -> ApiResource {
 /// The builder of requests for the objects of `resource`, in one namespace or in the whole cluster.
 fn requests(resource: &ApiResource, namespace: Option<&str>) -> Request {
     Request::new(DynamicObject::url_path(resource, namespace))
+}
+
+/// Which objects of a resource are listed or watched. The default is all of them.
+#[derive(Clone, Default)]
+pub(super) struct Scope {
+    namespace: Option<String>,
+    fields: Option<String>,
+}
+
+impl Scope {
+    /// Selects one ConfigMap by its name, which a role that names only this one allows.
+    pub fn only(ConfigMapName { namespace, name }: &ConfigMapName) -> Self {
+        Self { namespace: Some(namespace.to_string()), fields: Some(format!("metadata.name={name}")) }
+    }
 }
 
 /// One page of a list, with its objects left as text.
@@ -123,9 +137,19 @@ impl ApiClient {
         &self,
         resource: &ApiResource,
         namespace: Option<&str>,
+        each: impl FnMut(&str),
+    ) -> Result<String, Error> {
+        self.list_in(resource, &Scope { namespace: namespace.map(str::to_owned), fields: None }, each).await
+    }
+
+    pub(super) async fn list_in(
+        &self,
+        resource: &ApiResource,
+        scope: &Scope,
         mut each: impl FnMut(&str),
     ) -> Result<String, Error> {
-        let mut params = ListParams::default().limit(PAGE_SIZE);
+        let namespace = scope.namespace.as_deref();
+        let mut params = ListParams { field_selector: scope.fields.clone(), ..ListParams::default().limit(PAGE_SIZE) };
         loop {
             let text = self.text(requests(resource, namespace).list(&params), LIST_TIMEOUT).await?;
             let page: ObjectList<'_> = serde_json::from_str(&text)?;
@@ -163,11 +187,15 @@ impl ApiClient {
     pub(super) async fn watch(
         &self,
         resource: &ApiResource,
+        scope: &Scope,
         resource_version: &str,
         length: Duration,
     ) -> Result<impl Stream<Item = Result<String, Error>> + use<>, Error> {
         let params = WatchParams::default().timeout(length.as_secs().try_into().unwrap_or(u32::MAX));
-        let request = requests(resource, None).watch(&params, resource_version).map_err(kube::Error::BuildRequest)?;
+        let params = WatchParams { field_selector: scope.fields.clone(), ..params };
+        let request = requests(resource, scope.namespace.as_deref())
+            .watch(&params, resource_version)
+            .map_err(kube::Error::BuildRequest)?;
         Ok(self.0.request_stream(request).await?.lines().err_into())
     }
 

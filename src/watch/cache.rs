@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::api::ApiResource;
 use super::expectations::Expectations;
 use super::reflector::Stored;
-use crate::snapshot::{Key, Kind, Object, Snapshot};
+use crate::snapshot::{Access, Key, Kind, Object, Snapshot};
 use crate::telemetry::Metrics;
 
 /// The snapshot that the reflectors edit. Reviews never take its lock, so no review waits while a change is applied.
@@ -179,6 +179,18 @@ impl Cache {
             self.change.notify_one();
         }
         self.update_freshness(|freshness| freshness.written.delivered(key, resource_version));
+    }
+
+    /// Records whether `kind` could be listed, and publishes the new snapshot if that has changed.
+    pub(super) fn set_access(&self, kind: Kind, access: Access) {
+        let mut working_copy = lock(&self.working_copy);
+        if working_copy.snapshot.set_access(kind, access) {
+            self.published.store(Arc::new(working_copy.snapshot.clone()));
+            // Any queue may name an object that was unknown and is now missing, or the reverse.
+            let queues: Vec<Key> = working_copy.snapshot.of_kind(Kind::ClusterQueue).map(Object::key).collect();
+            working_copy.changed.extend(queues);
+            self.change.notify_one();
+        }
     }
 
     /// Records that the watch of `kind` has just heard from the API server, and how many objects it holds.

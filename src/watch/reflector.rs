@@ -14,12 +14,12 @@ use serde_json::value::RawValue;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::api::{ApiResource, Error, try_each_version};
+use super::api::{ApiResource, Error, Scope, try_each_version};
 use super::{ApiClient, Backoff, Cache};
 use crate::k8s::Name;
-use crate::snapshot::{Key, Kind, Object};
-use crate::telemetry::Metrics;
+use crate::snapshot::{Access, Key, Kind, Object};
 use crate::telemetry::logs::LastFailure;
+use crate::telemetry::{Metrics, causes};
 
 /// Each watch is asked to end after this long, so a watch that is still open [`GRACE`] later is dead.
 const WATCH_LENGTH: Duration = Duration::from_secs(30);
@@ -55,6 +55,7 @@ pub(super) struct StoredMetadata {
 /// The task that follows one kind.
 pub struct Reflector {
     kind: Kind,
+    scope: Scope,
     client: ApiClient,
     cache: Arc<Cache>,
     /// The API version being followed, or `None` while the kind is not installed.
@@ -65,15 +66,22 @@ pub struct Reflector {
     keys: HashSet<Key>,
     malformed: HashSet<Key>,
     failure: LastFailure,
-    /// Whether the log already says that the server may not list this optional kind.
-    was_forbidden: bool,
+    /// What came of the last attempt to list the kind, or `None` before the first has ended.
+    access: Option<Access>,
+    /// Whether the log already says that the server does without Kueue's Configuration.
+    assumes_defaults: bool,
     backoff: Backoff,
 }
 
 impl Reflector {
     pub fn new(kind: Kind, client: ApiClient, cache: Arc<Cache>) -> Self {
+        let scope = match kind {
+            Kind::Configuration => Scope::only(&cache.view().0.settings().kueue_config),
+            _ => Scope::default(),
+        };
         Self {
             kind,
+            scope,
             client,
             cache,
             resource: None,
@@ -81,7 +89,8 @@ impl Reflector {
             keys: HashSet::new(),
             malformed: HashSet::new(),
             failure: LastFailure::default(),
-            was_forbidden: false,
+            access: None,
+            assumes_defaults: false,
             backoff: Backoff::new(SHORTEST_RETRY, LONGEST_RETRY),
         }
     }
@@ -90,6 +99,10 @@ impl Reflector {
     pub async fn run(mut self, metrics: Arc<Metrics>) {
         loop {
             let outcome = self.follow().await;
+            // A role may allow a list and no watch. Readiness does not wait for that of an optional kind.
+            if self.kind.is_optional() && self.access.is_some() && outcome.as_ref().is_err_and(Error::is_forbidden) {
+                self.cache.mark_current(self.kind, self.keys.len(), self.malformed.len());
+            }
             self.cache.mark_stale(self.kind);
             if let Err(error) = outcome {
                 // An answer such as "410 Gone" rules out resuming; a broken connection does not.
@@ -129,6 +142,35 @@ impl Reflector {
 
     /// Chooses a version, and lists it unless the last watch can be resumed. `None` means that the kind is not served.
     async fn catch_up(&mut self) -> Result<Option<ApiResource>, Error> {
+        let (listed, access) = match self.list_unless_resumable().await {
+            Ok(listed) => (listed, Access::Listed),
+            Err(error) if self.does_without(&error) => {
+                if self.access != Some(Access::Unreadable) {
+                    let (kind, error) = (self.kind.name(), causes(&error));
+                    tracing::warn!(kind, error, "may not list; update the ClusterRole for fuller checks");
+                }
+                (None, Access::Unreadable)
+            }
+            Err(error) => return Err(error),
+        };
+        self.access = Some(access);
+        self.cache.set_access(self.kind, access);
+        if listed.is_none() {
+            self.keep_only(&HashSet::new());
+        }
+        self.use_resource(listed.clone());
+        Ok(listed)
+    }
+
+    /// Whether the server goes on as if it knew nothing of the kind. It does for an optional kind that it may not list.
+    /// Nor does readiness wait for a background kind that the API server fails to list, though once such a kind has been
+    /// listed, a failure leaves its objects in place.
+    fn does_without(&self, error: &Error) -> bool {
+        let is_unlisted_background = self.kind.is_background() && self.access != Some(Access::Listed);
+        (error.is_forbidden() && self.kind.is_optional()) || (error.status().is_some() && is_unlisted_background)
+    }
+
+    async fn list_unless_resumable(&mut self) -> Result<Option<ApiResource>, Error> {
         let mut served = self.client.discover(self.kind.group(), self.kind.plural()).await?;
         if self.position.is_some() && served.first() == self.resource.as_ref() {
             return Ok(self.resource.clone());
@@ -142,21 +184,10 @@ impl Reflector {
         // The attempts run one after another. The lock only lets each of them borrow the reflector in its turn.
         let reflector = &Mutex::new(&mut *self);
         let list = |resource| async move { reflector.lock().await.list(&resource).await.map(|()| resource) };
-        let listed = match try_each_version(served, list).await {
-            Err(error) if error.is_not_found() => None,
-            Err(error) if error.is_forbidden() && self.kind.is_optional() => {
-                if !std::mem::replace(&mut self.was_forbidden, true) {
-                    tracing::warn!(kind = self.kind.name(), "may not list; update the ClusterRole for fuller checks");
-                }
-                None
-            }
-            listed => listed?,
-        };
-        if listed.is_none() {
-            self.keep_only(&HashSet::new());
+        match try_each_version(served, list).await {
+            Err(error) if error.is_not_found() => Ok(None),
+            listed => listed,
         }
-        self.use_resource(listed.clone());
-        Ok(listed)
     }
 
     fn use_resource(&mut self, resource: Option<ApiResource>) {
@@ -174,21 +205,21 @@ impl Reflector {
 
     async fn list(&mut self, resource: &ApiResource) -> Result<(), Error> {
         let mut listed = HashSet::new();
-        let client = self.client.clone();
+        let (client, scope) = (self.client.clone(), self.scope.clone());
         let each = |json: &str| {
             if let Ok(Stored { metadata }) = serde_json::from_str(json) {
                 listed.insert(self.key(&metadata));
                 self.store(&metadata, json);
             }
         };
-        self.position = Some(client.list(resource, None, each).await?.into());
+        self.position = Some(client.list_in(resource, &scope, each).await?.into());
         self.keep_only(&listed);
         Ok(())
     }
 
     async fn watch(&mut self, resource: &ApiResource) -> Result<(), Error> {
         let from = self.position.clone().unwrap_or_default();
-        let mut lines = pin!(self.client.watch(resource, &from, WATCH_LENGTH).await?);
+        let mut lines = pin!(self.client.watch(resource, &self.scope, &from, WATCH_LENGTH).await?);
         self.mark_current();
         while let Some(line) = lines.try_next().await? {
             let event: Event<'_> = serde_json::from_str(&line)?;
@@ -250,6 +281,23 @@ impl Reflector {
         self.cache.mark_current(self.kind, self.keys.len(), self.malformed.len());
         if self.failure.clear() {
             tracing::info!(kind = self.kind.name(), "watch recovered");
+        }
+        if self.kind == Kind::Configuration {
+            self.log_assumed_defaults();
+        }
+    }
+
+    /// Says when the server starts to do without Kueue's Configuration, and when it has it again.
+    fn log_assumed_defaults(&mut self) {
+        let assumes_defaults = self.keys.len() == self.malformed.len();
+        if assumes_defaults == std::mem::replace(&mut self.assumes_defaults, assumes_defaults) {
+            return;
+        }
+        let config_map = self.cache.view().0.settings().kueue_config.to_string();
+        if assumes_defaults {
+            tracing::warn!(config_map, "cannot read Kueue's Configuration; assuming its defaults, see --kueue-config");
+        } else {
+            tracing::info!(config_map, "read Kueue's Configuration");
         }
     }
 }

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
 use super::json::Json;
-use super::{PodSet, UnreachablePods, ray, topology};
+use super::{Fallback, PodSet, UnreachablePods, ray, topology};
 
 /// Takes an object, the pod sets that were read from its templates, and the list of pods that we cannot reach.
 type AdjustPodSets = fn(&Json<'_>, &mut Vec<PodSet>, &mut Vec<UnreachablePods>);
@@ -39,6 +39,8 @@ pub struct WorkloadKind {
     /// Whether Kueue's own webhook decides if an object is managed. An object of such a kind that reaches us with no
     /// queue label is one that Kueue has passed over, so the namespace's default LocalQueue does not apply to it.
     pub kueue_decides_if_managed: bool,
+    /// The name of Kueue's integration for this kind, where that is not `group/kind` in lower case.
+    pub integration: Option<&'static str>,
     /// Corrects the pod sets of a kind whose other fields decide which templates are used, or add pods to them.
     pub adjust_pod_sets: Option<AdjustPodSets>,
 }
@@ -133,6 +135,7 @@ const fn queued(api: [&'static str; 4], pods: Pods, children: &'static [&'static
         copies_field: None,
         honours_min_parallelism: false,
         kueue_decides_if_managed: false,
+        integration: None,
         adjust_pod_sets: None,
     }
 }
@@ -170,18 +173,23 @@ pub static KINDS: &[WorkloadKind] = &[
     WorkloadKind {
         kueue_decides_if_managed: true,
         forms_groups: true,
+        integration: Some("pod"),
         // A LeaderWorkerSet's leader Pod owns its workers' StatefulSet, and a Spark driver Pod owns its executors.
         ..queued(["", "v1", "Pod", "pods"], templates![slot("", "", "main", one)], &["StatefulSet", "Pod"])
     },
-    queued(
-        ["apps", "v1", "StatefulSet", "statefulsets"],
-        templates![slot("spec", "template", "main", replicas)],
-        &["Pod"],
-    ),
+    WorkloadKind {
+        integration: Some("statefulset"),
+        ..queued(
+            ["apps", "v1", "StatefulSet", "statefulsets"],
+            templates![slot("spec", "template", "main", replicas)],
+            &["Pod"],
+        )
+    },
     WorkloadKind {
         role: Role::Parent("spec.template"),
         queued_children: Some("Pods"),
         queue_label_reaches_template: true,
+        integration: Some("deployment"),
         copies_field: Some("spec.replicas"),
         ..queued(["apps", "v1", "Deployment", "deployments"], templates![slot("spec", "template", "main", one)], &[])
     },
@@ -189,6 +197,7 @@ pub static KINDS: &[WorkloadKind] = &[
         role: Role::Parent("spec.jobTemplate"),
         queued_children: Some("Jobs"),
         runs_on_schedule: true,
+        integration: Some("batch/job"),
         default_labels_from: Some("spec.jobTemplate.spec.template.metadata"),
         honours_min_parallelism: true,
         ..queued(
@@ -263,6 +272,17 @@ impl WorkloadKind {
     /// The entry for Kueue's own Workload.
     pub fn kueue_workload() -> Option<&'static Self> {
         KINDS.iter().find(|kind| kind.role == Role::Workload)
+    }
+
+    /// The name by which Kueue's `integrations.frameworks` turns this kind on.
+    pub fn integration(&self) -> String {
+        self.integration.map_or_else(|| format!("{}/{}", self.group, self.name.to_lowercase()), str::to_owned)
+    }
+
+    /// What Kueue takes for a container's missing request. Where it counts Pods, the API server has filled those in.
+    pub fn request_fallback(&self) -> Fallback {
+        let counts_pods = self.kueue_decides_if_managed || self.queue_label_reaches_template;
+        if counts_pods { Fallback::OwnLimit } else { Fallback::DefaultRequest }
     }
 
     pub fn can_own(&self, child: &Self) -> bool {

@@ -1,22 +1,28 @@
 //! Workloads of every kind, read into one model: who they are, which queue they name, and their pod sets.
 
 mod app_wrapper;
+mod daemon_set;
 mod joining;
 mod json;
 mod kinds;
 mod metadata;
 mod pod;
+mod priority;
 mod ray;
+mod resources;
 mod spark;
 mod topology;
 mod train_job;
 
 use serde::Deserialize;
 
+pub use daemon_set::DaemonSet;
 pub use joining::{Joinable, Joins, ROLE_HASH};
 pub use kinds::{KINDS, Pods, Role, Slot, WorkloadKind};
 pub use metadata::{QueueName, QueueNames};
-pub use pod::{AFFINITY_KEYS, Amounts, PodSet};
+pub use pod::{AFFINITY_KEYS, Counted, PodSet};
+pub use priority::{ClassName, WrittenPriority};
+pub use resources::{Amounts, Fallback, PodResources, split_zeros};
 pub use train_job::{Patches, Runtime, RuntimeRef};
 
 use crate::finding::ObjectRef;
@@ -52,6 +58,7 @@ pub struct Workload {
     /// The Workload that this job joins by name, if it does not get one of its own.
     pub joins: Option<Joins>,
     pub owners: Vec<OwnerRef>,
+    pub priority: WrittenPriority,
     pub pod_sets: Vec<PodSet>,
     /// How many Workloads Kueue makes of this object: one for each replica of a Deployment or a LeaderWorkerSet, and
     /// otherwise one.
@@ -146,6 +153,7 @@ impl Workload {
             kind,
             queue: names.read.as_ref().or(names.annotated.as_ref()).map(|named| named.name.clone()),
             joins: Joins::read(kind, &queued.metadata, &queued.metadata_path),
+            priority: WrittenPriority::read(kind, &root, &queued.metadata.labels, &queued.metadata_path, &pod_sets),
             namespace,
             name,
             annotations: queued.metadata.our_annotations(),

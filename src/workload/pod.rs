@@ -1,17 +1,16 @@
-//! One pod template: what it asks for, counted as Kueue counts it, and where it may run.
+//! One pod template: what it asks for, and where it may run.
 
 use serde::Deserialize;
 
 use super::json::{Json, bounded};
+use super::resources::{self, Amounts, PodResources, Resources, split_zeros};
 use super::topology;
-use crate::k8s::{FieldPath, Labels, Map, Metadata, Name, ParseError, Quantity, Term, Toleration, or_default};
-use crate::kueue::TopologyRequest;
+use crate::k8s::{FieldPath, Labels, Metadata, Name, ParseError, Segment, Term, Toleration, or_default};
+use crate::kueue::{QUEUE_LABEL, TopologyRequest};
 
 /// The keys from a pod spec down to its required node affinity's terms.
 pub const AFFINITY_KEYS: [&str; 4] =
     ["affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms"];
-
-pub type Amounts = Map<Quantity>;
 
 /// A group of pods that are made from one template, like Kueue's pod set.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -30,14 +29,24 @@ pub struct PodSet {
     pub count: u32,
     /// The fewest pods with which Kueue may admit the Workload.
     pub min_count: u32,
-    /// The requests of one pod. Amounts of zero are left out, here and in `limits`.
+    /// The amounts in each container, as they are written.
+    pub resources: PodResources,
+    /// What `resources` add up to for one pod. Amounts of zero are left out, here and in `limits`. The cluster may add
+    /// to these: see [`Self::quota_requests`] and [`Self::scheduled_requests`].
     pub requests: Amounts,
     pub limits: Amounts,
     /// The resources of which the pod requests zero. Kueue still gives it a flavor for each one that the queue covers.
     pub zero_requests: Vec<Name>,
+    /// What Kueue counts for one pod. None if the cluster shows nothing that bears on it.
+    pub counted: Option<Counted>,
+    pub runtime_class: Option<Name>,
+    pub priority_class: Option<Name>,
+    /// Whether the template has a queue label of its own, which its Pods then carry.
+    pub names_queue: bool,
     pub topology: Option<TopologyRequest>,
     /// Whether the pod has `resourceClaims`, through which it can get devices that its requests do not show.
     pub claims_devices: bool,
+    pub claims: Vec<DeviceClaim>,
     pub node_selector: Labels,
     /// Where the node selector is written, if Kueue does not read it there when it picks a flavor.
     pub unread_selector: Option<FieldPath>,
@@ -55,6 +64,24 @@ pub struct PodSet {
     pub other_constraints: Vec<&'static str>,
 }
 
+/// What Kueue holds one pod to quota for, after LimitRanges, its RuntimeClass and Kueue's own settings.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Counted {
+    pub requests: Amounts,
+    /// The resources that get a flavor although their amount is zero, or is known only to a device's driver.
+    pub zero_requests: Vec<Name>,
+    /// Whether all is known that could turn a request or a claim into another resource.
+    pub is_complete: bool,
+}
+
+/// One entry of a pod's `resourceClaims`, which names either a claim or a template.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct DeviceClaim {
+    pub resource_claim_name: Option<Name>,
+    pub resource_claim_template_name: Option<Name>,
+}
+
 /// What an operator or the API server gives the pods when they are created. It decides which nodes fit them, and plays
 /// no part in Kueue's choice of a flavor.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -63,7 +90,7 @@ pub struct UnseenByKueue {
     pub requests: Option<Amounts>,
     pub node_selector: Labels,
     pub tolerations: Vec<Toleration>,
-    /// The pods name a RuntimeClass, which may give them any toleration.
+    /// The pods name a RuntimeClass that is not known, and that may give them any toleration.
     pub has_runtime_class: bool,
 }
 
@@ -79,6 +106,7 @@ impl PodSet {
         let is_pod = path.segments().is_empty();
         let metadata: Metadata = if is_pod { Metadata::default() } else { template.parse("metadata", &path)? };
         Ok(Self {
+            names_queue: metadata.labels.get(QUEUE_LABEL).is_some(),
             annotations: metadata.annotations,
             annotations_path: path.clone().keys("metadata.annotations"),
             topology: template.at("metadata.annotations").and_then(topology::from_annotations),
@@ -88,6 +116,39 @@ impl PodSet {
 
     pub fn node_selector_path(&self) -> FieldPath {
         self.unread_selector.clone().unwrap_or_else(|| self.path.clone().key("nodeSelector"))
+    }
+
+    /// The path of a field of the pod spec. A TrainJob does not have its pod specs, so there it is the list of patches.
+    pub fn spec_field(&self, key: &str) -> FieldPath {
+        let is_list = matches!(self.path.segments().last(), Some(Segment::Key(last)) if last == "runtimePatches");
+        if is_list { self.path.clone() } else { self.path.clone().key(key) }
+    }
+
+    /// Adds a container that an operator gives the pods.
+    pub(super) fn add_container(&mut self, name: &str, resources: Resources) {
+        self.resources.containers.push(resources::Container { name: name.into(), resources, is_sidecar: false });
+        self.add_up();
+    }
+
+    fn add_up(&mut self) {
+        (self.requests, self.zero_requests) = split_zeros(self.resources.requests());
+        self.limits = split_zeros(self.resources.limits()).0;
+    }
+
+    /// What Kueue counts against quota for one pod, without amounts of zero.
+    pub fn quota_requests(&self) -> &Amounts {
+        self.counted.as_ref().map_or(&self.requests, |counted| &counted.requests)
+    }
+
+    /// Every resource for which Kueue gives the pod a flavor, if the queue covers it.
+    pub fn quota_resources(&self) -> impl Iterator<Item = &Name> {
+        let zeros = self.counted.as_ref().map_or(&self.zero_requests, |counted| &counted.zero_requests);
+        self.quota_requests().keys().chain(zeros)
+    }
+
+    /// Whether Kueue is known to count nothing but [`Self::quota_resources`].
+    pub fn is_fully_counted(&self) -> bool {
+        self.counted.as_ref().is_some_and(|counted| counted.is_complete)
     }
 
     /// What one pod needs of its node.
@@ -123,9 +184,11 @@ pub(super) struct PodSpec {
     init_containers: Vec<Container>,
     overhead: Amounts,
     runtime_class_name: Option<Name>,
+    priority_class_name: Option<Name>,
     #[serde(deserialize_with = "or_default")]
     resources: Resources,
-    resource_claims: Option<Vec<serde::de::IgnoredAny>>,
+    #[serde(deserialize_with = "bounded")]
+    resource_claims: Vec<DeviceClaim>,
     topology_spread_constraints: Option<Vec<serde::de::IgnoredAny>>,
 }
 
@@ -163,31 +226,16 @@ fn required_terms(affinity: Option<Affinity>) -> (usize, Vec<Term>) {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Container {
+    name: Option<Name>,
     ports: Option<Vec<Port>>,
     #[serde(deserialize_with = "or_default")]
     resources: Resources,
     restart_policy: Option<Name>,
 }
 
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Resources {
-    pub requests: Amounts,
-    pub limits: Amounts,
-}
-
-impl Resources {
-    /// The request for `resource`. As in Kubernetes, a limit stands in for a missing request.
-    pub fn request(&self, resource: &str) -> Option<Quantity> {
-        self.requests.get(resource).or(self.limits.get(resource)).copied()
-    }
-
-    pub fn limit(&self, resource: &str) -> Option<Quantity> {
-        self.limits.get(resource).or(self.requests.get(resource)).copied()
-    }
-
-    pub fn names(&self) -> impl Iterator<Item = &Name> + Clone {
-        self.requests.keys().chain(self.limits.keys())
+impl From<Container> for resources::Container {
+    fn from(Container { name, resources, restart_policy, .. }: Container) -> Self {
+        Self { name: name.unwrap_or_default(), resources, is_sidecar: restart_policy.as_deref() == Some("Always") }
     }
 }
 
@@ -210,9 +258,6 @@ impl PodSpec {
     }
 
     pub fn into_pod_set(self, path: FieldPath, name: Name, count: u32) -> PodSet {
-        let names = self.resource_names();
-        let (requests, limits) = (self.total(&names, Resources::request), self.total(&names, Resources::limit));
-        let zero_requests = names.into_iter().filter(|name| requests.get(name).is_none()).cloned().collect();
         let affinity = self.affinity.as_ref();
         let other_constraints = [
             ("podAffinity", affinity.is_some_and(|affinity| affinity.pod_affinity.is_some())),
@@ -224,59 +269,31 @@ impl PodSpec {
             ("topologySpreadConstraints", self.topology_spread_constraints.is_some_and(|all| !all.is_empty())),
         ];
         let (affinity_depth, terms) = required_terms(self.affinity);
-        PodSet {
+        let runtime_class = self.runtime_class_name.filter(|name| !name.is_empty());
+        let mut pod_set = PodSet {
             name,
             path,
             count,
             min_count: count,
-            requests,
-            limits,
-            zero_requests,
-            claims_devices: self.resource_claims.is_some_and(|claims| !claims.is_empty()),
+            resources: PodResources {
+                containers: self.containers.into_iter().map(Into::into).collect(),
+                init_containers: self.init_containers.into_iter().map(Into::into).collect(),
+                pod_level: self.resources,
+                overhead: self.overhead,
+            },
+            priority_class: self.priority_class_name.filter(|name| !name.is_empty()),
+            claims_devices: !self.resource_claims.is_empty(),
+            claims: self.resource_claims,
             node_selector: self.node_selector,
             tolerations: self.tolerations,
-            unseen_by_kueue: UnseenByKueue {
-                has_runtime_class: self.runtime_class_name.is_some_and(|name| !name.is_empty()),
-                ..UnseenByKueue::default()
-            },
+            unseen_by_kueue: UnseenByKueue { has_runtime_class: runtime_class.is_some(), ..UnseenByKueue::default() },
+            runtime_class,
             terms,
             affinity_depth,
             other_constraints: other_constraints.into_iter().filter_map(|(name, has)| has.then_some(name)).collect(),
             ..PodSet::default()
-        }
-    }
-
-    /// The resources that the pod names anywhere, in order.
-    fn resource_names(&self) -> Vec<&Name> {
-        let containers = self.containers.iter().chain(&self.init_containers);
-        let names = containers.flat_map(|container| container.resources.names()).chain(self.resources.names());
-        let mut names: Vec<&Name> = names.chain(self.overhead.keys()).collect();
-        names.sort();
-        names.dedup();
-        // A real pod names a handful of resources. This limit, far above what any queue covers, bounds the work on a
-        // pod that names thousands.
-        names.truncate(1024);
-        names
-    }
-
-    /// The most of each of `names` that the pod needs at any time, where `amount` picks requests or limits.
-    ///
-    /// An init container runs beside the sidecars that started before it, and the main containers run beside all the
-    /// sidecars. A pod-level amount replaces what the containers add up to, and the overhead comes on top.
-    fn total(&self, names: &[&Name], amount: fn(&Resources, &str) -> Option<Quantity>) -> Amounts {
-        let totals = names.iter().map(|&name| {
-            let of = |container: &Container| amount(&container.resources, name).unwrap_or_default();
-            let (mut sidecars, mut starting) = (Quantity::ZERO, Quantity::ZERO);
-            for container in &self.init_containers {
-                starting = starting.max(sidecars + of(container));
-                if container.restart_policy.as_deref() == Some("Always") {
-                    sidecars = sidecars + of(container);
-                }
-            }
-            let containers = starting.max(sidecars + self.containers.iter().map(of).sum());
-            let pod = amount(&self.resources, name).unwrap_or(containers);
-            (name.clone(), pod + self.overhead.get(name).copied().unwrap_or_default())
-        });
-        totals.filter(|(_, total)| total.is_positive()).collect()
+        };
+        pod_set.add_up();
+        pod_set
     }
 }

@@ -3,10 +3,12 @@
 
 use super::UnreachablePods;
 use super::json::Json;
-use super::pod::{Amounts, PodSet, Resources};
+use super::pod::PodSet;
+use super::resources::{Amounts, Resources};
 use crate::k8s::{FieldPath, Quantity};
 
 const CLUSTER_SELECTOR: &str = "spec.clusterSelector";
+const SUBMITTER: &str = "ray-job-submitter";
 const SUBMITTER_TEMPLATE: &str = "spec.submitterPodTemplate";
 
 #[expect(clippy::ptr_arg, reason = "every kind adjusts its pod sets through one function type")]
@@ -37,22 +39,16 @@ pub fn adjust_job(root: &Json<'_>, pod_sets: &mut Vec<PodSet>, unreachable: &mut
         // This mode, which is the default, is the only one that submits the job from a pod of its own.
         "" | "K8sJobMode" if pod_sets.iter().any(is_submitter) => {}
         "" | "K8sJobMode" => {
-            let Resources { requests, limits } = submitter_resources();
-            pod_sets.push(PodSet {
-                name: "submitter".into(),
-                path: template,
-                is_implicit: true,
-                count: 1,
-                min_count: 1,
-                requests,
-                limits,
-                ..PodSet::default()
-            });
+            let name = "submitter".into();
+            let mut submitter =
+                PodSet { name, path: template, is_implicit: true, count: 1, min_count: 1, ..PodSet::default() };
+            submitter.add_container(SUBMITTER, submitter_resources());
+            pod_sets.push(submitter);
         }
         mode => {
             pod_sets.retain(|pod_set| !is_submitter(pod_set));
             if mode == "SidecarMode" {
-                add_to_head(&submitter_resources(), "spec.rayClusterSpec", pod_sets);
+                add_to_head(SUBMITTER, submitter_resources(), "spec.rayClusterSpec", pod_sets);
             }
         }
     }
@@ -72,19 +68,13 @@ fn add_autoscaler(root: &Json<'_>, cluster: &str, pod_sets: &mut [PodSet]) {
     // Resources that cannot be read are refused by Ray's own schema.
     let given: Option<Resources> = spec.parse("autoscalerOptions.resources", &FieldPath::default()).unwrap_or_default();
     let default = || Resources { requests: amounts(500, 512), limits: amounts(500, 512) };
-    add_to_head(&given.unwrap_or_else(default), cluster, pod_sets);
+    add_to_head("autoscaler", given.unwrap_or_else(default), cluster, pod_sets);
 }
 
-fn add_to_head(container: &Resources, cluster: &str, pod_sets: &mut [PodSet]) {
+fn add_to_head(name: &str, container: Resources, cluster: &str, pod_sets: &mut [PodSet]) {
     let head = FieldPath::new(cluster).key("headGroupSpec");
     let Some(head) = pod_sets.iter_mut().find(|pod_set| pod_set.path.segments().starts_with(head.segments())) else {
         return;
     };
-    let plus = |totals: &Amounts, amount: fn(&Resources, &str) -> Option<Quantity>| {
-        let sum =
-            |name: &str| totals.get(name).copied().unwrap_or_default() + amount(container, name).unwrap_or_default();
-        totals.keys().chain(container.names()).map(|name| (name.clone(), sum(name))).collect()
-    };
-    head.requests = plus(&head.requests, Resources::request);
-    head.limits = plus(&head.limits, Resources::limit);
+    head.add_container(name, container);
 }

@@ -3,7 +3,8 @@
 use serde::Deserialize;
 
 use super::json::{Json, bounded};
-use super::pod::{Amounts, PodSet, PodSpec, Resources, UnseenByKueue};
+use super::pod::{PodSet, PodSpec, UnseenByKueue};
+use super::resources::{Amounts, Resources};
 use super::topology;
 use crate::k8s::{FieldPath, Labels, Name, ParseError, Quantity, or_default, our_annotations};
 
@@ -92,7 +93,7 @@ fn pod_set(role: &str, pod: &Json<'_>) -> Result<PodSet, ParseError> {
         pod_set.inherits_affinity = Some(template.path);
     }
     pod_set.topology = pod.at("annotations").and_then(topology::from_annotations).or(template.topology);
-    pod_set.claims_devices = template.claims_devices;
+    (pod_set.claims_devices, pod_set.claims) = (template.claims_devices, template.claims);
     Ok(PodSet { annotations: spark.annotations, annotations_path: path.key("annotations"), ..pod_set })
 }
 

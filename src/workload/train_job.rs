@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use super::json::Json;
 use super::kinds::replicated_job;
-use super::pod::{AFFINITY_KEYS, PodSet, PodSpec, Resources};
+use super::pod::{AFFINITY_KEYS, PodSet, PodSpec};
+use super::resources::Resources;
 use super::{Amounts, Metadata, UnreachablePods, topology};
 use crate::k8s::{FieldPath, Name, ParseError, Term};
 

@@ -1,14 +1,15 @@
 //! What the server may read and write, apart from its certificate.
 
 use super::{HEADER, by_group};
-use crate::snapshot::Kind;
+use crate::snapshot::{ConfigMapName, Kind};
 use crate::workload::{KINDS, Role};
 
 pub fn cluster_role() -> String {
     let owners =
         KINDS.iter().filter(|kind| !kind.children.is_empty() || kind.role == Role::Workload).map(Kind::Workload);
     let read = rules("get", owners.chain([Kind::TrainingRuntime, Kind::ClusterTrainingRuntime]));
-    let watched = rules("get, list, watch", Kind::WATCHED);
+    let watched = rules("get, list, watch", Kind::WATCHED.into_iter().filter(|kind| *kind != Kind::Configuration));
+    let kueue_config = ConfigMapName::default().name;
     format!(
         "{HEADER}apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -16,7 +17,12 @@ metadata:
   name: flavorguard
 rules:
   # What verdicts rest on. These are watched, and read live when the cache may be behind.
-{watched}  # A workload's owner, which may be guarded already, the Workload that a job or a Pod joins by name, and the runtime
+{watched}  # Kueue's Configuration, and no other ConfigMap. This must be the name that --kueue-config gives.
+  - apiGroups: [\"\"]
+    resources: [configmaps]
+    resourceNames: [{kueue_config}]
+    verbs: [get, list, watch]
+  # A workload's owner, which may be guarded already, the Workload that a job or a Pod joins by name, and the runtime
   # that holds a TrainJob's pod templates.
 {read}  # Each policy's queues and their findings.
   - apiGroups: [flavorguard.dev]
