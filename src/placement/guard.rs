@@ -90,6 +90,23 @@ impl<'a> Guard<'a> {
     pub fn of(workload: &'a Workload, arrival: Arrival<'_>, cluster: &'a Snapshot) -> Self {
         let local_queue = local_queue(workload, arrival, cluster);
         let queue_lookup = QueueLookup::of(&workload.namespace, local_queue, cluster);
+        Self::in_queue(local_queue, queue_lookup, workload, arrival, cluster)
+    }
+
+    /// For a workload that Kueue has admitted to the ClusterQueue `queue`. It keeps that queue, and so its baselines, even
+    /// if its LocalQueue is deleted.
+    pub fn admitted_to(queue: &'a Name, workload: &'a Workload, cluster: &'a Snapshot) -> Self {
+        let queue_lookup = cluster.queue(queue).map_or(QueueLookup::NoClusterQueue(queue), QueueLookup::Queued);
+        Self::in_queue(workload.queue.as_ref(), queue_lookup, workload, Arrival::Stored, cluster)
+    }
+
+    fn in_queue(
+        local_queue: Option<&'a Name>,
+        queue_lookup: QueueLookup<'a>,
+        workload: &'a Workload,
+        arrival: Arrival<'_>,
+        cluster: &'a Snapshot,
+    ) -> Self {
         let clouds = queue_lookup.queue().map_or(cluster.clouds(), |queue| cluster.queue_clouds(queue));
         let is_accelerated = workload.pod_sets.iter().any(|pod_set| asks_for_accelerator(pod_set, cluster));
         let mut baseline = match local_queue {

@@ -64,15 +64,29 @@ fn requests(resource: &ApiResource, namespace: Option<&str>) -> Request {
 
 /// Which objects of a resource are listed or watched. The default is all of them.
 #[derive(Clone, Default)]
-pub(super) struct Scope {
+pub struct Scope {
     namespace: Option<String>,
     fields: Option<String>,
+    /// The ConfigMap that the two fields above select, if they select one.
+    pub(super) only: Option<ConfigMapName>,
+    is_metadata_only: bool,
 }
 
 impl Scope {
     /// Selects one ConfigMap by its name, which a role that names only this one allows.
-    pub fn only(ConfigMapName { namespace, name }: &ConfigMapName) -> Self {
-        Self { namespace: Some(namespace.to_string()), fields: Some(format!("metadata.name={name}")) }
+    pub fn only(config_map: &ConfigMapName) -> Self {
+        let by_name = Self::with_fields(&format!("metadata.name={}", config_map.name));
+        Self { namespace: Some(config_map.namespace.to_string()), only: Some(config_map.clone()), ..by_name }
+    }
+
+    /// Selects the objects that match a field selector.
+    pub fn with_fields(selector: &str) -> Self {
+        Self { fields: Some(selector.to_owned()), ..Self::default() }
+    }
+
+    /// Selects every object, and has the API server send only its metadata.
+    pub fn metadata() -> Self {
+        Self { is_metadata_only: true, ..Self::default() }
     }
 }
 
@@ -139,7 +153,7 @@ impl ApiClient {
         namespace: Option<&str>,
         each: impl FnMut(&str),
     ) -> Result<String, Error> {
-        self.list_in(resource, &Scope { namespace: namespace.map(str::to_owned), fields: None }, each).await
+        self.list_in(resource, &Scope { namespace: namespace.map(str::to_owned), ..Scope::default() }, each).await
     }
 
     pub(super) async fn list_in(
@@ -148,10 +162,11 @@ impl ApiClient {
         scope: &Scope,
         mut each: impl FnMut(&str),
     ) -> Result<String, Error> {
-        let namespace = scope.namespace.as_deref();
+        let requests = requests(resource, scope.namespace.as_deref());
         let mut params = ListParams { field_selector: scope.fields.clone(), ..ListParams::default().limit(PAGE_SIZE) };
         loop {
-            let text = self.text(requests(resource, namespace).list(&params), LIST_TIMEOUT).await?;
+            let request = if scope.is_metadata_only { requests.list_metadata(&params) } else { requests.list(&params) };
+            let text = self.text(request, LIST_TIMEOUT).await?;
             let page: ObjectList<'_> = serde_json::from_str(&text)?;
             for item in page.items.unwrap_or_default() {
                 each(item.get());
@@ -193,8 +208,8 @@ impl ApiClient {
     ) -> Result<impl Stream<Item = Result<String, Error>> + use<>, Error> {
         let params = WatchParams::default().timeout(length.as_secs().try_into().unwrap_or(u32::MAX));
         let params = WatchParams { field_selector: scope.fields.clone(), ..params };
-        let request = requests(resource, scope.namespace.as_deref())
-            .watch(&params, resource_version)
+        let watch = if scope.is_metadata_only { Request::watch_metadata } else { Request::watch };
+        let request = watch(&requests(resource, scope.namespace.as_deref()), &params, resource_version)
             .map_err(kube::Error::BuildRequest)?;
         Ok(self.0.request_stream(request).await?.lines().err_into())
     }

@@ -13,6 +13,7 @@ mod expectations;
 #[cfg(test)]
 pub mod mock;
 mod reflector;
+mod store;
 #[cfg(test)]
 mod tests;
 
@@ -20,3 +21,4 @@ pub use self::api::ApiClient;
 pub use self::backoff::Backoff;
 pub use self::cache::Cache;
 pub use self::reflector::Reflector;
+pub use self::store::Store;

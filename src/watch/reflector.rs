@@ -1,4 +1,4 @@
-//! Keeps one kind current in the cache: find its version, list it, watch it, and start again when any of that fails.
+//! Keeps one kind current in a store: find its version, list it, watch it, and start again when any of that fails.
 //!
 //! kube's `watcher` is not used because it reconnects without saying so, and a review has to know when the cache is
 //! out of date.
@@ -15,17 +15,15 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::api::{ApiResource, Error, Scope, try_each_version};
-use super::{ApiClient, Backoff, Cache};
+use super::{ApiClient, Backoff, Store};
 use crate::k8s::Name;
-use crate::snapshot::{Access, Key, Kind, Object};
+use crate::snapshot::{Access, Kind};
 use crate::telemetry::logs::LastFailure;
 use crate::telemetry::{Metrics, causes};
 
 /// Each watch is asked to end after this long, so a watch that is still open [`GRACE`] later is dead.
 const WATCH_LENGTH: Duration = Duration::from_secs(30);
 const GRACE: Duration = Duration::from_secs(10);
-/// How often to look for a CRD that is not installed.
-const ABSENT_POLL: Duration = Duration::from_secs(5);
 /// The bounds of the delay before a failed list or watch is tried again.
 const SHORTEST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(8);
@@ -53,18 +51,18 @@ pub(super) struct StoredMetadata {
 }
 
 /// The task that follows one kind.
-pub struct Reflector {
+pub struct Reflector<S: Store> {
     kind: Kind,
     scope: Scope,
     client: ApiClient,
-    cache: Arc<Cache>,
+    store: Arc<S>,
     /// The API version being followed, or `None` while the kind is not installed.
     resource: Option<ApiResource>,
     /// The resource version that a watch can resume from, or `None` if the kind has to be listed first.
     position: Option<Name>,
     /// Every stored object of the kind, including the malformed ones.
-    keys: HashSet<Key>,
-    malformed: HashSet<Key>,
+    keys: HashSet<S::Key>,
+    malformed: HashSet<S::Key>,
     failure: LastFailure,
     /// What came of the last attempt to list the kind, or `None` before the first has ended.
     access: Option<Access>,
@@ -73,17 +71,13 @@ pub struct Reflector {
     backoff: Backoff,
 }
 
-impl Reflector {
-    pub fn new(kind: Kind, client: ApiClient, cache: Arc<Cache>) -> Self {
-        let scope = match kind {
-            Kind::Configuration => Scope::only(&cache.view().0.settings().kueue_config),
-            _ => Scope::default(),
-        };
+impl<S: Store> Reflector<S> {
+    pub fn new(kind: Kind, client: ApiClient, store: Arc<S>) -> Self {
         Self {
             kind,
-            scope,
+            scope: store.scope(kind),
             client,
-            cache,
+            store,
             resource: None,
             position: None,
             keys: HashSet::new(),
@@ -101,9 +95,9 @@ impl Reflector {
             let outcome = self.follow().await;
             // A role may allow a list and no watch. Readiness does not wait for that of an optional kind.
             if self.kind.is_optional() && self.access.is_some() && outcome.as_ref().is_err_and(Error::is_forbidden) {
-                self.cache.mark_current(self.kind, self.keys.len(), self.malformed.len());
+                self.store.mark_current(self.kind, self.keys.len(), self.malformed.len());
             }
-            self.cache.mark_stale(self.kind);
+            self.store.mark_stale(self.kind);
             if let Err(error) = outcome {
                 // An answer such as "410 Gone" rules out resuming; a broken connection does not.
                 if error.status().is_some() {
@@ -126,7 +120,7 @@ impl Reflector {
                 Some(resource) => break resource,
                 None => {
                     self.mark_current();
-                    sleep(ABSENT_POLL).await;
+                    sleep(S::ABSENT_POLL).await;
                 }
             }
         };
@@ -154,7 +148,7 @@ impl Reflector {
             Err(error) => return Err(error),
         };
         self.access = Some(access);
-        self.cache.set_access(self.kind, access);
+        self.store.set_access(self.kind, access);
         if listed.is_none() {
             self.keep_only(&HashSet::new());
         }
@@ -198,7 +192,7 @@ impl Reflector {
                 }
                 None => tracing::info!(kind = self.kind.name(), "no longer installed"),
             }
-            self.cache.set_resource(self.kind, resource.clone());
+            self.store.set_resource(self.kind, resource.clone());
             self.resource = resource;
         }
     }
@@ -209,7 +203,7 @@ impl Reflector {
         let each = |json: &str| {
             if let Ok(Stored { metadata }) = serde_json::from_str(json) {
                 listed.insert(self.key(&metadata));
-                self.store(&metadata, json);
+                self.put(&metadata, json);
             }
         };
         self.position = Some(client.list_in(resource, &scope, each).await?.into());
@@ -229,7 +223,7 @@ impl Reflector {
             }
             let Stored { metadata } = serde_json::from_str(json)?;
             match event.r#type {
-                "ADDED" | "MODIFIED" => self.store(&metadata, json),
+                "ADDED" | "MODIFIED" => self.put(&metadata, json),
                 "DELETED" => self.remove(&self.key(&metadata), &metadata.resource_version),
                 _bookmark => {}
             }
@@ -239,46 +233,44 @@ impl Reflector {
         Ok(())
     }
 
-    fn key(&self, metadata: &StoredMetadata) -> Key {
-        Key::new(self.kind, metadata.namespace.as_deref(), &metadata.name)
+    fn key(&self, metadata: &StoredMetadata) -> S::Key {
+        self.store.key(self.kind, metadata.namespace.as_deref(), &metadata.name)
     }
 
-    /// Puts an object in the cache. An object that cannot be read counts as absent, because skipping it would leave an
-    /// earlier version in force.
-    fn store(&mut self, metadata: &StoredMetadata, json: &str) {
+    /// Puts an object in the store. One that cannot be read is counted, and logged the first time.
+    fn put(&mut self, metadata: &StoredMetadata, json: &str) {
         let key = self.key(metadata);
-        let object = Object::parse(self.kind, json);
-        match &object {
-            Ok(_) => {
+        match self.store.put(&key, Some(json), &metadata.resource_version) {
+            Ok(()) => {
                 self.malformed.remove(&key);
             }
             Err(error) => {
                 let newly_malformed = self.malformed.insert(key.clone());
                 if newly_malformed {
-                    let (kind, namespace, name) = (self.kind.name(), key.namespace.as_deref(), key.name.as_str());
+                    let (kind, namespace, name) =
+                        (self.kind.name(), metadata.namespace.as_deref(), metadata.name.as_str());
                     tracing::warn!(kind, namespace, name, %error, "ignoring an object that cannot be read");
                 }
             }
         }
-        self.cache.apply(&key, object.ok(), &metadata.resource_version);
         self.keys.insert(key);
     }
 
-    fn remove(&mut self, key: &Key, resource_version: &str) {
+    fn remove(&mut self, key: &S::Key, resource_version: &str) {
         self.keys.remove(key);
         self.malformed.remove(key);
-        self.cache.apply(key, None, resource_version);
+        let _nothing_to_read = self.store.put(key, None, resource_version);
     }
 
     /// Removes every object that is not in `listed`, since it was deleted while no watch was open.
-    fn keep_only(&mut self, listed: &HashSet<Key>) {
+    fn keep_only(&mut self, listed: &HashSet<S::Key>) {
         for key in &(&self.keys - listed) {
             self.remove(key, "");
         }
     }
 
     fn mark_current(&mut self) {
-        self.cache.mark_current(self.kind, self.keys.len(), self.malformed.len());
+        self.store.mark_current(self.kind, self.keys.len(), self.malformed.len());
         if self.failure.clear() {
             tracing::info!(kind = self.kind.name(), "watch recovered");
         }
@@ -293,7 +285,7 @@ impl Reflector {
         if assumes_defaults == std::mem::replace(&mut self.assumes_defaults, assumes_defaults) {
             return;
         }
-        let config_map = self.cache.view().0.settings().kueue_config.to_string();
+        let config_map = self.scope.only.as_ref().map(ToString::to_string);
         if assumes_defaults {
             tracing::warn!(config_map, "cannot read Kueue's Configuration; assuming its defaults, see --kueue-config");
         } else {
