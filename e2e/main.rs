@@ -15,3 +15,4 @@ mod scenarios;
 mod serving;
 mod shipping;
 mod traffic;
+mod yaml;

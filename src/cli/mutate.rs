@@ -2,12 +2,11 @@
 
 use std::process::ExitCode;
 
-use serde_json::Value;
-
 use super::input::{InputArgs, exit_status};
 use super::output;
 use crate::finding::{Finding, Severity};
 use crate::input::{item_findings, mutated};
+use crate::manifest::to_yaml;
 use crate::report::{self, Entry};
 
 #[derive(clap::Args)]
@@ -45,57 +44,4 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 fn is_denial(finding: &Finding) -> bool {
     finding.severity == Severity::Deny
-}
-
-/// Writes YAML in kubectl's layout. Long lines are left whole, so that they can be searched and compared.
-fn to_yaml(object: &Value) -> Result<String, serde_saphyr::SerializeError> {
-    let options = serde_saphyr::ser_options! { compact_list_indent: true, folded_wrap_chars: usize::MAX };
-    serde_saphyr::to_string_with_options(object, options)
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn text_that_looks_like_something_else_is_read_back_as_text() {
-        let long = "word ".repeat(100);
-        let texts = [
-            "no",
-            "y",
-            "On",
-            "010",
-            "1e3",
-            "1_000",
-            "0x1F",
-            "0b1",
-            "null",
-            "~",
-            "",
-            " a",
-            "a: b",
-            "#",
-            "<<",
-            "*",
-            "---",
-            "a\n",
-            "a\n\n",
-            " a\nb",
-            "a\r\nb",
-            "a\n---\nb",
-            "\u{1b}[0m",
-            "\u{7f}",
-            "\u{85}",
-            "é",
-            "{{ a }}",
-            &long,
-        ];
-        let keyed: Value = texts.iter().map(|text| (*text, *text)).collect();
-        let object = json!({"kind": "A", "list": &texts[..], "keyed": keyed, "others": [1, 0.5, true, null, {}, []]});
-        let yaml = anstream::adapter::strip_str(&to_yaml(&object).unwrap()).to_string();
-        let read: Value = serde_json::from_str(&crate::dev::testing::documents(&yaml)[0].json).unwrap();
-        assert_eq!(read, object, "{yaml}");
-    }
 }

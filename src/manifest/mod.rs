@@ -5,9 +5,11 @@
 
 mod node;
 mod position;
+mod scalar;
 mod source;
 #[cfg(test)]
 mod tests;
+mod write;
 mod yaml;
 
 use std::fmt;
@@ -18,6 +20,7 @@ use smol_str::SmolStr;
 
 pub use position::{Position, locate};
 pub use source::{Source, has_placeholder};
+pub use write::to_yaml;
 
 const MIB: usize = 1 << 20;
 /// The largest file that is read. A dump of 5,000 Nodes, the most that Kubernetes supports, is about a fifth of this.
@@ -73,6 +76,8 @@ pub enum Cause {
     Encoding,
     #[error("invalid YAML or JSON: {0}")]
     Syntax(String),
+    #[error("{0}; YAML requires that, although kubectl does not")]
+    OnlyKubectlReads(&'static str),
     #[error("this is an unrendered template; render it first, as in `helm template CHART | flavorguard check -`")]
     Template,
     #[error("`kind` is set twice, so one object would replace the other; put a line with `---` between them")]

@@ -149,7 +149,7 @@ impl Source {
 
     pub(super) fn error_at(&self, offset: usize, cause: Cause) -> Error {
         let (offset, cause) = match (&cause, self.template_near(offset)) {
-            (Cause::Syntax(_), Some(template)) => (template, Cause::Template),
+            (Cause::Syntax(_) | Cause::OnlyKubectlReads(_), Some(template)) => (template, Cause::Template),
             _ => (offset, cause),
         };
         Error { file: self.name.clone(), line: Some(self.line_number(offset)), cause }

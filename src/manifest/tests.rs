@@ -69,9 +69,36 @@ fn scalars_mean_what_they_mean_to_kubectl() {
         ("!!str 12", json!("12")),
         ("2026-01-02", json!("2026-01-02")),
         ("~", json!(null)),
+        ("._5", json!("._5")),
+        ("!!int '3'", json!(3)),
+        ("!!float \"2\"", json!(2)),
+        ("!!bool 'on'", json!(true)),
+        ("!!null ''", json!(null)),
+        ("!!binary aGk=", json!("hi")),
+        ("!!binary |\n  aG\n  k=\n", json!("hi")),
+        ("!local 12", json!("12")),
     ];
     for (text, expected) in cases {
         assert_eq!(values(format!("kind: A\nv: {text}").as_bytes())[0]["v"], expected, "{text}");
+    }
+}
+
+#[test]
+fn keys_mean_what_they_mean_to_kubectl() {
+    let cases = [
+        ("on", "true"),
+        ("n", "false"),
+        ("'n'", "n"),
+        ("!!str on", "on"),
+        ("010", "8"),
+        ("1.10", "1.1"),
+        ("1e6", "1e+06"),
+        (".00001", "1e-05"),
+        ("-.INF", "-.inf"),
+        ("!!binary aGk=", "hi"),
+    ];
+    for (text, key) in cases {
+        assert_eq!(values(format!("kind: A\nv: {{{text}: 1}}").as_bytes())[0]["v"], json!({key: 1}), "{text}");
     }
 }
 
@@ -102,6 +129,12 @@ fn errors_name_the_file_the_line_and_the_cause() {
         error("kind: A\n{{- if .Values.on }}\nname: a\n{{- end }}\n"),
         error("{% for q in queues %}\nkind: A\n"),
         error("apiVersion: v1\nkind: A\napiVersion: v1\nkind: B\n"),
+        error("kind: A\nname: \"a\"# comment\n"),
+        error("kind: A\nargs: [cat, -]\n"),
+        error("kind: A\na: !!int three\n"),
+        error("kind: A\na: !!binary '?'\n"),
+        error("kind: A\na: .inf\n"),
+        error("kind: A\nnull: a\n"),
         error("kind: A\na: *missing\n"),
         error("kind: A\na: &a [*a]\n"),
         error(b"kind: A\n# caf\xe9\n"),

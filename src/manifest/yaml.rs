@@ -9,6 +9,7 @@ use serde::de::IgnoredAny;
 use serde_saphyr::granit_parser::{self, ErrorKind, Event, Marker, Parser, ScalarStyle, StrInput};
 
 use super::node::{YamlField, YamlFields, YamlNode, YamlValue};
+use super::scalar::Scalar;
 use super::{Cause, MAX_ALIAS_BYTES, MAX_DEPTH, MAX_OBJECT_BYTES};
 
 /// What stopped the reading, and at which byte.
@@ -27,7 +28,7 @@ impl Fault {
 pub(super) fn objects<'a>(text: &'a str, each: &mut dyn FnMut(&YamlNode<'a>)) -> Result<(), Fault> {
     let mut aliased = 0;
     for part in streams(text) {
-        let options = granit_parser::options! { emit_comments: false };
+        let options = granit_parser::options! { emit_comments: false, bom_inside_document_as_content: true };
         let parser = Parser::new_from_str_with_options(text.get(part.clone()).unwrap_or_default(), options);
         Reader { parser, part, anchors: HashMap::new(), aliased: &mut aliased, each }.documents()?;
     }
@@ -81,10 +82,19 @@ impl<'a> Reader<'a, '_> {
         let offset = |marker: &Marker| self.part.start + marker.byte_offset().unwrap_or_default();
         match self.parser.next() {
             Some(Ok((event, span))) => Ok((event, offset(&span.start)..offset(&span.end))),
-            Some(Err(error)) if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) => {
-                Err(Fault { offset: offset(error.marker()), cause: Cause::TooDeep })
+            Some(Err(error)) => {
+                let cause = match error.kind() {
+                    ErrorKind::RecursionLimitExceeded => Cause::TooDeep,
+                    ErrorKind::CommentNotSeparated => {
+                        Cause::OnlyKubectlReads("put a space before the `#` of this comment")
+                    }
+                    ErrorKind::PlainScalarStartsWithDashFlowIndicator => {
+                        Cause::OnlyKubectlReads("put this `-` in quotes")
+                    }
+                    _ => Cause::Syntax(error.info().to_string()),
+                };
+                Err(Fault { offset: offset(error.marker()), cause })
             }
-            Some(Err(error)) => Err(Fault::syntax(offset(error.marker()), &error.info())),
             None => Err(Fault::syntax(self.part.end, "the text ends too soon")),
         }
     }
@@ -121,8 +131,8 @@ impl<'a> Reader<'a, '_> {
             _ if depth > MAX_DEPTH => return Err(Fault { offset: node.span.start, cause: Cause::TooDeep }),
             Event::Scalar(text, style, _, tag) => {
                 node.bytes += text.len();
-                let is_text = style != ScalarStyle::Plain || tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
-                node.value = if is_text { YamlValue::Text(text) } else { YamlValue::of_plain(text) };
+                let value = Scalar { text, style, tag: tag.as_deref() }.value();
+                node.value = value.map_err(|problem| Fault::syntax(node.span.start, &problem))?;
             }
             Event::Alias(anchor) => node = self.alias(anchor, node.span)?,
             Event::SequenceStart(..) => self.sequence(&mut node, depth)?,
@@ -186,9 +196,14 @@ impl<'a> Reader<'a, '_> {
     fn key(&mut self, step: Step<'a>) -> Result<Cow<'a, str>, Fault> {
         let offset = step.1.start;
         let name = match &step.0 {
-            Event::Scalar(name, ..) => name.clone(),
+            Event::Scalar(text, style, _, tag) => {
+                let key = Scalar { text: text.clone(), style: *style, tag: tag.as_deref() }.key();
+                key.map_err(|problem| Fault::syntax(offset, &problem))?
+            }
             Event::Alias(anchor) => match self.alias(*anchor, step.1.clone())?.value {
                 YamlValue::Text(name) => name,
+                YamlValue::Bool(value) => value.to_string().into(),
+                YamlValue::Number(number) => number.to_string().into(),
                 _ => return Err(Fault::syntax(offset, "a key must be text")),
             },
             // `{{ .Values.name }}` is well-formed YAML: a mapping whose key is a mapping.
