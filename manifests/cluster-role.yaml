@@ -6,7 +6,10 @@ metadata:
 rules:
   # What verdicts rest on. These are watched, and read live when the cache may be behind.
   - apiGroups: [""]
-    resources: [namespaces, nodes]
+    resources: [limitranges, namespaces, nodes]
+    verbs: [get, list, watch]
+  - apiGroups: ["apps"]
+    resources: [daemonsets]
     verbs: [get, list, watch]
   - apiGroups: ["cloud.google.com"]
     resources: [computeclasses]
@@ -18,7 +21,21 @@ rules:
     resources: [nodepools]
     verbs: [get, list, watch]
   - apiGroups: ["kueue.x-k8s.io"]
-    resources: [admissionchecks, clusterqueues, cohorts, localqueues, resourceflavors, topologies]
+    resources: [admissionchecks, clusterqueues, cohorts, localqueues, multikueueclusters, multikueueconfigs, provisioningrequestconfigs, resourceflavors, topologies, workloadpriorityclasses]
+    verbs: [get, list, watch]
+  - apiGroups: ["node.k8s.io"]
+    resources: [runtimeclasses]
+    verbs: [get, list, watch]
+  - apiGroups: ["resource.k8s.io"]
+    resources: [deviceclasses, resourceclaimtemplates]
+    verbs: [get, list, watch]
+  - apiGroups: ["scheduling.k8s.io"]
+    resources: [priorityclasses]
+    verbs: [get, list, watch]
+  # Kueue's Configuration, and no other ConfigMap. This must be the name that --kueue-config gives.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [kueue-manager-config]
     verbs: [get, list, watch]
   # A workload's owner, which may be guarded already, the Workload that a job or a Pod joins by name, and the runtime
   # that holds a TrainJob's pod templates.

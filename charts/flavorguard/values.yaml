@@ -17,6 +17,8 @@ server:
   acceleratorResources: []
   # On a MultiKueue worker, the users that the manager acts as
   multikueueUsers: []
+  # The ConfigMap with Kueue's Configuration, as NAMESPACE/NAME; by default kueue-system/kueue-manager-config
+  kueueConfig: null
   # Catalog overlays by name, applied in the order of their names: --set-file server.catalogs.NAME=FILE
   catalogs: {}
   # error, warn, info or debug

@@ -14,7 +14,7 @@
 {{- $volumes = append $volumes (dict "name" "tls" "secret" (dict "secretName" ($certificates.secretName | default "flavorguard-serving"))) }}
 {{- $mounts = append $mounts (dict "name" "tls" "mountPath" "/tls" "readOnly" true) }}
 {{- end }}
-{{- range $flag, $value := dict "platform" $server.platform "log-level" $server.logLevel "max-review-size" $server.maxReviewSize }}
+{{- range $flag, $value := dict "platform" $server.platform "kueue-config" $server.kueueConfig "log-level" $server.logLevel "max-review-size" $server.maxReviewSize }}
 {{- with $value }}{{ $args = append $args (printf "--%s=%s" $flag .) }}{{ end }}
 {{- end }}
 {{- range $flag, $values := dict "accelerator-resource" $server.acceleratorResources "multikueue-user" $server.multikueueUsers "tls-san" $certificates.extraNames }}

@@ -13,6 +13,7 @@ use crate::catalog::Catalog;
 use crate::cli::{Cli, Command};
 use crate::dev::testing;
 use crate::finding::Finding;
+use crate::manifest::Document;
 use crate::snapshot::{Kind, Object, Settings, Snapshot};
 
 fn files(folder: &str) -> Vec<PathBuf> {
@@ -49,10 +50,15 @@ fn by_webhook(paths: &[PathBuf]) -> (Vec<Finding>, Vec<Finding>) {
     let documents: Vec<_> =
         paths.iter().flat_map(|path| testing::documents(&fs::read_to_string(path).unwrap())).collect();
     let (mut own, mut effects) = (Vec::new(), Vec::new());
-    for last in &documents {
+    let kind_of = |document: &Document| match document.kind.as_str() {
+        "ConfigMap" => Some(Kind::Configuration),
+        kind => Kind::of(&document.api_version, kind),
+    };
+    // No webhook is registered for the background kinds.
+    for last in documents.iter().filter(|document| !kind_of(document).is_some_and(Kind::is_background)) {
         let mut cluster = Snapshot::new(Catalog::builtin(), Settings::default());
         for other in documents.iter().filter(|other| !std::ptr::eq(*other, last)) {
-            if let Some(kind) = Kind::of(&other.api_version, &other.kind) {
+            if let Some(kind) = kind_of(other) {
                 cluster.insert(Object::parse(kind, &other.json).unwrap());
             }
         }
@@ -86,6 +92,39 @@ fn check_and_the_webhook_agree_on_every_misconfiguration() {
             found.iter().map(|finding| format!("{} {}", finding.severity.name(), finding.rule)).collect();
         assert!(found.iter().any(|finding| finding == expected), "{path:?} has only {found:?}");
     }
+}
+
+/// Whether `found` is what one line of a case's opening comment asks for. Any other line asks for nothing.
+///
+/// `# expect: says A B` asks for a finding of either rule, `# expect: without A` for none of that rule and no denial,
+/// and `# expect: clean` for no finding. `# mentions: TEXT` asks for a finding whose message or fix holds the text.
+fn meets(line: &str, found: &[Finding]) -> bool {
+    if let Some(text) = line.strip_prefix("# mentions: ") {
+        return found.iter().any(|finding| finding.message.contains(text) || finding.help.contains(text));
+    }
+    let Some(expected) = line.strip_prefix("# expect: ") else { return true };
+    let words: Vec<&str> = expected.split_whitespace().collect();
+    assert!(words[1..].iter().all(|id| crate::rules::rule(id).is_some()), "{line}: there is no such rule");
+    let has_rule = found.iter().any(|finding| words[1..].contains(&finding.rule));
+    match words[0] {
+        "says" => has_rule,
+        "without" => !has_rule && found.iter().all(|finding| finding.severity != Severity::Deny),
+        "clean" => found.is_empty(),
+        other => panic!("a case cannot expect `{other}`"),
+    }
+}
+
+#[test]
+fn check_and_the_webhook_give_every_case_its_answer() {
+    let mut wrong = Vec::new();
+    for path in files("tests/cases/rules") {
+        let text = fs::read_to_string(&path).unwrap();
+        assert!(text.starts_with("# expect: "), "{path:?} expects nothing");
+        let found = agreed(std::slice::from_ref(&path));
+        let comment = text.lines().take_while(|line| line.starts_with('#'));
+        wrong.extend(comment.filter(|line| !meets(line, &found)).map(|line| format!("{path:?}: {line}: {found:#?}")));
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 #[test]
