@@ -2,6 +2,7 @@
 //!
 //! The product is the binary. This library exists to be called by it and has no other API.
 
+mod activity;
 mod admission;
 mod audit;
 mod catalog;

@@ -30,14 +30,19 @@ pub fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
 /// Writes a list as `a`, `a and b`, or `a, b and c`. A long list gives its first eight items and how many more there
 /// are.
 pub fn listed<T: Display>(items: impl IntoIterator<Item = T>, conjunction: &str) -> String {
-    const SHOWN: usize = 8;
     let items: Vec<T> = items.into_iter().collect();
+    listed_of(&items, items.len(), conjunction)
+}
+
+/// Writes a list of `count` items as [`listed`] does, and reads only the first nine of them.
+pub fn listed_of<T: Display>(items: impl IntoIterator<Item = T>, count: usize, conjunction: &str) -> String {
+    const SHOWN: usize = 8;
     let mut text = String::new();
-    for (index, item) in items.iter().enumerate().take(SHOWN + 1) {
+    for (index, item) in items.into_iter().enumerate().take(SHOWN + 1) {
         let _ = match index {
             0 => write!(text, "{item}"),
-            _ if index + 1 == items.len() => write!(text, " {conjunction} {item}"),
-            SHOWN => write!(text, " {conjunction} {} more", items.len() - SHOWN),
+            _ if index + 1 == count => write!(text, " {conjunction} {item}"),
+            SHOWN => write!(text, " {conjunction} {} more", count - SHOWN),
             _ => write!(text, ", {item}"),
         };
     }

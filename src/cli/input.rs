@@ -81,13 +81,13 @@ impl InputArgs {
 
     /// Loads the objects to check, and prints the loader's notices.
     pub fn load(&self) -> Result<Input, input::Error> {
-        self.load_with(&self.paths, &[])
+        self.load_for(Purpose::Check, &self.paths, &[])
     }
 
-    /// Loads as [`Self::load`] does, for a command whose PATH arguments are a mix of `paths` and `named` objects.
-    pub fn load_with(&self, paths: &[PathBuf], named: &[Named]) -> Result<Input, input::Error> {
+    /// Loads as [`Self::load`] does, for a command whose PATH arguments may be a mix of `paths` and `named` objects.
+    pub fn load_for(&self, purpose: Purpose, paths: &[PathBuf], named: &[Named]) -> Result<Input, input::Error> {
         let options = LoadOptions { paths: paths.to_vec(), named: named.to_vec(), ..self.load_options() };
-        output::with_notices(|notices| input::load(Purpose::Check, options, notices))
+        output::with_notices(|notices| input::load(purpose, options, notices))
     }
 }
 

@@ -19,6 +19,11 @@ pub struct Item {
     /// The file and line, or None for an object of the live cluster.
     pub origin: Option<Origin>,
     pub content: Content,
+    /// Empty for a manifest.
+    pub uid: Name,
+    pub has_owner: bool,
+    /// The Pod, Workload or child job that was asked for, if this is the job that answers for it.
+    pub asked_as: Option<ObjectRef>,
     /// The whole object, if it is of a kind that the webhook may change: a workload or a NodePool.
     pub json: Option<String>,
     /// Why the API server would refuse the object before any webhook is asked.
@@ -47,6 +52,8 @@ struct NamesMetadata {
     name: Option<Name>,
     generate_name: Option<Name>,
     namespace: Option<Name>,
+    uid: Option<Name>,
+    owner_references: Option<Vec<serde::de::IgnoredAny>>,
 }
 
 impl Item {
@@ -65,6 +72,9 @@ impl Item {
             content: content.unwrap_or(Content::Unreadable),
             json: matches!(kind, Kind::Workload(_) | Kind::NodePool).then(|| json.to_owned()),
             origin: None,
+            uid: names.uid.unwrap_or_default(),
+            has_owner: names.owner_references.is_some_and(|owners| !owners.is_empty()),
+            asked_as: None,
             object,
         };
         (item, error)
@@ -73,6 +83,11 @@ impl Item {
     /// Whether the object was read from the live cluster.
     pub fn is_stored(&self) -> bool {
         self.origin.is_none()
+    }
+
+    /// Whether the object is a workload whose own status says that it has ended.
+    pub fn has_ended(&self) -> bool {
+        !self.uid.is_empty() && self.workload().is_some_and(|(_, json)| json::is_finished(&json::tree(json)))
     }
 
     /// Returns the object's namespace, which is empty for a cluster-scoped kind.

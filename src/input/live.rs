@@ -1,15 +1,17 @@
 //! Reads a live cluster once. It only ever lists and gets.
 
+mod work;
+
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use tokio::runtime::Runtime;
 
 use super::item::usable;
-use super::{ClusterOptions, Item, Notices, PodSource, json};
-use crate::kueue;
+use super::{ClusterOptions, Item, Notices, progress};
+use crate::activity::{Activity, Coverage, QueueUse};
 use crate::snapshot::{Access, ConfigMapName, Key, Kind, Snapshot};
 use crate::text::listed;
 use crate::watch::api::{self, ApiClient, ApiResource};
-use crate::workload::{KINDS, Role, Workload};
+use crate::workload::Workload;
 
 /// Why the cluster could not be read.
 #[derive(Debug, thiserror::Error)]
@@ -28,6 +30,9 @@ pub(super) struct Live {
     client: ApiClient,
     url: String,
     runtime: Runtime,
+    /// Set for a command that answers with whatever the user may read. What may not be listed in the whole cluster is
+    /// then listed in this namespace, or else done without.
+    pub tenant_namespace: Option<String>,
 }
 
 impl Live {
@@ -43,7 +48,7 @@ impl Live {
             Ok((config.cluster_url.to_string(), ApiClient(config.try_into()?)))
         });
         let (url, client) = connected.map_err(Error::Kubeconfig)?;
-        Ok(Self { client, url, runtime })
+        Ok(Self { client, url, runtime, tenant_namespace: None })
     }
 
     /// Returns the namespace of the kubeconfig's context.
@@ -52,8 +57,13 @@ impl Live {
     }
 
     /// Lists the queues, the flavors and everything else that verdicts depend on, and records in `cluster` which kinds
-    /// could be listed.
-    pub fn configuration(&self, cluster: &mut Snapshot, notices: &mut Notices) -> Result<Vec<Item>, Error> {
+    /// could be listed. `activity` gets what each ClusterQueue says of its use.
+    pub fn configuration(
+        &self,
+        cluster: &mut Snapshot,
+        activity: &mut Activity,
+        notices: &mut Notices,
+    ) -> Result<Vec<Item>, Error> {
         let (mut items, mut forbidden) = (Vec::new(), Vec::new());
         for kind in Kind::WATCHED.into_iter().chain([Kind::TrainingRuntime, Kind::ClusterTrainingRuntime]) {
             if kind == Kind::Configuration {
@@ -61,16 +71,27 @@ impl Live {
                 continue;
             }
             let mut access = Access::Listed;
-            match self.list(kind.group(), kind.plural(), None, |_, json| Some(Item::parse(kind, json))) {
-                Ok(Some(listed)) => items.extend(listed.into_iter().filter_map(|read| usable(kind, read, notices))),
-                Ok(None) if kind == Kind::ClusterQueue => notices.note("Kueue is not installed in this cluster"),
-                Ok(None) => {}
-                // Verdicts can do without these kinds, and many users may not list them.
-                Err(error)
-                    if error.is_forbidden() && (kind.is_optional() || matches!(kind, Kind::Node | Kind::NodePool)) =>
-                {
+            let read = |_: &str, json: &str| {
+                let queue_use = if kind == Kind::ClusterQueue { QueueUse::parse(json).ok().flatten() } else { None };
+                Some((Item::parse(kind, json), queue_use))
+            };
+            match self.list_permitted(kind, None, read) {
+                Ok((Some(listed), _)) => {
+                    for (read, queue_use) in listed {
+                        queue_use.into_iter().for_each(|used| activity.set_queue_use(read.0.object.name.clone(), used));
+                        items.extend(usable(kind, read, notices));
+                    }
+                }
+                Ok((None, _)) if kind == Kind::ClusterQueue => notices.note("Kueue is not installed in this cluster"),
+                Ok((None, _)) => {}
+                Err(error) if error.is_forbidden() && self.may_do_without(kind) => {
                     access = Access::Unreadable;
-                    forbidden.push(kind.plural());
+                    match self.tenant_namespace.as_deref().filter(|_| kind == Kind::Namespace) {
+                        Some(own) if let Some(item) = self.get_if_permitted(&Key::new(kind, None, own))? => {
+                            items.push(item)
+                        }
+                        _ => forbidden.push(kind.plural()),
+                    }
                 }
                 Err(error) if kind.is_background() => {
                     access = Access::Unreadable;
@@ -86,6 +107,11 @@ impl Live {
         Ok(items)
     }
 
+    /// Verdicts can do without some kinds, which many users may not list. An answer can do without any.
+    fn may_do_without(&self, kind: Kind) -> bool {
+        kind.is_optional() || matches!(kind, Kind::Node | Kind::NodePool) || self.tenant_namespace.is_some()
+    }
+
     /// Gets the ConfigMap with Kueue's Configuration. Where there is none to be had, the loader says what is assumed.
     fn kueue_configuration(&self, config_map: &ConfigMapName, notices: &mut Notices) -> Option<Item> {
         let kind = Kind::Configuration;
@@ -93,46 +119,6 @@ impl Live {
             self.client.get(resource, Some(&config_map.namespace), &config_map.name).await
         });
         usable(kind, Item::parse(kind, &found.ok().flatten().flatten()?), notices)
-    }
-
-    /// Lists the waiting and running workloads that have a queue or one of our annotations.
-    pub fn unfinished_workloads(&self, namespace: Option<&str>) -> Result<Vec<Item>, Error> {
-        let mut items = Vec::new();
-        for kind in KINDS {
-            let listed = self.list(kind.group, kind.plural, namespace, |api_version, json| {
-                let mut object = json::tree(json);
-                // An object that is too deep for a tree is kept, since nothing shows that it needs no check.
-                if object.is_null() {
-                    return Some(Item::parse(Kind::Workload(kind), json).0);
-                }
-                let is_ours = kind.role == Role::Workload || json::has_queue_or_our_annotation(&object);
-                if !is_ours || json::is_finished(&object) {
-                    return None;
-                }
-                json::add_type(&mut object, api_version, kind.name);
-                Some(Item::parse(Kind::Workload(kind), &object.to_string()).0)
-            });
-            items.extend(listed.map_err(|error| self.failure(kind.plural, &error))?.unwrap_or_default());
-        }
-        Ok(items)
-    }
-
-    /// Lists what a plan counts. Pods stand for whatever made them, and Kueue's Workloads for the jobs that still wait.
-    /// DaemonSets are read from every namespace, since all of them take room on the nodes.
-    pub fn pod_sources(&self, namespace: Option<&str>) -> Result<Vec<PodSource>, Error> {
-        let resources = [
-            ("apps", "daemonsets", "DaemonSet", None),
-            ("", "pods", "Pod", namespace),
-            (kueue::GROUP, "workloads", "Workload", namespace),
-        ];
-        let mut sources = Vec::new();
-        for (group, plural, kind, namespace) in resources {
-            let listed = self.list(group, plural, namespace, |api_version, json| {
-                PodSource::new(api_version, kind, json.to_owned(), None)
-            });
-            sources.extend(listed.map_err(|error| self.failure(plural, &error))?.unwrap_or_default());
-        }
-        Ok(sources)
     }
 
     /// Gets the workload that controls `item`, if there is one.
@@ -143,12 +129,39 @@ impl Live {
     }
 
     pub fn get(&self, key: &Key) -> Result<Option<Item>, Error> {
+        self.try_get(key).map_err(|error| self.failure(key.kind.plural(), &error))
+    }
+
+    /// Gets an object that can be done without. One that the user may not read counts as absent.
+    pub fn get_if_permitted(&self, key: &Key) -> Result<Option<Item>, Error> {
+        match self.try_get(key) {
+            Err(error) if error.is_forbidden() => Ok(None),
+            found => found.map_err(|error| self.failure(key.kind.plural(), &error)),
+        }
+    }
+
+    fn try_get(&self, key: &Key) -> Result<Option<Item>, api::Error> {
         let kind = key.kind;
         let found = self.in_any_version(kind.group(), kind.plural(), async |resource| {
             self.client.get(resource, key.namespace.as_deref(), &key.name).await
         });
-        let json = found.map_err(|error| self.failure(kind.plural(), &error))?.flatten();
-        Ok(json.map(|json| Item::parse(kind, &json).0))
+        Ok(found?.flatten().map(|json| Item::parse(kind, &json).0))
+    }
+
+    /// Lists as [`Self::list`] does or, if the whole cluster is closed to a tenant, in the tenant's own namespace.
+    fn list_permitted<T>(
+        &self,
+        kind: Kind,
+        namespace: Option<&str>,
+        read: impl Fn(&str, &str) -> Option<T>,
+    ) -> Result<(Option<Vec<T>>, Coverage), api::Error> {
+        let own = self.tenant_namespace.as_deref().filter(|_| namespace.is_none() && kind.is_namespaced());
+        match (self.list(kind.group(), kind.plural(), namespace, &read), own) {
+            (Err(error), Some(own)) if error.is_forbidden() => {
+                Ok((self.list(kind.group(), kind.plural(), Some(own), &read)?, Coverage::Namespace(own.into())))
+            }
+            (listed, _) => Ok((listed?, Coverage::Complete)),
+        }
     }
 
     /// Lists a resource, and keeps what `read` makes of each object's API version and JSON. Returns None if the
@@ -160,9 +173,14 @@ impl Live {
         namespace: Option<&str>,
         read: impl Fn(&str, &str) -> Option<T>,
     ) -> Result<Option<Vec<T>>, api::Error> {
+        let step = progress(format!("Reading {plural}"));
         self.in_any_version(group, plural, async |resource| {
             let mut kept = Vec::new();
-            self.client.list(resource, namespace, |json| kept.extend(read(&resource.api_version, json))).await?;
+            let each = |json: &str| {
+                step.inc(1);
+                kept.extend(read(&resource.api_version, json));
+            };
+            self.client.list(resource, namespace, each).await?;
             Ok(kept)
         })
     }

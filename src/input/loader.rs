@@ -1,45 +1,89 @@
 //! The steps of loading: the live cluster, then the files, then the objects that were asked for by name.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::live::Live;
+use super::owners::Owners;
 use super::{Content, Error, Input, Item, LoadOptions, Named, Notices, PodSource, Purpose};
-use super::{item, json, load_catalog, pod_source, schema};
+use super::{item, json, load_catalog, pod_source, progress, schema};
+use crate::activity::{Activity, KueueWorkload, Pod, QueueUse};
 use crate::k8s::FieldPath;
 use crate::manifest::{self, Cause, Document, Origin};
 use crate::snapshot::{Key, Kind, Snapshot};
+use crate::workload::Role;
 
 /// Reads everything that `options` names.
 pub fn load(purpose: Purpose, options: LoadOptions, notices: &mut Notices) -> Result<Input, Error> {
     let LoadOptions { paths, texts, cluster, namespace, named, catalog_overlays, settings } = options;
     let snapshot = Snapshot::new(load_catalog(&catalog_overlays)?, settings);
-    let live = cluster.map(Live::connect).transpose()?;
+    let mut live = cluster.map(Live::connect).transpose()?;
     let default_namespace = live.as_ref().map_or("default", Live::default_namespace);
     let input = Input {
         snapshot,
         live_snapshot: None,
         namespace: namespace.as_deref().unwrap_or(default_namespace).to_owned(),
         items: Vec::new(),
+        stored_workloads: Vec::new(),
+        activity: Activity::default(),
         pod_sources: Vec::new(),
         errors: Vec::new(),
     };
+    if let Some(live) = live.as_mut().filter(|_| purpose.fills_activity()) {
+        live.tenant_namespace = Some(input.namespace.clone());
+    }
     let mut loader = Loader { purpose, input, notices, placeholders: Vec::new(), first_unreadable: None };
 
+    let is_only_input = paths.is_empty() && texts.is_empty() && named.is_empty();
     if let Some(live) = &live {
-        let is_only_input = paths.is_empty() && texts.is_empty() && named.is_empty();
         loader.read_cluster(live, namespace.as_deref(), is_only_input)?;
     }
-    let mut errors = manifest::read(&paths, |document| loader.add_document(document));
+    let step = progress("Reading files");
+    let mut errors = manifest::read(&paths, |document| {
+        step.inc(1);
+        loader.add_document(document);
+    });
+    drop(step);
     for text in texts {
         errors.extend(manifest::parse(text, |document| loader.add_document(document)).err());
     }
     let mut input = loader.finish(errors)?;
 
+    let mut passed_over = Vec::new();
     if !named.is_empty() {
         let found = named.iter().map(|named| find_named(&mut input, named, live.as_ref()));
-        input.items = found.collect::<Result<_, _>>()?;
+        let found = found.collect::<Result<_, _>>()?;
+        passed_over = std::mem::replace(&mut input.items, found);
+    }
+    if purpose == Purpose::Explain {
+        // When the whole cluster has been listed, it has nothing more to tell.
+        let live = live.as_ref().filter(|_| !is_only_input);
+        replace_by_owners(&mut input, &passed_over, live)?;
+        let stored = input.items.iter().filter(|item| item.workload().is_some() && !item.uid.is_empty());
+        let namespaces: BTreeSet<&str> = stored.map(Item::namespace).collect();
+        for (live, namespace) in live.into_iter().flat_map(|live| namespaces.iter().map(move |name| (live, *name))) {
+            live.pods(Some(namespace), &mut input.activity, notices)?;
+        }
     }
     Ok(input)
+}
+
+/// Replaces each item that belongs to a queued job by that job, or drops it if the job is an item too. `passed_over` are
+/// the files' objects when only some were asked for by name.
+fn replace_by_owners(input: &mut Input, passed_over: &[Item], live: Option<&Live>) -> Result<(), Error> {
+    let owners = Owners::new(if passed_over.is_empty() { &input.items } else { passed_over }, live);
+    let mut explained: BTreeSet<_> = input.items.iter().map(|item| item.object.clone()).collect();
+    let mut replacements = Vec::new();
+    for item in &input.items {
+        let owner = owners.queued_owner(item, &mut input.snapshot)?;
+        replacements.push(owner.map(|owner| {
+            let is_new = explained.insert(owner.object.clone());
+            is_new.then(|| Box::new(Item { asked_as: Some(item.object.clone()), ..owner }))
+        }));
+    }
+    let replaced = std::mem::take(&mut input.items).into_iter().zip(replacements);
+    input.items =
+        replaced.filter_map(|(item, owner)| owner.map_or(Some(item), |owner| owner.map(|owner| *owner))).collect();
+    Ok(())
 }
 
 struct Loader<'a> {
@@ -56,10 +100,16 @@ impl Loader<'_> {
     /// Reads the cluster's configuration, and the workloads that the purpose needs from `only_namespace` or from all.
     /// The cluster's own objects are checked only if it `is_only_input`; otherwise they are the files' background.
     fn read_cluster(&mut self, live: &Live, only_namespace: Option<&str>, is_only_input: bool) -> Result<(), Error> {
-        let checks_cluster = self.purpose == Purpose::Check && is_only_input;
-        let mut items = live.configuration(&mut self.input.snapshot, self.notices)?;
-        if checks_cluster {
-            items.extend(live.unfinished_workloads(only_namespace)?);
+        let checks_cluster = self.purpose.fills_items() && is_only_input;
+        let (activity, notices) = (&mut self.input.activity, &mut *self.notices);
+        let mut items = live.configuration(&mut self.input.snapshot, activity, notices)?;
+        match self.purpose {
+            Purpose::Check if is_only_input => items.extend(live.unfinished_workloads(only_namespace, notices)?),
+            Purpose::Explain if !is_only_input => live.kueue_workloads(activity, notices)?,
+            Purpose::Answer | Purpose::Explain => {
+                items.extend(live.jobs_and_activity(only_namespace, activity, notices)?)
+            }
+            Purpose::Check | Purpose::Plan | Purpose::Serve => {}
         }
         if self.purpose == Purpose::Plan {
             self.input.pod_sources = live.pod_sources(only_namespace)?;
@@ -72,6 +122,8 @@ impl Loader<'_> {
             };
             if checks_cluster && is_in_scope {
                 self.input.items.push(item);
+            } else if matches!(item.content, Content::Workload(_)) {
+                self.input.stored_workloads.push(item);
             }
         }
         self.input.live_snapshot = Some(self.input.snapshot.clone());
@@ -83,9 +135,9 @@ impl Loader<'_> {
             _ if item::is_kueue_config_map(&document, &self.input.snapshot.settings().kueue_config, self.notices) => {
                 Some(Kind::Configuration)
             }
-            Purpose::Check | Purpose::Plan => item::kind_of(&document),
             // The server holds what it would watch in a cluster: no workload, and no misspelt kind.
             Purpose::Serve => Kind::of(&document.api_version, &document.kind),
+            _ => item::kind_of(&document),
         };
         match kind {
             None | Some(Kind::Workload(_) | Kind::DaemonSet) if self.purpose == Purpose::Plan => {
@@ -101,7 +153,7 @@ impl Loader<'_> {
         let (item, parse_error) = Item::parse(kind, &json);
         let item = Item { origin: Some(origin.clone()), ..item };
         let Some(mut item) = item::usable(kind, (item, parse_error.clone()), self.notices) else { return };
-        if self.purpose == Purpose::Check && !kind.is_background() {
+        if self.purpose.fills_items() && !kind.is_background() {
             item.malformed.extend(schema::findings(kind, &item.object, &json));
             if let Some(field) = item.placeholder(&json) {
                 self.placeholders.push((origin, field));
@@ -109,8 +161,11 @@ impl Loader<'_> {
             }
         }
         item.add_to(&mut self.input.snapshot);
+        if self.purpose.fills_activity() {
+            add_activity(&mut self.input.activity, kind, &item, &json);
+        }
         match (self.purpose, parse_error) {
-            (Purpose::Check, _) => self.input.items.push(item),
+            (Purpose::Check | Purpose::Answer | Purpose::Explain, _) => self.input.items.push(item),
             (Purpose::Serve, Some(error)) => {
                 self.first_unreadable.get_or_insert(Error::UnreadableObject { origin, error });
             }
@@ -133,7 +188,7 @@ impl Loader<'_> {
             errors.push(manifest::Error { file: position.file, line: Some(position.line), cause: Cause::Template });
         }
         let failure = match self.purpose {
-            Purpose::Check => None,
+            Purpose::Check | Purpose::Answer | Purpose::Explain => None,
             // The last error ends the run, after the others have been reported.
             Purpose::Plan => errors.pop().map(Error::File),
             Purpose::Serve => std::mem::take(&mut errors).into_iter().next().map(Error::File).or(self.first_unreadable),
@@ -147,6 +202,26 @@ impl Loader<'_> {
         note_redefinitions(&self.input.items, self.notices);
         self.input.errors = errors;
         Ok(self.input)
+    }
+}
+
+/// Records what a file's object shows of what is going on, as the output of `kubectl get` does.
+fn add_activity(activity: &mut Activity, kind: Kind, item: &Item, json: &str) {
+    match kind {
+        Kind::ClusterQueue if let Ok(Some(used)) = QueueUse::parse(json) => {
+            activity.set_queue_use(item.object.name.clone(), used);
+        }
+        Kind::Workload(kind) if kind.role == Role::Workload => {
+            let stored = KueueWorkload::parse(json, item.namespace()).ok().filter(KueueWorkload::is_stored);
+            stored.into_iter().for_each(|workload| activity.add_workload(workload));
+        }
+        Kind::Workload(kind)
+            if kind.forms_groups
+                && let Ok(Some(pod)) = Pod::parse(json, item.namespace()) =>
+        {
+            activity.add_pod(pod);
+        }
+        _ => {}
     }
 }
 

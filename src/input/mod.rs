@@ -10,7 +10,9 @@ mod live;
 mod loader;
 mod named;
 mod notices;
+mod owners;
 mod pod_source;
+mod progress;
 mod schema;
 #[cfg(test)]
 mod tests;
@@ -25,7 +27,9 @@ pub use loader::load;
 pub use named::Named;
 pub use notices::{Notice, Notices};
 pub use pod_source::PodSource;
+pub use progress::progress;
 
+use crate::activity::Activity;
 use crate::catalog::{Catalog, Overlay};
 use crate::k8s::ParseError;
 use crate::manifest::{self, Origin, Source};
@@ -61,11 +65,28 @@ pub enum Purpose {
     /// Fills [`Input::items`]. A file that cannot be read goes into [`Input::errors`], and the others are still
     /// checked.
     Check,
+    /// As `Check`, and fills [`Input::activity`] and [`Input::stored_workloads`]. A Pod or a Workload that only stands
+    /// for a job of another kind is not read from the cluster as an item. What the user may not read there is done
+    /// without, and a notice says so.
+    Answer,
+    /// As `Answer`, but reads only the jobs and Pods that the items need. An item that belongs to a queued job is
+    /// replaced by that job.
+    Explain,
     /// Fills [`Input::pod_sources`], also from kinds that the webhook does not guard, such as DaemonSets. A file that
     /// cannot be read is an error, because a plan for some of the pods would look like a plan for all of them.
     Plan,
     /// Fills only the snapshot. A file or an object that cannot be read is an error, because it may hold a baseline.
     Serve,
+}
+
+impl Purpose {
+    fn fills_items(self) -> bool {
+        self == Self::Check || self.fills_activity()
+    }
+
+    fn fills_activity(self) -> bool {
+        matches!(self, Self::Answer | Self::Explain)
+    }
 }
 
 /// What was loaded.
@@ -78,6 +99,10 @@ pub struct Input {
     pub namespace: String,
     /// The objects to check, in the order read: those that are named, else the files', else the cluster's.
     pub items: Vec<Item>,
+    /// The cluster's unfinished workloads, when files were given and so they are not among `items`.
+    pub stored_workloads: Vec<Item>,
+    /// Kueue's Workloads and the Pods, from the cluster and from the files.
+    pub activity: Activity,
     /// The objects to plan for: first the cluster's, then the files' in the order read.
     pub pod_sources: Vec<PodSource>,
     /// The files that could not be read. Each is among the notices too.

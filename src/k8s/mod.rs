@@ -1,6 +1,7 @@
 //! Kubernetes' own building blocks: names, labels, selectors, taints, quantities and metadata.
 
 mod classes;
+mod condition;
 mod field_path;
 mod json;
 mod labels;
@@ -12,6 +13,7 @@ mod selector;
 mod taint;
 
 pub use classes::{DeviceClass, DeviceRequest, PriorityClass, ResourceClaimTemplate, RuntimeClass};
+pub use condition::Condition;
 pub use field_path::{FieldPath, Segment};
 pub use json::{ParseError, from_json, or_default};
 pub use labels::{Labels, Map};

@@ -56,6 +56,11 @@ impl Quantity {
         self.rounded_up(1_000_000)
     }
 
+    /// One of `count` equal parts.
+    pub fn each_of(self, count: u32) -> Self {
+        Self { nanos: self.nanos / i128::from(count.max(1)), ..self }
+    }
+
     pub fn is_positive(self) -> bool {
         self.nanos > 0
     }

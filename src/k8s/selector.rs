@@ -54,6 +54,13 @@ impl Requirement {
     }
 }
 
+impl std::fmt::Display for Requirement {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let space = if self.values.is_empty() { "" } else { " " };
+        write!(f, "{} {:?}{space}{}", self.key, self.operator, crate::text::listed(&self.values, "and"))
+    }
+}
+
 /// One alternative of a required node affinity. An empty one selects no node.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]

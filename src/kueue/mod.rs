@@ -5,18 +5,22 @@
 mod admission_check;
 mod configuration;
 pub mod flavor_match;
+mod ledger;
 mod queue;
 mod quota;
 mod quota_tree;
+mod scheduling;
 mod topology;
 
 use serde::Deserialize;
 
 pub use admission_check::{AdmissionCheck, Bare, MultiKueueConfig};
 pub use configuration::{CONFIGURATION_GROUP, Configuration};
-pub use queue::{ClusterQueue, Cohort};
-pub use quota::{FlavorQuotas, MAX_FLAVORS, ResourceGroup, ResourceQuota, group_path};
+pub use ledger::{FlavorResource, Ledger, Member};
+pub use queue::{ClusterQueue, Cohort, Fungibility};
+pub use quota::{FlavorQuotas, MAX_FLAVORS, ResourceGroup, ResourceQuota, as_counted, group_path};
 pub use quota_tree::QuotaTree;
+pub use scheduling::{Preemption, PreemptionPolicy, StopPolicy};
 pub use topology::{Topology, TopologyMismatch, TopologyNeeds, TopologyRequest, TopologySpec};
 
 use crate::k8s::{Labels, Metadata, Name, Taint, Toleration, or_default};
@@ -57,4 +61,5 @@ pub struct FlavorSpec {
 #[serde(default, rename_all = "camelCase")]
 pub struct LocalQueueSpec {
     pub cluster_queue: Name,
+    pub stop_policy: StopPolicy,
 }

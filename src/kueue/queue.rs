@@ -2,11 +2,11 @@
 
 use serde::Deserialize;
 
-use super::{FlavorQuotas, Resource, ResourceGroup, ResourceQuota};
-use crate::k8s::{FieldPath, Metadata, Name, Quantity, Selector, or_default};
+use super::{FlavorQuotas, Preemption, Resource, ResourceGroup, ResourceQuota, StopPolicy};
+use crate::k8s::{Condition, FieldPath, Metadata, Name, Quantity, Selector, or_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(from = "Resource<QueueSpec>")]
+#[serde(from = "QueueDocument")]
 pub struct ClusterQueue {
     pub metadata: Metadata,
     pub cohort: Option<Name>,
@@ -20,6 +20,12 @@ pub struct ClusterQueue {
     pub v1alpha1_resources: Vec<ResourceGroup>,
     pub admission_checks: Vec<CheckReference>,
     pub fungibility: Fungibility,
+    pub preemption: Preemption,
+    /// Whether a Workload that does not fit keeps all that come after it waiting.
+    pub is_strict_fifo: bool,
+    pub stop_policy: StopPolicy,
+    /// The `Active` condition, if Kueue has set it to false. It is all that is read of the status.
+    pub inactive: Option<Condition>,
 }
 
 /// An admission check that a ClusterQueue names, and where it does so.
@@ -48,9 +54,18 @@ impl Fungibility {
     pub fn tries_next_before_preempting(&self) -> bool {
         self.when_can_preempt.as_deref().is_none_or(|policy| policy == "TryNextFlavor")
     }
+
+    pub fn prefers_preempting_to_borrowing(&self) -> bool {
+        self.preference.as_deref() == Some("PreemptionOverBorrowing")
+    }
 }
 
 impl ClusterQueue {
+    /// Whether Kueue's scheduler looks at the queue, as far as the queue itself shows.
+    pub fn is_admitting(&self) -> bool {
+        self.stop_policy.stop().is_none() && self.inactive.is_none()
+    }
+
     /// Every flavor that the queue lists, in order.
     pub fn flavors(&self) -> impl Iterator<Item = &FlavorQuotas> {
         self.resource_groups.iter().flat_map(|group| &group.flavors)
@@ -59,6 +74,22 @@ impl ClusterQueue {
     pub fn lists(&self, flavor: &str) -> bool {
         self.flavors().any(|listed| listed.name == flavor)
     }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct QueueDocument {
+    #[serde(deserialize_with = "or_default")]
+    metadata: Metadata,
+    #[serde(deserialize_with = "or_default")]
+    spec: QueueSpec,
+    #[serde(deserialize_with = "or_default")]
+    status: QueueStatus,
+}
+
+#[derive(Default, Deserialize)]
+struct QueueStatus {
+    conditions: Option<Vec<Condition>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -72,6 +103,9 @@ struct QueueSpec {
     admission_checks: Option<Vec<Name>>,
     admission_checks_strategy: Option<ChecksStrategy>,
     flavor_fungibility: Option<Fungibility>,
+    preemption: Option<Preemption>,
+    queueing_strategy: Option<Name>,
+    stop_policy: StopPolicy,
 }
 
 #[derive(Default, Deserialize)]
@@ -124,8 +158,8 @@ impl From<V1alpha1Resource> for ResourceGroup {
     }
 }
 
-impl From<Resource<QueueSpec>> for ClusterQueue {
-    fn from(Resource { metadata, spec }: Resource<QueueSpec>) -> Self {
+impl From<QueueDocument> for ClusterQueue {
+    fn from(QueueDocument { metadata, spec, status }: QueueDocument) -> Self {
         let plain = spec.admission_checks.into_iter().flatten().enumerate().map(|(index, name)| CheckReference {
             name,
             path: FieldPath::new("spec.admissionChecks").index(index),
@@ -146,6 +180,10 @@ impl From<Resource<QueueSpec>> for ClusterQueue {
             v1alpha1_resources: spec.resources.into_iter().flatten().map(Into::into).collect(),
             admission_checks: plain.chain(ruled).collect(),
             fungibility: spec.flavor_fungibility.unwrap_or_default(),
+            preemption: spec.preemption.unwrap_or_default(),
+            is_strict_fifo: spec.queueing_strategy.is_some_and(|strategy| strategy == "StrictFIFO"),
+            stop_policy: spec.stop_policy,
+            inactive: status.conditions.into_iter().flatten().find(|one| one.kind == "Active" && !one.is_true()),
         }
     }
 }

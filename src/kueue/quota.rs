@@ -12,6 +12,15 @@ pub fn group_path(index: usize) -> FieldPath {
     FieldPath::new("spec.resourceGroups").index(index)
 }
 
+/// An amount as Kueue counts it, which is in whole thousandths of cpu and in whole units of anything else.
+pub fn as_counted(resource: &str, amount: Quantity) -> Quantity {
+    match resource {
+        _ if amount.is_whole() => amount,
+        "cpu" => Quantity::from_milli(amount.milli()),
+        _ => Quantity::from_units(amount.units()),
+    }
+}
+
 /// Resources that get their flavor together, and the flavors in the order that Kueue tries them.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
 
-use super::{ClusterQueue, Cohort, ResourceGroup, ResourceQuota};
+use super::{ClusterQueue, Cohort, ResourceGroup, ResourceQuota, as_counted};
 use crate::k8s::{Name, Quantity};
 
 /// The ClusterQueues and child cohorts that name one cohort directly.
@@ -135,7 +135,7 @@ impl QuotaTree {
                 let queues =
                     members.queues.values().map(|queue| ResourceNode::new(&queue.resource_groups, flavor, resource));
                 let children = members.children.iter().filter_map(|child| nodes.get(child).copied());
-                node.subtree_quota = node.subtree_quota + queues.chain(children).map(ResourceNode::lent).sum();
+                queues.chain(children).for_each(|member| node.receive(member));
             }
             nodes.insert(name, node);
         }
@@ -144,37 +144,46 @@ impl QuotaTree {
 }
 
 /// The quota of one ClusterQueue or cohort, for one resource in one flavor.
-#[derive(Clone, Copy)]
-struct ResourceNode {
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct ResourceNode {
     /// Its nominal quota, with all that its members lend to it.
-    subtree_quota: Quantity,
-    borrowing_limit: Option<Quantity>,
+    pub subtree_quota: Quantity,
+    pub borrowing_limit: Option<Quantity>,
     lending_limit: Option<Quantity>,
 }
 
 impl ResourceNode {
     fn new(groups: &[ResourceGroup], flavor: &str, resource: &str) -> Self {
         let listed = groups.iter().flat_map(|group| &group.flavors).find(|listed| listed.name == flavor);
-        let quota: Option<&ResourceQuota> = listed.and_then(|listed| listed.quota(resource));
+        listed.and_then(|listed| listed.quota(resource)).map(Self::of).unwrap_or_default()
+    }
+
+    pub fn of(quota: &ResourceQuota) -> Self {
+        let counted = |amount| as_counted(&quota.name, amount);
         Self {
-            subtree_quota: quota.map_or(Quantity::ZERO, |quota| quota.nominal_quota),
-            borrowing_limit: quota.and_then(|quota| quota.borrowing_limit),
-            lending_limit: quota.and_then(|quota| quota.lending_limit),
+            subtree_quota: counted(quota.nominal_quota),
+            borrowing_limit: quota.borrowing_limit.map(counted),
+            lending_limit: quota.lending_limit.map(counted),
         }
     }
 
+    /// Adds what a member lends to this cohort.
+    pub fn receive(&mut self, member: Self) {
+        self.subtree_quota = self.subtree_quota + member.lent();
+    }
+
     /// The part of the subtree quota that the parent cohort may hand out.
-    fn lent(self) -> Quantity {
+    pub fn lent(self) -> Quantity {
         self.lending_limit.map_or(self.subtree_quota, |limit| limit.min(self.subtree_quota))
     }
 
     /// The part of the subtree quota that the lending limit keeps for this node alone.
-    fn local_quota(self) -> Quantity {
+    pub fn local_quota(self) -> Quantity {
         self.subtree_quota - self.lent()
     }
 
     /// The most that this node could be given, when its parent could be given `at_parent`.
-    fn potential_available(self, at_parent: Quantity) -> Quantity {
+    pub fn potential_available(self, at_parent: Quantity) -> Quantity {
         let available = self.local_quota() + at_parent;
         self.borrowing_limit.map_or(available, |limit| available.min(self.subtree_quota + limit))
     }

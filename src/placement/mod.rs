@@ -25,6 +25,7 @@ mod newer_cpus;
 pub mod node_pool;
 mod outcome;
 mod patch;
+mod plain_job;
 mod quota;
 mod racks;
 pub mod role_hash;
@@ -44,6 +45,7 @@ pub use guard::{Arrival, Guard, Ownership, QueueLookup, read_workload, runtime_d
 pub use joined::{JoinConflict, JoinedState};
 pub use outcome::{FlavorOutcome, GroupOutcome, Outcome, PodSetOutcome, Reason};
 pub use patch::{inject, restore};
+pub use plain_job::PlainJob;
 pub use quota::{QuotaShortfall, most_if_less_than};
 
 use crate::catalog::{Machines, NewerCpu};

@@ -9,7 +9,8 @@ use crate::kueue::flavor_match::{Mismatch, requirements_match};
 use crate::kueue::{ClusterQueue, TopologyMismatch};
 use crate::snapshot::Snapshot;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Outcome {
     /// Kueue may pick the flavor, now or when quota frees, and the pods can run there.
     Eligible,
@@ -44,6 +45,24 @@ pub enum Reason<'a> {
     NotInOtherGroups,
     /// No machine anywhere can take the pods.
     DeadEnd(DeadEnd),
+}
+
+impl Reason<'_> {
+    /// The reason's name in JSON output.
+    pub fn id(&self) -> &'static str {
+        match self {
+            Self::Missing => "missing",
+            Self::NotAllowed => "not-allowed",
+            Self::UnknownClass => "unknown-class",
+            Self::DeadEnd(dead_end) if !dead_end.is_certain() => "unknown-class",
+            Self::NoFittingNode(_) | Self::NotInOtherGroups | Self::DeadEnd(DeadEnd::EmptyTerm) => "no-fitting-node",
+            Self::BelowBaseline { .. } | Self::SelectsBelowBaseline(_) | Self::DeadEnd(_) => "below-baseline",
+            Self::Mismatch(Mismatch::Taint(_)) => "taint",
+            Self::Mismatch(Mismatch::Selector) => "selector",
+            Self::Topology(_) => "topology",
+            Self::Quota(_) => "quota",
+        }
+    }
 }
 
 /// The outcome of one flavor for one pod set.

@@ -2,7 +2,7 @@
 
 use super::PodSetPlacement;
 use crate::k8s::{Name, Quantity};
-use crate::kueue::{ClusterQueue, FlavorQuotas};
+use crate::kueue::{ClusterQueue, FlavorQuotas, as_counted};
 use crate::snapshot::Snapshot;
 
 /// A resource of which a flavor can never give a pod set enough, however idle the cluster.
@@ -17,9 +17,14 @@ pub struct QuotaShortfall<'a> {
 impl PodSetPlacement<'_> {
     /// How much of `resource` the pod set needs, at the fewest pods that Kueue may admit it with.
     pub fn need(&self, resource: &str) -> Quantity {
-        let requests = &self.pod_set.requests;
+        self.need_of_one(resource) * self.pod_set.min_count
+    }
+
+    /// How much of `resource` Kueue counts for one pod.
+    pub fn need_of_one(&self, resource: &str) -> Quantity {
+        let requests = self.pod_set.quota_requests();
         let each = if resource == "pods" { Some(Quantity::from_units(1)) } else { requests.get(resource).copied() };
-        each.unwrap_or_default() * self.pod_set.min_count
+        as_counted(resource, each.unwrap_or_default())
     }
 
     /// Whether the quota of `flavor` is likely to be too small for the workload. This rests on two guesses, so it only

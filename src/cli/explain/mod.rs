@@ -38,7 +38,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let as_name = |path: &PathBuf| path.to_str().filter(|_| !path.exists()).and_then(Named::parse);
     let named: Vec<_> = args.input.paths.iter().filter_map(as_name).collect();
     let paths: Vec<_> = args.input.paths.iter().filter(|path| as_name(path).is_none()).cloned().collect();
-    let input = args.input.load_with(&paths, &named)?;
+    let input = args.input.load_for(crate::input::Purpose::Check, &paths, &named)?;
     let cluster = &input.snapshot;
 
     let items: Vec<_> = input.items.iter().filter(|item| !named.is_empty() || is_of_interest(item, cluster)).collect();
