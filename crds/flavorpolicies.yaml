@@ -14,6 +14,9 @@ spec:
   scope: Cluster
   versions:
   - additionalPrinterColumns:
+    - jsonPath: .spec.mode
+      name: Mode
+      type: string
     - jsonPath: .spec.cpuBaseline.anyOf
       name: Baseline
       type: string
@@ -28,6 +31,9 @@ spec:
       type: integer
     - jsonPath: .status.warnings
       name: Warnings
+      type: integer
+    - jsonPath: .status.wouldDeny
+      name: Would-Deny
       type: integer
     - jsonPath: .metadata.creationTimestamp
       name: Age
@@ -189,6 +195,15 @@ spec:
                 required:
                 - anyOf
                 type: object
+              mode:
+                default: Enforce
+                description: >-
+                  Enforce or Audit. Under Audit the policy changes no workload and refuses
+                  nothing, and warns of what it would do.
+                enum:
+                - Enforce
+                - Audit
+                type: string
               rules:
                 additionalProperties:
                   description: >-
@@ -261,6 +276,13 @@ spec:
               warnings:
                 default: 0
                 description: How many of their findings are warnings.
+                format: int32
+                type: integer
+              wouldDeny:
+                default: 0
+                description: >-
+                  Under mode Audit, how many of those warnings would be denials if the policy
+                  were enforced.
                 format: int32
                 type: integer
             type: object

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::catalog::{
     Arch, Baseline, Catalog, Cloud, Clouds, DEFAULT_TOLERANCE, Family, Features, InvalidValue, MachineType,
 };
-use crate::k8s::{Labels, is_label_key, is_label_value, items};
+use crate::k8s::{Labels, is_label_key, is_label_value, items, or_default};
 use crate::text::{closest, listed, shortened};
 
 pub const GROUP: &str = "flavorguard.dev";
@@ -23,15 +23,20 @@ pub const GROUP: &str = "flavorguard.dev";
 #[kube(
     category = "flavorguard",
     doc = "FlavorPolicy sets CPU and GPU baselines, a flavor order and rule severities for Kueue's ClusterQueues.",
+    printcolumn = r#"{"name": "Mode", "type": "string", "jsonPath": ".spec.mode"}"#,
     printcolumn = r#"{"name": "Baseline", "type": "string", "jsonPath": ".spec.cpuBaseline.anyOf"}"#,
     printcolumn = r#"{"name": "Order", "type": "string", "jsonPath": ".spec.flavorOrder"}"#,
     printcolumn = r#"{"name": "Queues", "type": "integer", "jsonPath": ".status.selectedQueues"}"#,
     printcolumn = r#"{"name": "Denials", "type": "integer", "jsonPath": ".status.denials"}"#,
     printcolumn = r#"{"name": "Warnings", "type": "integer", "jsonPath": ".status.warnings"}"#,
+    printcolumn = r#"{"name": "Would-Deny", "type": "integer", "jsonPath": ".status.wouldDeny"}"#,
     printcolumn = r#"{"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}"#
 )]
 #[serde(rename_all = "camelCase")]
 pub struct FlavorPolicySpec {
+    /// Enforce or Audit. Under Audit the policy changes no workload and refuses nothing, and warns of what it would do.
+    #[serde(default, deserialize_with = "or_default")]
+    pub mode: PolicyMode,
     /// Selects ClusterQueues by their labels. Absent selects every queue.
     pub cluster_queue_selector: Option<LabelSelector>,
     /// The least CPU on which the workloads of these queues may run.
@@ -60,6 +65,13 @@ impl FlavorPolicySpec {
     pub fn features(&self) -> Option<Result<Features, InvalidValue>> {
         self.cpu_features.as_ref().map(|names| Features::parse(&names.join(",")))
     }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum PolicyMode {
+    #[default]
+    Enforce,
+    Audit,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -111,6 +123,8 @@ pub struct FlavorPolicyStatus {
     pub denials: i32,
     /// How many of their findings are warnings.
     pub warnings: i32,
+    /// Under mode Audit, how many of those warnings would be denials if the policy were enforced.
+    pub would_deny: i32,
     /// The queues, those with the worst findings first. At most 200 queues and 200 findings are listed.
     pub queues: Vec<QueueStatus>,
 }

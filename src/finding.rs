@@ -53,9 +53,23 @@ pub struct Finding {
     /// The flavors, resources or cohorts involved.
     #[serde(skip)]
     pub names: Vec<Name>,
+    /// Set on a warning that tells what a FlavorPolicy with `mode: Audit` would do.
+    pub audit_only: Option<AuditOnly>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct AuditOnly {
+    pub policy: Name,
+    /// The severity that the finding would have if the policy were enforced.
+    pub severity: Severity,
 }
 
 impl Finding {
+    /// The severity that the finding would have if no policy were only auditing.
+    pub fn severity_if_enforced(&self) -> Severity {
+        self.audit_only.as_ref().map_or(self.severity, |audit| audit.severity)
+    }
+
     /// The parts that identify a finding. They stay the same when an edit only moves the field or changes the figures.
     pub fn identity(&self) -> (&'static str, &ObjectRef, &[Name]) {
         (self.rule, &self.object, &self.names)

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{FAMILY, TYPE, cpu_queue, family_flavors, flavor, kueue, with};
+use super::{FAMILY, TYPE, cpu_queue, family_flavors, flavor, job, kueue, with};
 use crate::{
     harness::{Outcome, Scenario, builders, eventually, stream},
     objects::merged,
@@ -37,6 +37,7 @@ fn settles(scenario: &Scenario, object: &Value, wanted: impl Fn(&Outcome) -> boo
 fn the_schemas_refuse_what_they_can_and_the_webhook_the_rest() {
     let scenario = Scenario::new();
     for (object, phrase) in [
+        (policy(json!({"mode": "DryRun"})), "Unsupported value"),
         (policy(json!({"flavorOrder": ["Cheapest"]})), "Unsupported value"),
         (policy(json!({"flavorOrder": ["SpotFirst", "OnDemandFirst"]})), "contradict each other; keep one"),
         (policy(json!({"rules": {"flavor-overlap": "Off"}})), "Unsupported value"),
@@ -61,7 +62,7 @@ fn kubectl_explains_and_lists_our_resources() {
     let spec = json!({"cpuBaseline": {"anyOf": ["c6i"], "tolerancePercent": 10}, "flavorOrder": ["SpotFirst"]});
     scenario.apply(policy(spec)).accepted();
     let table = scenario.run("get flavorpolicy/$id").accepted();
-    for word in ["BASELINE", "c6i", "ORDER", "SpotFirst", "DENIALS"] {
+    for word in ["MODE", "Enforce", "BASELINE", "c6i", "ORDER", "SpotFirst", "DENIALS"] {
         assert!(table.stdout.contains(word), "no {word} in {}", *table);
     }
     let text = eventually("the schema to be published", || scenario.run("explain machinefamily.spec.score").result());
@@ -85,6 +86,28 @@ fn a_rollout_goes_from_warn_to_deny_and_no_exception_undoes_it() {
     let worse = merged(&excepted, &cpu_queue(&["m6i", "m5", "c5"]));
     settles(&scenario, &worse, |outcome| !outcome.success && found(outcome));
     scenario.apply(selected(&cpu_queue(&["m5", "m6i"]))).accepted().saying(&["flavor-below-baseline"]);
+}
+
+#[test]
+fn an_audit_policy_only_warns_until_it_is_enforced() {
+    let scenario = Scenario::new();
+    scenario.slow_first(&json!({}), None);
+    scenario.run("label clusterqueue/$id scenario=$id").accepted();
+    let in_mode = |mode| policy(json!({"mode": mode, "cpuBaseline": {"anyOf": ["c6i"]}}));
+    scenario.apply(in_mode("Audit")).accepted().saying(&["audit only", "flavor-below-baseline"]);
+
+    settles(&scenario, &job("early").object, |outcome| outcome.stderr.contains("audit only"));
+    scenario.apply(job("early").object).accepted().saying(&["would get a node affinity"]);
+    assert_eq!(scenario.affinity("early"), Value::Null);
+    eventually("the status to count what would be denied", || {
+        let status = scenario.get("flavorpolicy/$id")["status"].take();
+        if status["wouldDeny"] == 1 && status["denials"] == 0 { Ok(()) } else { Err(status.to_string()) }
+    });
+
+    scenario.apply(in_mode("Enforce")).accepted();
+    settles(&scenario, &job("late").object, |outcome| outcome.success && !outcome.stderr.contains("audit only"));
+    scenario.apply(job("late").object).accepted();
+    assert_ne!(scenario.affinity("late"), Value::Null);
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! Review in, decision out. The webhook and the offline commands both come through here.
 
+mod audit_mode;
 mod decision;
 mod dry_run;
+mod known;
 mod objects;
 mod review;
 mod stripped_json;

@@ -1,19 +1,30 @@
 //! The findings on queues, flavors, Cohorts and our own resources: an object's own faults, which of them an update
 //! introduces, and what a change does to other objects.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
+use super::audit_mode::{self, Refusable};
+use super::known::{Known, ratchet};
 use crate::finding::{Finding, Severity};
-use crate::k8s::Name;
 use crate::rules;
 use crate::snapshot::{Key, Kind, Object, Snapshot};
 
 /// What is wrong with `object` itself, with everything in `cluster` in place.
 pub fn own_findings(object: &Object, cluster: &Snapshot) -> Vec<Finding> {
     match object {
-        Object::ResourceFlavor(_) | Object::Cohort(_) => rules::object_findings(object, &cluster.with(object.clone())),
-        _ => rules::object_findings(object, cluster),
+        Object::ResourceFlavor(_) | Object::Cohort(_) => findings_on(object, &cluster.with(object.clone())),
+        _ => findings_on(object, cluster),
     }
+}
+
+/// The rules' findings on `object`, followed by the warnings of the policies that only audit.
+fn findings_on(object: &Object, cluster: &Snapshot) -> Vec<Finding> {
+    let mut findings = rules::object_findings(object, cluster);
+    let queue = if let Object::ClusterQueue(queue) = object { Some(&**queue) } else { None };
+    audit_mode::add_warnings(&mut findings, queue, Refusable::NewObject, cluster, |_, enforcing| {
+        rules::object_findings(object, enforcing)
+    });
+    findings
 }
 
 /// The findings on creating `new`, or on updating `old` to it. Only what the change introduces can deny it.
@@ -28,36 +39,6 @@ pub fn change_findings(new: &Object, old: Option<&Object>, cluster: &Snapshot) -
     findings.extend(dependent_findings(new, old, cluster));
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     findings
-}
-
-/// Turns each denial that `before` had too into a warning, as Kubernetes' validation ratcheting does.
-pub(super) fn ratchet(findings: &mut [Finding], before: &[Finding]) {
-    let known = Known::new(before);
-    for finding in findings.iter_mut().filter(|finding| known.covers(finding)) {
-        finding.severity = Severity::Warn;
-    }
-}
-
-/// Earlier findings on one object, by rule and by each name involved.
-struct Known<'a>(BTreeMap<(&'static str, Option<&'a Name>), Vec<&'a Finding>>);
-
-impl<'a> Known<'a> {
-    fn new(findings: &'a [Finding]) -> Self {
-        let mut known: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for finding in findings {
-            for name in finding.names.iter().map(Some).chain(finding.names.is_empty().then_some(None)) {
-                known.entry((finding.rule, name)).or_default().push(finding);
-            }
-        }
-        Self(known)
-    }
-
-    /// Whether `finding` is an earlier finding, or what a partial fix has left of one: it involves no new name.
-    fn covers(&self, finding: &Finding) -> bool {
-        let candidates = self.0.get(&(finding.rule, finding.names.last())).into_iter().flatten();
-        let mut as_grave = candidates.filter(|was| was.object == finding.object && was.severity >= finding.severity);
-        as_grave.any(|was| finding.names.iter().all(|name| was.names.binary_search(name).is_ok()))
-    }
 }
 
 /// The findings that the change introduces on other objects.
@@ -79,9 +60,9 @@ fn dependent_findings(new: &Object, old: Option<&Object>, cluster: &Snapshot) ->
     let mut keys = reported_dependents(new, old.is_some(), &before);
     keys.extend(reported_dependents(new, old.is_some(), &after));
     for other in keys.iter().filter_map(|key| after.get(key)) {
-        let mut findings = rules::object_findings(other, &after);
+        let mut findings = findings_on(other, &after);
         if !findings.is_empty() {
-            let earlier = rules::object_findings(other, &before);
+            let earlier = findings_on(other, &before);
             let known = Known::new(&earlier);
             findings.retain(|finding| !known.covers(finding));
         }

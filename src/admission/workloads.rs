@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
-use super::objects::ratchet;
+use super::audit_mode::{self, Refusable};
+use super::known::ratchet;
 use super::{Decision, Operation, Review};
 use crate::finding::{Finding, Severity};
-use crate::k8s::ParseError;
+use crate::k8s::{ParseError, Term};
 use crate::placement::{
     self, AcceleratorChange, Arrival, Guard, Ownership, Placement, read_workload, runtime_dependency,
 };
@@ -30,16 +31,35 @@ pub fn submit(
 ) -> Result<Submitted, ParseError> {
     let workload = read_workload(kind, json, namespace, cluster)?;
     let placement = Placement::decide(Guard::of(&workload, Arrival::Manifest, cluster), cluster);
-    if placement.is_left_alone(cluster) {
-        return Ok(Submitted { mutated: None, findings: creation_findings(placement.guard, cluster) });
-    }
-    let edit = placement::inject(&placement, cluster);
-    let patch = if is_parent(kind) { None } else { edit.patch(&workload, false) };
+    let edit = (!placement.is_left_alone(cluster)).then(|| placement::inject(&placement, cluster));
+    let patch = edit.as_ref().filter(|_| !is_parent(kind)).and_then(|edit| edit.patch(&workload, false));
     let mutated = patch.and_then(|patch| patched(json, &patch));
-    let mut stored = edit.applied_to(&workload);
-    // The patch creates the lists in which a TrainJob keeps its affinity, so the rules must not find them absent.
-    stored.trainer = None;
-    Ok(Submitted { mutated, findings: creation_findings(Guard::of(&stored, Arrival::Manifest, cluster), cluster) })
+    let stored = edit.map(|edit| once_patched(edit.applied_to(&workload)));
+    let guard = Guard::of(stored.as_ref().unwrap_or(&workload), Arrival::Manifest, cluster);
+    Ok(Submitted { mutated, findings: audited_creation_findings(guard, Arrival::Manifest, cluster) })
+}
+
+/// The patch creates the lists in which a TrainJob keeps its affinity, so the rules must not find them absent.
+fn once_patched(edited: Workload) -> Workload {
+    Workload { trainer: None, ..edited }
+}
+
+/// What creating a workload would come to under the policies that are enforced.
+pub struct Foreseen {
+    /// The terms that each pod set would be stored with.
+    pub terms: Vec<Vec<Term>>,
+    pub findings: Vec<Finding>,
+}
+
+/// Takes a workload that has been read already through both webhooks, without building a patch.
+pub fn foresee(workload: &Workload, arrival: Arrival<'_>, cluster: &Snapshot) -> Foreseen {
+    let placement = Placement::decide(Guard::of(workload, arrival, cluster), cluster);
+    let stored = match placement.is_left_alone(cluster) {
+        true => workload.clone(),
+        false => once_patched(placement::inject(&placement, cluster).applied_to(workload)),
+    };
+    let findings = creation_findings(Guard::of(&stored, arrival, cluster), cluster);
+    Foreseen { terms: stored.pod_sets.into_iter().map(|pod_set| pod_set.terms).collect(), findings }
 }
 
 /// Whether a workload that is already stored has the affinity that today's baselines and flavors need.
@@ -100,11 +120,11 @@ pub(super) fn validate(kind: &'static WorkloadKind, review: &Review, cluster: &S
     let (needs_live_read, is_from_manager) = (lacks_dependency(&guard, cluster), guard.is_from_manager);
     let unwatched = guard.joined_key().filter(|_| old.is_none() && !is_parent(kind));
     let mut findings = match &old {
-        Some(old) => update_findings(old, guard, cluster),
+        Some(old) => audited_update_findings(old, guard, arrival(review), cluster),
         None if is_parent(kind) => {
             rules::workload_findings(&Placement::decide(guard, cluster), Stage::AnnotationsOnly, cluster)
         }
-        None => creation_findings(guard, cluster),
+        None => audited_creation_findings(guard, arrival(review), cluster),
     };
     if is_from_manager {
         findings.iter_mut().for_each(|finding| finding.severity = Severity::Warn);
@@ -147,6 +167,39 @@ fn new_workload(
 fn old_workload(kind: &'static WorkloadKind, review: &Review, cluster: &Snapshot) -> Option<Workload> {
     let json = review.old_object().filter(|_| review.operation == Operation::Update)?;
     read_workload(kind, json, review.namespace(), cluster).ok()
+}
+
+/// The findings on a new workload that has been mutated, followed by the warnings of the policies that only audit.
+fn audited_creation_findings(guard: Guard<'_>, arrival: Arrival<'_>, cluster: &Snapshot) -> Vec<Finding> {
+    let (workload, queue, is_from_manager) = (guard.workload, guard.queue(), guard.is_from_manager);
+    let mut findings = creation_findings(guard, cluster);
+    // A policy neither changes nor refuses the copy that a MultiKueue manager sends.
+    if is_from_manager {
+        return findings;
+    }
+    audit_mode::add_warnings(&mut findings, queue, Refusable::NewObject, cluster, |policy, enforcing| {
+        let Foreseen { terms, mut findings } = foresee(workload, arrival, enforcing);
+        let has_other_affinity = !terms.iter().eq(workload.pod_sets.iter().map(|pod_set| &pod_set.terms));
+        if has_other_affinity && findings.iter().all(|finding| finding.severity != Severity::Deny) {
+            let placement = Placement::decide(Guard::of(workload, arrival, enforcing), enforcing);
+            findings.extend(rules::workload_findings(&placement, Stage::Audited(policy), enforcing));
+        }
+        findings
+    });
+    findings
+}
+
+/// The findings on an update, followed by the warnings of the policies that only audit.
+fn audited_update_findings(old: &Workload, guard: Guard<'_>, arrival: Arrival<'_>, cluster: &Snapshot) -> Vec<Finding> {
+    let (workload, queue, is_from_manager) = (guard.workload, guard.queue(), guard.is_from_manager);
+    let mut findings = update_findings(old, guard, cluster);
+    if is_from_manager {
+        return findings;
+    }
+    audit_mode::add_warnings(&mut findings, queue, Refusable::Update, cluster, |_, enforcing| {
+        update_findings(old, Guard::of(workload, arrival, enforcing), enforcing)
+    });
+    findings
 }
 
 fn creation_findings(guard: Guard<'_>, cluster: &Snapshot) -> Vec<Finding> {

@@ -28,6 +28,7 @@ struct Selection {
     queues: BTreeSet<(Reverse<Option<Severity>>, Name)>,
     denials: usize,
     warnings: usize,
+    would_deny: usize,
 }
 
 pub struct FindingIndex {
@@ -100,34 +101,35 @@ impl FindingIndex {
     /// Counts a ClusterQueue and its findings into the selection of each policy that selects it, or out again.
     fn index(&mut self, key: &Key, present: bool) {
         let Some(Object::ClusterQueue(queue)) = self.cluster.get(key) else { return };
-        let severities = || self.findings.get(key).into_iter().flatten().map(|finding| finding.severity);
-        let entry = (Reverse(severities().max()), key.name.clone());
-        for policy in self.cluster.policies_for(queue) {
+        for policy in self.cluster.stored_policies().filter(|policy| policy.selects(queue)) {
+            let findings = || shown_by(&policy.metadata.name, self.findings.get(key));
+            let entry = (Reverse(findings().map(Finding::severity_if_enforced).max()), key.name.clone());
             let selection = self.selections.entry(policy.metadata.name.clone()).or_default();
             if present {
-                selection.queues.insert(entry.clone());
+                selection.queues.insert(entry);
             } else {
                 selection.queues.remove(&entry);
             }
-            for severity in severities() {
-                let count = if severity == Severity::Deny { &mut selection.denials } else { &mut selection.warnings };
-                *count = count.saturating_add_signed(if present { 1 } else { -1 });
+            let step = |count: &mut usize| *count = count.saturating_add_signed(if present { 1 } else { -1 });
+            for finding in findings() {
+                step(if finding.severity == Severity::Deny { &mut selection.denials } else { &mut selection.warnings });
+                if finding.severity_if_enforced() > finding.severity {
+                    step(&mut selection.would_deny);
+                }
             }
         }
     }
 
     /// Each policy's name and status. A status depends on the stored objects alone, so every replica arrives at the same one.
     pub fn statuses(&self) -> impl Iterator<Item = (&Name, FlavorPolicyStatus)> {
-        self.cluster
-            .policies()
-            .map(|policy| &policy.metadata.name)
-            .map(|name| (name, self.selections.get(name).map(|selection| self.status(selection)).unwrap_or_default()))
+        let status = |name| self.selections.get(name).map(|selection| self.status(name, selection)).unwrap_or_default();
+        self.cluster.stored_policies().map(|policy| &policy.metadata.name).map(move |name| (name, status(name)))
     }
 
-    fn status(&self, selection: &Selection) -> FlavorPolicyStatus {
+    fn status(&self, policy: &Name, selection: &Selection) -> FlavorPolicyStatus {
         let mut room = MAX_FINDINGS;
         let queues = selection.queues.iter().take(MAX_QUEUES).map(|(_, name)| {
-            let findings = self.findings.get(&Key::new(Kind::ClusterQueue, None, name)).into_iter().flatten();
+            let findings = shown_by(policy, self.findings.get(&Key::new(Kind::ClusterQueue, None, name)));
             let findings: Vec<_> = findings.take(room).map(summary).collect();
             room -= findings.len();
             QueueStatus { name: name.to_string(), findings }
@@ -137,17 +139,25 @@ impl FindingIndex {
             selected_queues: count(selection.queues.len()),
             denials: count(selection.denials),
             warnings: count(selection.warnings),
+            would_deny: count(selection.would_deny),
             queues: queues.collect(),
         }
     }
+}
+
+/// The findings on a queue that belong in the status of `policy`: all but the warnings of other policies that only audit.
+fn shown_by<'a>(policy: &'a Name, findings: Option<&'a Vec<Finding>>) -> impl Iterator<Item = &'a Finding> {
+    let is_shown = move |finding: &&Finding| finding.audit_only.as_ref().is_none_or(|audit| audit.policy == *policy);
+    findings.into_iter().flatten().filter(is_shown)
 }
 
 /// One object's findings, by what stays the same when only their wording or figures change.
 fn by_identity(findings: &[Finding]) -> BTreeMap<(&'static str, &[Name], Severity, usize), &Finding> {
     let mut repeats = HashMap::new();
     let keyed = findings.iter().map(|finding| {
-        let repeat = repeats.entry((finding.identity(), finding.severity)).and_modify(|n| *n += 1).or_insert(0);
-        ((finding.rule, finding.names.as_slice(), finding.severity, *repeat), finding)
+        let severity = finding.severity_if_enforced();
+        let repeat = repeats.entry((finding.identity(), severity)).and_modify(|n| *n += 1).or_insert(0);
+        ((finding.rule, finding.names.as_slice(), severity, *repeat), finding)
     });
     keyed.collect()
 }

@@ -73,6 +73,9 @@ fn report(change: &Change<'_>, metrics: &Metrics) {
         Change::Cleared(finding) => (finding, -1, "finding cleared"),
     };
     metrics.audit_findings(finding.rule, finding.severity.name()).inc_by(step);
+    if let Some(audit) = &finding.audit_only {
+        metrics.audit_only_stored_findings(finding.rule, audit.severity.name()).inc_by(step);
+    }
     tracing::info!(
         rule = finding.rule,
         severity = finding.severity.name(),

@@ -28,6 +28,10 @@ fn policy(tier: &str, baseline: &str) -> String {
     )
 }
 
+fn auditing(policy: &str) -> String {
+    policy.replace("spec: {", "spec: {mode: Audit, ").replace("name: baseline", "name: trial")
+}
+
 /// Generates one object from a small world, so that objects often refer to each other and replace each other.
 fn object() -> impl Strategy<Value = String> {
     let of = |names: &'static [&'static str]| proptest::sample::select(names);
@@ -55,7 +59,8 @@ fn object() -> impl Strategy<Value = String> {
                 "{{apiVersion: v1, kind: Node, metadata: {{name: node-{number}, labels: {{pool: {pool}, \
                  node.kubernetes.io/instance-type: {family}.large}}}}, spec: {{taints: [{taints}]}}}}"
             )),
-        1 => (tiers, families).prop_map(|(tier, family)| policy(tier, family)),
+        1 => (tiers.clone(), families.clone()).prop_map(|(tier, family)| policy(tier, family)),
+        1 => (tiers, families).prop_map(|(tier, family)| auditing(&policy(tier, family))),
     ]
 }
 
@@ -98,7 +103,7 @@ proptest! {
             prop_assert_eq!(&reported, &expected);
             let counts = |index: &FindingIndex| -> Vec<_> {
                 let names = |queues: Vec<crate::crd::QueueStatus>| Vec::from_iter(queues.into_iter().map(|q| q.name));
-                index.statuses().map(|(_, s)| (s.selected_queues, s.denials, s.warnings, names(s.queues))).collect()
+                index.statuses().map(|(_, s)| (s.selected_queues, s.denials, s.warnings, s.would_deny, names(s.queues))).collect()
             };
             prop_assert_eq!(counts(&index), counts(&swept(&cluster)));
         }
@@ -132,4 +137,21 @@ fn a_status_counts_every_queue_and_lists_the_worst_first_within_its_limits() {
     assert_eq!(status.queues[0].name, "worst");
     let rules: BTreeSet<_> = status.queues[1].findings.iter().map(|finding| finding.rule.as_str()).collect();
     assert!(rules.contains("missing-reference"), "{rules:?}");
+}
+
+#[test]
+fn only_an_audit_policys_own_status_counts_what_it_would_deny() {
+    let flavors = [("red", "m5"), ("green", "c6i")].map(|(name, family)| {
+        format!(
+            "---\n{{{KUEUE}, kind: ResourceFlavor, metadata: {{name: {name}}}, spec: {{nodeLabels: \
+             {{karpenter.k8s.aws/instance-family: {family}}}}}}}\n"
+        )
+    });
+    let queue = queue("alpha", "null", ["red", "green"], "batch");
+    let cluster = [flavors.concat(), queue, policy("batch", "m5"), auditing(&policy("batch", "c6i"))].concat();
+    let index = swept(&testing::cluster(&cluster));
+    let counts = index.statuses().map(|(name, status)| {
+        (name.as_str(), [status.denials, status.warnings, status.would_deny], status.queues[0].findings.len())
+    });
+    assert_eq!(Vec::from_iter(counts), [("baseline", [0, 0, 0], 0), ("trial", [0, 1, 1], 1)]);
 }

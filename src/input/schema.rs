@@ -29,7 +29,10 @@ const FIELDS: [(&str, &str); 19] = [
     ("Cohort", "fairSharing parentName resourceGroups"),
     ("ResourceFlavor", "nodeLabels nodeTaints tolerations topologyName"),
     ("LocalQueue", "clusterQueue fairSharing stopPolicy"),
-    ("FlavorPolicy", "clusterQueueSelector coupledResources cpuBaseline cpuFeatures flavorOrder gpuBaseline rules"),
+    (
+        "FlavorPolicy",
+        "clusterQueueSelector coupledResources cpuBaseline cpuFeatures flavorOrder gpuBaseline mode rules",
+    ),
     ("MachineFamily", "arch features like nodeSelector score scorePerVcpu types"),
     ("resourceGroups", "coveredResources flavors"),
     ("flavors", "name resources"),

@@ -19,6 +19,7 @@ fn finding(Entry { finding, position }: &Entry) -> Value {
         "field": finding.field,
         "message": finding.message,
         "help": finding.help,
+        "audit_only": finding.audit_only,
         "file": position.as_ref().map(|position| &position.file),
         "line": position.as_ref().map(|position| position.line),
     })

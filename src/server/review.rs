@@ -108,7 +108,12 @@ fn record(app: &App, webhook: Webhook, review: &Review, decision: &Decision, too
     };
     app.metrics.observe_review(webhook, verdict, took);
     for finding in &decision.findings {
-        app.metrics.findings(finding.rule, finding.severity.name()).inc();
+        // An Audit policy warns of most jobs in its queues, which must not set off the alert on unguarded workloads.
+        let counter = match &finding.audit_only {
+            Some(audit) => app.metrics.audit_only_findings(finding.rule, audit.severity.name()),
+            None => app.metrics.findings(finding.rule, finding.severity.name()),
+        };
+        counter.inc();
     }
     if !decision.findings.is_empty() || tracing::enabled!(tracing::Level::DEBUG) {
         let rules: BTreeSet<_> = decision.findings.iter().map(|finding| finding.rule).collect();

@@ -43,6 +43,7 @@ impl Snapshot {
                 Object::Cohort(cohort) if present || new.is_none() => {
                     self.cohort_index.replace_cohort(&cohort.metadata.name, present.then_some(cohort));
                 }
+                Object::FlavorPolicy(policy) => self.count_policy(policy, present),
                 Object::Node(node) => self.count_node(node, present, &mut outdated),
                 Object::ResourceFlavor(resource) => {
                     self.count_flavor(resource, present);

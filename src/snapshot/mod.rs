@@ -18,6 +18,7 @@ mod newer_cpus;
 mod node;
 mod node_pool;
 mod object;
+mod policies;
 mod priority;
 mod profile;
 mod provisioners;
@@ -27,7 +28,7 @@ mod sharing;
 
 use std::sync::Arc;
 
-use imbl::OrdMap;
+use imbl::{OrdMap, OrdSet};
 
 pub use access::Access;
 pub use baseline::{EffectiveBaseline, SourcedBaseline};
@@ -110,6 +111,8 @@ pub struct Snapshot {
     all_nodes: Arc<Flavor>,
     cohort_index: CohortIndex,
     references: ReferenceIndex,
+    /// The FlavorPolicies that are stored and not enforced.
+    audit_only: OrdSet<Name>,
     provisioner_signs: ProvisionerSigns,
     /// The clouds and platforms that the flavors and the settings point to.
     declared_hints: PlatformHints,
@@ -144,6 +147,7 @@ impl Snapshot {
             all_nodes: Arc::default(),
             cohort_index: CohortIndex::default(),
             references: ReferenceIndex::default(),
+            audit_only: OrdSet::new(),
             provisioner_signs: ProvisionerSigns::default(),
             declared_hints: PlatformHints::default(),
             hints: PlatformHints::default(),
@@ -235,15 +239,6 @@ impl Snapshot {
     pub fn local_queue_names(&self, namespace: &str) -> impl Iterator<Item = &str> {
         let queues = self.objects.get(&Kind::LocalQueue).and_then(|namespaces| namespaces.get(namespace));
         queues.into_iter().flat_map(OrdMap::keys).map(Name::as_str)
-    }
-
-    pub fn policies(&self) -> impl Iterator<Item = &Policy> {
-        let objects = self.of_kind(Kind::FlavorPolicy);
-        objects.filter_map(|object| if let Object::FlavorPolicy(policy) = object { Some(&**policy) } else { None })
-    }
-
-    pub fn policies_for<'a>(&'a self, queue: &ClusterQueue) -> impl Iterator<Item = &'a Policy> {
-        self.policies().filter(|policy| policy.selector.matches(&queue.metadata.labels))
     }
 
     pub fn flavor(&self, name: &str) -> Option<&Flavor> {

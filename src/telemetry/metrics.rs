@@ -97,6 +97,8 @@ pub struct Metrics {
     cache_malformed: Labelled<1, Gauge>,
     watch_errors: Labelled<1, Counter>,
     audit_findings: Labelled<2, Gauge>,
+    audit_only_findings: Labelled<2, Counter>,
+    audit_only_stored_findings: Labelled<2, Gauge>,
     pub certificate_expiry: Gauge,
     pub certificate_errors: Counter,
     pub ready: Gauge,
@@ -136,6 +138,16 @@ impl Metrics {
             cache_malformed: register(r, "cache_malformed_objects", "Stored objects that could not be read"),
             watch_errors: register(r, "watch_errors", "Failed attempts to list or watch a kind"),
             audit_findings: register(r, "audit_findings", "Findings that stand against stored objects"),
+            audit_only_findings: register(
+                r,
+                "audit_only_findings",
+                "Warnings of Audit policies sent in answer to reviews, by the severity that enforcing would give them",
+            ),
+            audit_only_stored_findings: register(
+                r,
+                "audit_only_stored_findings",
+                "Warnings of Audit policies on stored objects, by the severity that enforcing would give them",
+            ),
             certificate_expiry: register(
                 r,
                 "certificate_expiry_timestamp_seconds",
@@ -149,6 +161,8 @@ impl Metrics {
             for severity in ["deny", "warn"] {
                 metrics.findings(rule, severity);
                 metrics.audit_findings(rule, severity);
+                metrics.audit_only_findings(rule, severity);
+                metrics.audit_only_stored_findings(rule, severity);
             }
         }
         for kind in kinds {
@@ -179,6 +193,14 @@ impl Metrics {
 
     pub fn audit_findings(&self, rule: &'static str, severity: &'static str) -> Gauge {
         self.audit_findings.get_or_create_owned(&[("rule", rule), ("severity", severity)])
+    }
+
+    pub fn audit_only_findings(&self, rule: &'static str, severity: &'static str) -> Counter {
+        self.audit_only_findings.get_or_create_owned(&[("rule", rule), ("severity", severity)])
+    }
+
+    pub fn audit_only_stored_findings(&self, rule: &'static str, severity: &'static str) -> Gauge {
+        self.audit_only_stored_findings.get_or_create_owned(&[("rule", rule), ("severity", severity)])
     }
 
     pub fn refusals(&self, refusal: Refusal) -> Counter {

@@ -1,6 +1,7 @@
 //! Workloads through both webhooks, from review to stored object.
 
 mod accelerators;
+mod audit_mode;
 mod cloud_names;
 mod compute_classes;
 mod cpu_features;

@@ -37,6 +37,7 @@ impl Reporter<'_> {
             message: printable(message.as_ref()).into_owned(),
             help: printable(help.as_ref()).into_owned(),
             names: Vec::new(),
+            audit_only: None,
         };
         self.builders.push_mut(FindingBuilder {
             rule: self.rule,

@@ -1,6 +1,7 @@
 //! A workload as the rules see it.
 
 use crate::finding::Finding;
+use crate::k8s::Name;
 use crate::placement::{FlavorOutcome, Placement, PodSetOutcome, PodSetPlacement};
 use crate::rules::Check;
 use crate::rules::engine::run::{apply_severity, run};
@@ -23,6 +24,9 @@ pub enum Stage<'a> {
     Update(&'a Placement<'a>),
     /// The workload is in the cluster already, and may be older than today's baselines.
     Stored,
+    /// The workload is new, and has the affinity that it gets while the named policy only audits. It is checked with
+    /// that policy enforced.
+    Audited(&'a Name),
     /// A Workload that Kueue has built from a kind that we do not know.
     UnknownOwner,
     /// Only the annotations are checked. That is all for a Deployment or CronJob, whose children are checked in full

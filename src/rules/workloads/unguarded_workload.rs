@@ -1,5 +1,6 @@
 //! The object as it would be stored does not have the affinity that it needs.
 
+mod audited;
 mod missing_queue;
 mod update;
 
@@ -45,6 +46,7 @@ fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporte
         }
         Stage::Update(old) => update::check(old, placement, &recreate, cluster, report),
         Stage::Stored => check_terms(placement, None, &recreate, cluster.catalog(), report),
+        Stage::Audited(policy) => audited::check(placement, policy, cluster, report),
         Stage::UnknownOwner => check_unknown_owner(placement, cluster.catalog(), report),
         Stage::AnnotationsOnly => {}
     }
