@@ -17,6 +17,9 @@ resources:
   - validating-webhooks.yaml
   - mutating-webhooks.yaml
 
+# For the gauges of where pods run, which need the right to watch every Pod:
+# components: [watch-pods]
+
 # `make image` builds this name. Push it to a registry that your nodes can reach, and set newName.
 images:
   - name: flavorguard

@@ -99,3 +99,15 @@ spec:
           annotations:
             summary: Stored objects would be refused today
             description: "`flavorguard check --cluster` shows the {{ $labels.rule }} findings and how to fix them."
+        - alert: FlavorguardPodsBelowBaseline
+          # The server exports this only with --watch-pods.
+          expr: max by (queue) (flavorguard_bound_pods{standing="below"}) > 0
+          for: 30m
+          labels:
+            severity: info
+          annotations:
+            summary: Pods run on hardware below their baseline
+            description: >-
+              {{ $value }} pods of ClusterQueue {{ $labels.queue }} are on slower machines than today's baselines allow.
+              Their workloads are older than the baseline, came in unguarded, or are held to it only by a policy in
+              Audit mode. `flavorguard report --cluster` names them.

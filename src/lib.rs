@@ -25,6 +25,7 @@ mod report;
 mod rules;
 mod server;
 mod snapshot;
+mod standing;
 mod telemetry;
 mod text;
 mod watch;

@@ -1,6 +1,6 @@
 //! The rows that need a real API server.
 
-use std::{fs, thread, time::Duration};
+use std::{fs, path::Path, thread, time::Duration};
 
 use base64::prelude::*;
 use serde_json::{Value, json};
@@ -27,13 +27,13 @@ const CHANGES: usize = 7;
 const JOBS: usize = 1000;
 
 /// A control plane with every CRD that flavorguard watches.
-struct Cluster {
+pub struct Cluster {
     plane: ControlPlane,
     api: Endpoint,
 }
 
 impl Cluster {
-    fn with_queues(queues: usize) -> Self {
+    pub fn with_queues(queues: usize) -> Self {
         let plane = ControlPlane::start();
         let ours = render("manifests").into_iter().filter(|object| object["kind"] == "CustomResourceDefinition");
         crds::install(&plane.kubectl, &[crds::kueue(), crds::karpenter(), ours.collect()].concat());
@@ -54,21 +54,29 @@ impl Cluster {
         Self { plane, api }
     }
 
-    /// kubectl would take minutes over thousands of objects.
-    fn create(&self, objects: impl IntoIterator<Item = Value>) {
+    pub fn create(&self, objects: impl IntoIterator<Item = Value>) {
+        self.send(objects.into_iter().map(|object| ("POST", collection(&object), object)));
+    }
+
+    /// Makes requests, each a method, a path and a body. kubectl would take minutes over thousands of them.
+    pub fn send(&self, requests: impl Iterator<Item = (&'static str, String, Value)>) {
         let mut connections: Vec<_> = (0..4).map(|_| self.api.connect().unwrap()).collect();
-        let mut objects = objects.into_iter().peekable();
-        while objects.peek().is_some() {
-            let send = |(connection, object): (&mut Connection, Value)| {
-                connection.send("POST", &collection(&object), &object.to_string());
+        let mut requests = requests.peekable();
+        while requests.peek().is_some() {
+            let send = |(connection, (method, path, body)): (&mut Connection, (_, String, Value))| {
+                connection.send(method, &path, &body.to_string());
             };
-            let sent = connections.iter_mut().zip(&mut objects).map(send).count();
+            let sent = connections.iter_mut().zip(&mut requests).map(send).count();
             connections[..sent].iter_mut().for_each(|connection| drop(connection.receive()));
         }
     }
 
-    fn watched_from(&self, host: &Host) -> Server {
-        let server = host.watching(self.plane.kubectl.kubeconfig());
+    pub fn kubeconfig(&self) -> &Path {
+        self.plane.kubectl.kubeconfig()
+    }
+
+    pub fn watched_from(&self, host: &Host) -> Server {
+        let server = host.watching(self.kubeconfig());
         assert_real_verdicts(&server);
         thread::sleep(SETTLED);
         server

@@ -11,6 +11,7 @@ mod harness;
 mod live;
 mod meter;
 mod offline;
+mod pods;
 mod servers;
 mod table;
 
@@ -20,12 +21,13 @@ use table::Table;
 
 type Group = (&'static str, fn(&mut Table));
 
-const GROUPS: [Group; 8] = [
+const GROUPS: [Group; 9] = [
     ("reviews", offline::reviews),
     ("kueue", live::kueue),
     ("scale", offline::scale),
     ("largest", offline::largest),
     ("watches", live::watches),
+    ("pods", pods::memory),
     ("jobs", live::jobs),
     ("check", offline::check),
     ("bytes", offline::bytes),

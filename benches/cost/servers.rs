@@ -60,9 +60,23 @@ impl Host {
     pub fn watching(&self, kubeconfig: &Path) -> Server {
         let ops = SocketAddr::from((Ipv4Addr::LOCALHOST, free_port()));
         let mut server = self.start(serve(&ops.to_string()).env("KUBECONFIG", kubeconfig).arg("--listen"));
-        server.process.until("flavorguard to be ready", || match readiness(ops) {
+        server.process.until("flavorguard to be ready", || match get(ops, "/readyz") {
             Ok(response) if response.ends_with("\nok\n") => Ok(()),
             other => Err(format!("{other:?}")),
+        });
+        server
+    }
+
+    /// flavorguard with `--watch-pods`, once its gauges count this many pods.
+    pub fn counting_pods(&self, kubeconfig: &Path, pods: usize) -> Server {
+        let ops = SocketAddr::from((Ipv4Addr::LOCALHOST, free_port()));
+        let mut command = serve(&ops.to_string());
+        let mut server = self.start(command.env("KUBECONFIG", kubeconfig).args(["--watch-pods", "--listen"]));
+        server.process.until("flavorguard to count the pods", || {
+            let metrics = get(ops, "/metrics").map_err(|error| error.to_string())?;
+            let series = metrics.lines().filter(|line| line.starts_with("flavorguard_bound_pods{"));
+            let counted: f64 = series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum();
+            if counted == pods as f64 { Ok(()) } else { Err(format!("it counts {counted}")) }
         });
         server
     }
@@ -83,8 +97,8 @@ fn serve(ops: &str) -> Command {
     command
 }
 
-fn readiness(ops: SocketAddr) -> io::Result<String> {
+fn get(ops: SocketAddr, path: &str) -> io::Result<String> {
     let mut connection = TcpStream::connect(ops)?;
-    connection.write_all(b"GET /readyz HTTP/1.0\r\n\r\n")?;
+    connection.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())?;
     io::read_to_string(connection)
 }

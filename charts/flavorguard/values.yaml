@@ -21,6 +21,8 @@ server:
   kueueConfig: null
   # Catalog overlays by name, applied in the order of their names: --set-file server.catalogs.NAME=FILE
   catalogs: {}
+  # Export where pods run as gauges. This lets the server list and watch every Pod and workload.
+  watchPods: false
   # error, warn, info or debug
   logLevel: null
   # Such as 16Mi

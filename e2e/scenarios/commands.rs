@@ -9,7 +9,7 @@ use crate::harness::{FLAVORGUARD, Outcome, Scenario, documents, items, stream};
 
 impl Scenario {
     /// Runs a command against the cluster, in the scenario's namespace. The word `FILE` is a file that holds `objects`.
-    fn flavorguard(&self, args: &str, objects: &[Value]) -> Outcome {
+    pub(super) fn flavorguard(&self, args: &str, objects: &[Value]) -> Outcome {
         let mut file = tempfile::NamedTempFile::new().unwrap();
         file.write_all(self.expand(stream(objects)).as_bytes()).unwrap();
         let args = self.expand(args).replace("FILE", file.path().to_str().unwrap());

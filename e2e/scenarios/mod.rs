@@ -13,6 +13,7 @@ mod plan;
 mod policies;
 mod queues;
 mod racks;
+mod report;
 mod shapes;
 
 use serde_json::{Value, json};

@@ -16,6 +16,8 @@ tests:
       - {series: 'flavorguard_certificate_errors_total', values: 0x5 1x35}
       - {series: 'flavorguard_findings_total{rule="unguarded-workload",severity="deny"}', values: 0+1x40}
       - {series: 'flavorguard_audit_findings{rule="flavor-overlap",severity="warn"}', values: 3x40}
+      - {series: 'flavorguard_bound_pods{queue="batch",standing="below"}', values: 2x20 0x20}
+      - {series: 'flavorguard_bound_pods{queue="batch",standing="unknown"}', values: 5x40}
     promql_expr_test:
       - expr: count_over_time(ALERTS{alertstate="firing"}[40m])
         eval_time: 40m
@@ -67,3 +69,17 @@ tests:
           - {labels: '{alertname="FlavorguardCertificateErrors"}', value: 1}
           - {labels: '{alertname="FlavorguardUnguardedWorkloads"}', value: 1}
           - {labels: '{alertname="FlavorguardBrokenQueues"}', value: 1}
+
+  - name: pods that stay below their baseline raise one alert for their queue, however many replicas count them
+    interval: 1m
+    input_series:
+      - {series: 'flavorguard_ready{job="flavorguard"}', values: 1x40}
+      - {series: 'flavorguard_bound_pods{instance="a",queue="batch",standing="below"}', values: 3x40}
+      - {series: 'flavorguard_bound_pods{instance="b",queue="batch",standing="below"}', values: 3x40}
+      - {series: 'flavorguard_bound_pods{instance="a",queue="research",standing="below"}', values: 0x40}
+      - {series: 'flavorguard_bound_pods{instance="a",queue="research",standing="meets"}', values: 9x40}
+    promql_expr_test:
+      - expr: count by (alertname, queue) (ALERTS{alertstate="firing"})
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="FlavorguardPodsBelowBaseline",queue="batch"}', value: 1}

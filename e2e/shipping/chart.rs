@@ -83,6 +83,7 @@ fn the_chart_installs_what_kustomize_does() {
         (&["manifests"][..], json!({})),
         (&["certs/cert-manager"], json!({"certificates": {"mode": "certManager"}})),
         (&["manifests", "monitoring"], monitoring),
+        (&["e2e/shipping/with-pod-watch"], json!({"server": {"watchPods": true}})),
     ] {
         let expected = comparable(folders.iter().flat_map(|folder| render(folder)).collect());
         let rendered = comparable(helm.objects(&values));

@@ -5,6 +5,7 @@ mod image;
 mod install;
 mod monitoring;
 mod platforms;
+mod pod_watch;
 
 use serde_json::Value;
 

@@ -7,12 +7,15 @@ use serde_json::{Value, json};
 use super::find;
 use crate::harness::{Cluster, Outcome, items, optional_tool, project, render};
 
+/// The start of the names of the metrics that only `--watch-pods` exports.
+pub(super) const POD_GAUGES: &str = "flavorguard_bound_";
+
 fn alert_rules() -> Value {
     find(&render("monitoring"), "PrometheusRule")["spec"].clone()
 }
 
 /// Every query in the alert rules and the dashboard, with Grafana's variables filled in.
-fn queries() -> Vec<String> {
+pub(super) fn queries() -> Vec<String> {
     let dashboard = fs::read_to_string(project("monitoring/dashboard.json")).unwrap();
     let dashboard = dashboard.replace("$__rate_interval", "5m").replace("$__range", "6h");
     let (rules, dashboard): (Value, Value) = (alert_rules(), serde_json::from_str(&dashboard).unwrap());
@@ -43,7 +46,13 @@ fn selectors(query: &str) -> Vec<(&str, Vec<String>)> {
 fn every_metric_and_label_that_is_queried_is_exported() {
     let replica = Cluster::shared().replica().expect("only the scenarios can run on the cluster in E2E_KUBECONFIG");
     let (_, exported) = replica.ops("/metrics").unwrap();
-    for query in queries() {
+    assert!(!exported.contains(POD_GAUGES), "the gauges of --watch-pods are exported without it");
+    assert_exported(queries().into_iter().filter(|query| !query.contains(POD_GAUGES)), &exported);
+}
+
+/// Fails unless `exported` has every metric and label that `queries` name.
+pub(super) fn assert_exported(queries: impl Iterator<Item = String>, exported: &str) {
+    for query in queries {
         let selectors = selectors(&query);
         assert!(!selectors.is_empty(), "`{query}` names no metric of ours");
         let grouped = query.split_once("by (").map_or("", |(_, rest)| rest.split_once(')').unwrap().0);

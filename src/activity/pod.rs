@@ -24,6 +24,8 @@ pub struct Pod {
     /// Pending, Running, Succeeded, Failed or Unknown. Empty for a Pod that is yet to be created.
     pub phase: Name,
     pub requests: Amounts,
+    /// Whether it has `resourceClaims`, through which it can get devices that its requests do not show.
+    pub claims_devices: bool,
     /// Set while it is not bound.
     pub unbound: Option<Box<Unbound>>,
 }
@@ -58,7 +60,7 @@ impl Pod {
         let node = spec.node_name.filter(|name| !name.is_empty());
         let is_refusal =
             |condition: &Condition| condition.kind == "PodScheduled" && condition.reason == "Unschedulable";
-        let requests = pod_set.scheduled_requests().clone();
+        let (requests, claims_devices) = (pod_set.scheduled_requests().clone(), pod_set.claims_devices);
         let unbound = node.is_none().then(|| Unbound {
             spec: pod_set,
             scheduler_message: status.conditions.into_iter().find(is_refusal).map(|condition| condition.message),
@@ -77,6 +79,7 @@ impl Pod {
             node,
             phase: status.phase,
             requests,
+            claims_devices,
             unbound: unbound.map(Box::new),
         }))
     }

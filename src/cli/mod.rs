@@ -12,6 +12,7 @@ mod mutate;
 mod options;
 mod output;
 mod plan;
+mod report;
 mod rules;
 mod serve;
 mod sizes;
@@ -43,6 +44,8 @@ enum Command {
     Mutate(mutate::Args),
     /// Show which flavors a workload or queue uses, and why
     Explain(explain::Args),
+    /// Show which machines the pods of queued workloads run on, against their baselines
+    Report(Box<report::Args>),
     /// List the rules, or explain one with examples
     Rules(rules::Args),
     /// List the machine families or types that meet a CPU baseline
@@ -73,6 +76,7 @@ pub fn run() -> ExitCode {
         Command::Check(args) => check::run(args),
         Command::Completions(args) => completions::run(args),
         Command::Plan(args) => plan::run(*args),
+        Command::Report(args) => report::run(*args),
         Command::Rules(args) => rules::run(args),
         Command::Serve(args) => serve::run(args),
     };

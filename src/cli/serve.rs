@@ -47,6 +47,9 @@ pub struct Args {
     /// How long to go on serving after SIGTERM, while unready
     #[arg(long, value_name = "SECONDS", default_value_t = 5)]
     shutdown_delay: u16,
+    /// Export where the pods of queued workloads run as gauges; needs the right to list and watch Pods and workloads
+    #[arg(long, conflicts_with = "manifests")]
+    watch_pods: bool,
     /// Least severe level that is logged; debug adds a line for every review
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log_level: LogLevel,
@@ -84,6 +87,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         max_review_size: args.max_review_size,
         shutdown_delay: Duration::from_secs(args.shutdown_delay.into()),
         offline,
+        watch_pods: args.watch_pods,
         snapshot,
     })?;
     Ok(ExitCode::SUCCESS)

@@ -5,6 +5,7 @@ mod large_buffer;
 mod listen;
 mod live;
 mod ops;
+mod pod_watch;
 mod refused;
 mod review;
 #[cfg(test)]
@@ -19,7 +20,7 @@ use std::time::Duration;
 
 use axum_server::Handle;
 use axum_server::tls_rustls::RustlsConfig;
-use tokio::runtime;
+use tokio::runtime::{self, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 
@@ -68,6 +69,8 @@ pub struct Config {
     pub shutdown_delay: Duration,
     /// Whether `snapshot` is all that there is, and no cluster is contacted.
     pub offline: bool,
+    /// Whether to follow the Pods too, for the gauges of where they run.
+    pub watch_pods: bool,
     pub snapshot: Snapshot,
 }
 
@@ -105,12 +108,14 @@ pub fn run(config: Config) -> Result<(), Error> {
     let runtime = |threads| runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
     // Watches have a thread of their own, so that applying a change never takes a thread from reviews.
     let (reviews, background) = (runtime(threads)?, runtime(1)?);
-    let outcome = reviews.block_on(serve(config, background.handle()));
-    background.shutdown_background();
+    // Pods change far more often than anything that a verdict rests on, and must not hold those changes up.
+    let pods = config.watch_pods.then(|| runtime(1)).transpose()?;
+    let outcome = reviews.block_on(serve(config, background.handle(), pods.as_ref().map(Runtime::handle)));
+    [background].into_iter().chain(pods).for_each(Runtime::shutdown_background);
     outcome
 }
 
-async fn serve(config: Config, background: &runtime::Handle) -> Result<(), Error> {
+async fn serve(config: Config, background: &runtime::Handle, pods: Option<&runtime::Handle>) -> Result<(), Error> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let bind = |address| TcpListener::bind(address).map_err(|error| Error::Listen(address, error));
     let (listener, ops_listener) = (bind(config.listen)?, bind(config.ops_listen)?);
@@ -123,6 +128,11 @@ async fn serve(config: Config, background: &runtime::Handle) -> Result<(), Error
         let _spawn_in_background = background.enter();
         start_tasks(&app, config)?
     };
+    if let Some(pods) = pods {
+        // A client does its work on the runtime where it was made.
+        let client = pods.spawn(connect()).await??;
+        pods.spawn(pod_watch::run(client, app.cache.clone(), app.metrics.clone()));
+    }
     tracing::info!(
         version = env!("CARGO_PKG_VERSION"),
         listen = %listener.local_addr()?,

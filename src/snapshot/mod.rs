@@ -16,6 +16,7 @@ mod indexing;
 mod management;
 mod newer_cpus;
 mod node;
+mod node_match;
 mod node_pool;
 mod object;
 mod policies;

@@ -1,5 +1,6 @@
-//! Every Prometheus metric. Label values are `&'static str`, so none can come from a request.
+//! Every Prometheus metric. Label values here are `&'static str`, so none can come from a request.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use prometheus_client::encoding::text;
@@ -9,6 +10,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::{Metric, Registry};
+
+use super::bound_pods::BoundPodGauges;
 
 /// A family of metrics `M` with `N` labels.
 type Labelled<const N: usize, M> = Family<[(&'static str, &'static str); N], M>;
@@ -102,6 +105,7 @@ pub struct Metrics {
     pub certificate_expiry: Gauge,
     pub certificate_errors: Counter,
     pub ready: Gauge,
+    pub bound_pods: Arc<BoundPodGauges>,
 }
 
 fn register<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
@@ -127,7 +131,10 @@ impl Metrics {
                 duration: durations.get_or_create_owned(&[webhook]),
             }
         });
+        let bound_pods = Arc::<BoundPodGauges>::default();
+        r.register_collector(Box::new(bound_pods.clone()));
         let metrics = Self {
+            bound_pods,
             validate,
             mutate,
             findings: register(r, "findings", "Findings sent in answer to reviews"),

@@ -1,8 +1,10 @@
 //! What the server tells its operators: logs and metrics.
 
+mod bound_pods;
 pub mod logs;
 mod metrics;
 
+pub use bound_pods::BoundPods;
 pub use metrics::{Metrics, Refusal, Verdict, Webhook};
 
 /// Returns an error and its causes on one line. Libraries often repeat a cause in their own text, so repeats are left

@@ -7,4 +7,5 @@ mod gpus;
 mod harness;
 mod mutate;
 mod plan;
+mod report;
 mod saved_files;

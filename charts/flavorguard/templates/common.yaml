@@ -2,6 +2,9 @@
 {{- if eq .Values.certificates.mode "certManager" }}
 {{- $paths = append $paths "cert-manager/certificates.yaml" }}
 {{- end }}
+{{- if .Values.server.watchPods }}
+{{- $paths = append $paths "manifests/watch-pods/rbac.yaml" }}
+{{- end }}
 {{- range $path := $paths }}
 {{- range include "flavorguard.load" (list $ $path) | fromJsonArray }}
 {{- /* The one ConfigMap that the server may read is the one that it is told to. */}}

@@ -20,6 +20,7 @@
 {{- range $flag, $values := dict "accelerator-resource" $server.acceleratorResources "multikueue-user" $server.multikueueUsers "tls-san" $certificates.extraNames }}
 {{- range $values }}{{ $args = append $args (printf "--%s=%s" $flag .) }}{{ end }}
 {{- end }}
+{{- if $server.watchPods }}{{ $args = append $args "--watch-pods" }}{{ end }}
 {{- if not (kindIs "invalid" $server.shutdownDelaySeconds) }}
 {{- $args = append $args (printf "--shutdown-delay=%d" (int $server.shutdownDelaySeconds)) }}
 {{- /* The server drains for up to 20 seconds after the delay. */}}

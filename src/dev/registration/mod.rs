@@ -33,4 +33,5 @@ fn generated_registrations_are_fresh() {
 #[test]
 fn generated_cluster_role_is_fresh() {
     assert_generated("manifests/cluster-role.yaml", &role::cluster_role());
+    assert_generated("manifests/watch-pods/rbac.yaml", &role::pod_watch());
 }

@@ -2,6 +2,7 @@
 
 use super::{HEADER, by_group};
 use crate::snapshot::{ConfigMapName, Kind};
+use crate::standing::Census;
 use crate::workload::{KINDS, Role};
 
 pub fn cluster_role() -> String {
@@ -28,6 +29,32 @@ rules:
   - apiGroups: [flavorguard.dev]
     resources: [flavorpolicies/status]
     verbs: [patch]
+"
+    )
+}
+
+/// What `--watch-pods` needs besides. It is installed only together with that flag.
+pub fn pod_watch() -> String {
+    let watched = rules("list, watch", Census::kinds().map(Kind::Workload));
+    let metadata = "metadata:\n  name: flavorguard-watch-pods\n  labels:\n    app.kubernetes.io/name: flavorguard";
+    format!(
+        "{HEADER}apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{metadata}
+rules:
+  # The Pods for their Nodes, Kueue's Workloads for the queue and flavor, and the jobs for their own baselines.
+{watched}---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+{metadata}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: flavorguard-watch-pods
+subjects:
+  - kind: ServiceAccount
+    name: flavorguard
+    namespace: flavorguard-system
 "
     )
 }
