@@ -12,9 +12,9 @@ mod tests;
 mod workloads;
 
 pub use decision::Decision;
-pub use objects::{change_findings, own_findings};
+pub use objects::{change_findings, dependent_findings, own_findings, update_findings};
 pub use review::{Operation, Review};
-pub use workloads::{stored_findings, submit};
+pub use workloads::{Foreseen, foresee, reapply, stored_findings, submit};
 
 use crate::placement::node_pool;
 use crate::rules;

@@ -32,17 +32,23 @@ pub fn change_findings(new: &Object, old: Option<&Object>, cluster: &Snapshot) -
     if old == Some(new) {
         return Vec::new();
     }
-    let mut findings = own_findings(new, cluster);
-    if let Some(old) = old.filter(|_| findings.iter().any(|finding| finding.severity == Severity::Deny)) {
-        ratchet(&mut findings, &own_findings(old, cluster));
-    }
+    let mut findings = update_findings(new, old, cluster);
     findings.extend(dependent_findings(new, old, cluster));
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     findings
 }
 
+/// The findings on `new` itself, of which those that `old` had too are only warnings.
+pub fn update_findings(new: &Object, old: Option<&Object>, cluster: &Snapshot) -> Vec<Finding> {
+    let mut findings = own_findings(new, cluster);
+    if let Some(old) = old.filter(|_| findings.iter().any(|finding| finding.severity == Severity::Deny)) {
+        ratchet(&mut findings, &own_findings(old, cluster));
+    }
+    findings
+}
+
 /// The findings that the change introduces on other objects.
-fn dependent_findings(new: &Object, old: Option<&Object>, cluster: &Snapshot) -> Vec<Finding> {
+pub fn dependent_findings(new: &Object, old: Option<&Object>, cluster: &Snapshot) -> Vec<Finding> {
     // An admin must always be able to add a flavor and to change the rules.
     let may_deny = match new {
         Object::ResourceFlavor(_) => old.is_some(),

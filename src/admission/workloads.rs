@@ -39,6 +39,29 @@ pub fn submit(
     Ok(Submitted { mutated, findings: audited_creation_findings(guard, Arrival::Manifest, cluster) })
 }
 
+/// The findings on updating the workload `stored` to `applied`, after both webhooks. A Deployment or CronJob gets the
+/// findings that its children would get, and is refused only for those that the update introduces.
+pub fn reapply(
+    kind: &'static WorkloadKind,
+    applied: &str,
+    stored: &str,
+    namespace: &str,
+    cluster: &Snapshot,
+) -> Result<Vec<Finding>, ParseError> {
+    let new = read_workload(kind, applied, namespace, cluster)?;
+    let old = read_workload(kind, stored, namespace, cluster).ok();
+    let Some(old) = old.as_ref().filter(|_| !is_parent(kind)) else {
+        let mut findings = submit(kind, applied, namespace, cluster)?.findings;
+        ratchet(&mut findings, &old.map(|old| foresee(&old, Arrival::Manifest, cluster).findings).unwrap_or_default());
+        return Ok(findings);
+    };
+    let restored = once_patched(placement::restore(old, &new).applied_to(&new));
+    if !changes_what_we_guard(old, &restored, cluster) {
+        return Ok(Vec::new());
+    }
+    Ok(audited_update_findings(old, Guard::of(&restored, Arrival::Stored, cluster), Arrival::Stored, cluster))
+}
+
 /// The patch creates the lists in which a TrainJob keeps its affinity, so the rules must not find them absent.
 fn once_patched(edited: Workload) -> Workload {
     Workload { trainer: None, ..edited }

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::edits::WorkloadUpdate;
 use super::{Notices, json, schema};
 use crate::finding::{Finding, ObjectRef};
 use crate::k8s::{FieldPath, Name, ParseError, Segment};
@@ -26,6 +27,8 @@ pub struct Item {
     pub asked_as: Option<ObjectRef>,
     /// The whole object, if it is of a kind that the webhook may change: a workload or a NodePool.
     pub json: Option<String>,
+    /// Set by [`Purpose::Check`](super::Purpose::Check) for a file's workload that the cluster has already.
+    pub update: Option<Box<WorkloadUpdate>>,
     /// Why the API server would refuse the object before any webhook is asked.
     pub malformed: Vec<Finding>,
 }
@@ -75,6 +78,7 @@ impl Item {
             uid: names.uid.unwrap_or_default(),
             has_owner: names.owner_references.is_some_and(|owners| !owners.is_empty()),
             asked_as: None,
+            update: None,
             object,
         };
         (item, error)

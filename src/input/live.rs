@@ -1,5 +1,6 @@
 //! Reads a live cluster once. It only ever lists and gets.
 
+mod stored;
 mod work;
 
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};

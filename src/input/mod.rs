@@ -4,10 +4,12 @@
 
 mod admit;
 mod apply_order;
+mod edits;
 mod item;
 mod json;
 mod live;
 mod loader;
+mod merge;
 mod named;
 mod notices;
 mod owners;
@@ -107,6 +109,14 @@ pub struct Input {
     pub pod_sources: Vec<PodSource>,
     /// The files that could not be read. Each is among the notices too.
     pub errors: Vec<manifest::Error>,
+}
+
+impl Input {
+    /// Makes the snapshot what it would be if these files were applied after those of `earlier`.
+    pub fn lay_over(&mut self, earlier: &Self) {
+        self.snapshot = earlier.snapshot.clone();
+        self.items.iter().for_each(|item| item.add_to(&mut self.snapshot));
+    }
 }
 
 /// Why the input could not be loaded.

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::applied::{Applied, combine};
 use super::{Acceptability, MAX_OWN_TERMS, Placement, role_hash};
-use crate::k8s::{FieldPath, Name, Segment, Term, annotation};
+use crate::k8s::{FieldPath, Labels, Name, Segment, Term, annotation};
 use crate::snapshot::{Snapshot, SourcedBaseline};
 use crate::workload::{AFFINITY_KEYS, Joins, PodSet, ROLE_HASH, Workload};
 
@@ -86,6 +86,27 @@ pub fn restore(old: &Workload, new: &Workload) -> Edit {
     Edit { terms: terms.collect(), applied, role: role_hash::for_updated_pod(old, new) }
 }
 
+impl Workload {
+    /// Takes our requirements and the `applied` annotation out, which leaves the affinity that the user wrote.
+    pub fn withdraw_our_affinity(&mut self) {
+        if self.annotations.get(annotation::APPLIED).is_none() {
+            return;
+        }
+        let applied = Applied::read(&self.annotations);
+        for pod_set in &mut self.pod_sets {
+            pod_set.terms = applied.strip(&pod_set.name, std::mem::take(&mut pod_set.terms));
+        }
+        self.annotations = with_applied(&self.annotations, None);
+    }
+}
+
+/// `annotations` with the `applied` annotation set to `text`, or without it.
+fn with_applied(annotations: &Labels, text: Option<String>) -> Labels {
+    let kept = annotations.iter().filter(|(key, _)| *key != annotation::APPLIED);
+    let kept = kept.map(|(key, value)| (key.clone(), value.clone()));
+    kept.chain(text.map(|text| (annotation::APPLIED.into(), text.into()))).collect()
+}
+
 impl Edit {
     /// The JSON Patch, or None if `workload` is as it should be. `live` is whether an API server will apply it.
     pub fn patch(&self, workload: &Workload, live: bool) -> Option<Vec<u8>> {
@@ -119,9 +140,7 @@ impl Edit {
         for (pod_set, terms) in after.pod_sets.iter_mut().zip(self.terms) {
             pod_set.terms = terms;
         }
-        let kept = workload.annotations.iter().filter(|(key, _)| *key != annotation::APPLIED);
-        let kept = kept.map(|(key, value)| (key.clone(), value.clone()));
-        after.annotations = kept.chain(self.applied.map(|text| (annotation::APPLIED.into(), text.into()))).collect();
+        after.annotations = with_applied(&workload.annotations, self.applied);
         if let Some(member) = after.joins.as_mut().and_then(|joins| joins.member.as_mut()) {
             member.role = self.role.or(member.role.take());
         }

@@ -4,6 +4,7 @@
 use serde_json::json;
 
 use super::{Arrival, Guard, Placement, read_workload};
+use crate::catalog::GpuVendor;
 use crate::kueue::{LocalQueue, QUEUE_LABEL};
 use crate::snapshot::{Kind, Object, Snapshot};
 use crate::workload::{Workload, WorkloadKind};
@@ -18,6 +19,11 @@ pub struct PlainJob {
 impl PlainJob {
     /// `queue` is a ClusterQueue or a LocalQueue.
     pub fn of(queue: &Object, cluster: &Snapshot) -> Option<Self> {
+        Self::with_gpu(queue, None, cluster)
+    }
+
+    /// The same job, which also asks for one whole GPU if a vendor is given.
+    pub fn with_gpu(queue: &Object, gpu: Option<GpuVendor>, cluster: &Snapshot) -> Option<Self> {
         let (key, mut cluster) = (queue.key(), cluster.with(queue.clone()));
         // No real namespace has this name, so none lends the ClusterQueue a baseline.
         let namespace = key.namespace.as_deref().unwrap_or("*");
@@ -27,9 +33,13 @@ impl PlainJob {
             local.spec.cluster_queue = key.name.clone();
             cluster.insert(Object::LocalQueue(local.into()));
         }
+        let mut requests = json!({"cpu": "1m", "memory": "1"});
+        if let Some(vendor) = gpu {
+            requests[vendor.resource()] = "1".into();
+        }
         let pod = json!({
             "metadata": {"labels": {QUEUE_LABEL: key.name}},
-            "spec": {"containers": [{"resources": {"requests": {"cpu": "1m", "memory": "1"}}}]},
+            "spec": {"containers": [{"resources": {"requests": requests}}]},
         });
         let pod = read_workload(WorkloadKind::of("v1", "Pod")?, &pod.to_string(), namespace, &cluster).ok()?;
         Some(Self { cluster, pod })

@@ -11,7 +11,7 @@ pub(super) fn render(report: &Report<'_>) -> Value {
     json!({"findings": Value::from_iter(report.entries.iter().map(finding)), "errors": Value::from_iter(errors)})
 }
 
-fn finding(Entry { finding, position }: &Entry) -> Value {
+pub fn finding(Entry { finding, position }: &Entry) -> Value {
     json!({
         "rule": finding.rule,
         "severity": finding.severity,

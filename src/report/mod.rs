@@ -7,6 +7,7 @@ mod text;
 
 use std::io::{self, Write};
 
+pub use json::finding as finding_json;
 pub use text::write_entries;
 
 use crate::finding::{Finding, Severity};
