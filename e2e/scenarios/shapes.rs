@@ -1,17 +1,19 @@
-//! `check` refuses the resource groups and flavors that Kueue refuses, and only those.
+//! `check` refuses the queues, flavors and other configuration that Kueue refuses, and only those.
 
-use std::{fs, process::Command};
+mod generated;
+
+use std::{collections::HashSet, env, process::Command};
 
 use serde_json::{Value, json};
 
 use super::{cluster_queue, cpu_queue, flavor, group, kueue};
 use crate::{
-    harness::{ControlPlane, FLAVORGUARD, Outcome, eventually, items, kueue::Kueue, stream},
+    harness::{ControlPlane, FLAVORGUARD, Outcome, eventually, items, kueue::Kueue},
     objects::merged,
 };
 
 /// The rules that stand for a refusal by the cluster itself.
-const FIXED: [&str; 3] = ["flavor-coupling", "quota-shape", "invalid-object"];
+const FIXED: [&str; 4] = ["flavor-coupling", "quota-shape", "invalid-object", "invalid-annotation"];
 
 fn sized(groups: usize, resources: usize, flavors: usize) -> Value {
     let groups = (0..groups).map(|index| {
@@ -108,28 +110,44 @@ fn check_refuses_what_kueue_refuses() {
     let _running = kueue.install(&plane);
 
     let cohorts: Vec<_> = queues().iter().map(|(title, queue)| (*title, as_cohort(queue))).collect();
-    let mut cases = [queues(), cohorts, others()].concat();
+    let written = [queues(), cohorts, others()].concat().into_iter().map(|(title, object)| (title.to_owned(), object));
+    let setting = |name, default| env::var(name).map_or(default, |value: String| value.parse().expect(name));
+    let generated = generated::objects(setting("SHAPES_SEED", 1), setting("SHAPES_COUNT", 500) as usize);
+    let mut cases: Vec<_> = written.chain(generated).collect();
+    // Each object has a file of its own, so that one which kubectl cannot decode does not hide those after it.
     for (index, (_, object)) in cases.iter_mut().enumerate() {
         object["metadata"]["name"] = json!(format!("case-{index}"));
+        plane.sandbox.write(&format!("cases/{index}.json"), object.to_string().replace("$id", "case"));
     }
-    let text = stream(cases.iter().map(|(_, object)| object)).replace("$id", "case");
-    let file = plane.sandbox.path("cases.json");
-    fs::write(&file, &text).unwrap();
-    let checked = Outcome::of(Command::new(FLAVORGUARD).args(["check", "--format", "json"]).arg(&file));
+    let folder = plane.sandbox.path("cases");
+    let checked = Outcome::of(Command::new(FLAVORGUARD).args(["check", "--format", "json"]).arg(&folder));
     let report: Value = serde_json::from_str(&checked.stdout).unwrap();
     let created = eventually("Kueue to answer", || {
-        let outcome = plane.kubectl.pipe("create --dry-run=server -o name", &text);
+        let outcome = plane.kubectl.run(&format!("create --dry-run=server -o name -f {}", folder.display()));
         if outcome.stderr.contains("failed calling webhook") { Err(outcome.to_string()) } else { Ok(outcome) }
     });
 
-    let disagreements = cases.iter().filter_map(|(title, object)| {
-        let name = &object["metadata"]["name"];
-        let mut own = items(&report["findings"]).iter().filter(|finding| finding["object"]["name"] == *name);
-        let refused_by_check = own.any(|finding| FIXED.iter().any(|id| finding["rule"] == *id));
-        let accepted = created.stdout.lines().any(|line| line.split('/').next_back() == name.as_str());
-        (refused_by_check == accepted)
-            .then(|| format!("{name}, a {} with {title}; accepted: {accepted}", object["kind"]))
+    let accepted: HashSet<_> = created.stdout.lines().filter_map(|line| line.split('/').next_back()).collect();
+    let is_refusal = |finding: &&Value| finding["severity"] == "deny" && FIXED.iter().any(|id| finding["rule"] == *id);
+    let refusals: Vec<_> = items(&report["findings"]).iter().filter(is_refusal).collect();
+    let disagreements = cases.iter().enumerate().filter_map(|(index, (title, object))| {
+        let (name, file) = (format!("case-{index}"), format!("/{index}.json"));
+        let ours = refusals.iter().find(|finding| finding["file"].as_str().is_some_and(|path| path.ends_with(&file)));
+        let theirs =
+            || created.stderr.lines().find(|line| line.contains(&file) || line.contains(&format!("\"{name}\"")));
+        let verdict = match (ours, accepted.contains(name.as_str())) {
+            (Some(finding), true) => format!("only `check` refuses it: {}", finding["message"]),
+            (None, false) => format!("only Kueue refuses it: {}", theirs().unwrap_or_default()),
+            _ => return None,
+        };
+        Some(format!("{name}, a {}: {title}\n  {verdict}", object["kind"]))
     });
     let disagreements: Vec<_> = disagreements.collect();
-    assert!(disagreements.is_empty(), "{}\n{}", disagreements.join("\n"), created.stderr);
+    println!(
+        "Of {} objects Kueue accepts {}, and `check` disagrees on {}.",
+        cases.len(),
+        accepted.len(),
+        disagreements.len()
+    );
+    assert!(disagreements.is_empty(), "{}", disagreements.join("\n"));
 }

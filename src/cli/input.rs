@@ -65,17 +65,22 @@ pub struct InputArgs {
     /// The namespace of objects that name none; with no PATH, the only one to look in
     #[arg(short, long, value_name = "NAME")]
     namespace: Option<String>,
+    /// Allow the fields, values, sizes and API versions that a Kueue newer than v0.19 may accept
+    #[arg(long)]
+    newer_kueue: bool,
     #[command(flatten)]
     engine: EngineArgs,
 }
 
 impl InputArgs {
     pub fn load_options(&self) -> LoadOptions {
+        let mut options = self.engine.load_options();
+        options.settings.newer_kueue = self.newer_kueue;
         LoadOptions {
             paths: self.paths.clone(),
             cluster: self.cluster.then(|| self.connection.options()),
             namespace: self.namespace.clone(),
-            ..self.engine.load_options()
+            ..options
         }
     }
 

@@ -65,6 +65,7 @@ impl EngineArgs {
             accelerator_resources: self.accelerator_resource.clone(),
             multikueue_users: self.multikueue_user.clone(),
             kueue_config: self.kueue_config.clone(),
+            ..Settings::default()
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::{Content, Input, Item};
+use super::{Content, Input, Item, schema};
 use crate::finding::Finding;
 use crate::k8s::{ParseError, from_json};
 use crate::manifest::Origin;
@@ -31,7 +31,8 @@ pub fn item_findings(item: &Item, cluster: &Snapshot) -> Vec<Finding> {
         return item.malformed.clone();
     }
     if let Content::Config(object) = &item.content {
-        return admission::own_findings(object, cluster);
+        let findings = admission::own_findings(object, cluster);
+        return findings.into_iter().filter_map(|found| schema::predicted(found, item, cluster.settings())).collect();
     }
     let Some((kind, json)) = item.workload() else { return Vec::new() };
     let findings = if item.is_stored() {

@@ -144,6 +144,9 @@ impl Loader<'_> {
                 self.add_pod_source(document)
             }
             Some(kind) => self.add_object(kind, document),
+            None if self.purpose.fills_items() => {
+                self.input.items.extend(schema::unknown_kind(document, self.input.snapshot.settings()));
+            }
             None => {}
         }
     }
@@ -151,14 +154,19 @@ impl Loader<'_> {
     fn add_object(&mut self, kind: Kind, Document { json, origin, .. }: Document) {
         let json = item::with_namespace(kind, json, &self.input.namespace);
         let (item, parse_error) = Item::parse(kind, &json);
-        let item = Item { origin: Some(origin.clone()), ..item };
-        let Some(mut item) = item::usable(kind, (item, parse_error.clone()), self.notices) else { return };
-        if self.purpose.fills_items() && !kind.is_background() {
-            item.malformed.extend(schema::findings(kind, &item.object, &json));
+        let mut item = Item { origin: Some(origin.clone()), ..item };
+        let is_judged = self.purpose.fills_items() && (!kind.is_background() || schema::covers(kind));
+        if is_judged {
+            let key = Key::new(kind, item.object.namespace.as_deref(), &item.object.name);
+            let stored = self.input.live_snapshot.as_ref().and_then(|cluster| cluster.get(&key));
+            schema::check(&mut item, &json, stored, self.input.snapshot.settings());
             if let Some(field) = item.placeholder(&json) {
                 self.placeholders.push((origin, field));
                 return;
             }
+        } else {
+            let Some(usable) = item::usable(kind, (item, parse_error.clone()), self.notices) else { return };
+            item = usable;
         }
         item.add_to(&mut self.input.snapshot);
         if self.purpose.fills_activity() {

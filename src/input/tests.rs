@@ -68,7 +68,11 @@ fn a_placeholder_is_found_in_the_faulty_field_whatever_the_finding_says() {
         ("a value that the finding cuts short", queue(&format!("stopPolicy: {}-${{N}}", "x".repeat(90))), Some(5)),
         ("a value that the finding does not quote", FLAVOR.replace("v1beta2", "${VERSION}"), Some(1)),
         ("a key", queue("resourceGroups: [{'${KEY}': 1}]"), Some(5)),
-        ("a field that has no fault", queue("{stopPolicy: Held, cohortName: '${COHORT}'}"), None),
+        (
+            "a field that has no fault",
+            queue("{stopPolicy: Held, namespaceSelector: {matchLabels: {team: '${TEAM}'}}}"),
+            None,
+        ),
     ];
     for (name, yaml, line) in cases {
         let input = load_yaml(Purpose::Check, Settings::default(), &yaml);
@@ -81,7 +85,8 @@ fn a_placeholder_is_found_in_the_faulty_field_whatever_the_finding_says() {
 #[test]
 fn a_version_needs_all_of_its_numbers() {
     let is_refused = |version| {
-        let input = load_yaml(Purpose::Check, Settings::default(), &FLAVOR.replace("v1beta2", version));
+        let settings = Settings { newer_kueue: true, ..Settings::default() };
+        let input = load_yaml(Purpose::Check, settings, &FLAVOR.replace("v1beta2", version));
         !input.items[0].malformed.is_empty()
     };
     assert_eq!(["v1", "v1beta3", "v2alpha1"].map(is_refused), [false; 3]);

@@ -10,6 +10,7 @@ mod metadata;
 mod name;
 mod quantity;
 mod selector;
+mod selector_faults;
 mod taint;
 
 pub use classes::{DeviceClass, DeviceRequest, PriorityClass, ResourceClaimTemplate, RuntimeClass};
@@ -22,4 +23,5 @@ pub use metadata::{Metadata, annotation, annotation_path, ignore_lines, items, o
 pub use name::{Name, is_label_key, is_label_value, is_object_name};
 pub use quantity::Quantity;
 pub use selector::{Operator, Requirement, Selector, Term};
+pub use selector_faults::selector_faults;
 pub use taint::{Taint, Toleration};

@@ -40,6 +40,9 @@ pub struct Toleration {
     pub value: Name,
     #[serde(deserialize_with = "or_default")]
     pub effect: Name,
+    /// How long a pod may stay on a node that gains the taint.
+    #[serde(rename = "tolerationSeconds")]
+    pub seconds: Option<i64>,
 }
 
 impl Toleration {

@@ -6,6 +6,7 @@ mod admission_check;
 mod configuration;
 pub mod flavor_match;
 mod ledger;
+mod limits;
 mod queue;
 mod quota;
 mod quota_tree;
@@ -17,11 +18,12 @@ use serde::Deserialize;
 pub use admission_check::{AdmissionCheck, Bare, MultiKueueConfig};
 pub use configuration::{CONFIGURATION_GROUP, Configuration};
 pub use ledger::{FlavorResource, Ledger, Member};
+pub use limits::{MAX_FLAVOR_ITEMS, MAX_GROUPS, MAX_RESOURCES, NEWEST_RELEASE};
 pub use queue::{ClusterQueue, Cohort, Fungibility};
 pub use quota::{FlavorQuotas, MAX_FLAVORS, ResourceGroup, ResourceQuota, as_counted, group_path};
 pub use quota_tree::QuotaTree;
 pub use scheduling::{Preemption, PreemptionPolicy, StopPolicy};
-pub use topology::{Topology, TopologyMismatch, TopologyNeeds, TopologyRequest, TopologySpec};
+pub use topology::{HOSTNAME_LEVEL, Topology, TopologyMismatch, TopologyNeeds, TopologyRequest, TopologySpec};
 
 use crate::k8s::{Labels, Metadata, Name, Taint, Toleration, or_default};
 

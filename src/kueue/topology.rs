@@ -7,6 +7,9 @@ use serde::Deserialize;
 use super::{FlavorSpec, Resource};
 use crate::k8s::{Name, or_default};
 
+/// The level whose domains are single Nodes.
+pub const HOSTNAME_LEVEL: &str = "kubernetes.io/hostname";
+
 pub type Topology = Resource<TopologySpec>;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -32,7 +35,7 @@ impl TopologySpec {
     /// Whether Kueue places pods on single Nodes, and so tests each Node's size, taints and labels. With any other
     /// lowest level it only adds up the room in each domain.
     pub fn reaches_nodes(&self) -> bool {
-        self.levels().last().is_some_and(|level| level == "kubernetes.io/hostname")
+        self.levels().last().is_some_and(|level| level == HOSTNAME_LEVEL)
     }
 }
 

@@ -10,7 +10,7 @@ mod tests;
 mod workloads;
 
 pub use engine::report::Reporter;
-pub use engine::run::{deletion_findings, object_findings, unreadable};
+pub use engine::run::{deletion_findings, object_findings, refused, unreadable};
 use engine::workload::WorkloadContext;
 pub use engine::workload::{Stage, workload_findings};
 
@@ -57,6 +57,7 @@ pub struct Rule {
     /// The severity of the rule's findings, unless a policy sets another.
     pub severity: Severity,
     /// Whether the cluster itself refuses what the rule finds. No policy or `ignore` changes such a finding.
+    /// It is a warning only where that depends on Kueue's release.
     pub fixed: bool,
     /// One line that says what the rule finds.
     pub summary: &'static str,

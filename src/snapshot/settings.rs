@@ -16,6 +16,8 @@ pub struct Settings {
     pub multikueue_users: Vec<String>,
     /// The ConfigMap that holds Kueue's Configuration.
     pub kueue_config: ConfigMapName,
+    /// The files are for a Kueue that is newer than the one whose schema we know.
+    pub newer_kueue: bool,
 }
 
 /// A ConfigMap, written as `NAMESPACE/NAME`. The default is the one that Kueue's own manifests install.

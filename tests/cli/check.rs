@@ -118,13 +118,14 @@ fn what_the_api_server_would_not_decode_is_refused_with_its_line() {
     });
     assert_snapshot!(refusals.join("\n"));
     for fine in [
-        "fieldOfALaterKueue: true",
         "preemption: {borrowWithinCohort: {policy: LowerPriority}, reclaimWithinCohort: Any}",
         "preemption: {borrowWithinCohort: {policy: Never}}",
         "fairSharing: {weight: 0}",
     ] {
         assert_eq!(pipe("check -", beside_selector(fine)).status, 0, "{fine}");
     }
+    let later = beside_selector("fieldOfALaterKueue: true");
+    assert_eq!(["check -", "check - --newer-kueue"].map(|args| pipe(args, later.as_str()).status), [1, 0]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use fnv::FnvHashMap;
 
 use crate::finding::Severity;
 use crate::k8s::{FieldPath, Name};
-use crate::kueue::{ResourceGroup, group_path};
+use crate::kueue::{MAX_GROUPS, ResourceGroup, group_path};
 use crate::rules::coupling::merged_groups;
 use crate::rules::engine::queue::{self, QueueContext, flavor_path};
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
@@ -43,7 +43,7 @@ fn check_queue(QueueContext { spec, .. }: &QueueContext<'_>, report: &mut Report
 
 fn check(groups: &[ResourceGroup], form: Form, in_cohort: bool, report: &mut Reporter<'_>) {
     if groups.len() > 1 {
-        let groups = groups.get(..queue::MAX_GROUPS).unwrap_or(groups);
+        let groups = groups.get(..MAX_GROUPS).unwrap_or(groups);
         shared_flavors(groups, form, in_cohort, report);
         repeated_resources(groups, form, report);
     }

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 
 use crate::catalog::Device;
 use crate::k8s::{FieldPath, Name};
-use crate::kueue::{ClusterQueue, FlavorQuotas, MAX_FLAVORS, ResourceGroup, ResourceQuota, group_path};
+use crate::kueue::{ClusterQueue, FlavorQuotas, MAX_FLAVORS, MAX_GROUPS, ResourceGroup, ResourceQuota, group_path};
 use crate::rules::Rule;
 use crate::rules::engine::label_index::LabelIndex;
 use crate::snapshot::{EffectiveBaseline, Flavor, FlavorMachines, Snapshot, Tree};
@@ -13,8 +13,6 @@ use crate::text::listed;
 
 // A set of a group's flavors is kept in a `u64`.
 const _: () = assert!(MAX_FLAVORS <= u64::BITS as usize);
-/// Kueue allows this many resource groups in a ClusterQueue or a Cohort.
-pub const MAX_GROUPS: usize = 16;
 
 pub struct QueueContext<'a> {
     pub spec: &'a ClusterQueue,

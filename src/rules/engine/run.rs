@@ -2,7 +2,7 @@
 
 use crate::crd::RuleSetting;
 use crate::finding::{Finding, ObjectRef, Severity};
-use crate::k8s::{Metadata, ParseError, Segment};
+use crate::k8s::{FieldPath, Metadata, ParseError, Segment};
 use crate::kueue::ClusterQueue;
 use crate::rules::any::{invalid_annotation, invalid_object};
 use crate::rules::engine::queue::QueueContext;
@@ -66,8 +66,14 @@ pub fn deletion_findings(flavor: &Flavor, cluster: &Snapshot) -> Vec<Finding> {
 
 /// Returns the finding for an object that cannot be decoded, under the rule that the faulty field belongs to.
 pub fn unreadable(object: ObjectRef, error: &ParseError) -> Finding {
+    let (problem, help) = invalid_object::problem_and_help(error);
+    refused(object, error.field.clone(), &problem, help)
+}
+
+/// Returns the finding for a field that the cluster refuses, under the rule that the field belongs to.
+pub fn refused(object: ObjectRef, field: FieldPath, problem: &str, help: &str) -> Finding {
     let within =
-        |name: &str| error.field.segments().iter().any(|segment| matches!(segment, Segment::Key(key) if key == name));
+        |name: &str| field.segments().iter().any(|segment| matches!(segment, Segment::Key(key) if key == name));
     let rule = if within("resourceGroups") {
         &quota_shape::RULE
     } else if within("annotations") {
@@ -77,7 +83,7 @@ pub fn unreadable(object: ObjectRef, error: &ParseError) -> Finding {
     };
     let mut builders = Vec::new();
     let mut report = Reporter { rule, object: &object, builders: &mut builders };
-    invalid_object::report(error, &mut report).clone().finish(None)
+    invalid_object::refuse(&mut report, field, problem, help).clone().finish(None)
 }
 
 /// Calls `apply` with every check of every rule, and returns what the checks report about `object`.

@@ -2,8 +2,9 @@
 
 use crate::finding::Severity;
 use crate::k8s::{FieldPath, Name, Quantity, is_label_key, is_object_name};
-use crate::kueue::{MAX_FLAVORS, ResourceGroup, group_path};
-use crate::rules::engine::queue::{self, MAX_GROUPS, PlacedQuota, QueueContext, flavor_path};
+use crate::kueue::{FlavorQuotas, MAX_FLAVORS, MAX_GROUPS, MAX_RESOURCES, ResourceGroup, group_path};
+use crate::rules::any::invalid_object::refuse_in_this_release;
+use crate::rules::engine::queue::{self, PlacedQuota, QueueContext, flavor_path};
 use crate::rules::engine::report::FindingBuilder;
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::text::{closest, listed, shortened};
@@ -23,8 +24,6 @@ pub const RULE: Rule = Rule {
     ],
 };
 
-/// Kueue allows this many resources in a resource group.
-const MAX_RESOURCES: usize = 64;
 /// Kueue allows a ClusterQueue this many flavors in all, and as many resources. A Cohort has no such limit.
 const MAX_IN_ALL: usize = 256;
 /// Kueue allows this many quotas in one resource group of a ClusterQueue. A Cohort has no such limit.
@@ -39,7 +38,7 @@ fn refuse<'r>(report: &'r mut Reporter<'_>, field: FieldPath, problem: &str, hel
 fn at_most(count: usize, most: usize, what: &str, field: impl FnOnce() -> FieldPath, report: &mut Reporter<'_>) {
     if count > most {
         let help = format!("keep to {most}, by merging or removing some or by moving them to another queue");
-        refuse(report, field(), &format!("there are {count} {what}, and the limit is {most}"), &help).about(what);
+        refuse_in_this_release(report, field(), &format!("there are {count} {what}, and the limit is {most}"), &help);
     }
 }
 
@@ -77,7 +76,7 @@ fn check_queue(QueueContext { spec: queue, .. }: &QueueContext<'_>, report: &mut
             None => "name only flavors of this queue, or remove onFlavors to check them all".to_owned(),
         };
         let problem = format!("admission check {} is on flavor {name}, which this queue does not list", check.name);
-        refuse(report, check.path.clone().key("onFlavors").index(index), &problem, &help).about(name);
+        refuse_in_this_release(report, check.path.clone().key("onFlavors").index(index), &problem, &help);
     }
 }
 
@@ -150,22 +149,61 @@ fn check_flavors(index: usize, group: &ResourceGroup, report: &mut Reporter<'_>)
             )
             .about(name);
         }
-        let (covered, given) = (&group.covered_resources, || flavor.resources.iter().map(|quota| &quota.name));
-        if covered.is_empty() || given().eq(covered) {
-            continue;
+        if !group.covered_resources.is_empty() {
+            check_quotas(flavor, group, &|| field("resources"), report);
         }
-        let missing = covered.iter().take(MAX_RESOURCES).find(|resource| flavor.quota(resource).is_none());
-        let problem = match (missing, given().take(MAX_RESOURCES).find(|resource| !group.covers(resource))) {
-            (Some(missing), None) => format!("flavor {name} has no quota for {missing}, which its group covers"),
-            (Some(missing), Some(extra)) => {
-                format!("flavor {name} has quota for {extra}, where its group covers {missing}")
-            }
-            (None, Some(extra)) => format!("flavor {name} has quota for {extra}, which its group does not cover"),
-            (None, None) => format!("the quotas of flavor {name} do not follow coveredResources"),
-        };
-        let help = format!("give it one quota each for {}, in that order; 0 means none", listed(covered, "and"));
-        refuse(report, field("resources"), &problem, &help).involving([name.clone()]);
     }
+}
+
+/// Kueue pairs a flavor's quotas with `coveredResources` by position, so the two lists must be the same.
+fn check_quotas(flavor: &FlavorQuotas, group: &ResourceGroup, path: &dyn Fn() -> FieldPath, report: &mut Reporter<'_>) {
+    let (name, covered) = (&flavor.name, &group.covered_resources);
+    let given = || flavor.resources.iter().map(|quota| &quota.name);
+    if given().eq(covered) {
+        return;
+    }
+    let missing = covered.iter().take(MAX_RESOURCES).find(|resource| flavor.quota(resource).is_none());
+    let extra = given().take(MAX_RESOURCES).find(|resource| !group.covers(resource));
+    let one_each = format!("give it one quota each for {}, in that order; 0 means none", listed(covered, "and"));
+    let (field, problem, help) = match (repeats(given()).next(), missing, extra) {
+        (Some((position, twice)), Some(missing), _) => {
+            let problem = format!("flavor {name} repeats its quota for {twice}, and has none for {missing}");
+            (path().index(position), problem, one_each)
+        }
+        (Some((position, twice)), None, _) => {
+            let help = format!("keep one entry for {twice}, with the amount that you mean");
+            (path().index(position), format!("flavor {name} repeats its quota for {twice}"), help)
+        }
+        (None, Some(missing), None) => {
+            (path(), format!("flavor {name} has no quota for {missing}, which its group covers"), one_each)
+        }
+        (None, Some(missing), Some(extra)) => {
+            (path(), format!("flavor {name} has quota for {extra}, where its group covers {missing}"), one_each)
+        }
+        (None, None, Some(extra)) => {
+            (path(), format!("flavor {name} has quota for {extra}, which its group does not cover"), one_each)
+        }
+        (None, None, None) => {
+            let Some((position, resource, wanted)) = most_misplaced(given(), covered) else { return };
+            let problem = format!(
+                "the quota for {resource} is out of order: it is entry {} in flavor {name} and entry {} in coveredResources",
+                position + 1,
+                wanted + 1
+            );
+            (path().index(position), problem, format!("move it, so that the order is {}", listed(covered, "and")))
+        }
+    };
+    refuse(report, field, &problem, &help).involving([name.clone()]);
+}
+
+/// Returns the position and name of the quota that is furthest from where `covered` has it, and that place. One entry
+/// out of place shifts the others by one, so this is the one to move.
+fn most_misplaced<'a>(given: impl Iterator<Item = &'a Name>, covered: &[Name]) -> Option<(usize, &'a Name, usize)> {
+    let placed = given.take(MAX_RESOURCES).enumerate().filter_map(|(position, resource)| {
+        Some((position, resource, covered.iter().position(|name| name == resource)?))
+    });
+    let misplaced = placed.filter(|(position, _, wanted)| position != wanted);
+    misplaced.min_by_key(|(position, _, wanted)| std::cmp::Reverse(position.abs_diff(*wanted)))
 }
 
 /// Returns each name that an earlier item has too, with its position.

@@ -35,13 +35,13 @@ fn groups_have_the_shape_that_kueue_demands() {
         ("a Cohort's limit has no parent", any().cohort("all", "", "any 8//4"), SHAPE),
         ("it lends more than it has", any().member("a", "all", "any 8//9"), SHAPE),
         ("a Cohort may", any().cohort("all", "top", "any 8//9"), ""),
-        ("a check is on another flavor", any().kueue("AdmissionCheck", "dws", json!({})).queue("any").spec(checks), SHAPE),
+        ("a check is on another flavor", any().kueue("AdmissionCheck", "dws", json!({})).queue("any").spec(checks), "warn quota-shape"),
         ("a label has two values", flavor("both", "pool=a,b"), "deny invalid-object"),
         ("a taint has no effect", any().spec(json!({"nodeTaints": [{"key": "a", "effect": "Never"}]})), "deny invalid-object"),
         ("a toleration has no key", any().spec(json!({"tolerations": [{"value": "a"}]})), "deny invalid-object"),
-        ("a topology has no labels", any().spec(json!({"topologyName": "racks"})), "deny invalid-object"),
-        ("a flavor has nine labels", flavor("nine", &numbered(9, " ", |n| format!("k{n}=v"))), "deny invalid-object"),
-        ("a preference cannot apply", any().queue("any").spec(json!({"flavorFungibility": {"preference": "BorrowingOverPreemption"}})), "deny invalid-object"),
+        ("a topology has no labels", any().spec(json!({"topologyName": "racks"})), "warn invalid-object"),
+        ("a flavor has nine labels", flavor("nine", &numbered(9, " ", |n| format!("k{n}=v"))), "warn invalid-object"),
+        ("a preference cannot apply", any().queue("any").spec(json!({"flavorFungibility": {"preference": "BorrowingOverPreemption"}})), "warn invalid-object"),
     ];
     insta::assert_snapshot!(run(cases));
 }

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use super::{ANY_GPU, WITHOUT_FEATURES, adjustable, refuse};
 use crate::catalog::{Baseline, Clouds, Features, GpuBaseline, InvalidValue, parse_tolerance};
 use crate::crd::{CpuBaseline, FlavorOrder, FlavorPolicySpec, MachineFamilySpec, RuleSetting};
-use crate::k8s::{FieldPath, is_label_key, is_label_value};
+use crate::k8s::{FieldPath, is_label_key, is_label_value, selector_faults};
 use crate::kueue::Resource;
 use crate::rules::{Reporter, rule};
 use crate::snapshot::Snapshot;
@@ -85,32 +85,9 @@ fn check_tolerance(percent: Option<f64>, field: FieldPath, harm: &str, report: &
 fn check_selector(selector: &LabelSelector, report: &mut Reporter<'_>) {
     const HARM: &str = "the policy would miss the queues that it is meant for, and their jobs";
     const LABEL_HELP: &str = "use a label as it stands on the ClusterQueues, such as tier: batch";
-    let path = |name| FieldPath::new("spec.clusterQueueSelector").key(name);
-    for (key, value) in selector.match_labels.iter().flatten() {
-        if !is_label_key(key) || !is_label_value(value) {
-            let error = error(format!("`{}` cannot be a label", shortened(&format!("{key}: {value}"), 80)), LABEL_HELP);
-            refuse(path("matchLabels").key(key), value, error, HARM, report);
-        }
-    }
-    for (index, expression) in selector.match_expressions.iter().flatten().enumerate() {
-        let (operator, values) = (expression.operator.as_str(), expression.values.as_deref().unwrap_or_default());
-        let error = match operator {
-            _ if !is_label_key(&expression.key) || !values.iter().all(|value| is_label_value(value)) => {
-                error("no label can have this key and these values", LABEL_HELP)
-            }
-            "In" | "NotIn" if values.is_empty() => {
-                error(format!("{operator} has no values"), "list at least one value")
-            }
-            "Exists" | "DoesNotExist" if !values.is_empty() => {
-                error(format!("{operator} takes no values"), "remove the values, or use In or NotIn")
-            }
-            "In" | "NotIn" | "Exists" | "DoesNotExist" => continue,
-            _ => error(
-                format!("`{}` is not an operator", shortened(operator, 40)),
-                "use In, NotIn, Exists or DoesNotExist",
-            ),
-        };
-        refuse(path("matchExpressions").index(index), &format!("{expression:?}"), error, HARM, report);
+    for fault in selector_faults(selector, LABEL_HELP) {
+        let field = FieldPath::new("spec.clusterQueueSelector").join(fault.field);
+        refuse(field, &fault.written, error(fault.problem, fault.help), HARM, report);
     }
 }
 
