@@ -98,6 +98,7 @@ pub(super) fn unknown_kind(
         uid: Name::default(),
         has_owner: false,
         asked_as: None,
+        update: None,
     })
 }
 
