@@ -6,6 +6,7 @@
 //! | unlisted | c6i, any other size | c6i.12xlarge | c6i.16xlarge | ... | c6id, any other size | ... | icelake | ...
 //! ```
 
+pub mod allocatable;
 mod baseline;
 mod ec2;
 mod family_cpus;

@@ -6,7 +6,7 @@ use super::csv::Csv;
 use super::demand::{Demands, amounts};
 use super::{Error, SizeFilter};
 use crate::catalog::{
-    Arch, Baseline, Catalog, Cloud, Clouds, Family, GpuVendor, Gpus, Machine, MachineType, Machines, Platform, TypeGpu,
+    Arch, Baseline, Catalog, Cloud, Clouds, Family, GpuVendor, Gpus, Machine, MachineType, Machines, TypeGpu,
 };
 use crate::input::Notices;
 use crate::k8s::Quantity;
@@ -195,16 +195,10 @@ impl SupplyOptions {
                     || !self.families.is_empty()
                     || is_ordinary(family, size));
             let gpu = GpuVendor::of_machine(family, size);
-            let hardware = Hardware {
-                vcpus: size.vcpus?.into(),
-                memory: u64::from(size.memory_mib?) * MIB,
-                gpus: gpu.and(size.gpus).unwrap_or(0).into(),
-                arm: family.arch == Some(Arch::Arm64),
-                shared_core: size.is_shared_core(),
-                addressable_pods: size.max_pods.map(u64::from),
-            };
-            let reservations = self.reservations.unwrap_or(usual_reservations(family.cloud, snapshot.platform()));
-            let (breakdown, price) = (reservations.breakdown(hardware, self.max_pods), size.usd_per_hour?);
+            let gpus = gpu.and(size.gpus).unwrap_or(0).into();
+            let reservations = self.reservations.unwrap_or(Reservations::usual(family.cloud, snapshot.platform()));
+            let breakdown = Breakdown::new(Hardware::of(machine)?, gpus, reservations, self.max_pods);
+            let price = size.usd_per_hour?;
             let price_source = size.price_source();
             wanted.then(|| NodeCandidate {
                 name: size.name.to_string(),
@@ -258,14 +252,4 @@ fn clouds_of_pods(demands: &Demands) -> Clouds {
     });
     let baselines = all_constraints().flat_map(|constraints| &constraints.baselines);
     labelled.collect::<Clouds>().or(baselines.fold(Clouds::default(), |all, baseline| all.union(baseline.clouds())))
-}
-
-fn usual_reservations(cloud: Cloud, platform: Option<Platform>) -> Reservations {
-    match (cloud, platform) {
-        (Cloud::Gcp, _) => Reservations::Gke,
-        (Cloud::Azure, Some(Platform::KarpenterAzure)) => Reservations::KarpenterAzure,
-        (Cloud::Azure, _) => Reservations::Aks,
-        (_, Some(Platform::EksAuto)) => Reservations::EksAuto,
-        _ => Reservations::Eks,
-    }
 }

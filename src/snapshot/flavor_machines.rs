@@ -10,12 +10,13 @@ use super::compute_class::{ClassMachines, ComputeClass};
 use super::newer_cpus::{self, NewerCpus};
 use super::node::{NodeClass, NodeClasses};
 use super::node_pool::{NodePool, is_karpenter_label, is_kubernetes_label};
+use super::profile::SpeedSpread;
 use super::{FlavorGpus, Profile, Racks};
 use crate::catalog::{
-    BaselineMatch, Catalog, Cloud, Clouds, DiscoveredCpu, Family, InvalidValue, MachineFilter, Machines, Platform,
-    TYPE_LABEL, pins_machine,
+    BaselineMatch, Capacity, Catalog, Cloud, Clouds, DiscoveredCpu, Family, InvalidValue, MachineFilter, Machines,
+    Platform, TYPE_LABEL, pins_machine,
 };
-use crate::k8s::{Labels, Name, Operator, Requirement, annotation};
+use crate::k8s::{Labels, Name, Operator, Requirement, Taint, annotation};
 use crate::kueue::ResourceFlavor;
 
 /// Where the knowledge of a flavor's machines comes from.
@@ -52,6 +53,9 @@ pub struct FlavorMachines {
     pub clouds: Clouds,
     /// The NodePools that can launch nodes with the flavor's labels.
     pub pools: Vec<MatchingPool>,
+    /// The capacity type that all of those pools keep to, if the flavor has no Node from elsewhere.
+    pub pool_capacity: Option<Capacity>,
+    pub spread: Option<SpeedSpread>,
     pub racks: Racks,
     pub newer_cpus: NewerCpus,
     pub gpus: FlavorGpus,
@@ -241,6 +245,8 @@ impl MachineResolver<'_> {
         let newer_cpus = self.newer_cpus(labels, found.known.as_ref(), class.as_ref());
         let machines = FlavorMachines {
             profile: Profile::new(flavor, found.source, found.known.as_ref(), &newer_cpus, catalog),
+            pool_capacity: self.pool_capacity(&pools),
+            spread: SpeedSpread::of(&self.within_reach(flavor, &found, &pools), &newer_cpus, catalog),
             newer_cpus,
             source: found.source,
             known: found.known,
@@ -253,6 +259,28 @@ impl MachineResolver<'_> {
             gpus: FlavorGpus::default(),
         };
         FlavorMachines { gpus: FlavorGpus::of(flavor, &machines, class.as_ref(), self.nodes, catalog), ..machines }
+    }
+
+    fn pool_capacity(&self, pools: &[MatchingPool]) -> Option<Capacity> {
+        let capacity = pools.first()?.0.capacity()?;
+        let is_common = pools.iter().all(|(pool, _)| pool.capacity() == Some(capacity));
+        (is_common && self.nodes.iter().all(|class| class.from_karpenter)).then_some(capacity)
+    }
+
+    /// The machines that a job of the flavor may get with no toleration of its own, as far as the flavor's annotation,
+    /// ComputeClass, Nodes or pools name them.
+    fn within_reach(&self, flavor: &ResourceFlavor, found: &FoundMachines, pools: &[MatchingPool]) -> Machines {
+        if let (MachineSource::Annotation | MachineSource::ComputeClass, Some(known)) = (found.source, &found.known) {
+            return known.clone();
+        }
+        let is_tolerated = |taint: &Taint| flavor.spec.tolerations.iter().any(|one| one.tolerates(taint));
+        let is_open = |taints: &[Taint]| taints.iter().all(|taint| !taint.blocks() || is_tolerated(taint));
+        let open_pools: Vec<_> = pools.iter().filter(|(pool, _)| is_open(&pool.taints)).cloned().collect();
+        let mut machines = self.machines_of_pools(&open_pools);
+        for class in self.nodes.iter().filter(|class| is_open(&class.taints)) {
+            class.add_machine_to(&mut machines, self.catalog);
+        }
+        machines
     }
 
     /// The machines of a flavor that names a family or a type. If the catalog lacks that, the Nodes may tell their CPU.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use serde::Deserialize;
 
+use super::provisioners::is_managed_node;
 use crate::catalog::{
     Catalog, Cloud, Clouds, CpuSign, DiscoveredCpu, Family, GKE_CLASS_LABEL, Machine, Machines, Platform, TYPE_LABEL,
 };
@@ -54,6 +55,9 @@ pub struct NodeClass {
     pub family: Option<(Platform, Name)>,
     pub clouds: Clouds,
     pub from_karpenter: bool,
+    /// A cloud or a tool that manages groups of machines has marked the node, so its group may grow and shrink.
+    pub is_managed: bool,
+    pub is_cordoned: bool,
     /// The taints that keep pods off and are not transient.
     pub taints: Vec<Taint>,
     /// The allocatable cpu.
@@ -108,6 +112,11 @@ impl NodeClass {
         catalog.machine(self.instance_type.as_ref()?)
     }
 
+    /// Whether anything suggests that an autoscaler could add more of these nodes.
+    pub fn may_be_autoscaled(&self, catalog: &Catalog) -> bool {
+        self.is_managed || self.machine(catalog).is_some_and(|machine| machine.family.cloud != Cloud::Own)
+    }
+
     /// The platform whose family label these nodes carry.
     pub(super) fn platform(&self) -> Option<Platform> {
         self.family.as_ref().map(|(platform, _)| *platform)
@@ -127,6 +136,9 @@ struct NodeDocument {
 #[derive(Default, Deserialize)]
 struct NodeSpec {
     taints: Option<Vec<Taint>>,
+    unschedulable: Option<bool>,
+    #[serde(rename = "providerID")]
+    provider_id: Option<Name>,
 }
 
 #[derive(Default, Deserialize)]
@@ -139,6 +151,7 @@ impl From<NodeDocument> for Node {
     fn from(NodeDocument { mut metadata, spec, status }: NodeDocument) -> Self {
         metadata.labels = super::provisioners::without_made_up_labels(metadata.labels);
         let labels = &metadata.labels;
+        let is_managed = is_managed_node(labels, spec.provider_id.as_deref());
         let mut taints: Vec<Taint> =
             spec.taints.into_iter().flatten().filter(|taint| taint.blocks() && !is_transient(taint)).collect();
         taints.sort();
@@ -160,6 +173,8 @@ impl From<NodeDocument> for Node {
             family: Platform::LABELLING.into_iter().find_map(family),
             clouds: labels.keys().filter_map(|key| Cloud::of_label(key)).collect(),
             from_karpenter: labels.get("karpenter.sh/nodepool").is_some(),
+            is_managed,
+            is_cordoned: spec.unschedulable == Some(true),
             taints,
             cpu: allocatable.get("cpu").copied(),
             memory: memory.map(|memory| rounded_up(memory, MEMORY_STEP_MIB)),
@@ -196,7 +211,14 @@ fn rounded_up(bytes: Quantity, step_mib: i64) -> Quantity {
 
 /// A set of Nodes, by class and then by name.
 #[derive(Clone, Debug, Default)]
-pub struct NodeClasses(OrdMap<Arc<NodeClass>, OrdMap<Name, Arc<Node>>>);
+pub struct NodeClasses(OrdMap<Arc<NodeClass>, NodesOfClass>);
+
+#[derive(Clone, Debug, Default)]
+struct NodesOfClass {
+    by_name: OrdMap<Name, Arc<Node>>,
+    /// The allocatable memory of them all, exactly.
+    memory: Quantity,
+}
 
 impl NodeClasses {
     pub fn iter(&self) -> impl Iterator<Item = &NodeClass> {
@@ -205,11 +227,26 @@ impl NodeClasses {
 
     /// Each class, with its Nodes.
     pub fn with_nodes(&self) -> impl Iterator<Item = (&NodeClass, impl Iterator<Item = &Node>)> {
-        self.0.iter().map(|(class, nodes)| (&**class, nodes.values().map(|node| &**node)))
+        self.0.iter().map(|(class, nodes)| (&**class, nodes.by_name.values().map(|node| &**node)))
+    }
+
+    /// Each class, with the number of its Nodes and how much of `resource` they have for pods together. The amount is
+    /// None if they do not list the resource.
+    pub fn totals(&self, resource: &str) -> impl Iterator<Item = (&NodeClass, usize, Option<Quantity>)> {
+        self.0.iter().map(move |(class, nodes)| {
+            let count = nodes.by_name.len();
+            let of_all = |each: Quantity| each * u32::try_from(count).unwrap_or(u32::MAX);
+            let total = match resource {
+                "cpu" => class.cpu.map(of_all),
+                "memory" => class.memory.map(|_| nodes.memory),
+                _ => class.other_resources.get(resource).copied().map(of_all),
+            };
+            (&**class, count, total)
+        })
     }
 
     pub(super) fn all(&self) -> impl Iterator<Item = &Arc<Node>> {
-        self.0.values().flat_map(OrdMap::values)
+        self.0.values().flat_map(|nodes| nodes.by_name.values())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -219,13 +256,16 @@ impl NodeClasses {
     /// Adds the Node if `present`, and otherwise removes it. Returns whether that made its class appear or disappear.
     pub(super) fn count(&mut self, node: &Arc<Node>, present: bool) -> bool {
         let nodes = self.0.entry(node.class.clone()).or_default();
-        let was_empty = nodes.is_empty();
-        if present {
-            nodes.insert(node.metadata.name.clone(), node.clone());
+        let was_empty = nodes.by_name.is_empty();
+        let memory = |node: &Node| node.memory.unwrap_or_default();
+        let replaced = if present {
+            nodes.memory = nodes.memory + memory(node);
+            nodes.by_name.insert(node.metadata.name.clone(), node.clone())
         } else {
-            nodes.remove(&node.metadata.name);
-        }
-        let is_empty = nodes.is_empty();
+            nodes.by_name.remove(&node.metadata.name)
+        };
+        nodes.memory = nodes.memory - replaced.as_deref().map(memory).unwrap_or_default();
+        let is_empty = nodes.by_name.is_empty();
         if is_empty {
             self.0.remove(&node.class);
         }

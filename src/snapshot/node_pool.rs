@@ -3,8 +3,11 @@
 use serde::Deserialize;
 
 use crate::catalog::{Baseline, Capacity, Catalog, Cloud, InvalidValue, Machines, Platform};
-use crate::k8s::{Labels, Metadata, Name, Operator, ParseError, Requirement, Taint, annotation, from_json, or_default};
+use crate::k8s::{
+    Labels, Map, Metadata, Name, Operator, ParseError, Quantity, Requirement, Taint, annotation, from_json, or_default,
+};
 use crate::kueue::Resource;
+use crate::text::shortened;
 
 /// The key by which a NodePool's requirement names a baseline. Karpenter has no such label and its CRD refuses the key,
 /// so the mutating webhook replaces the requirement before the pool is stored.
@@ -24,6 +27,8 @@ pub struct NodePool {
     /// The taints that a node has only until it is ready.
     pub startup_taints: Vec<Taint>,
     pub platform: Option<Platform>,
+    /// The most of each resource that the pool's nodes may have together.
+    pub limits: Map<Quantity>,
 }
 
 #[derive(Default, Deserialize)]
@@ -31,6 +36,8 @@ pub struct NodePool {
 struct NodePoolSpec {
     #[serde(deserialize_with = "or_default")]
     template: Resource<TemplateSpec>,
+    /// Karpenter judges these. A limit that is no quantity is left out here, so that the pool can still be read.
+    limits: serde_json::Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -54,7 +61,7 @@ struct NodeClassRef {
 }
 
 impl From<Resource<NodePoolSpec>> for NodePool {
-    fn from(Resource { metadata, spec: NodePoolSpec { template } }: Resource<NodePoolSpec>) -> Self {
+    fn from(Resource { metadata, spec: NodePoolSpec { template, limits } }: Resource<NodePoolSpec>) -> Self {
         let TemplateSpec { requirements, node_class_ref: class, taints, startup_taints } = template.spec;
         let platform = match (class.group.as_str(), class.kind.as_str()) {
             ("karpenter.k8s.aws", _) | (_, "EC2NodeClass") => Some(Platform::KarpenterAws),
@@ -64,7 +71,9 @@ impl From<Resource<NodePoolSpec>> for NodePool {
         };
         let own = [("karpenter.sh/nodepool".into(), metadata.name.clone())];
         let given = template.metadata.labels.iter().map(|(key, value)| (key.clone(), value.clone()));
+        let limits = limits.as_object().into_iter().flatten();
         Self {
+            limits: limits.filter_map(|(name, limit)| Some((name, Quantity::deserialize(limit).ok()?))).collect(),
             node_labels: own.into_iter().chain(given).collect(),
             metadata,
             has_annotations: false,
@@ -100,7 +109,8 @@ impl NodePool {
         let is_repeated = found.next().is_some();
         if requirement.operator != Operator::In || is_repeated {
             let problem = "a pool takes one baseline requirement, with the operator In".to_owned();
-            let help = "write `operator: In` and `values: [c6i]`, once".to_owned();
+            let family = requirement.values.first().map_or("FAMILY".into(), |value| shortened(value, 60));
+            let help = format!("write `operator: In` and `values: [{family}]`, once");
             return Some((index, Err(InvalidValue { problem, help })));
         }
         let tolerance = self.metadata.annotation(annotation::CPU_TOLERANCE);
@@ -147,8 +157,21 @@ impl NodePool {
         }
     }
 
+    /// The capacity type of every node of this pool, if its requirements leave only one.
+    pub fn capacity(&self) -> Option<Capacity> {
+        let (key, values) = Capacity::LABELS.into_iter().find(|(key, _)| is_karpenter_label(key))?;
+        let mut possible = values.iter().filter(|(value, _)| self.can_label(key, value));
+        possible.next().filter(|_| possible.next().is_none()).map(|(_, capacity)| *capacity)
+    }
+
+    /// Each label that the pool's template or requirements spell out, with each of the values that they name.
+    pub fn named_labels(&self) -> impl Iterator<Item = (&Name, &Name)> {
+        let lists = self.requirements.iter().filter(|requirement| requirement.operator == Operator::In);
+        self.node_labels.iter().chain(lists.flat_map(|list| list.values.iter().map(|value| (&list.key, value))))
+    }
+
     /// Whether this pool can launch a node whose label `key` has this value.
-    fn can_label(&self, key: &str, value: &str) -> bool {
+    pub fn can_label(&self, key: &str, value: &str) -> bool {
         if let Some(given) = self.node_labels.get(key) {
             return given == value;
         }

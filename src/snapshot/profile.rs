@@ -3,7 +3,7 @@
 use super::newer_cpus::NewerCpus;
 use super::{EffectiveBaseline, Key, Kind, MachineSource};
 use crate::catalog::Device;
-use crate::catalog::{Arch, Baseline, Catalog, Family, Machines, describes_gpu_model};
+use crate::catalog::{Arch, Baseline, Catalog, DEFAULT_TOLERANCE, Family, Machines, describes_gpu_model};
 use crate::k8s::Name;
 use crate::kueue::ResourceFlavor;
 
@@ -64,6 +64,35 @@ impl Profile {
             }
         }
         profile
+    }
+}
+
+/// Families of one flavor and one architecture whose speeds differ by more than the default tolerance.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SpeedSpread {
+    /// The slowest family and the fastest, each with its score.
+    pub slowest: (Name, f64),
+    pub fastest: (Name, f64),
+    /// A baseline from the middle of the range, which the slowest family fails.
+    pub baseline: Name,
+}
+
+impl SpeedSpread {
+    /// None if `machines` are of one class. A family with accelerators was not chosen for its CPU, and is left out.
+    pub(super) fn of(machines: &Machines, newer_cpus: &NewerCpus, catalog: &Catalog) -> Option<Self> {
+        [Arch::Amd64, Arch::Arm64].into_iter().find_map(|arch| {
+            let families = newer_cpus.scored_as(machines, catalog);
+            let families = families.filter(|family| family.arch == Some(arch) && !family.has_accelerators());
+            let mut scored: Vec<_> = families.filter_map(|family| Some((family, family.score?))).collect();
+            scored.sort_by(|(_, a), (_, b)| a.total_cmp(b));
+            let (slowest, fastest) = (scored.first()?, scored.last()?);
+            let outruns_slowest = |(family, score): &&(&Family, f64)| {
+                !family.burstable && slowest.1 < score * (1.0 - DEFAULT_TOLERANCE / 100.0)
+            };
+            let (middle, _) = scored[scored.len() / 2..].iter().find(outruns_slowest)?;
+            let named = |(family, score): &(&Family, f64)| (family.name.clone(), *score);
+            Some(Self { slowest: named(slowest), fastest: named(fastest), baseline: catalog.unique_name(middle) })
+        })
     }
 }
 

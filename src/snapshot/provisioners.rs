@@ -3,8 +3,8 @@
 //! No API says which autoscaler a cluster runs, so we count the flavors, NodePools and Nodes that point to each.
 
 use super::node::Node;
-use super::{Kind, NodePool, Object, Snapshot, is_karpenter_label};
-use crate::catalog::{GKE_POOL_LABEL, Platform};
+use super::{Flavor, Kind, NodePool, Object, Snapshot, is_karpenter_label};
+use crate::catalog::{Cloud, GKE_POOL_LABEL, Platform};
 use crate::k8s::{Labels, Name};
 
 /// The label that Karpenter puts on every node that it launches.
@@ -83,6 +83,35 @@ fn karpenter_signs(labels: &Labels) -> [(Sign, bool); 2] {
     [(Sign::Karpenter, is_karpenter), (Sign::EksAutoMode, is_auto_mode)]
 }
 
+/// Whether a Node with these labels and this `spec.providerID` belongs to a cloud, or to a tool that adds and removes
+/// machines. An autoscaler finds its machines by their provider IDs.
+pub(super) fn is_managed_node(labels: &Labels, provider_id: Option<&str>) -> bool {
+    /// These distributions give a provider ID to machines that nothing manages.
+    const UNMANAGED_PROVIDERS: [&str; 4] = ["k3s", "rke2", "kind", "talos"];
+    let provider = provider_id.filter(|id| !id.is_empty()).map(|id| id.split_once("://").map_or(id, |(name, _)| name));
+    provider.is_some_and(|name| !UNMANAGED_PROVIDERS.contains(&name)) || labels.keys().any(|key| is_managed_label(key))
+}
+
+/// Whether a cloud, or a tool that adds and removes machines, is what puts this label on a node.
+pub fn is_managed_label(key: &str) -> bool {
+    const DOMAINS: [&str; 12] = [
+        "cluster-autoscaler.kubernetes.io",
+        "cluster.x-k8s.io",
+        "coreweave.cloud",
+        "doks.digitalocean.com",
+        "ibm-cloud.kubernetes.io",
+        "k8s.scaleway.com",
+        "kops.k8s.io",
+        "lke.linode.com",
+        "machine.openshift.io",
+        "oraclecloud.com",
+        "sagemaker.amazonaws.com",
+        "worker.gardener.cloud",
+    ];
+    let has_domain = key.split_once('/').is_some_and(|(domain, _)| DOMAINS.iter().any(|one| domain.ends_with(one)));
+    has_domain || Cloud::of_label(key).is_some() || Platform::marks_node_group(key) || is_karpenter_label(key)
+}
+
 /// GKE's autoscaler starts the name of each pool that it creates with `nap-`. The machines of an Autopilot cluster have
 /// names that start with `gk3-`, and those of a Standard cluster with `gke-`.
 fn gke_signs(node: &Node) -> [(Sign, bool); 3] {
@@ -115,6 +144,13 @@ impl Snapshot {
             gke_autopilot: nodes.has(Sign::AutopilotNode) && !nodes.has(Sign::StandardGkeNode),
             are_remote: is_multikueue,
         }
+    }
+
+    /// Whether the flavor's work runs in other clusters, so that this cluster's Nodes and pools say nothing of it. A
+    /// flavor that no queue lists yet is taken to, if the cluster is a MultiKueue manager.
+    pub fn serves_only_other_clusters(&self, flavor: &Flavor) -> bool {
+        self.admission_checks().any(|check| check.spec.is_multikueue())
+            && self.queues_listing(flavor.name()).all(|queue| self.is_multikueue(queue))
     }
 
     /// The NodePools from which `provisioners` launch nodes, as far as this cluster shows them.

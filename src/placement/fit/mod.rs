@@ -102,6 +102,11 @@ impl<'s> Fit<'s> {
         Some(trial.into_misfit(if tried_launches { Evidence::NodesAndPools } else { Evidence::Nodes }))
     }
 
+    /// Whether one of today's Nodes belongs to all of `flavors` and can take a pod.
+    pub fn has_fitting_node(&self, flavors: &[&Flavor]) -> bool {
+        self.trial(flavors).fits_a_node()
+    }
+
     fn trial(&'s self, flavors: &'s [&'s Flavor]) -> Trial<'s> {
         Trial { fit: self, flavors, obstacles: Vec::new(), too_small: TooSmall::default() }
     }

@@ -28,7 +28,12 @@ pub fn shapes(terms: Terms) -> impl Iterator<Item = (String, Breakdown, f64)> {
             let breakdown = Breakdown {
                 kernel: ResourceVector::new(0, kernel, 0, 0),
                 system: terms.system,
-                ..terms.reservations.breakdown(Hardware { vcpus, memory, ..Hardware::default() }, terms.max_pods)
+                ..Breakdown::new(
+                    Hardware { vcpus, memory, ..Hardware::default() },
+                    0,
+                    terms.reservations,
+                    terms.max_pods,
+                )
             };
             let price = vcpus as f64 * terms.usd_per_vcpu_hour + memory as f64 / GIB as f64 * terms.usd_per_gib_hour;
             (format!("e2-custom-{vcpus}-{}", memory / MIB), breakdown, price)

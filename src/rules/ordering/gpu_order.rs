@@ -3,6 +3,7 @@
 //! GPUs have no one score: a card may have more memory and less bandwidth than another. So one flavor is faster only if
 //! its GPUs meet the other's as a baseline and not the reverse, and many pairs are in no order.
 
+use super::misordered_flavors::likely_capacity;
 use crate::catalog::{GpuBaseline, Gpus};
 use crate::crd::FlavorOrder;
 use crate::rules::Reporter;
@@ -77,7 +78,7 @@ impl<'f, 'a> GpuFlavor<'f, 'a> {
             |one: &Self| one.flavor.machines.profile.price.filter(|_| orders.contains(&FlavorOrder::CheapestFirst));
         let goes_by_capacity = orders.iter().any(|order| order.is_by_capacity());
         price(self) == price(other)
-            && (!goes_by_capacity || self.flavor.flavor.capacity == other.flavor.flavor.capacity)
+            && (!goes_by_capacity || likely_capacity(self.flavor) == likely_capacity(other.flavor))
     }
 
     fn goes_before(&self, other: &Self, orders: &[FlavorOrder]) -> bool {

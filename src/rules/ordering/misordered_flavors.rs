@@ -99,7 +99,7 @@ fn conflict(choices: &[ChosenOrder<'_>], report: &mut Reporter<'_>) {
 }
 
 /// Reports the group if it is out of order, and returns whether it was. With `certain`, what is known only from the
-/// present Nodes is left out.
+/// present Nodes or from a NodePool's capacity type is left out.
 fn check_order(
     group: &ResolvedGroup<'_>,
     flavors: &[ResolvedFlavor<'_>],
@@ -108,16 +108,25 @@ fn check_order(
     certain: bool,
     report: &mut Reporter<'_>,
 ) -> bool {
-    let mut sorter = Sorter { certain, faults: Vec::new(), involved: BTreeSet::new() };
-    let mut sorted: Vec<&ResolvedFlavor<'_>> = flavors.iter().filter(|flavor| flavor.usable).collect();
-    let places: Vec<usize> = sorted.iter().map(|flavor| flavor.position).collect();
-    sorter.arrange(&mut sorted, orders);
+    let listed: Vec<ResolvedFlavor<'_>> = flavors.iter().filter(|flavor| flavor.usable).copied().collect();
+    let (sorter, mut sorted) = Sorter::sort(&listed, orders, certain);
     let Some(&(order, early, late)) = sorter.faults.first() else { return false };
+    // The order to give is the one that all that is known calls for, provided that it would not be refused.
+    let (_, best) = Sorter::sort(&listed, orders, false);
+    if Sorter::sort(&best, orders, true).0.faults.is_empty() {
+        sorted = best;
+    } else if !certain {
+        return false;
+    }
 
     let mut right: Vec<&str> = group.resource_group.flavors.iter().map(|flavor| flavor.name.as_str()).collect();
-    places.into_iter().zip(sorted).for_each(|(place, flavor)| right[place] = flavor.name());
+    sorted.iter().for_each(|flavor| right[flavor.position] = flavor.name());
     let policy = choices.iter().find(|choice| choice.orders.contains(&order)).and_then(|choice| choice.policy);
-    let so_far = if certain { "" } else { ", going by the nodes that they have now" };
+    let so_far = match (certain, order.is_by_capacity()) {
+        (true, _) => "",
+        (false, true) => ", going by their NodePools",
+        (false, false) => ", going by the nodes that they have now",
+    };
     let message = format!(
         "flavor {} ({}) comes before {} ({}){so_far}, and {} asks for {}. Kueue takes the first flavor that fits, so jobs run on {0} while {2} is idle",
         early.name(),
@@ -144,13 +153,19 @@ fn figure(order: FlavorOrder, flavor: &ResolvedFlavor<'_>) -> String {
     match (order, &profile.slowest, profile.price) {
         (FlavorOrder::FastestFirst, Some((family, score)), _) => format!("{family} scores {score:.1}"),
         (FlavorOrder::CheapestFirst, _, Some(price)) => format!("${price:.4} a vCPU-hour at list price"),
-        _ if flavor.flavor.capacity == Some(Capacity::Spot) => "spot".to_owned(),
+        _ if likely_capacity(flavor) == Some(Capacity::Spot) => "spot".to_owned(),
         _ => "on-demand".to_owned(),
     }
 }
 
+/// The capacity type that the flavor's labels name or, failing that, the one that its NodePools keep to.
+pub(super) fn likely_capacity(flavor: &ResolvedFlavor<'_>) -> Option<Capacity> {
+    flavor.flavor.capacity.or(flavor.machines.pool_capacity)
+}
+
 struct Sorter<'f, 'a> {
-    /// Whether to leave out the scores and prices that are known only from the present Nodes.
+    /// Whether to leave out the scores and prices that are known only from the present Nodes, and the capacity types
+    /// that are known only from NodePools.
     certain: bool,
     /// Each order that is broken, with a flavor and a later one that should come before it.
     faults: Vec<(FlavorOrder, &'f ResolvedFlavor<'a>, &'f ResolvedFlavor<'a>)>,
@@ -159,6 +174,24 @@ struct Sorter<'f, 'a> {
 }
 
 impl<'f, 'a> Sorter<'f, 'a> {
+    /// Returns the faults in the order of `listed`, and the flavors in the right order, each with its new position.
+    fn sort(
+        listed: &'f [ResolvedFlavor<'a>],
+        orders: &[FlavorOrder],
+        certain: bool,
+    ) -> (Self, Vec<ResolvedFlavor<'a>>) {
+        let mut sorter = Self { certain, faults: Vec::new(), involved: BTreeSet::new() };
+        let mut sorted: Vec<_> = listed.iter().collect();
+        sorter.arrange(&mut sorted, orders);
+        let mut moved: Vec<_> = sorted.into_iter().copied().collect();
+        moved.iter_mut().zip(listed).for_each(|(flavor, holder)| flavor.position = holder.position);
+        (sorter, moved)
+    }
+
+    fn capacity(&self, flavor: &ResolvedFlavor<'_>) -> Option<Capacity> {
+        if self.certain { flavor.flavor.capacity } else { likely_capacity(flavor) }
+    }
+
     /// Returns the number by which `order` sorts a flavor, lowest first, or None if the flavor cannot be compared.
     fn cost(&self, order: FlavorOrder, flavor: &ResolvedFlavor<'_>) -> Option<f64> {
         let known = !self.certain || flavor.machines.upper_bound == flavor.machines.known;
@@ -170,7 +203,7 @@ impl<'f, 'a> Sorter<'f, 'a> {
             FlavorOrder::FastestFirst if flavor.accelerated => None,
             FlavorOrder::FastestFirst => profile.slowest.as_ref().map(|(_, score)| 1.0 / score),
             FlavorOrder::SpotFirst | FlavorOrder::OnDemandFirst => {
-                let is_spot = match flavor.flavor.capacity? {
+                let is_spot = match self.capacity(flavor)? {
                     // Reserved machines are paid for already, and may go anywhere.
                     Capacity::Reserved => return None,
                     capacity => capacity == Capacity::Spot,
@@ -195,7 +228,7 @@ impl<'f, 'a> Sorter<'f, 'a> {
             let known = self.cost(order, flavor).is_some();
             // Speed is compared across capacity types, and so is the capacity type itself. Prices are not.
             let spans_capacity_types = order == FlavorOrder::FastestFirst || (known && order.is_by_capacity());
-            let capacity = if spans_capacity_types { None } else { flavor.flavor.capacity };
+            let capacity = if spans_capacity_types { None } else { self.capacity(flavor) };
             lanes.entry((flavor.accelerated, known, capacity)).or_default().push(place);
         }
         for places in lanes.into_values() {

@@ -26,6 +26,8 @@ pub const RULE: Rule = Rule {
 };
 
 const HARM: &str = "Kueue admits jobs to this flavor all the same, and they stay Pending while they hold quota";
+/// GKE's name for nodes that are granted for a limited time. They are neither spot nor on-demand.
+const FLEX_START: &str = "flex-start";
 /// Labels that only a node with a GPU carries.
 const GPU_LABELS: [&str; 4] = [
     "cloud.google.com/gke-accelerator",
@@ -118,7 +120,10 @@ fn report_wrong_value(key: &Name, value: &Name, has_karpenter: bool, report: &mu
         // AKS leaves this label off its regular nodes, and Karpenter does not.
         "kubernetes.azure.com/scalesetpriority" if !has_karpenter => vec!["spot"],
         _ if key.ends_with("/instance-cpu-manufacturer") => vec!["intel", "amd", "aws", "apple", "nvidia"],
-        _ => capacities.into_iter().flatten().map(|(value, _)| *value).collect(),
+        _ => {
+            let flex_start = key.ends_with("/gke-provisioning").then_some(FLEX_START);
+            capacities.into_iter().flatten().map(|(value, _)| *value).chain(flex_start).collect()
+        }
     };
     if allowed.is_empty() || allowed.contains(&value.as_str()) {
         return false;
@@ -142,7 +147,9 @@ fn report_wrong_value(key: &Name, value: &Name, has_karpenter: bool, report: &mu
     let finding =
         report.at(label_path(key), format!("no node has {key}={value}. {HARM}"), help).about(key).about(value);
     // These two labels have gained values before, so a value that is like none of ours may just be new.
-    if meant.is_none() && (key.ends_with("/gke-provisioning") || key.ends_with("/instance-cpu-manufacturer")) {
+    if meant.is_none_or(|word| word == FLEX_START)
+        && (key.ends_with("/gke-provisioning") || key.ends_with("/instance-cpu-manufacturer"))
+    {
         finding.warn_only();
     }
     true

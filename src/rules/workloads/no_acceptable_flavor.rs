@@ -1,6 +1,7 @@
 //! A workload that every flavor is closed to.
 
 use super::declare;
+use super::no_new_gke_pool::without_new_pool;
 use crate::catalog::{BaselineMatch, Catalog, Machines};
 use crate::finding::Severity;
 use crate::k8s::FieldPath;
@@ -36,7 +37,13 @@ fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporte
             Some(dead_end) if dead_end.is_certain() => report_dead_end(placement, placed, *dead_end, catalog, report),
             _ => {
                 let is_closed = |group: &&GroupOutcome<'_>| {
-                    !group.flavors.is_empty() && group.flavors.iter().all(FlavorOutcome::is_closed)
+                    // Where GKE's default machines are all that closes a flavor, `pod-fits-no-node` gives the cause.
+                    let is_explained = || {
+                        dead_end.is_none()
+                            && !group.flavors.iter().all(is_certainly_closed)
+                            && !without_new_pool(placed, group, cluster).is_empty()
+                    };
+                    !group.flavors.is_empty() && group.flavors.iter().all(FlavorOutcome::is_closed) && !is_explained()
                 };
                 for group in groups.iter().filter(is_closed) {
                     report_closed_group(placement, placed, group, cluster, report);

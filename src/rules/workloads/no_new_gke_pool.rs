@@ -1,30 +1,38 @@
 //! The part of `pod-fits-no-node` that finds pods for which GKE would create no node pool.
 
 use crate::catalog::GKE_DEFAULT_FAMILY;
-use crate::placement::{FlavorOutcome, NoNewPool, Outcome, Reason};
+use crate::k8s::Name;
+use crate::placement::{FlavorOutcome, GroupOutcome, NoNewPool, Outcome, PodSetPlacement, Reason};
 use crate::rules::Reporter;
 use crate::rules::engine::workload::{WorkloadContext, pods};
 use crate::snapshot::Snapshot;
 use crate::text::listed;
 
+/// The flavors of the group on which the pods rely, and for which GKE would create no node pool, each with the cause.
+pub fn without_new_pool<'a>(
+    placed: &PodSetPlacement<'_>,
+    group: &GroupOutcome<'a>,
+    cluster: &Snapshot,
+) -> Vec<(&'a Name, NoNewPool)> {
+    let has_eligible = group.flavors.iter().any(|flavor| flavor.outcome == Outcome::Eligible);
+    let is_relied_on = |flavor: &&FlavorOutcome<'_>| match flavor.reasons[..] {
+        // GKE's default machines make a flavor look slow, and they stay its only machines until a pod names a family.
+        // Beside an eligible flavor it is merely one to skip.
+        [Reason::BelowBaseline { certain: false }] => !has_eligible,
+        _ => flavor.outcome != Outcome::Skipped,
+    };
+    let candidates = group.flavors.iter().filter(is_relied_on).map(|flavor| flavor.candidate);
+    candidates.filter_map(|one| Some((one.name(), placed.no_new_gke_pool(one, cluster.catalog())?))).collect()
+}
+
 pub fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporter<'_>) {
-    // GKE's default machines make a flavor look slow, and they stay its only machines until a pod names a family.
-    let is_below_today =
-        |flavor: &FlavorOutcome<'_>| matches!(flavor.reasons[..], [Reason::BelowBaseline { certain: false }]);
     for pod_set in context.outcomes.iter().filter(|pod_set| pod_set.dead_end.is_none()) {
         let placed = pod_set.placed;
         let (mut hidden, mut left_to_default) = (Vec::new(), Vec::new());
-        for group in &pod_set.groups {
-            let has_eligible = group.flavors.iter().any(|flavor| flavor.outcome == Outcome::Eligible);
-            let is_relied_on = |flavor: &&FlavorOutcome<'_>| {
-                flavor.outcome != Outcome::Skipped || (!has_eligible && is_below_today(flavor))
-            };
-            for flavor in group.flavors.iter().filter(is_relied_on) {
-                match placed.no_new_gke_pool(flavor.candidate, cluster.catalog()) {
-                    Some(NoNewPool::FamilyIsHidden) => hidden.push(flavor.candidate.name()),
-                    Some(NoNewPool::DefaultIsBelow) => left_to_default.push(flavor.candidate.name()),
-                    None => {}
-                }
+        for (flavor, cause) in pod_set.groups.iter().flat_map(|group| without_new_pool(placed, group, cluster)) {
+            match cause {
+                NoNewPool::FamilyIsHidden => hidden.push(flavor),
+                NoNewPool::DefaultIsBelow => left_to_default.push(flavor),
             }
         }
         for (flavors, cause) in [(hidden, NoNewPool::FamilyIsHidden), (left_to_default, NoNewPool::DefaultIsBelow)] {

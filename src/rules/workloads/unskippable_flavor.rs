@@ -3,7 +3,9 @@
 use crate::catalog::Catalog;
 use crate::finding::Severity;
 use crate::k8s::annotation::ALLOWED_FLAVORS;
-use crate::placement::{Candidate, Outcome, Placement, PodSetPlacement, Provisioner, Reason};
+use crate::placement::{
+    Candidate, FlavorOutcome, Outcome, Placement, PodSetOutcome, PodSetPlacement, Provisioner, Reason,
+};
 use crate::rules::engine::workload::{WorkloadContext, pods};
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::snapshot::Snapshot;
@@ -33,12 +35,20 @@ fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporte
         reported.push((candidate.name(), candidate.acceptability));
         match flavor.reasons.first() {
             Some(Reason::NotAllowed) => report_not_allowed(context.placement, pod_set.placed, candidate, report),
-            Some(Reason::BelowBaseline { .. }) => {
+            // To skip the flavor would be no help if the pods have no other, and another rule reports that.
+            Some(Reason::BelowBaseline { .. }) if !is_in_closed_group(pod_set, candidate) => {
                 report_below(context.placement, pod_set.placed, candidate, cluster.catalog(), report);
             }
             _ => {}
         }
     }
+}
+
+fn is_in_closed_group(pod_set: &PodSetOutcome<'_>, candidate: &Candidate<'_>) -> bool {
+    pod_set.groups.iter().any(|group| {
+        group.flavors.iter().any(|flavor| flavor.candidate.name() == candidate.name())
+            && group.flavors.iter().all(FlavorOutcome::is_closed)
+    })
 }
 
 fn report_not_allowed(

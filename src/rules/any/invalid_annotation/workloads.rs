@@ -2,12 +2,13 @@
 
 use super::{Place, check_annotations, refuse};
 use crate::k8s::annotation::{ALLOWED_FLAVORS, CPU_BASELINE, CPU_FEATURES, GPU_BASELINE, OF_PLACEMENT};
-use crate::k8s::{FieldPath, Labels, annotation_path, is_object_name, items};
+use crate::k8s::{FieldPath, Labels, Name, Operator, Requirement, annotation_path, is_object_name, items};
 use crate::kueue::ClusterQueue;
 use crate::placement::{QueueLookup, node_pool};
 use crate::rules::Reporter;
+use crate::rules::engine::report::yaml_string;
 use crate::rules::engine::workload::{Stage, WorkloadContext};
-use crate::snapshot::{NodePool, Snapshot};
+use crate::snapshot::{BASELINE_REQUIREMENT, NodePool, Snapshot};
 use crate::text::{closest, listed, shortened};
 
 pub fn check_workload(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporter<'_>) {
@@ -103,11 +104,8 @@ pub fn check_pool(pool: &NodePool, cluster: &Snapshot, report: &mut Reporter<'_>
             report,
         );
     }
-    if pool.metadata.annotation(CPU_BASELINE).is_some() {
-        let help = format!(
-            "add the requirement {{key: {}, operator: In, values: [c6i]}} instead",
-            crate::snapshot::BASELINE_REQUIREMENT
-        );
+    if let Some(baseline) = pool.metadata.annotation(CPU_BASELINE) {
+        let help = requirement_for(baseline, pool, cluster);
         let message = "a NodePool's baseline is a requirement, not an annotation, so this one does not limit its nodes";
         report.at(annotation_path(CPU_BASELINE), message, help).about(CPU_BASELINE).warn_only();
     }
@@ -115,5 +113,31 @@ pub fn check_pool(pool: &NodePool, cluster: &Snapshot, report: &mut Reporter<'_>
         let message = format!("{key} is not read on a NodePool, so it does not limit its nodes");
         let help = "move it to a ClusterQueue, LocalQueue, Namespace or workload";
         report.at(annotation_path(key), message, help).about(key).warn_only();
+    }
+}
+
+/// How to give a pool the `baseline` that its annotation names.
+fn requirement_for(baseline: &str, pool: &NodePool, cluster: &Snapshot) -> String {
+    let catalog = cluster.catalog();
+    if pool.baseline(catalog).is_some() {
+        return format!(
+            "remove the annotation, since the requirement {BASELINE_REQUIREMENT} sets this pool's baseline"
+        );
+    }
+    let requirement = Requirement::new(BASELINE_REQUIREMENT, Operator::In, items(baseline).map(Name::from));
+    let values: Vec<String> = requirement.values.iter().map(|value| yaml_string(&shortened(value, 60))).collect();
+    let mut mended = pool.clone();
+    mended.requirements.push(requirement);
+    match (mended.baseline(catalog), node_pool::families(&mended, catalog)) {
+        (Some((_, Err(error))), _) => {
+            format!("replace it with a requirement on {BASELINE_REQUIREMENT}, and correct its value: {error}")
+        }
+        (_, Some(families)) if families.is_empty() => {
+            "remove the annotation, since no family that this pool's requirements allow meets it".to_owned()
+        }
+        _ => format!(
+            "replace it with the requirement {{key: {BASELINE_REQUIREMENT}, operator: In, values: [{}]}}",
+            values.join(", ")
+        ),
     }
 }
