@@ -3,8 +3,10 @@
 //! [`Placement::outcomes`] is the only answer to "can this pod set use this flavor?". The rules and `explain` put its
 //! result into words, and decide nothing again.
 
+use super::fit::Fit;
 use super::{Acceptability, Candidate, DeadEnd, GroupCandidates, Misfit, Placement, PodSetPlacement, QuotaShortfall};
 use crate::catalog::Machines;
+use crate::k8s::Name;
 use crate::kueue::flavor_match::{Mismatch, requirements_match};
 use crate::kueue::{ClusterQueue, TopologyMismatch};
 use crate::snapshot::Snapshot;
@@ -140,7 +142,7 @@ impl PodSetPlacement<'_> {
             }
             Acceptability::Wanted | Acceptability::UnknownClass => {}
         }
-        if candidate.acceptability == Acceptability::UnknownClass {
+        if candidate.acceptability == Acceptability::UnknownClass && !self.has_declared_node(candidate, queue, cluster) {
             reasons.push(Reason::UnknownClass);
         }
         reasons.extend(candidate.mismatch.map(Reason::Mismatch));
@@ -173,6 +175,33 @@ impl PodSetPlacement<'_> {
             (true, false) => Outcome::Unskippable,
         };
         FlavorOutcome { candidate, outcome, reasons, is_left_to_kueue }
+    }
+
+    /// The other flavors whose annotation declares their nodes acceptable, and whose nodes may be this flavor's too.
+    pub fn flavors_vouching_for(&self, candidate: &Candidate<'_>) -> impl Iterator<Item = &Candidate<'_>> {
+        self.candidates().filter(move |other| {
+            let is_declared = if candidate.has_gpus_of_unknown_class() {
+                self.has_declared_acceptable_gpus(other)
+            } else {
+                other.is_declared_acceptable()
+            };
+            let agrees = |(key, value)| candidate.labels().get(Name::as_str(key)).is_none_or(|own| own == value);
+            is_declared && other.acceptability == Acceptability::Wanted && other.labels().iter().all(agrees)
+        })
+    }
+
+    /// Whether a flavor of unknown class has a fitting Node all the same, which our affinity admits on the word of
+    /// another flavor's annotation. It needs one with each flavor that the pods may get in their other groups.
+    fn has_declared_node(&self, candidate: &Candidate<'_>, queue: &ClusterQueue, cluster: &Snapshot) -> bool {
+        let Some(flavor) = candidate.flavor.filter(|_| self.flavors_vouching_for(candidate).next().is_some()) else {
+            return false;
+        };
+        let fit = Fit::new(self, Some(queue), cluster);
+        let is_other = |group: &&GroupCandidates<'_>| group.candidates.iter().all(|one| one.name() != candidate.name());
+        let others = self.groups.iter().filter(|group| group.is_expected).filter(is_other);
+        let partners = others.flat_map(|group| &group.candidates).filter(|one| self.passes_flavor_test(one, false));
+        fit.has_fitting_node(&[flavor])
+            && partners.filter_map(|one| one.flavor).all(|partner| fit.has_fitting_node(&[flavor, partner]))
     }
 
     /// Whether the flavor passes Kueue's test under the affinity that the pod set ends up with.

@@ -230,6 +230,10 @@ impl NodeClasses {
         self.0.iter().map(|(class, nodes)| (&**class, nodes.by_name.values().map(|node| &**node)))
     }
 
+    pub fn of_class<'a>(&'a self, class: &NodeClass) -> impl Iterator<Item = &'a Node> + use<'a> {
+        self.0.get(class).into_iter().flat_map(|nodes| nodes.by_name.values()).map(|node| &**node)
+    }
+
     /// Each class, with the number of its Nodes and how much of `resource` they have for pods together. The amount is
     /// None if they do not list the resource.
     pub fn totals(&self, resource: &str) -> impl Iterator<Item = (&NodeClass, usize, Option<Quantity>)> {

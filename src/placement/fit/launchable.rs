@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Obstacle, Trial, room};
+use super::room::{self, Room, Sizing};
+use super::{Obstacle, Trial};
 use crate::catalog::{Cloud, Machines, describes_machine, pins_machine};
-use crate::k8s::{Operator, Requirement};
+use crate::k8s::{Labels, Operator, Requirement, Taint};
 use crate::placement::Candidate;
 use crate::snapshot::{Flavor, MachineSource, Node, NodePool};
 
@@ -15,6 +16,16 @@ enum Origin<'a> {
     /// It will have the taints and labels of this Node, on another machine of the same family.
     Like(&'a Node),
     Unknown,
+}
+
+impl<'a> Origin<'a> {
+    fn taints(self) -> &'a [Taint] {
+        match self {
+            Self::Pool(pool) => &pool.taints,
+            Self::Like(node) => &node.class.taints,
+            Self::Unknown => &[],
+        }
+    }
 }
 
 impl Trial<'_> {
@@ -88,7 +99,7 @@ impl Trial<'_> {
             return false;
         }
         match self.usable(machines, origin) {
-            Ok(usable) => self.has_room(&usable),
+            Ok(usable) => self.has_room(&usable, origin),
             Err(obstacle) => {
                 self.meet(obstacle);
                 false
@@ -118,12 +129,7 @@ impl Trial<'_> {
                 usable = some(usable.and(&with_gpus), Obstacle::Baseline)?;
             }
         }
-        let taints = match origin {
-            Origin::Pool(pool) => &pool.taints[..],
-            Origin::Like(node) => &node.class.taints[..],
-            Origin::Unknown => &[],
-        };
-        if let Some(taint) = self.untolerated(taints) {
+        if let Some(taint) = self.untolerated(origin.taints()) {
             return Err(Obstacle::Taint(taint.clone()));
         }
 
@@ -212,20 +218,48 @@ impl Trial<'_> {
     }
 
     /// Whether any of `machines` is large enough, or is of a size that is not known.
-    fn has_room(&mut self, machines: &Machines) -> bool {
-        let requests = self.fit.placed.pod_set.scheduled_requests();
-        let mut sized =
-            machines.iter(self.fit.cluster.catalog()).filter(|one| !room::is_unlisted_size(*one)).peekable();
-        if machines.has_unlisted() || sized.peek().is_none() {
+    fn has_room(&mut self, machines: &Machines, origin: Origin<'_>) -> bool {
+        let (fit, requests) = (self.fit, self.fit.placed.pod_set.scheduled_requests());
+        let sized = || machines.iter(fit.cluster.catalog()).filter(|one| !room::is_unlisted_size(*one));
+        if machines.has_unlisted() || sized().next().is_none() {
             return true;
         }
-        sized.any(|machine| {
-            let room = room::of_machine(requests, machine);
-            let fits = room::pods_held(requests, &room) > 0;
-            if !fits {
-                self.too_small.add(&room);
+        let holds_a_pod = |room: &Room| room::pods_held(requests, room) > 0;
+        if self.asks_if_ever {
+            return sized().any(|machine| holds_a_pod(&room::of_machine(requests, machine, Sizing::Utmost)));
+        }
+        let platform = if let Origin::Pool(pool) = origin { pool.platform } else { None };
+        let allocatable = |machine| room::of_machine(requests, machine, Sizing::Usual(platform.or(fit.cluster.platform())));
+        // Most pods fit beside all of the DaemonSets at once, and it then does not matter which of them run here.
+        if sized().any(|machine| holds_a_pod(&room::less(&allocatable(machine), &fit.daemons.most))) {
+            return true;
+        }
+        let daemons = self.daemons_on(origin);
+        sized().any(|machine| {
+            let taken = fit.daemons.sum(daemons.iter().filter(|(on, _)| on.contains(machine)).map(|(_, taken)| *taken));
+            let room = room::less(&allocatable(machine), &taken);
+            if !holds_a_pod(&room) {
+                self.too_small.add(&room, &taken);
             }
-            fits
+            holds_a_pod(&room)
         })
+    }
+}
+
+impl<'s> Trial<'s> {
+    /// What each DaemonSet takes from a new node from `origin`, and on which machines.
+    fn daemons_on(&self, origin: Origin<'_>) -> Vec<(Machines, &'s Room)> {
+        let inherited: Labels = match origin {
+            Origin::Pool(pool) => pool.node_labels.clone(),
+            Origin::Like(node) => {
+                let kept = node.metadata.labels.iter().filter(|(key, _)| !describes_machine(key));
+                kept.map(|(key, value)| (key, value.clone())).collect()
+            }
+            Origin::Unknown => Labels::EMPTY,
+        };
+        let selectors = self.flavors.iter().map(|flavor| flavor.labels()).chain(self.fit.placed.pod_set.scheduled_selectors());
+        let declared = self.flavors.iter().flat_map(|flavor| &flavor.resource.spec.node_taints);
+        let taints: Vec<Taint> = declared.chain(origin.taints()).cloned().collect();
+        self.fit.daemons.on_new_node(&Vec::from_iter(selectors.chain([&inherited])), &taints)
     }
 }

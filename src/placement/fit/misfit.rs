@@ -13,6 +13,8 @@ pub struct Misfit {
     pub together_with: Vec<Name>,
     /// The flavor has a topology, for which Kueue makes the same test. So the pods are never admitted to it.
     pub is_seen_by_kueue: bool,
+    /// The machines that are too small were sized less their DaemonSets.
+    pub has_daemons: bool,
 }
 
 /// The machines that were tried.
@@ -20,7 +22,8 @@ pub struct Misfit {
 pub enum Evidence {
     /// Today's Nodes. An autoscaler that we cannot see may add others.
     Nodes,
-    /// Today's Nodes, with whatever the NodePools could launch and `instance-families` declares.
+    /// Today's Nodes, with whatever the NodePools could launch and `instance-families` declares. For a flavor
+    /// with none of those, the machines that its labels allow, by the room that they usually have.
     NodesAndPools,
     /// Every machine that the flavor can ever have.
     Certain,
@@ -75,7 +78,7 @@ pub enum Obstacle {
 
 impl Misfit {
     pub(super) fn new(evidence: Evidence, obstacles: Vec<Obstacle>) -> Self {
-        Self { evidence, obstacles, together_with: Vec::new(), is_seen_by_kueue: false }
+        Self { evidence, obstacles, together_with: Vec::new(), is_seen_by_kueue: false, has_daemons: false }
     }
 
     /// Whether the pods may yet run on the flavor, depending on the topology domain that Kueue picks.
@@ -104,7 +107,11 @@ impl Misfit {
         let machine = if self.evidence == Evidence::Nodes { "Node" } else { "machine" };
         match &self.obstacles[..] {
             [Obstacle::TooLarge { resource, need, most }] if most.is_positive() => {
-                format!("one pod needs {need} {resource}, and {whose} largest {machine} has at most {most} for pods")
+                let room = if self.has_daemons { "left beside DaemonSets" } else { "for pods" };
+                format!("one pod needs {need} {resource}, and {whose} largest {machine} has at most {most} {room}")
+            }
+            [Obstacle::TooLarge { resource, .. }] if self.has_daemons && !resource.contains('/') => {
+                format!("DaemonSets take all the {resource} of {whose} {machine}s")
             }
             [Obstacle::TooLarge { resource, .. }] => format!("none of {whose} {machine}s has {resource}"),
             [Obstacle::NoNodes] => {

@@ -5,6 +5,7 @@
 //! selectors and for our exclusions. The machines that are tried are today's Nodes, whatever the NodePools could launch,
 //! and whatever `instance-families` declares. For a flavor with none of those, they are the ones that its labels allow.
 
+mod daemons;
 mod launchable;
 mod misfit;
 mod nodes;
@@ -20,6 +21,7 @@ use crate::catalog::{ARCH_LABEL, Machines};
 use crate::k8s::{Name, Taint};
 use crate::kueue::ClusterQueue;
 use crate::snapshot::{Flavor, FlavorMachines, MachineSource, Snapshot};
+use daemons::Daemons;
 use misfit::Obstacle;
 use room::TooSmall;
 
@@ -33,6 +35,7 @@ pub(super) struct Fit<'s> {
     is_multikueue: bool,
     /// The queue has an admission check, which may be one that provisions nodes.
     has_admission_check: bool,
+    daemons: Daemons<'s>,
 }
 
 /// A pod set's trial on one flavor from each of its resource groups.
@@ -41,14 +44,20 @@ struct Trial<'s> {
     flavors: &'s [&'s Flavor],
     obstacles: Vec<Obstacle>,
     too_small: TooSmall,
+    /// The trial is to tell whether the pod could ever fit, however little the kubelet and the DaemonSets were to take.
+    asks_if_ever: bool,
+    /// It matters how many pods each Node holds, and not only whether it holds one.
+    counts_pods: bool,
 }
 
 impl<'s> Fit<'s> {
     pub fn new(placed: &'s PodSetPlacement<'s>, queue: Option<&ClusterQueue>, cluster: &'s Snapshot) -> Self {
+        let is_multikueue = queue.is_some_and(|queue| cluster.is_multikueue(queue));
         Self {
             placed,
             cluster,
-            is_multikueue: queue.is_some_and(|queue| cluster.is_multikueue(queue)),
+            is_multikueue,
+            daemons: Daemons::new(placed.pod_set.scheduled_requests(), cluster, is_multikueue),
             has_admission_check: queue.is_some_and(|queue| !queue.admission_checks.is_empty()),
         }
     }
@@ -84,17 +93,22 @@ impl<'s> Fit<'s> {
         };
         if gets_new_pool || !flavors.iter().all(is_in_sight) {
             let allowed = self.common_machines(flavors, |machines| machines.profile.declared.as_ref())?;
-            return (!trial.fits_unseen(&allowed)).then(|| trial.into_misfit(Evidence::Certain));
+            if trial.fits_unseen(&allowed) {
+                return None;
+            }
+            let is_certain = !self.could_ever_fit(flavors, &allowed);
+            return Some(trial.into_misfit(if is_certain { Evidence::Certain } else { Evidence::NodesAndPools }));
         }
         if trial.fits_a_node() || trial.fits_a_launch() {
             return None;
         }
 
         // The finding is stronger if no machine could ever fit, whatever the Nodes and pools become.
-        let mut ever = self.trial(flavors);
         let upper_bound = self.common_machines(flavors, |machines| machines.upper_bound.as_ref());
-        if upper_bound.is_some_and(|machines| !ever.fits_unseen(&machines)) {
-            return Some(ever.into_misfit(Evidence::Certain));
+        if let Some(machines) = upper_bound.filter(|machines| !self.could_ever_fit(flavors, machines)) {
+            let mut on_any = self.trial(flavors);
+            on_any.fits_unseen(&machines);
+            return Some(on_any.into_misfit(Evidence::Certain));
         }
         let may_launch =
             |machines: &FlavorMachines| !machines.pools.is_empty() || machines.source == MachineSource::Annotation;
@@ -108,7 +122,11 @@ impl<'s> Fit<'s> {
     }
 
     fn trial(&'s self, flavors: &'s [&'s Flavor]) -> Trial<'s> {
-        Trial { fit: self, flavors, obstacles: Vec::new(), too_small: TooSmall::default() }
+        Trial { fit: self, flavors, obstacles: Vec::new(), too_small: TooSmall::default(), asks_if_ever: false, counts_pods: false }
+    }
+
+    fn could_ever_fit(&self, flavors: &[&Flavor], machines: &Machines) -> bool {
+        Trial { asks_if_ever: true, ..self.trial(flavors) }.fits_unseen(machines)
     }
 
     fn machines<'f>(&self, flavor: &'f Flavor) -> &'f FlavorMachines {
@@ -171,7 +189,7 @@ impl Trial<'_> {
             // Each flavor has machines, so if none was tried, they have none in common.
             self.obstacles.push(Obstacle::OtherGroups);
         }
-        Misfit::new(evidence, self.obstacles)
+        Misfit { has_daemons: self.too_small.has_daemons, ..Misfit::new(evidence, self.obstacles) }
     }
 }
 

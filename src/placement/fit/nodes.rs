@@ -1,10 +1,10 @@
-//! Trying a pod on today's Nodes, as the scheduler would if they were empty.
+//! Trying a pod on today's Nodes, as the scheduler would if they ran nothing but their DaemonSets.
 
 use std::ops::ControlFlow;
 
 use super::{Obstacle, Trial, room};
 use crate::catalog::GpuFilter;
-use crate::k8s::{Labels, Operator, Requirement, Term};
+use crate::k8s::{Labels, Operator, Quantity, Requirement, Term};
 use crate::snapshot::{CpuEvidence, GpuNodes, Node, NodeClass};
 
 impl Trial<'_> {
@@ -34,17 +34,25 @@ impl Trial<'_> {
                 self.meet(obstacle);
                 continue;
             }
-            let mut room = room::of_class(requests, class, fit.cluster);
+            let mut allocatable = room::of_class(requests, class, fit.cluster);
+            // Most pods fit beside all of the DaemonSets at once, and it then does not matter which of them run here.
+            let is_roomy = !self.counts_pods && room::pods_held(requests, &room::less(&allocatable, &fit.daemons.most)) > 1;
+            let taken = if is_roomy { fit.daemons.most.clone() } else { fit.daemons.on_nodes(class, first.nodes.of_class(class).filter(is_in_others)) };
+            let mut room = room::less(&allocatable, &taken);
             if room::pods_held(requests, &room) == 0 {
-                self.too_small.add(&room);
+                // The class has its memory rounded up, and a pod that asked for that figure might still not fit.
+                if let Some((index, memory)) = memory_index.zip(nodes.peek().and_then(|node| node.memory)) {
+                    allocatable[index] = memory;
+                }
+                self.too_small.add(&room::less(&allocatable, &taken), &taken);
                 continue;
             }
             for node in nodes {
                 if let Some((index, memory)) = memory_index.zip(node.memory) {
-                    room[index] = memory;
+                    room[index] = (memory - taken[index]).max(Quantity::ZERO);
                 }
                 match (room::pods_held(requests, &room), self.label_obstacle(node)) {
-                    (0, _) => self.too_small.add(&room),
+                    (0, _) => self.too_small.add(&room, &taken),
                     (_, Some(obstacle)) => self.meet(obstacle),
                     (pods, None) => visit(node, pods)?,
                 }
@@ -107,7 +115,7 @@ fn failed_requirement<'r>(requirements: &'r [Requirement], labels: &Labels) -> O
 }
 
 /// The only field that a term can match is the Node's name.
-fn term_selects(term: &Term, node: &Node) -> bool {
+pub(super) fn term_selects(term: &Term, node: &Node) -> bool {
     !term.is_empty()
         && failed_requirement(&term.match_expressions, &node.metadata.labels).is_none()
         && term.match_fields.iter().all(|requirement| requirement.admits(Some(&node.metadata.name)))

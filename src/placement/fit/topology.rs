@@ -54,6 +54,7 @@ impl Trial<'_> {
     fn fits_topology(&mut self, topology: &TopologySpec) -> bool {
         let pod_set = self.fit.placed.pod_set;
         let level = pod_set.topology.as_ref().and_then(|request| request.required.as_ref());
+        self.counts_pods = true;
         let mut room_by_domain = BTreeMap::new();
         let mut lacked_level = None;
         let search = self.visit_fitting_nodes(|node, pods| {
@@ -105,6 +106,7 @@ impl Trial<'_> {
         let mut rooms: BTreeMap<Domain, Room> = BTreeMap::new();
         for (class, nodes) in flavor.nodes.with_nodes() {
             let of_class = room::of_class(pod_set.scheduled_requests(), class, self.fit.cluster);
+            let of_class = room::less(&of_class, &self.fit.daemons.on_nodes(class, flavor.nodes.of_class(class)));
             for domain in nodes.filter_map(domain_of).filter(|domain| !with_fit.contains(domain)) {
                 let sums = rooms.entry(domain).or_insert_with(|| vec![Quantity::ZERO; of_class.len()]);
                 zip(sums, &of_class).for_each(|(sum, amount)| *sum = *sum + *amount);

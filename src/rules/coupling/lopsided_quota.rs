@@ -22,8 +22,10 @@ fn check(groups: &[ResourceGroup], in_cohort: bool, report: &mut Reporter<'_>) {
     for (group, position, flavor) in queue::flavors(groups) {
         let find = |resource: &str| flavor.resources.iter().enumerate().find(|(_, quota)| quota.name == resource);
         let Some((cpu, memory)) = find("cpu").zip(find("memory")) else { continue };
+        // A group with no quota in any flavor admits nothing.
+        let may_be_emptied = || in_cohort || groups[group].flavors.iter().any(|other| other.name != flavor.name && other.has_own());
         for ((_, rich), (index, poor)) in [(cpu, memory), (memory, cpu)] {
-            if let Some((field, message, help)) = fault(&flavor.name, rich, poor, in_cohort) {
+            if let Some((field, message, help)) = fault(&flavor.name, rich, poor, in_cohort, may_be_emptied) {
                 let path = flavor_path(group, position).key("resources").index(index).key(field);
                 report.at(path, message, help).involving([flavor.name.clone()]);
                 break;
@@ -38,6 +40,7 @@ fn fault(
     rich: &ResourceQuota,
     poor: &ResourceQuota,
     in_cohort: bool,
+    may_be_emptied: impl Fn() -> bool,
 ) -> Option<(&'static str, String, String)> {
     let (has, lacks) = (&rich.name, &poor.name);
     if rich.nominal_quota.is_positive() && !poor.nominal_quota.is_positive() {
@@ -46,7 +49,8 @@ fn fault(
             "flavor {flavor} has {} {has} and no {lacks}, so a job that requests both skips it without notice{unless}",
             rich.nominal_quota
         );
-        Some(("nominalQuota", message, format!("give {flavor} the {lacks} that goes with its {has}, or set both to 0")))
+        let or_empty = if may_be_emptied() { ", or set both to 0" } else { "" };
+        Some(("nominalQuota", message, format!("give {flavor} the {lacks} that goes with its {has}{or_empty}")))
     } else if rich.may_borrow(in_cohort) && !poor.may_borrow(in_cohort) {
         let message = format!(
             "flavor {flavor} may borrow {has} but not {lacks}, so once its own {lacks} is used, jobs wait beside idle quota in the cohort"

@@ -81,13 +81,16 @@ fn describe(
         Some(family) => nearest(family, &queue.baseline, catalog),
         None => Vec::new(),
     };
-    let help = if replacements.is_empty() {
-        format!("remove {name} from this queue, or lower the baseline")
-    } else {
-        format!(
-            "replace {name} with a flavor on {}, remove it from this queue, or lower the baseline",
-            listed(replacements.iter().map(|family| &family.name), "or")
-        )
+    let families = listed(replacements.iter().map(|family| &family.name), "or");
+    // Kueue refuses a resource group that has no flavor.
+    let is_alone = queue.spec.resource_groups.iter().any(|group| matches!(&group.flavors[..], [only] if only.name == *name));
+    let help = match (replacements.is_empty(), is_alone) {
+        (true, true) => format!("replace {name} with a faster flavor, or lower the baseline"),
+        (true, false) => format!("remove {name} from this queue, or lower the baseline"),
+        (false, true) => format!("replace {name} with a flavor on {families}, or lower the baseline"),
+        (false, false) => {
+            format!("replace {name} with a flavor on {families}, remove it from this queue, or lower the baseline")
+        }
     };
     let finding = report.at(flavor.path(), message, help).involving([name.clone()]);
     if !certain {

@@ -100,6 +100,15 @@ impl Setup {
         self.with(builders::node(name, labels(node_labels)))
     }
 
+    /// Adds a NodePool on AWS, with requirements written as `family=c6i,m6i capacity=spot`.
+    pub fn pool(self, name: &str, requirements: &str) -> Self {
+        let requirement = |(key, values): (&String, &Value)| {
+            json!({"key": key, "operator": "In", "values": Vec::from_iter(values.as_str().unwrap().split(','))})
+        };
+        let requirements = labels(requirements).as_object().unwrap().iter().map(requirement).collect();
+        self.with(builders::node_pool(name, "karpenter.k8s.aws", requirements))
+    }
+
     /// Applies a JSON merge patch to the object that was added last.
     pub fn merge(mut self, patch: Value) -> Self {
         json_patch::merge(self.0.last_mut().unwrap(), &patch);

@@ -62,7 +62,12 @@ fn check_group(
                 Reason::UnknownClass if is_unskippable => {
                     let problem = unknown_class(placed, flavor.candidate, catalog);
                     let (pods, name) = (pods(placement, placed), flavor.candidate.name());
-                    let message = format!("Kueue may give {pods} the flavor `{name}`, {NEVER}: {problem}");
+                    let vouching = placed.flavors_vouching_for(flavor.candidate).map(|one| format!("`{}`", one.name()));
+                    let harm = match listed(vouching, "or") {
+                        none if none.is_empty() => NEVER.to_owned(),
+                        names => format!("where they would stay Pending unless a node that fits belongs to {names} too"),
+                    };
+                    let message = format!("Kueue may give {pods} the flavor `{name}`, {harm}: {problem}");
                     (message, declare(flavor.candidate).to_owned(), false)
                 }
                 // A flavor that Kueue skips by itself matters only if the pods have no other.

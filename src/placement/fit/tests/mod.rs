@@ -3,6 +3,7 @@
 mod cases;
 mod indirect_groups;
 mod machines;
+mod sizes;
 mod topology;
 
 use serde_json::{Value, json};
