@@ -2,8 +2,6 @@
 //!
 //! A DaemonSet counts only where it is sure to run, so that no pod is called too large that might fit.
 
-use std::cell::OnceCell;
-
 use super::room::Room;
 use crate::catalog::{Catalog, Machines, describes_machine};
 use crate::k8s::{Labels, Quantity, Requirement, Taint};
@@ -16,41 +14,34 @@ const NODES_TRIED: usize = 32;
 
 /// The DaemonSets that request any of the resources that one pod set does.
 pub struct Daemons<'s> {
-    cluster: &'s Snapshot,
-    requests: &'s Amounts,
-    /// What they all request together, which no node loses more than.
+    catalog: &'s Catalog,
+    /// The pod of each, with what it takes.
+    each: Vec<(&'s PodSet, Room)>,
+    /// What they all take together, which no node loses more than.
     pub most: Room,
-    is_any: bool,
-    each: OnceCell<Vec<(&'s PodSet, Room)>>,
 }
 
 impl<'s> Daemons<'s> {
     /// A MultiKueue manager's own DaemonSets do not run where its work does.
-    pub fn new(requests: &'s Amounts, cluster: &'s Snapshot, is_multikueue: bool) -> Self {
-        let pods = || cluster.daemon_sets().filter(|_| !is_multikueue).map(|set| &set.pod);
-        let total = |resource| pods().filter_map(|pod| pod.requests.get(resource).copied()).sum();
-        let most: Room = requests.keys().map(|resource| total(resource)).collect();
-        Self { cluster, requests, is_any: most.iter().any(|amount| amount.is_positive()), most, each: OnceCell::new() }
-    }
-
-    fn each(&self) -> &[(&'s PodSet, Room)] {
-        self.each.get_or_init(|| {
-            let taken = |pod: &PodSet| -> Room {
-                self.requests.keys().map(|resource| pod.requests.get(resource).copied().unwrap_or_default()).collect()
-            };
-            let pods = self.cluster.daemon_sets().filter(|_| self.is_any).map(|set| (&set.pod, taken(&set.pod)));
-            pods.filter(|(_, taken)| taken.iter().any(|amount| amount.is_positive())).collect()
-        })
+    pub fn new(requests: &Amounts, cluster: &'s Snapshot, is_multikueue: bool) -> Self {
+        let taken = |pod: &PodSet| -> Room {
+            requests.keys().map(|resource| pod.requests.get(resource).copied().unwrap_or_default()).collect()
+        };
+        let pods = cluster.daemon_sets().filter(|_| !is_multikueue).map(|set| (&set.pod, taken(&set.pod)));
+        let each = pods.filter(|(_, taken)| taken.iter().any(|amount| amount.is_positive())).collect();
+        let mut daemons = Self { catalog: cluster.catalog(), each, most: vec![Quantity::ZERO; requests.len()] };
+        daemons.most = daemons.sum(daemons.each.iter().map(|(_, taken)| taken));
+        daemons
     }
 
     /// What is taken from each of `nodes`, which are of one class.
     pub fn on_nodes<'n>(&self, class: &NodeClass, nodes: impl Iterator<Item = &'n Node>) -> Room {
-        let nodes: Vec<&Node> = nodes.take(if self.is_any { NODES_TRIED } else { 0 }).collect();
+        let nodes: Vec<&Node> = nodes.take(if self.each.is_empty() { 0 } else { NODES_TRIED }).collect();
         let runs_on = |pod: &PodSet, node: &Node| {
             pod.node_selector.is_subset(&node.metadata.labels)
                 && (pod.terms.is_empty() || pod.terms.iter().any(|term| super::nodes::term_selects(term, node)))
         };
-        let running = (self.each().iter())
+        let running = (self.each.iter())
             .filter(|(pod, _)| tolerates(pod, &class.taints) && nodes.iter().all(|node| runs_on(pod, node)));
         self.sum(running.map(|(_, taken)| taken))
     }
@@ -58,8 +49,8 @@ impl<'s> Daemons<'s> {
     /// For a node that is yet to be launched with `taints` and with all of `labels`: what each DaemonSet takes, and on
     /// which machines.
     pub fn on_new_node(&self, labels: &[&Labels], taints: &[Taint]) -> Vec<(Machines, &Room)> {
-        let tolerating = self.each().iter().filter(|(pod, _)| tolerates(pod, taints));
-        tolerating.map(|(pod, taken)| (machines_selected(pod, labels, self.cluster.catalog()), taken)).collect()
+        let tolerating = self.each.iter().filter(|(pod, _)| tolerates(pod, taints));
+        tolerating.map(|(pod, taken)| (machines_selected(pod, labels, self.catalog), taken)).collect()
     }
 
     pub fn sum<'r>(&self, rooms: impl Iterator<Item = &'r Room>) -> Room {

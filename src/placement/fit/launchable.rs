@@ -253,7 +253,7 @@ impl<'s> Trial<'s> {
             Origin::Pool(pool) => pool.node_labels.clone(),
             Origin::Like(node) => {
                 let kept = node.metadata.labels.iter().filter(|(key, _)| !describes_machine(key));
-                kept.map(|(key, value)| (key, value.clone())).collect()
+                kept.map(|(key, value)| (key.clone(), value.clone())).collect()
             }
             Origin::Unknown => Labels::EMPTY,
         };

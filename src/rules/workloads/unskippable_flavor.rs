@@ -1,10 +1,11 @@
 //! Kueue should skip a flavor, and no affinity can make it do so.
 
+use super::no_new_gke_pool::without_new_pool;
 use crate::catalog::Catalog;
 use crate::finding::Severity;
 use crate::k8s::annotation::ALLOWED_FLAVORS;
 use crate::placement::{
-    Candidate, FlavorOutcome, Outcome, Placement, PodSetOutcome, PodSetPlacement, Provisioner, Reason,
+    Candidate, NoNewPool, Outcome, Placement, PodSetOutcome, PodSetPlacement, Provisioner, Reason,
 };
 use crate::rules::engine::workload::{WorkloadContext, pods};
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
@@ -35,8 +36,8 @@ fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporte
         reported.push((candidate.name(), candidate.acceptability));
         match flavor.reasons.first() {
             Some(Reason::NotAllowed) => report_not_allowed(context.placement, pod_set.placed, candidate, report),
-            // To skip the flavor would be no help if the pods have no other, and another rule reports that.
-            Some(Reason::BelowBaseline { .. }) if !is_in_closed_group(pod_set, candidate) => {
+            // `pod-fits-no-node` has the cause and the fix where GKE's default machines are at fault.
+            Some(Reason::BelowBaseline { .. }) if !is_left_to_gke_default(pod_set, candidate, cluster) => {
                 report_below(context.placement, pod_set.placed, candidate, cluster.catalog(), report);
             }
             _ => {}
@@ -44,11 +45,10 @@ fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporte
     }
 }
 
-fn is_in_closed_group(pod_set: &PodSetOutcome<'_>, candidate: &Candidate<'_>) -> bool {
-    pod_set.groups.iter().any(|group| {
-        group.flavors.iter().any(|flavor| flavor.candidate.name() == candidate.name())
-            && group.flavors.iter().all(FlavorOutcome::is_closed)
-    })
+/// Whether the flavor is below the baseline only because GKE gives the pods its default machines.
+fn is_left_to_gke_default(pod_set: &PodSetOutcome<'_>, candidate: &Candidate<'_>, cluster: &Snapshot) -> bool {
+    let mut flavors = pod_set.groups.iter().flat_map(|group| without_new_pool(pod_set.placed, group, cluster));
+    pod_set.dead_end.is_none() && flavors.any(|found| found == (candidate.name(), NoNewPool::DefaultIsBelow))
 }
 
 fn report_not_allowed(
