@@ -142,7 +142,8 @@ impl PodSetPlacement<'_> {
             }
             Acceptability::Wanted | Acceptability::UnknownClass => {}
         }
-        if candidate.acceptability == Acceptability::UnknownClass && !self.has_declared_node(candidate, queue, cluster) {
+        if candidate.acceptability == Acceptability::UnknownClass && !self.has_declared_node(candidate, queue, cluster)
+        {
             reasons.push(Reason::UnknownClass);
         }
         reasons.extend(candidate.mismatch.map(Reason::Mismatch));

@@ -6,7 +6,7 @@ use super::flavor_machines::{MachineResolver, PlatformHints};
 use super::node::{Node, NodeClasses};
 use super::{Flavor, Kind, Object, Snapshot};
 use crate::catalog::{Capacity, Catalog};
-use crate::k8s::Name;
+use crate::k8s::{Labels, Name};
 use crate::kueue::ResourceFlavor;
 
 /// The flavors whose machines have to be worked out again after a change.
@@ -28,15 +28,23 @@ impl Outdated {
     }
 }
 
+/// The labels of an object that is a Node. Anything else counts as having none.
+fn labels_of_node(object: Option<&Object>) -> &Labels {
+    static NONE: Labels = Labels::EMPTY;
+    if let Some(Object::Node(node)) = object { &node.metadata.labels } else { &NONE }
+}
+
 impl Snapshot {
     /// Brings the indexes up to date after `old` was replaced by `new`. Either may be absent.
     pub(super) fn index(&mut self, old: Option<&Object>, new: Option<&Object>) {
         let (mut outdated, mut has_new_catalog) = (Outdated::default(), false);
         let gke_created_pools = self.provisioners(false).gke_creates_pools;
+        self.node_labels.replace(labels_of_node(old), labels_of_node(new));
         for (object, present) in [(old, false), (new, true)] {
             let Some(object) = object else { continue };
             self.references.count(object, present);
             self.provisioner_signs.count(object, present);
+            self.quota_totals.count(object, present);
             match object {
                 Object::ClusterQueue(queue) => self.cohort_index.count_queue(queue, present),
                 // An edited Cohort is replaced in one step, so that its members move only if its root changes.

@@ -16,6 +16,7 @@ mod indexing;
 mod management;
 mod newer_cpus;
 mod node;
+mod node_labels;
 mod node_match;
 mod node_pool;
 mod object;
@@ -23,6 +24,7 @@ mod policies;
 mod priority;
 mod profile;
 mod provisioners;
+mod quota_totals;
 mod racks;
 mod settings;
 mod sharing;
@@ -40,11 +42,12 @@ pub use gpu_baseline::EffectiveGpuBaseline;
 pub use management::Unmanaged;
 pub use newer_cpus::asked_for as newer_cpus_asked_for;
 pub use node::{CpuEvidence, Node, NodeClass, NodeClasses};
-pub use node_pool::{BASELINE_REQUIREMENT, NodePool, is_karpenter_label};
+pub use node_labels::NodeLabels;
+pub use node_pool::{BASELINE_REQUIREMENT, NodePool, is_karpenter_label, is_kubernetes_label};
 pub use object::{Key, Kind, Namespace, Object, Policy};
 pub use priority::Priority;
 pub use profile::Profile;
-pub use provisioners::Provisioners;
+pub use provisioners::{Provisioners, is_managed_label};
 pub use racks::{DiscoveredNodes, Racks};
 pub use settings::{ConfigMapName, Settings};
 pub use sharing::{Coupling, Tree, borrowed_before_own};
@@ -61,6 +64,7 @@ use dependencies::ReferenceIndex;
 use flavor_machines::PlatformHints;
 use indexing::Outdated;
 use provisioners::ProvisionerSigns;
+use quota_totals::QuotaTotals;
 
 /// A ResourceFlavor and what we know of its machines.
 #[derive(Clone, Debug, Default)]
@@ -110,7 +114,9 @@ pub struct Snapshot {
     flavors: OrdMap<Name, Arc<Flavor>>,
     /// Stands in for the flavor of a pod that gets none, and may run on any node.
     all_nodes: Arc<Flavor>,
+    node_labels: NodeLabels,
     cohort_index: CohortIndex,
+    quota_totals: QuotaTotals,
     references: ReferenceIndex,
     /// The FlavorPolicies that are stored and not enforced.
     audit_only: OrdSet<Name>,
@@ -146,7 +152,9 @@ impl Snapshot {
             access: OrdMap::new(),
             flavors: OrdMap::new(),
             all_nodes: Arc::default(),
+            node_labels: NodeLabels::default(),
             cohort_index: CohortIndex::default(),
+            quota_totals: QuotaTotals::default(),
             references: ReferenceIndex::default(),
             audit_only: OrdSet::new(),
             provisioner_signs: ProvisionerSigns::default(),
@@ -264,6 +272,10 @@ impl Snapshot {
     /// A stand-in flavor with no labels, whose machines are those of the whole cluster.
     pub fn all_nodes(&self) -> &Flavor {
         &self.all_nodes
+    }
+
+    pub fn node_labels(&self) -> &NodeLabels {
+        &self.node_labels
     }
 
     /// Whether the queue sends its work to other clusters, so that this cluster's Nodes say nothing of where it runs.

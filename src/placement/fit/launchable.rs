@@ -229,7 +229,8 @@ impl Trial<'_> {
             return sized().any(|machine| holds_a_pod(&room::of_machine(requests, machine, Sizing::Utmost)));
         }
         let platform = if let Origin::Pool(pool) = origin { pool.platform } else { None };
-        let allocatable = |machine| room::of_machine(requests, machine, Sizing::Usual(platform.or(fit.cluster.platform())));
+        let allocatable =
+            |machine| room::of_machine(requests, machine, Sizing::Usual(platform.or(fit.cluster.platform())));
         // Most pods fit beside all of the DaemonSets at once, and it then does not matter which of them run here.
         if sized().any(|machine| holds_a_pod(&room::less(&allocatable(machine), &fit.daemons.most))) {
             return true;
@@ -257,7 +258,8 @@ impl<'s> Trial<'s> {
             }
             Origin::Unknown => Labels::EMPTY,
         };
-        let selectors = self.flavors.iter().map(|flavor| flavor.labels()).chain(self.fit.placed.pod_set.scheduled_selectors());
+        let selectors =
+            self.flavors.iter().map(|flavor| flavor.labels()).chain(self.fit.placed.pod_set.scheduled_selectors());
         let declared = self.flavors.iter().flat_map(|flavor| &flavor.resource.spec.node_taints);
         let taints: Vec<Taint> = declared.chain(origin.taints()).cloned().collect();
         self.fit.daemons.on_new_node(&Vec::from_iter(selectors.chain([&inherited])), &taints)

@@ -122,7 +122,14 @@ impl<'s> Fit<'s> {
     }
 
     fn trial(&'s self, flavors: &'s [&'s Flavor]) -> Trial<'s> {
-        Trial { fit: self, flavors, obstacles: Vec::new(), too_small: TooSmall::default(), asks_if_ever: false, counts_pods: false }
+        Trial {
+            fit: self,
+            flavors,
+            obstacles: Vec::new(),
+            too_small: TooSmall::default(),
+            asks_if_ever: false,
+            counts_pods: false,
+        }
     }
 
     fn could_ever_fit(&self, flavors: &[&Flavor], machines: &Machines) -> bool {

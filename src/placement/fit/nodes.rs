@@ -36,8 +36,13 @@ impl Trial<'_> {
             }
             let mut allocatable = room::of_class(requests, class, fit.cluster);
             // Most pods fit beside all of the DaemonSets at once, and it then does not matter which of them run here.
-            let is_roomy = !self.counts_pods && room::pods_held(requests, &room::less(&allocatable, &fit.daemons.most)) > 1;
-            let taken = if is_roomy { fit.daemons.most.clone() } else { fit.daemons.on_nodes(class, first.nodes.of_class(class).filter(is_in_others)) };
+            let is_roomy =
+                !self.counts_pods && room::pods_held(requests, &room::less(&allocatable, &fit.daemons.most)) > 1;
+            let taken = if is_roomy {
+                fit.daemons.most.clone()
+            } else {
+                fit.daemons.on_nodes(class, first.nodes.of_class(class).filter(is_in_others))
+            };
             let mut room = room::less(&allocatable, &taken);
             if room::pods_held(requests, &room) == 0 {
                 // The class has its memory rounded up, and a pod that asked for that figure might still not fit.

@@ -23,7 +23,8 @@ fn check(groups: &[ResourceGroup], in_cohort: bool, report: &mut Reporter<'_>) {
         let find = |resource: &str| flavor.resources.iter().enumerate().find(|(_, quota)| quota.name == resource);
         let Some((cpu, memory)) = find("cpu").zip(find("memory")) else { continue };
         // A group with no quota in any flavor admits nothing.
-        let may_be_emptied = || in_cohort || groups[group].flavors.iter().any(|other| other.name != flavor.name && other.has_own());
+        let may_be_emptied =
+            || in_cohort || groups[group].flavors.iter().any(|other| other.name != flavor.name && other.has_own());
         for ((_, rich), (index, poor)) in [(cpu, memory), (memory, cpu)] {
             if let Some((field, message, help)) = fault(&flavor.name, rich, poor, in_cohort, may_be_emptied) {
                 let path = flavor_path(group, position).key("resources").index(index).key(field);

@@ -83,7 +83,8 @@ fn describe(
     };
     let families = listed(replacements.iter().map(|family| &family.name), "or");
     // Kueue refuses a resource group that has no flavor.
-    let is_alone = queue.spec.resource_groups.iter().any(|group| matches!(&group.flavors[..], [only] if only.name == *name));
+    let is_alone =
+        queue.spec.resource_groups.iter().any(|group| matches!(&group.flavors[..], [only] if only.name == *name));
     let help = match (replacements.is_empty(), is_alone) {
         (true, true) => format!("replace {name} with a faster flavor, or lower the baseline"),
         (true, false) => format!("remove {name} from this queue, or lower the baseline"),

@@ -3,6 +3,7 @@
 use crate::finding::Severity;
 use crate::rules::engine::label_index::{bits, members, set_of};
 use crate::rules::engine::queue::{QueueContext, ResolvedFlavor, names};
+use crate::rules::quota::flavor_without_nodes::labels_under_metadata;
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::text::listed;
 
@@ -40,7 +41,8 @@ fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
                 }
             }
             for later in [covered, excepted] {
-                if !later.is_empty() {
+                // `flavor-without-nodes` names the cause if the flavor's node labels are under its `metadata`.
+                if !later.is_empty() && labels_under_metadata(early.flavor, queue.cluster).is_empty() {
                     describe(early, &later, report);
                 }
             }

@@ -40,6 +40,13 @@ fn label_path(key: &str) -> FieldPath {
     FieldPath::new("spec.nodeLabels").key(key)
 }
 
+/// Whether this rule finds fault with the flavor's labels, so that another need not.
+pub(super) fn faults_labels(flavor: &Flavor, cluster: &Snapshot, beside: &Reporter<'_>) -> bool {
+    let mut builders = Vec::new();
+    check_labels(flavor, cluster, &mut Reporter { rule: &RULE, object: beside.object, builders: &mut builders });
+    !builders.is_empty()
+}
+
 fn check_labels(flavor: &Flavor, cluster: &Snapshot, report: &mut Reporter<'_>) {
     let catalog = cluster.catalog();
     check_annotation(flavor, catalog, report);

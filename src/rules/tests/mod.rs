@@ -1,6 +1,8 @@
 //! The rules' tests. This file runs the examples in the manuals and whole files; its modules hold tables of cases.
 
+mod capacity;
 mod coupling;
+mod fixes;
 mod ordering;
 mod policies;
 mod quota;

@@ -102,9 +102,7 @@ impl Setup {
 
     /// Adds a NodePool on AWS, with requirements written as `family=c6i,m6i capacity=spot`.
     pub fn pool(self, name: &str, requirements: &str) -> Self {
-        let requirement = |(key, values): (&String, &Value)| {
-            json!({"key": key, "operator": "In", "values": Vec::from_iter(values.as_str().unwrap().split(','))})
-        };
+        let requirement = |(key, values): (&String, &Value)| json!({"key": key, "operator": "In", "values": Vec::from_iter(values.as_str().unwrap().split(','))});
         let requirements = labels(requirements).as_object().unwrap().iter().map(requirement).collect();
         self.with(builders::node_pool(name, "karpenter.k8s.aws", requirements))
     }

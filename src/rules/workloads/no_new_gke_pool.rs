@@ -18,7 +18,7 @@ pub fn without_new_pool<'a>(
     let is_relied_on = |flavor: &&FlavorOutcome<'_>| match flavor.reasons[..] {
         // GKE's default machines make a flavor look slow, and they stay its only machines until a pod names a family.
         // Beside an eligible flavor it is merely one to skip.
-        [Reason::BelowBaseline { certain: false }] => !has_eligible,
+        [Reason::BelowBaseline { certain }] => !certain && !has_eligible,
         _ => flavor.outcome != Outcome::Skipped,
     };
     let candidates = group.flavors.iter().filter(is_relied_on).map(|flavor| flavor.candidate);

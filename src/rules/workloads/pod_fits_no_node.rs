@@ -65,7 +65,9 @@ fn check_group(
                     let vouching = placed.flavors_vouching_for(flavor.candidate).map(|one| format!("`{}`", one.name()));
                     let harm = match listed(vouching, "or") {
                         none if none.is_empty() => NEVER.to_owned(),
-                        names => format!("where they would stay Pending unless a node that fits belongs to {names} too"),
+                        names => {
+                            format!("where they would stay Pending unless a node that fits belongs to {names} too")
+                        }
                     };
                     let message = format!("Kueue may give {pods} the flavor `{name}`, {harm}: {problem}");
                     (message, declare(flavor.candidate).to_owned(), false)

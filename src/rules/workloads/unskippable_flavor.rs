@@ -4,9 +4,7 @@ use super::no_new_gke_pool::without_new_pool;
 use crate::catalog::Catalog;
 use crate::finding::Severity;
 use crate::k8s::annotation::ALLOWED_FLAVORS;
-use crate::placement::{
-    Candidate, NoNewPool, Outcome, Placement, PodSetOutcome, PodSetPlacement, Provisioner, Reason,
-};
+use crate::placement::{Candidate, NoNewPool, Outcome, Placement, PodSetOutcome, PodSetPlacement, Provisioner, Reason};
 use crate::rules::engine::workload::{WorkloadContext, pods};
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::snapshot::Snapshot;

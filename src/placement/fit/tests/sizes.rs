@@ -27,7 +27,9 @@ fn a_machine_has_the_room_that_the_planner_gives_it() {
 #[test]
 fn no_policy_makes_a_denial_of_an_estimate() {
     let strict = builders::flavor_policy("strict", json!({"rules": {"pod-fits-no-node": "Deny"}}));
-    let answer = |memory: &str| Answer::of(&of_one_type(std::slice::from_ref(&strict)), &plain(requesting(json!({"memory": memory}))));
+    let answer = |memory: &str| {
+        Answer::of(&of_one_type(std::slice::from_ref(&strict)), &plain(requesting(json!({"memory": memory}))))
+    };
     answer("127Gi").assert(&[], &[], &["pod-fits-no-node"]);
     answer("129Gi").assert(&[], &[], &["deny pod-fits-no-node"]);
 }
@@ -44,7 +46,9 @@ fn a_daemon_set_takes_room_from_the_machines_that_it_is_sure_to_run_on() {
     for pod in runs {
         Answer::of(&of_one_type(&[daemon_set(pod)]), &job).assert(&[], &[], &["at most 31350m left beside DaemonSets"]);
     }
-    for selector in [json!({"kubernetes.io/os": "windows"}), json!({"kubernetes.io/arch": "arm64"}), json!({"gpu": "yes"})] {
+    for selector in
+        [json!({"kubernetes.io/os": "windows"}), json!({"kubernetes.io/arch": "arm64"}), json!({"gpu": "yes"})]
+    {
         Answer::of(&of_one_type(&[daemon_set(json!({"nodeSelector": selector}))]), &job).assert(&[], &["a"], &[]);
     }
 }
