@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::Resource;
-use crate::k8s::{Metadata, Name, or_default};
+use crate::k8s::{Condition, Metadata, Name, or_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
@@ -36,29 +36,14 @@ pub struct Parameters {
 #[serde(default)]
 struct Status {
     #[serde(deserialize_with = "or_default")]
-    conditions: Vec<CheckCondition>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct CheckCondition {
-    r#type: Name,
-    status: Name,
-    pub reason: Name,
-    pub message: String,
-}
-
-impl CheckCondition {
-    pub fn is_true(&self) -> bool {
-        self.status == "True"
-    }
+    conditions: Vec<Condition>,
 }
 
 impl AdmissionCheck {
     /// What the check's controller has said of it. A check in a file has no such condition, and nor does one whose
     /// controller is not running.
-    pub fn active_condition(&self) -> Option<&CheckCondition> {
-        self.status.conditions.iter().find(|condition| condition.r#type == "Active")
+    pub fn active_condition(&self) -> Option<&Condition> {
+        self.status.conditions.iter().find(|condition| condition.kind == "Active")
     }
 }
 

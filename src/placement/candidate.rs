@@ -55,14 +55,16 @@ pub struct Candidate<'a> {
 #[derive(Clone, Debug)]
 pub struct GroupCandidates<'a> {
     pub resource_group: &'a ResourceGroup,
-    /// The pod asks for a resource of this group, if only for zero of it. A group that covers cpu or memory is here
-    /// even if it is not requested, since a LimitRange may yet add a request.
+    /// The pod itself asks for a resource of this group, if only for zero of it, and Kueue counts it against the group.
+    /// Only such a group can refuse a workload: LimitRanges and Kueue's settings can change while the workload waits.
+    /// For the same reason, a group that covers cpu or memory is here even if nothing leads to it today.
     pub requested: bool,
-    /// The group is not requested, and Kueue's settings may map the pod's device claims, or a resource that the queue
-    /// does not cover, to one of the group's resources.
+    /// The group is not requested and covers neither cpu nor memory, and a LimitRange or Kueue's settings lead to one
+    /// of its resources. Where the settings are not known, any device claim or uncovered resource may.
     pub is_indirect: bool,
-    /// Kueue is taken to give the pod a flavor of this group. That is so if the group is requested, and for an indirect
-    /// group that `allowed-flavors` binds or that alone can account for the pod's device claims.
+    /// Kueue is taken to give the pod a flavor of this group. That is so if it is known to count the pod against the
+    /// group. Where that is not known, it is also so for an indirect group that `allowed-flavors` binds or that alone
+    /// can account for the pod's device claims.
     pub is_expected: bool,
     /// `allowed-flavors` names a flavor of this group, and so leaves out the others.
     pub is_bound: bool,
@@ -167,7 +169,9 @@ impl<'a> FlavorFilter<'a, '_> {
     fn may_count_claims(&self, group: &GroupCandidates<'_>) -> bool {
         let is_unnamed = |resource: &Name| !self.pod_set.named_resources().any(|named| named == resource);
         let is_device = |resource: &&Name| !["cpu", "memory", "pods", "ephemeral-storage"].contains(&resource.as_str());
-        self.pod_set.claims_devices && group.resource_group.covered_resources.iter().filter(is_device).any(is_unnamed)
+        self.pod_set.claims_devices
+            && !self.pod_set.is_fully_counted()
+            && group.resource_group.covered_resources.iter().filter(is_device).any(is_unnamed)
     }
 
     fn group(
@@ -177,34 +181,36 @@ impl<'a> FlavorFilter<'a, '_> {
         implies_topology: bool,
         gpu_baseline: Option<GpuFilter>,
     ) -> Option<GroupCandidates<'a>> {
-        let is_named = self.pod_set.named_resources().any(|resource| resource_group.covers(resource));
+        let is_counted = self.pod_set.quota_resources().any(|resource| resource_group.covers(resource));
+        let is_named = is_counted && self.pod_set.named_resources().any(|resource| resource_group.covers(resource));
         // Kueue counts every pod against a group that covers `pods`.
         let requested = is_named || resource_group.covers("pods");
         let may_be_defaulted = resource_group.covers("cpu") || resource_group.covers("memory");
-        let is_indirect = may_be_mapped && !requested && !may_be_defaulted;
+        let may_be_counted = is_counted || (may_be_mapped && !self.pod_set.is_fully_counted());
+        let is_indirect = may_be_counted && !requested && !may_be_defaulted;
         // An `allowed-flavors` list binds only the groups of which it names a flavor.
         let names = |list: &str, flavor: &FlavorQuotas| items(list).any(|name| flavor.name.eq_ignore_ascii_case(name));
         let lists = self.allowed_flavors.into_iter().flatten();
         let binding: Vec<&str> =
             lists.filter(|list| resource_group.flavors.iter().any(|one| names(list, one))).collect();
-        let is_bound = !binding.is_empty();
         // Kueue's settings can also turn cpu into something like credits, so a list binds a group that the pod does not
         // name. They would not turn it into accelerators, and a list for a whole JobSet often names a GPU flavor.
         let may_be_charged = may_be_mapped
             || self.pod_set.named_resources().any(|resource| resource.contains('/'))
             || !has_only_accelerators(resource_group, self.cluster);
-        if !(requested || may_be_defaulted || is_indirect || (is_bound && may_be_charged)) {
+        let is_bound = !binding.is_empty() && (requested || may_be_defaulted || may_be_charged);
+        if !(requested || may_be_defaulted || is_indirect || is_bound) {
             return None;
         }
         let topology = TopologyNeeds {
             request: self.pod_set.topology.as_ref(),
             is_implied: implies_topology,
-            uses_nodes_of_group: is_named,
+            uses_nodes_of_group: is_named || (is_counted && may_be_defaulted),
         };
         let candidate =
             |quotas| self.candidate(quotas, binding.iter().all(|list| names(list, quotas)), topology, gpu_baseline);
         let candidates = resource_group.flavors.iter().map(candidate).collect();
-        let is_expected = requested || (is_indirect && is_bound);
+        let is_expected = requested || is_counted || (is_indirect && is_bound);
         Some(GroupCandidates { resource_group, requested, is_indirect, is_expected, is_bound, candidates })
     }
 

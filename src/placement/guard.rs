@@ -198,6 +198,7 @@ impl<'a> Guard<'a> {
         let mut keys = Vec::from_iter(runtime_dependency(self.workload));
         let Some(name) = self.local_queue else { return keys };
         keys.push(Key::new(Kind::Namespace, None, namespace));
+        keys.extend(cluster.classes_named_by(self.workload).into_iter().filter(|key| !cluster.is_unreadable(key.kind)));
 
         // A LocalQueue leads to its ClusterQueue, and that leads to flavors, admission checks and cohorts.
         let dependencies = |key: &Key| cluster.get(key).map(|object| cluster.dependencies(object)).unwrap_or_default();
@@ -262,7 +263,8 @@ fn default_local_queue<'a>(workload: &Workload, arrival: Arrival<'_>, cluster: &
     if !may_be_defaulted || workload.kind.role == Role::Workload || workload.controller().is_some() {
         return None;
     }
-    cluster.local_queue(&workload.namespace, DEFAULT_LOCAL_QUEUE).map(|queue| &queue.metadata.name)
+    let queue = cluster.local_queue(&workload.namespace, DEFAULT_LOCAL_QUEUE)?;
+    cluster.unmanaged(workload).is_none().then_some(&queue.metadata.name)
 }
 
 fn asks_for_accelerator(pod_set: &PodSet, cluster: &Snapshot) -> bool {

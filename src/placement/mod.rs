@@ -204,8 +204,10 @@ impl<'a> PodSetPlacement<'a> {
             Some(request) => !request.is_grouped,
             None => cluster.has_only_topology_flavors(queue),
         };
-        let may_get_flavor = self.groups.iter().any(|group| group.requested || group.is_indirect);
-        let has_request = self.pod_set.named_resources().next().is_some();
+        let may_get_flavor = self.groups.iter().any(|group| group.is_expected || group.is_indirect);
+        // A group that is neither requested nor indirect is expected for a request that a LimitRange has added.
+        let is_defaulted = |group: &GroupCandidates<'_>| group.is_expected && !group.requested && !group.is_indirect;
+        let has_request = self.pod_set.named_resources().next().is_some() || self.groups.iter().any(is_defaulted);
         needs_topology && self.pod_set.min_count > 0 && !(may_get_flavor && has_request)
     }
 
@@ -221,6 +223,7 @@ impl<'a> PodSetPlacement<'a> {
         let narrows = |candidate: &Candidate<'_>| !candidate.labels().is_empty() || candidate.mismatch.is_some();
         let is_reached = |group: &&GroupCandidates<'_>| {
             group.is_indirect
+                && !self.pod_set.quota_requests().keys().any(|counted| group.resource_group.covers(counted))
                 && !candidate::has_only_accelerators(group.resource_group, cluster)
                 && group.candidates.iter().any(narrows)
         };

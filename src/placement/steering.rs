@@ -129,7 +129,8 @@ impl PodSetPlacement<'_> {
 
         // Other flavors are given up for the sake of the first choice, so that should be one with quota to spare.
         let may_run_short = |&(group, index): &Position| {
-            self.may_outgrow(self.at((group, index)).quotas, self.groups[group].is_indirect, queue, cluster)
+            let is_guessed = self.groups[group].is_indirect && !self.pod_set.is_fully_counted();
+            self.may_outgrow(self.at((group, index)).quotas, is_guessed, queue, cluster)
         };
         let fitting = || choices.iter().filter(|choice| choice.fits());
         let first = fitting().find(|choice| !choice.positions.iter().any(may_run_short)).or_else(|| fitting().next());

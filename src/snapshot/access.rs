@@ -1,6 +1,6 @@
 //! Whether an object that a snapshot lacks is missing, or only unknown.
 
-use super::{Kind, Snapshot};
+use super::{Key, Kind, Snapshot};
 
 /// What came of asking a cluster for the objects of one kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +27,11 @@ impl Snapshot {
             (Kind::Node | Kind::NodePool, None) => holds(Kind::Node) || holds(Kind::NodePool),
             (_, None) => holds(kind),
         }
+    }
+
+    /// Whether the object at `key` is known not to exist.
+    pub fn is_missing(&self, key: &Key) -> bool {
+        self.get(key).is_none() && self.knows(key.kind)
     }
 
     /// Whether a cluster was asked for the objects of `kind`, and did not give them.

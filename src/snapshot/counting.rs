@@ -31,6 +31,19 @@ pub enum ClaimFault<'a> {
     },
 }
 
+/// Why Kueue counts a resource for a pod.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RequestOrigin<'a> {
+    Written,
+    LimitRange,
+    /// It is in the overhead of this RuntimeClass.
+    Overhead(&'a Name),
+    /// Kueue's Configuration turns this resource into it.
+    Transformed(&'a Name),
+    /// Kueue's Configuration maps a DeviceClass to it.
+    Devices,
+}
+
 /// What a pod's device claims come to.
 #[derive(Default)]
 pub struct ClaimedDevices<'a> {
@@ -75,6 +88,29 @@ impl Snapshot {
     pub fn resources_for_kueue(&self, workload: &Workload, pod_set: &PodSet) -> PodResources {
         let (class, limits) = (self.runtime_class_of(pod_set), self.limits_in(&workload.namespace));
         with_additions(pod_set, class, limits.as_ref(), workload.kind.request_fallback())
+    }
+
+    /// What makes Kueue count more of `resource` than the pod requests itself.
+    pub fn origin_of_addition(&self, resource: &str, workload: &Workload, pod_set: &PodSet) -> RequestOrigin<'_> {
+        let seen = self.resources_for_kueue(workload, pod_set).requests();
+        if let Some(configuration) = self.kueue_configuration() {
+            let mut transformations = configuration.transformations().iter();
+            let yields_it =
+                transformations.find(|one| one.outputs.get(resource).is_some() && seen.get(&one.input).is_some());
+            if let Some(transformation) = yields_it {
+                return RequestOrigin::Transformed(&transformation.input);
+            }
+            if configuration.device_class_mappings().iter().any(|mapping| mapping.name == resource) {
+                return RequestOrigin::Devices;
+            }
+        }
+        let class = self.runtime_class_of(pod_set);
+        let without_defaults = with_additions(pod_set, class, None, Fallback::OwnLimit).requests();
+        match class.filter(|class| class.overhead.pod_fixed.get(resource).is_some()) {
+            _ if seen.get(resource) > without_defaults.get(resource) => RequestOrigin::LimitRange,
+            Some(class) => RequestOrigin::Overhead(&class.metadata.name),
+            None => RequestOrigin::Written,
+        }
     }
 
     /// All the LimitRanges of a namespace as one, or None if it has none. Kubernetes leaves open which of two defaults

@@ -1,4 +1,4 @@
-//! The priority that Kueue gives a workload.
+//! The classes that a workload names, and the priority that Kueue gives it.
 
 use super::{Key, Kind, Object, Snapshot};
 use crate::k8s::{FieldPath, PriorityClass};
@@ -52,6 +52,22 @@ impl Snapshot {
         }
         let is_named = |(name, _): &&(&str, i32)| key.kind == Kind::PriorityClass && key.name == *name;
         SYSTEM_CLASSES.iter().find(is_named).map(|(_, value)| *value)
+    }
+
+    /// The classes and claim templates that a workload names, other than those that every cluster has.
+    pub fn classes_named_by(&self, workload: &Workload) -> Vec<Key> {
+        let written = &workload.priority;
+        let mut named =
+            Vec::from_iter(written.workload_class.iter().map(|class| (Kind::WorkloadPriorityClass, &class.name)));
+        named.extend(written.pod_class.iter().map(|class| (Kind::PriorityClass, &class.name)));
+        for pod_set in &workload.pod_sets {
+            named.extend(pod_set.priority_class.iter().map(|name| (Kind::PriorityClass, name)));
+            named.extend(pod_set.runtime_class.iter().map(|name| (Kind::RuntimeClass, name)));
+            let templates = pod_set.claims.iter().flat_map(|claim| &claim.resource_claim_template_name);
+            named.extend(templates.map(|name| (Kind::ResourceClaimTemplate, name)));
+        }
+        named.retain(|(kind, name)| *kind != Kind::PriorityClass || SYSTEM_CLASSES.iter().all(|(own, _)| own != name));
+        named.into_iter().map(|(kind, name)| Key::new(kind, Some(&workload.namespace), name)).collect()
     }
 
     /// Behind a feature gate, Kueue gives the WorkloadPriorityClass `default` to each job that names none.

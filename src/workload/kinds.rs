@@ -279,10 +279,14 @@ impl WorkloadKind {
         self.integration.map_or_else(|| format!("{}/{}", self.group, self.name.to_lowercase()), str::to_owned)
     }
 
-    /// What Kueue takes for a container's missing request. Where it counts Pods, the API server has filled those in.
+    /// Whether Kueue sees this kind's Pods once the API server has admitted them, and never a template.
+    pub fn is_counted_by_pod(&self) -> bool {
+        self.kueue_decides_if_managed || self.queue_label_reaches_template
+    }
+
+    /// What Kueue takes for a container's missing request.
     pub fn request_fallback(&self) -> Fallback {
-        let counts_pods = self.kueue_decides_if_managed || self.queue_label_reaches_template;
-        if counts_pods { Fallback::OwnLimit } else { Fallback::DefaultRequest }
+        if self.is_counted_by_pod() { Fallback::OwnLimit } else { Fallback::DefaultRequest }
     }
 
     pub fn can_own(&self, child: &Self) -> bool {

@@ -22,7 +22,7 @@ pub use kinds::{KINDS, Pods, Role, Slot, WorkloadKind};
 pub use metadata::{QueueName, QueueNames};
 pub use pod::{AFFINITY_KEYS, Counted, PodSet};
 pub use priority::{ClassName, WrittenPriority};
-pub use resources::{Amounts, Fallback, PodResources, split_zeros};
+pub use resources::{Amounts, Fallback, PodResources, Resources, split_zeros};
 pub use train_job::{Patches, Runtime, RuntimeRef};
 
 use crate::finding::ObjectRef;
@@ -59,6 +59,8 @@ pub struct Workload {
     pub joins: Option<Joins>,
     pub owners: Vec<OwnerRef>,
     pub priority: WrittenPriority,
+    /// Whether the object that Kueue queues makes no pods until something, normally Kueue, resumes it.
+    pub is_suspended: bool,
     pub pod_sets: Vec<PodSet>,
     /// How many Workloads Kueue makes of this object: one for each replica of a Deployment or a LeaderWorkerSet, and
     /// otherwise one.
@@ -153,6 +155,7 @@ impl Workload {
             kind,
             queue: names.read.as_ref().or(names.annotated.as_ref()).map(|named| named.name.clone()),
             joins: Joins::read(kind, &queued.metadata, &queued.metadata_path),
+            is_suspended: is_suspended(kind, &root),
             priority: WrittenPriority::read(kind, &root, &queued.metadata.labels, &queued.metadata_path, &pod_sets),
             namespace,
             name,
@@ -241,6 +244,11 @@ impl FoundPods {
         }
         Ok(found)
     }
+}
+
+fn is_suspended(kind: &WorkloadKind, root: &Json<'_>) -> bool {
+    let queued = if let Role::Parent(template) = kind.role { root.at(template) } else { Some(root) };
+    queued.is_some_and(|queued| queued.is_true("spec.suspend") || queued.is_true("spec.runPolicy.suspend"))
 }
 
 /// Refuses an object that is too large to have been read whole. Call this after the pod sets have been read.

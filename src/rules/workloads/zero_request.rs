@@ -11,8 +11,9 @@ pub fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Rep
     let Some(queue) = placement.guard.queue() else { return };
     for placed in &placement.pod_sets {
         let Some((resource, group)) = placed.group_reached_by_zero(queue, cluster) else { continue };
+        let condition = if placed.pod_set.is_fully_counted() { "Since" } else { "If" };
         let message = format!(
-            "{} request 0 {resource}, which ClusterQueue {} does not cover. If Kueue's settings count it as {}, they also need the flavor {}, and could wait for a node that they have no use for",
+            "{} request 0 {resource}, which ClusterQueue {} does not cover. {condition} Kueue's settings count it as {}, they also need the flavor {}, and could wait for a node that they have no use for",
             pods(placement, placed),
             queue.metadata.name,
             listed(&group.resource_group.covered_resources, "or"),
