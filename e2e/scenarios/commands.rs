@@ -19,7 +19,7 @@ impl Scenario {
     }
 
     /// The findings of one rule on this scenario's objects, as `severity Kind/name`.
-    fn checked(&self, paths: &str, objects: &[Value], rule: &str) -> Vec<String> {
+    pub(super) fn checked(&self, paths: &str, objects: &[Value], rule: &str) -> Vec<String> {
         let outcome = self.flavorguard(&format!("check --format=json{paths}"), objects);
         let report: Value = serde_json::from_str(&outcome.stdout).unwrap_or_else(|_| panic!("{outcome}"));
         let found = items(&report["findings"]).iter();

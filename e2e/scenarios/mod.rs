@@ -1,6 +1,7 @@
 //! What users do, on any cluster that has flavorguard installed. This file has the objects that the scenarios share.
 
 mod binding;
+mod changes;
 mod commands;
 mod fleet;
 mod gpus;

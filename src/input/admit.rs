@@ -1,11 +1,13 @@
 //! What the webhook would do with the loaded objects: its findings on each, and each as the cluster would store it.
 
+mod at_risk;
+
 use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
 
 use super::{Content, Input, Item, schema};
-use crate::finding::Finding;
+use crate::finding::{Finding, Severity};
 use crate::k8s::{ParseError, from_json};
 use crate::manifest::Origin;
 use crate::placement::read_workload;
@@ -14,46 +16,63 @@ use crate::{admission, rules};
 
 /// Returns every finding on the input, each with the place of its object. An object of the live cluster has no place.
 pub fn findings(input: &Input) -> Vec<(Option<&Origin>, Finding)> {
+    let caused = findings_caused_by_edits(input);
+    let is_denial = |finding: &&Finding| finding.severity == Severity::Deny;
+    let refusing_an_edit: HashSet<_> = caused.iter().filter(is_denial).map(Finding::identity).collect();
     let mut findings = Vec::new();
     for item in &input.items {
-        let own = item_findings(item, &input.snapshot);
-        findings.extend(own.into_iter().map(|finding| (item.origin.as_ref(), finding)));
+        for mut finding in findings_on(item, input.live_snapshot.as_ref(), &input.snapshot) {
+            // A fault that an edit to a flavor gives a queue is new, although the queue's own file does not bring it.
+            if refusing_an_edit.contains(&finding.identity()) {
+                finding.severity = Severity::Deny;
+            }
+            findings.push((item.origin.as_ref(), finding));
+        }
     }
-    findings.extend(findings_caused_in_cluster(input).into_iter().map(|finding| (None, finding)));
+    let in_files: HashSet<_> = input.items.iter().map(|item| &item.object).collect();
+    let elsewhere = caused.iter().filter(|finding| !in_files.contains(&finding.object));
+    findings.extend(elsewhere.map(|finding| (None, finding.clone())));
     findings
 }
 
 /// Returns the findings on `item` itself, as if it were created last. What it does to another object of the input is
 /// among that object's own findings, so each finding is given once.
 pub fn item_findings(item: &Item, cluster: &Snapshot) -> Vec<Finding> {
+    findings_on(item, None, cluster)
+}
+
+/// As [`item_findings`], except that a file's object which `live` has already is judged as an update of that one.
+fn findings_on(item: &Item, live: Option<&Snapshot>, cluster: &Snapshot) -> Vec<Finding> {
+    let live = live.filter(|_| !item.is_stored());
     // The webhook would never see a malformed object, and a misspelt field would set off rules that miss the point.
     if !item.malformed.is_empty() {
         return item.malformed.clone();
     }
     if let Content::Config(object) = &item.content {
-        let findings = admission::own_findings(object, cluster);
+        let findings = admission::update_findings(object, live.and_then(|live| live.get(&object.key())), cluster);
         return findings.into_iter().filter_map(|found| schema::predicted(found, item, cluster.settings())).collect();
     }
     let Some((kind, json)) = item.workload() else { return Vec::new() };
     let findings = if item.is_stored() {
         read_workload(kind, json, item.namespace(), cluster)
             .map(|workload| admission::stored_findings(&workload, cluster))
+    } else if let Some(update) = live.and(item.update.as_ref()) {
+        admission::reapply(kind, &update.applied, &update.stored, item.namespace(), cluster)
     } else {
         admission::submit(kind, json, item.namespace(), cluster).map(|submitted| submitted.findings)
     };
     findings.unwrap_or_else(|error| vec![rules::unreadable(item.object.clone(), &error)])
 }
 
-/// Returns the findings that applying the files would cause on the live objects that the files do not replace.
-fn findings_caused_in_cluster(input: &Input) -> Vec<Finding> {
+/// Returns the findings that applying each of the files' objects to the live cluster would cause on other objects.
+fn findings_caused_by_edits(input: &Input) -> Vec<Finding> {
     let Some(live_snapshot) = &input.live_snapshot else { return Vec::new() };
-    let in_files = || input.items.iter().filter(|item| !item.is_stored());
-    let replaced: HashSet<_> = in_files().map(|item| &item.object).collect();
     let mut caused = Vec::new();
-    for item in in_files() {
-        if let Content::Config(object) = &item.content {
-            let findings = admission::change_findings(object, live_snapshot.get(&object.key()), &input.snapshot);
-            caused.extend(findings.into_iter().filter(|finding| !replaced.contains(&finding.object)));
+    for item in input.items.iter().filter(|item| !item.is_stored()) {
+        let Content::Config(object) = &item.content else { continue };
+        let stored = live_snapshot.get(&object.key());
+        if stored != Some(object) {
+            caused.extend(admission::dependent_findings(object, stored, &input.snapshot));
         }
     }
     // Two edits can cause the same finding. The more severe of the two is kept.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::edits::Edits;
 use super::live::Live;
 use super::owners::Owners;
 use super::{Content, Error, Input, Item, LoadOptions, Named, Notices, PodSource, Purpose};
@@ -31,7 +32,8 @@ pub fn load(purpose: Purpose, options: LoadOptions, notices: &mut Notices) -> Re
     if let Some(live) = live.as_mut().filter(|_| purpose.fills_activity()) {
         live.tenant_namespace = Some(input.namespace.clone());
     }
-    let mut loader = Loader { purpose, input, notices, placeholders: Vec::new(), first_unreadable: None };
+    let mut loader =
+        Loader { purpose, input, notices, edits: Edits::default(), placeholders: Vec::new(), first_unreadable: None };
 
     let is_only_input = paths.is_empty() && texts.is_empty() && named.is_empty();
     if let Some(live) = &live {
@@ -45,6 +47,9 @@ pub fn load(purpose: Purpose, options: LoadOptions, notices: &mut Notices) -> Re
     drop(step);
     for text in texts {
         errors.extend(manifest::parse(text, |document| loader.add_document(document)).err());
+    }
+    if let Some(live) = &live {
+        std::mem::take(&mut loader.edits).apply(&mut loader.input, live, loader.notices)?;
     }
     let mut input = loader.finish(errors)?;
 
@@ -90,6 +95,7 @@ struct Loader<'a> {
     purpose: Purpose,
     input: Input,
     notices: &'a mut Notices,
+    edits: Edits,
     /// The fields that hold an unrendered template. Their lines are looked up together, in one more pass a file.
     placeholders: Vec<(Origin, FieldPath)>,
     /// The first object that does not have the form of its kind. Only [`Purpose::Serve`] records one.
@@ -104,10 +110,12 @@ impl Loader<'_> {
         let (activity, notices) = (&mut self.input.activity, &mut *self.notices);
         let mut items = live.configuration(&mut self.input.snapshot, activity, notices)?;
         match self.purpose {
-            Purpose::Check if is_only_input => items.extend(live.unfinished_workloads(only_namespace, notices)?),
-            Purpose::Explain if !is_only_input => live.kueue_workloads(activity, notices)?,
+            Purpose::Check if is_only_input => {
+                items.extend(live.jobs_and_activity(only_namespace, only_namespace, activity, notices)?)
+            }
+            Purpose::Explain if !is_only_input => live.kueue_workloads(None, activity, notices)?,
             Purpose::Answer | Purpose::Explain => {
-                items.extend(live.jobs_and_activity(only_namespace, activity, notices)?)
+                items.extend(live.jobs_and_activity(only_namespace, None, activity, notices)?)
             }
             Purpose::Check | Purpose::Plan | Purpose::Serve => {}
         }
@@ -173,7 +181,10 @@ impl Loader<'_> {
             add_activity(&mut self.input.activity, kind, &item, &json);
         }
         match (self.purpose, parse_error) {
-            (Purpose::Check | Purpose::Answer | Purpose::Explain, _) => self.input.items.push(item),
+            (Purpose::Check | Purpose::Answer | Purpose::Explain, _) => {
+                self.edits.consider(kind, &item, &json, self.purpose, &self.input);
+                self.input.items.push(item);
+            }
             (Purpose::Serve, Some(error)) => {
                 self.first_unreadable.get_or_insert(Error::UnreadableObject { origin, error });
             }

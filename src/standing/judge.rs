@@ -39,7 +39,7 @@ pub struct Baselines {
 
 /// What is known of the hardware under a pod. The Node's own labels come first, and the flavor says what they leave open.
 #[derive(Clone, Copy)]
-pub(super) struct Hardware<'a> {
+pub struct Hardware<'a> {
     /// None if the Node has gone, or could not be read.
     pub node: Option<&'a NodeClass>,
     pub flavor: Option<&'a Flavor>,

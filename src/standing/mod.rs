@@ -14,5 +14,5 @@ mod survey;
 mod tests;
 
 pub use census::{Census, Id, JobMetadata};
-pub use judge::{Baselines, Standing};
+pub use judge::{Baselines, Hardware, Standing};
 pub use survey::{Amount, Survey};

@@ -20,7 +20,12 @@ fn c6i() -> Value {
 /// A queue `batch` over flavors of these families, with no baseline of its own.
 fn queue_of(families: &[&str], policies: &[Value]) -> Snapshot {
     let flavors = families.iter().map(|name| flavor(name, json!({FAMILY: name})));
-    cluster_of(flavors.chain(queues("batch", families, None)).chain(policies.iter().cloned()))
+    let queues = [batch_queue(families), builders::local_queue("batch", "batch")];
+    cluster_of(flavors.chain(queues).chain(policies.iter().cloned()))
+}
+
+fn batch_queue(flavors: &[&str]) -> Value {
+    builders::cluster_queue("batch", &[builders::resource_group(flavors, &[("cpu", "64"), ("memory", "256Gi")])])
 }
 
 fn audited(findings: &[Finding]) -> Vec<(&'static str, Severity)> {
@@ -42,7 +47,7 @@ fn a_workload_is_stored_as_it_would_be_without_the_policy() {
 
 #[test]
 fn it_loosens_nothing() {
-    let slow_queue = cpu_queue(&["m5"]);
+    let slow_queue = batch_queue(&["m5"]);
     for setting in ["Ignore", "Warn"] {
         let lenient = audit(json!({"rules": {"flavor-below-baseline": setting, "no-acceptable-flavor": setting}}));
         let cluster = queue_of(&["m5"], &[flavor_policy("standing", c6i()), lenient]);
@@ -82,13 +87,13 @@ fn a_change_of_mode_takes_effect_both_ways() {
 #[test]
 fn messages() {
     let (mixed, slow) = (["m5", "c6i"], ["m5"]);
-    let [queue, _] = queues("batch", &mixed, None);
+    let queue = batch_queue(&mixed);
     let under = |families: &[&str], spec: Value| queue_of(families, &[audit(spec)]);
     let mut moved = job();
     moved["metadata"]["labels"][QUEUE] = "elsewhere".into();
     let strict = json!({"rules": {"slower-fallback": "Deny"}});
-    let [falling_back, _] = queues("batch", &["c6i", "m5"], None);
-    insta::assert_snapshot!(transcript([
+    let falling_back = batch_queue(&["c6i", "m5"]);
+    let cases = [
         ("the policy is created", validated(&audit(c6i()), None, &queue_of(&mixed, &[]))),
         ("a queue is created", validated(&queue, None, &under(&mixed, c6i()))),
         ("a warning would be a denial", validated(&falling_back, None, &under(&mixed, strict))),
@@ -96,5 +101,6 @@ fn messages() {
         ("a job would lose no flavor", admit(&job(), None, &under(&["c6i"], c6i())).1),
         ("a job would be refused", admit(&job(), None, &under(&slow, c6i())).1),
         ("a job is moved to the queue", admit(&job(), Some(&moved), &under(&mixed, c6i())).1),
-    ]));
+    ];
+    insta::assert_snapshot!(transcript(cases));
 }

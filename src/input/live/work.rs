@@ -11,10 +11,6 @@ use crate::workload::{KINDS, OwnerRef, Role, WorkloadKind};
 
 impl Live {
     /// Lists the waiting and running workloads that have a queue or one of our annotations.
-    pub fn unfinished_workloads(&self, namespace: Option<&str>, notices: &mut Notices) -> Result<Vec<Item>, Error> {
-        self.unfinished(KINDS.iter(), namespace, notices)
-    }
-
     fn unfinished(
         &self,
         kinds: impl Iterator<Item = &'static WorkloadKind>,
@@ -34,18 +30,19 @@ impl Live {
         Ok(items)
     }
 
-    /// Lists the same workloads as [`Self::unfinished_workloads`], without the Pods and the Workloads that only stand for
-    /// a job of another kind. `activity` gets every Workload of the cluster, and the Pods of `namespace`.
+    /// Lists the unfinished workloads of `namespace`, without the Pods and the Workloads that only stand for a job of
+    /// another kind. `activity` gets the Pods of `namespace` and the Workloads of `workloads_of`. None is every namespace.
     pub fn jobs_and_activity(
         &self,
         namespace: Option<&str>,
+        workloads_of: Option<&str>,
         activity: &mut Activity,
         notices: &mut Notices,
     ) -> Result<Vec<Item>, Error> {
         let is_job = |kind: &&WorkloadKind| kind.role != Role::Workload && !kind.forms_groups;
         let mut items = self.unfinished(KINDS.iter().filter(is_job), namespace, notices)?;
         items.extend(self.pods(namespace, activity, notices)?);
-        self.kueue_workloads(activity, notices)?;
+        self.kueue_workloads(workloads_of, activity, notices)?;
         let Some(kind) = WorkloadKind::kueue_workload() else { return Ok(items) };
         // The Workload of a pod group is kept, since the verdict on each of its Pods rests on it.
         let stands_for_job = |owner: &OwnerRef| kind_of(owner).is_some_and(|kind| !kind.forms_groups);
@@ -58,10 +55,16 @@ impl Live {
         Ok(items)
     }
 
-    /// Adds the Workloads of every namespace to `activity`, since any of them may hold the quota that another waits for.
-    pub fn kueue_workloads(&self, activity: &mut Activity, notices: &mut Notices) -> Result<(), Error> {
+    /// Adds Workloads to `activity`. An answer needs those of every namespace, since any of them may hold the quota that
+    /// another waits for.
+    pub fn kueue_workloads(
+        &self,
+        namespace: Option<&str>,
+        activity: &mut Activity,
+        notices: &mut Notices,
+    ) -> Result<(), Error> {
         let Some(kind) = WorkloadKind::kueue_workload() else { return Ok(()) };
-        let (workloads, coverage) = self.list_work(kind, None, |_, json| KueueWorkload::parse(json, "").ok())?;
+        let (workloads, coverage) = self.list_work(kind, namespace, |_, json| KueueWorkload::parse(json, "").ok())?;
         workloads.into_iter().for_each(|workload| activity.add_workload(workload));
         match &coverage {
             Coverage::Namespace(own) => notices.note(format_args!(
