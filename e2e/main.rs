@@ -6,6 +6,7 @@
 mod demo;
 mod examples;
 mod faults;
+mod forecasts;
 mod harness;
 mod installation;
 mod kubelet;

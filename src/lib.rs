@@ -11,7 +11,9 @@ mod cli;
 mod crd;
 #[cfg(any(test, feature = "internals"))]
 mod dev;
+mod explanation;
 mod finding;
+mod forecast;
 mod input;
 #[cfg(feature = "internals")]
 #[doc(hidden)]

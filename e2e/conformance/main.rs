@@ -1,6 +1,5 @@
 //! Generated clusters and workloads, played on a real Kueue and scheduler. `docs/conformance.md` is the manual.
 
-mod api;
 mod case;
 mod generate;
 #[path = "../harness/mod.rs"]

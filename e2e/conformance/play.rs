@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::api::{Answer, condition, name, path};
 use crate::case::manifests::{self, POD_SET_LABEL};
 use crate::case::oracle::{self, Spot};
 use crate::case::seen::{Notice, Played, Seen, SeenPod, affinity_digest};
 use crate::case::verdict::verdict;
 use crate::case::{CLAIMED, Cluster, Expression, HOST, Kind, Work};
+use crate::harness::api::{Answer, condition, name, path, poll};
 use crate::harness::items;
-use crate::stage::{EXEMPT_NAMESPACE, Stage, poll};
+use crate::stage::{EXEMPT_NAMESPACE, Stage};
 
 /// How long a workload that should run must stay pending before that is believed. Kueue may report one as pending
 /// between two attempts, and it batches some of its retries for a second.
@@ -206,7 +206,7 @@ impl Run<'_> {
         for (collection, _) in collections.into_iter().filter(|(_, may_hold_some)| *may_hold_some) {
             for object in self.stage.api.list(collection) {
                 let path = format!("{collection}/{}", name(&object));
-                self.stage.remove(&path);
+                self.stage.api.remove(&path);
                 result = Err(format!("{path} could not be removed"));
             }
         }

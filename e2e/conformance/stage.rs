@@ -1,19 +1,13 @@
 //! A control plane with Kueue, the scheduler and flavorguard, which holds one generated cluster at a time.
 
-use std::thread;
-use std::time::{Duration, Instant};
-
 use serde_json::{Value, json};
 
-use crate::api::{Api, condition, path};
 use crate::case::{Cluster, manifests};
+use crate::harness::api::{Api, condition, path, poll};
 use crate::harness::{self, Certificates, ControlPlane, Installation, Process, Replica, crds, kueue::Kueue};
 
 /// Kueue manages this namespace and flavorguard is never asked about it, so controls are played there.
 pub const EXEMPT_NAMESPACE: &str = harness::NAMESPACE;
-
-/// Only a broken run waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Stage {
     pub api: Api,
@@ -23,18 +17,6 @@ pub struct Stage {
     _kueue: Process,
     _installation: Installation,
     _plane: ControlPlane,
-}
-
-/// Repeats `attempt` until it gives a value, or returns its last complaint. Most waits here last milliseconds.
-pub fn poll<T>(mut attempt: impl FnMut() -> Result<T, String>) -> Result<T, String> {
-    let start = Instant::now();
-    loop {
-        let result = attempt();
-        if result.is_ok() || start.elapsed() > PATIENCE {
-            return result;
-        }
-        thread::sleep((start.elapsed() / 5).clamp(Duration::from_millis(30), Duration::from_millis(500)));
-    }
 }
 
 impl Stage {
@@ -88,16 +70,9 @@ impl Stage {
             self.api.delete(&path(object));
         }
         for object in objects.iter().rev() {
-            self.remove(&path(object));
+            self.api.remove(&path(object));
         }
         self.await_cache(&[]);
-    }
-
-    /// Deletes an object, and does not wait for its controllers to take their finalizers off.
-    pub fn remove(&self, path: &str) {
-        if self.api.delete(path).body["metadata"]["finalizers"].is_array() {
-            self.api.merge(path, &json!({"metadata": {"finalizers": null}}));
-        }
     }
 
     /// Waits until flavorguard's cache holds as many objects of each kind as `objects` does.

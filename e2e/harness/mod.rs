@@ -1,5 +1,6 @@
 //! What the tests stand on: processes that cannot outlive them, a control plane, Kueue, and flavorguard installed.
 
+pub mod api;
 mod balancer;
 #[path = "../../src/dev/builders.rs"]
 pub mod builders;

@@ -69,11 +69,10 @@ fn a_stored_job_is_explained_by_name() {
     scenario.apply(job("job").object).accepted();
 
     let page = scenario.flavorguard("explain job/job", &[]).accepted();
-    let fates: Vec<_> =
-        page.stdout.lines().filter_map(|line| line.trim().split_once(": ")).map(|(fate, _)| fate).collect();
-    // Once Kueue has admitted it, its node selector rules out the third flavor.
-    let third = |fate: &str| fate == "taken" || (fate == "skipped" && page.stdout.contains("node selector"));
-    assert!(fates.windows(3).any(|three| three[..2] == ["skipped", "taken"] && third(three[2])), "{}", page.stdout);
+    let words = page.stdout.lines().filter_map(|line| line.trim().split([':', ',']).next());
+    let outcomes: Vec<_> = words.filter(|word| ["skipped", "eligible"].contains(word)).collect();
+    // The node selector that Kueue adds on admission is not held against the third flavor.
+    assert_eq!(outcomes, ["skipped", "eligible", "eligible"], "{}", page.stdout);
     assert!(page.stdout.contains(&scenario.expand("set by LocalQueue $id/main")), "{}", page.stdout);
     scenario.flavorguard("explain job/absent", &[]).refused().saying(&["the cluster has no Job"]);
 }

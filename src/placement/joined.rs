@@ -1,6 +1,8 @@
 //! A job that joins a Workload by name. Kueue picks flavors for that Workload's pod sets and never reads the job's
 //! affinity, so it may pick one that the job's pods cannot use.
 
+mod as_queued;
+
 use super::applied::Applied;
 use super::{Arrival, Candidate, Guard, Outcome, Ownership, Placement, PodSetOutcome, PodSetPlacement, role_hash};
 use crate::k8s::{Labels, Name, annotation};
@@ -76,11 +78,10 @@ impl<'a> Placement<'a> {
         // Kueue moves a Workload that names no queue into the queue of its job.
         let queue = joined.workload.queue.as_ref().or(self.guard.local_queue).cloned();
         let workload = Workload { queue, ..joined.workload.clone() };
-        let mut guard = Guard::of(&workload, Arrival::Stored, cluster);
-        if joined.is_stored || joined.workload.queue.is_none() {
-            // Nothing more will be added to it, so it is judged by the affinity that it has.
-            guard.ownership = Ownership::BuiltFromKnownKind;
-        }
+        let guard = match joined.is_stored || joined.workload.queue.is_none() {
+            true => Guard::as_stored(&workload, None, cluster),
+            false => Guard::of(&workload, Arrival::Stored, cluster),
+        };
         let theirs = Placement::decide(guard, cluster);
         let queue_name = |placement: &Placement<'_>| placement.guard.queue().map(|queue| queue.metadata.name.clone());
         if queue_name(&theirs) != queue_name(self) {
@@ -109,7 +110,7 @@ impl<'a> Placement<'a> {
 fn counterpart(job: &Workload, pod_set: &PodSet, joined: &Joinable) -> Option<usize> {
     let theirs = &joined.workload.pod_sets;
     let named = |name: &str| theirs.iter().position(|other| other.name.eq_ignore_ascii_case(name));
-    match &job.joins.as_ref()?.member {
+    match job.joins.as_ref().and_then(|joins| joins.member.as_ref()) {
         Some(_) if theirs.len() == 1 => Some(0),
         Some(member) => named(&role_hash::in_workload(member.role.as_ref()?, job, joined)?),
         // Kueue pairs them by position. It sorts some kinds' pod sets first, and then their names say more.

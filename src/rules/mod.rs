@@ -9,6 +9,7 @@ mod quota;
 mod tests;
 mod workloads;
 
+pub use engine::never_admitted::why_never_admitted;
 pub use engine::report::Reporter;
 pub use engine::run::{deletion_findings, object_findings, refused, unreadable};
 use engine::workload::WorkloadContext;

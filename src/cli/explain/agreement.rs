@@ -86,12 +86,12 @@ fn job() -> impl Strategy<Value = Value> {
     })
 }
 
-/// The word that `explain` gives each flavor, such as `taken`, by the flavor's name.
+/// The word that `explain` gives each flavor, such as `eligible`, by the flavor's name.
 fn words(page: &str) -> BTreeMap<&str, &str> {
     let lines = page.lines().map(str::trim);
     let pairs = lines.clone().zip(lines.skip(1)).filter_map(|(flavor_line, outcome_line)| {
         let (_, rest) = flavor_line.split_once(". ").filter(|(number, _)| number.parse::<u8>().is_ok())?;
-        Some((rest.split_once(' ')?.0, outcome_line.split_once(':')?.0))
+        Some((rest.split_once(' ')?.0, outcome_line.split_once([':', ','])?.0))
     });
     pairs.collect()
 }
@@ -108,7 +108,7 @@ fn check_agreement(cluster: &[Value], job: &Value) -> Vec<String> {
 
     // `explain` against the patch and the findings.
     let is_refused = findings.iter().any(|finding| finding.severity == Severity::Deny);
-    assert_eq!(page.contains("It would be refused"), is_refused, "{page}");
+    assert_eq!(page.contains("would be refused:"), is_refused, "{page}");
     assert_eq!(page.contains("affinity that is added"), stored != *job && !is_refused, "{page}");
     assert!(!(is_refused && page.contains("may run")), "{page}");
     let words = words(&page);
@@ -122,7 +122,7 @@ fn check_agreement(cluster: &[Value], job: &Value) -> Vec<String> {
         let passes_kueue = kueue_picks(&stored["spec"]["template"]["spec"], &labels, &Vec::from_iter(labels.keys()));
         let is_untolerated = *name == "tainted" && job["spec"]["template"]["spec"]["tolerations"].is_null();
         let agrees = match *word {
-            "taken" | "narrowed" => {
+            "eligible" => {
                 passes_kueue && !may_strand && !says("can use no flavor".into()) && !says("never admits".into())
             }
             "not skipped" => passes_kueue && !findings.is_empty(),
@@ -131,7 +131,7 @@ fn check_agreement(cluster: &[Value], job: &Value) -> Vec<String> {
         };
         assert!(agrees, "{name} is {word}, and the findings are {findings:#?}\n{page}");
     }
-    let has_eligible_flavor = words.values().any(|word| matches!(*word, "taken" | "narrowed"));
+    let has_eligible_flavor = words.values().any(|word| *word == "eligible");
     assert!(has_eligible_flavor || !findings.is_empty(), "no flavor is eligible, and nothing says so\n{page}");
 
     // `plan` against the baselines that the webhook recorded.
@@ -163,7 +163,7 @@ fn the_webhook_check_explain_and_plan_give_the_same_answer() {
     outcome.unwrap_or_else(|failure| panic!("{failure}"));
 
     // A generator that stopped reaching one of these would make the property hold for nothing.
-    let words = ["taken", "narrowed", "skipped", "not skipped"];
+    let words = ["eligible", "skipped", "not skipped"];
     let rules = ["no-acceptable-flavor", "pod-fits-no-node", "unadmittable-workload", "unskippable-flavor"];
     for answer in words.into_iter().chain(rules) {
         assert!(met.borrow().contains(answer), "no case came to {answer}");

@@ -1,15 +1,14 @@
-//! Puts a flavor's machines, and its outcome for a pod set, into words.
+//! Puts a flavor's machines, its quota, and its outcome for a pod set into words.
 
 use std::collections::BTreeSet;
-
 use std::ops::RangeInclusive;
 
 use anstyle::AnsiColor;
 
 use crate::catalog::{BaselineMatch, Catalog, Gpus, Machines, NewerCpu};
 use crate::k8s::Labels;
-use crate::kueue::TopologyMismatch;
 use crate::kueue::flavor_match::{Mismatch, PodConstraints, matches_in_older_kueue};
+use crate::kueue::{FlavorQuotas, FlavorResource, Ledger, Member, ResourceQuota, TopologyMismatch};
 use crate::placement::{
     Candidate, DeadEnd, FlavorOutcome, GroupOutcome, Outcome, PodSetPlacement, QuotaShortfall, Reason,
 };
@@ -49,18 +48,20 @@ impl OutcomeLine {
     }
 
     fn eligible(candidate: &Candidate<'_>, placed: &PodSetPlacement<'_>, is_refused: bool, catalog: &Catalog) -> Self {
-        let taken = |reason: &str| Self { word: "taken", colour: AnsiColor::Green, reason: reason.to_owned() };
+        let eligible = |reason: &str| Self { word: "eligible", colour: AnsiColor::Green, reason: reason.to_owned() };
         if let Some(narrowed) = Self::narrowed_to_gpus(candidate, placed) {
             return narrowed;
         }
         match candidate.baseline_match {
-            None if candidate.gpu_match.is_some() => return taken("all of its GPUs meet the baseline"),
-            None if placed.gpu_baseline.filter.is_some() => return taken("another resource group provides the GPUs"),
-            None if placed.pod_set.is_implicit => {
-                return taken("the pod has no template to which an affinity could be added");
+            None if candidate.gpu_match.is_some() => return eligible("all of its GPUs meet the baseline"),
+            None if placed.gpu_baseline.filter.is_some() => {
+                return eligible("another resource group provides the GPUs");
             }
-            None => return taken("no baseline applies"),
-            Some(BaselineMatch::Acceptable) => return taken("all of its machines meet the baseline"),
+            None if placed.pod_set.is_implicit => {
+                return eligible("the pod has no template to which an affinity could be added");
+            }
+            None => return eligible("no baseline applies"),
+            Some(BaselineMatch::Acceptable) => return eligible("all of its machines meet the baseline"),
             Some(_) => {}
         }
         let usable = placed.usable_machines(candidate).filter(|usable| !usable.is_empty());
@@ -85,7 +86,7 @@ impl OutcomeLine {
             }
             None => "pods wait for a node of this flavor that meets the baseline".to_owned(),
         };
-        Self { word: "narrowed", colour: AnsiColor::Cyan, reason }
+        Self { word: "eligible", colour: AnsiColor::Cyan, reason }
     }
 
     /// The line for an eligible flavor of which not every GPU is known to meet the GPU baseline.
@@ -96,7 +97,7 @@ impl OutcomeLine {
             Some(gpus) => format!("{} would do, and {} would not", gpus & accepts, gpus.without(accepts)),
             None => "pods wait for a node of this flavor whose GPUs meet the baseline".to_owned(),
         };
-        Some(Self { word: "narrowed", colour: AnsiColor::Cyan, reason })
+        Some(Self { word: "eligible", colour: AnsiColor::Cyan, reason })
     }
 }
 
@@ -195,6 +196,28 @@ pub fn machines(machines: &FlavorMachines, catalog: &Catalog) -> String {
         Some(gpus) => format!("{cpus}; GPUs: {gpus}"),
         None => cpus,
     }
+}
+
+/// A flavor's nominal quota, as in `quota: 8 cpu and 32Gi memory`.
+pub fn quota(quotas: &FlavorQuotas) -> String {
+    let amounts = quotas.resources.iter().map(|quota| format!("{} {}", quota.nominal_quota, quota.name));
+    format!("quota: {}", listed(amounts, "and"))
+}
+
+/// What `queue` uses of a flavor, as in `in use: 10 of 8 cpu (2 borrowed, 6 free to borrow)`.
+pub fn usage(quotas: &FlavorQuotas, queue: Member, ledger: &Ledger) -> String {
+    let of_resource = |quota: &ResourceQuota| {
+        let key = FlavorResource::new(&quotas.name, &quota.name);
+        let (own, used, available) =
+            (ledger.quota(queue, &key), ledger.used(queue, &key), ledger.available(queue, &key));
+        let unused = own - used.min(own);
+        let shared = [(used - own, "borrowed"), (unused - available, "lent"), (available - unused, "free to borrow")];
+        let shared = shared.iter().filter(|(amount, _)| amount.is_positive());
+        let shared: Vec<String> = shared.map(|(amount, how)| format!("{amount} {how}")).collect();
+        let shared = if shared.is_empty() { String::new() } else { format!(" ({})", shared.join(", ")) };
+        format!("{used} of {own} {}{shared}", quota.name)
+    };
+    format!("in use: {}", listed(quotas.resources.iter().map(of_resource), "and"))
 }
 
 /// The lowest and the highest score among a flavor's machines.

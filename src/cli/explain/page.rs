@@ -1,4 +1,4 @@
-//! Lays an explanation out: the queue, the baselines, each flavor in order, and how Kueue chooses among them.
+//! Lays an explanation out: the answer, the queue, the baselines, each flavor in order, and how Kueue chooses among them.
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -6,11 +6,14 @@ use std::ops::RangeInclusive;
 
 use anstyle::Style;
 
+use super::Explained;
 use super::flavors::{self, OutcomeLine};
 use crate::cli::gpus;
+use crate::explanation::{Answer, Question, State};
 use crate::finding::ObjectRef;
-use crate::kueue::{ClusterQueue, FlavorQuotas, ResourceGroup};
-use crate::placement::{GroupOutcome, Guard, Ownership, Placement, PodSetOutcome, PodSetPlacement, QueueLookup};
+use crate::input::Content;
+use crate::kueue::{ClusterQueue, FlavorQuotas, Ledger, ResourceGroup};
+use crate::placement::{Alternative, GroupOutcome, Guard, Ownership, PodSetOutcome, PodSetPlacement, QueueLookup};
 use crate::snapshot::{EffectiveBaseline, EffectiveGpuBaseline, FlavorMachines, Snapshot};
 use crate::text::{counted, listed, printable};
 
@@ -21,42 +24,33 @@ const BAR_SCALE: f64 = 200.0;
 pub struct Page<'a> {
     pub out: &'a mut dyn Write,
     pub cluster: &'a Snapshot,
-}
-
-/// What is to become of the workload on a page.
-#[derive(Clone, Copy, PartialEq)]
-pub enum WorkloadState {
-    /// The workload is in a file, and the cluster would accept it.
-    Accepted,
-    /// The workload is in a file, and a finding refuses it.
-    Refused,
-    /// The workload is in the cluster already, with the affinity that it was given then.
-    Stored,
+    pub ledger: &'a Ledger,
+    /// Whether anything was read of what is running. Files of manifests do not tell.
+    pub knows_usage: bool,
 }
 
 impl Page<'_> {
-    pub fn workload(&mut self, placement: &Placement<'_>, state: WorkloadState) -> io::Result<()> {
-        let (guard, workload) = (&placement.guard, placement.guard.workload);
-        self.title(&workload.reference())?;
-        if let Ownership::QueuedOwner(owner) = &guard.ownership {
-            let name = format!("{}/{}", owner.kind.name().to_lowercase(), owner.name);
-            self.line(2, format_args!("It belongs to {owner}, which Kueue queues, and runs where that may run."))?;
-            self.line(2, format_args!("Nothing is added to it. To see its flavors, explain {name}."))?;
-            return self.close(None);
+    pub fn write(&mut self, Explained { item, answer, question, .. }: &Explained<'_>) -> io::Result<()> {
+        let bold = Style::new().bold();
+        writeln!(self.out, "{bold}{}{bold:#}", printable(&answer.message))?;
+        answer.details.iter().try_for_each(|detail| self.line(2, detail))?;
+        writeln!(self.out)?;
+        match (question, &item.content) {
+            (Some(question), Content::Config(_)) => self.queue(&item.object, question, answer),
+            (Some(question), _) => self.workload(question, answer),
+            (None, _) => Ok(()),
         }
-        if state == WorkloadState::Refused {
-            self.line(2, "It would be refused, so none of its pods would run. The errors below say why.")?;
+    }
+
+    fn workload(&mut self, question: &Question<'_>, answer: &Answer) -> io::Result<()> {
+        let (placement, guard) = (question.placement, &question.placement.guard);
+        if guard.local_queue.is_some() {
+            self.queue_lookup(guard)?;
         }
-        self.queue_lookup(guard)?;
-        let is_parent = workload.kind.queued_children.is_some();
-        if let Some(children) = workload.kind.queued_children {
+        if let Some(children) = guard.workload.kind.queued_children {
             self.line(2, format_args!("It is stored unchanged. What follows applies to each of its {children}."))?;
         }
-        // A stored object that has a controller and enough affinity may have been given that affinity by us.
-        let is_left_alone = match state {
-            WorkloadState::Stored => guard.ownership != Ownership::Independent,
-            _ => placement.is_left_alone(self.cluster),
-        };
+        let is_left_alone = !question.is_stored && placement.is_left_alone(self.cluster);
         if is_left_alone {
             self.line(2, why_nothing_is_added(guard))?;
         }
@@ -67,19 +61,22 @@ impl Page<'_> {
         if placement.pod_sets.iter().all(|placed| !placed.has_baseline()) {
             self.line(2, "No baseline applies: any CPU will do.")?;
         }
-        for outcome in placement.outcomes(self.cluster) {
-            self.pod_set(&outcome, guard, state)?;
-            if !is_left_alone && state != WorkloadState::Refused {
-                self.affinity(outcome.placed)?;
+        for outcome in question.outcomes {
+            self.pod_set(outcome, guard, answer)?;
+            if question.is_stored {
+                self.affinity("that flavorguard added", &guard.stored_alternatives(outcome.placed.pod_set))?;
+            } else if !is_left_alone && answer.state != State::Refused {
+                self.affinity("that is added", &outcome.placed.alternatives)?;
             }
         }
-        if state == WorkloadState::Stored && !is_parent && !is_left_alone && !placement.is_met(self.cluster) {
-            self.line(2, "That is what it would get today. The affinity that it has stored falls short of it.")?;
+        if question.is_stored && answer.state != State::Finished && !placement.is_met(self.cluster) {
+            self.line(2, "The affinity that it has stored falls short of what it would get today.")?;
         }
-        self.close(guard.queue())
+        let is_to_be_placed = matches!(answer.state, State::Starts | State::MayPreempt | State::Waits);
+        self.close(guard.queue().filter(|_| is_to_be_placed && question.queued.is_none_or(|one| !one.holds_quota())))
     }
 
-    fn pod_set(&mut self, outcome: &PodSetOutcome<'_>, guard: &Guard<'_>, state: WorkloadState) -> io::Result<()> {
+    fn pod_set(&mut self, outcome: &PodSetOutcome<'_>, guard: &Guard<'_>, answer: &Answer) -> io::Result<()> {
         let (placed, pod_set) = (outcome.placed, outcome.placed.pod_set);
         let requests = pod_set.requests.iter().map(|(resource, amount)| format!("{resource} {amount}"));
         let requests = if pod_set.requests.is_empty() { "no requests".to_owned() } else { listed(requests, "and") };
@@ -88,19 +85,17 @@ impl Page<'_> {
         self.line(2, format_args!("Pod set {}: {pods} with {requests}", pod_set.name))?;
         self.baselines(4, &placed.baseline, guard.baseline.sources.len())?;
         self.gpu_baselines(4, &placed.gpu_baseline)?;
-        for group in &outcome.groups {
-            self.group(group, placed, state == WorkloadState::Refused)?;
-        }
-        if guard.queue().is_some() && outcome.groups.is_empty() {
+        let Some(queue) = guard.queue() else { return Ok(()) };
+        outcome.groups.iter().try_for_each(|group| self.group(group, placed, queue, answer))?;
+        if outcome.groups.is_empty() {
             self.line(4, "It asks for nothing that the queue covers, so Kueue gives it no flavor.")?;
         }
         Ok(())
     }
 
-    /// Explains a queue by `placement`, which is that of a pod that asks for cpu and memory and nothing else.
-    pub fn queue(&mut self, name: &ObjectRef, placement: &Placement<'_>) -> io::Result<()> {
-        let guard = &placement.guard;
-        self.title(name)?;
+    /// Explains a queue by `question`, which is about a pod that asks for cpu and memory and nothing else.
+    fn queue(&mut self, name: &ObjectRef, question: &Question<'_>, answer: &Answer) -> io::Result<()> {
+        let guard = &question.placement.guard;
         if name.namespace.is_some() {
             self.queue_lookup(guard)?;
         }
@@ -110,14 +105,14 @@ impl Page<'_> {
         }
         let Some(queue) = guard.queue() else { return self.close(None) };
         self.gpu_baselines(2, &guard.inherited_gpu_baseline(self.cluster))?;
-        for PodSetOutcome { placed, groups, .. } in placement.outcomes(self.cluster) {
+        for PodSetOutcome { placed, groups, .. } in question.outcomes {
             writeln!(self.out)?;
             self.line(2, "For a job with no selector, toleration or accelerator:")?;
-            groups.iter().try_for_each(|group| self.group(group, placed, false))?;
+            groups.iter().try_for_each(|group| self.group(group, placed, queue, answer))?;
             if groups.is_empty() {
                 self.line(4, "No resource group covers cpu or memory.")?;
             }
-            self.affinity(placed)?;
+            self.affinity("that is added", &placed.alternatives)?;
             for resource_group in &queue.resource_groups {
                 if !groups.iter().any(|shown| std::ptr::eq(shown.group.resource_group, resource_group)) {
                     self.unrequested_group(resource_group, queue)?;
@@ -139,6 +134,7 @@ impl Page<'_> {
             let flavor = self.cluster.flavor(&quotas.name);
             let machines = flavor.map_or(FlavorMachines::nothing(), |flavor| flavor.machines_for(is_multikueue));
             self.flavor(index, quotas, name_width(&resource_group.flavors), machines)?;
+            self.usage(queue, quotas)?;
         }
         Ok(())
     }
@@ -189,7 +185,14 @@ impl Page<'_> {
         })
     }
 
-    fn group(&mut self, group: &GroupOutcome<'_>, placed: &PodSetPlacement<'_>, is_refused: bool) -> io::Result<()> {
+    fn group(
+        &mut self,
+        group: &GroupOutcome<'_>,
+        placed: &PodSetPlacement<'_>,
+        queue: &ClusterQueue,
+        answer: &Answer,
+    ) -> io::Result<()> {
+        let is_refused = answer.state == State::Refused;
         let resource_group = group.group.resource_group;
         self.line(4, format_args!("Flavors for {}, in order:", listed(&resource_group.covered_resources, "and")))?;
         for (index, flavor) in group.flavors.iter().enumerate() {
@@ -202,7 +205,13 @@ impl Page<'_> {
             let OutcomeLine { word, colour, reason } =
                 OutcomeLine::new(flavor, placed, is_refused, self.cluster.catalog());
             let style = colour.on_default().bold();
-            writeln!(self.out, "{:8}{style}{word}{style:#}: {}", "", printable(&reason))?;
+            let mark = match answer.state {
+                _ if !answer.is_assigned(&placed.pod_set.name, flavor.candidate.name()) => "",
+                State::Starts | State::MayPreempt => ", and Kueue's choice",
+                _ => ", and assigned",
+            };
+            writeln!(self.out, "{:8}{style}{word}{mark}{style:#}: {}", "", printable(&reason))?;
+            self.usage(queue, flavor.candidate.quotas)?;
             if flavors::older_kueue_skips(flavor, group, placed) {
                 self.line(
                     8,
@@ -226,20 +235,17 @@ impl Page<'_> {
         self.line(4, format_args!("{:2}. {:width$}  {score}  {machines}", index + 1, quotas.name.as_str()))
     }
 
-    fn affinity(&mut self, placed: &PodSetPlacement<'_>) -> io::Result<()> {
-        for (index, alternative) in placed.alternatives.iter().enumerate() {
-            self.line(4, if index == 0 { "Required node affinity that is added:" } else { "or:" })?;
-            for requirement in alternative {
-                self.line(
-                    8,
-                    format_args!(
-                        "{} {:?} {}",
-                        requirement.key,
-                        requirement.operator,
-                        listed(&requirement.values, "and")
-                    ),
-                )?;
-            }
+    fn usage(&mut self, queue: &ClusterQueue, quotas: &FlavorQuotas) -> io::Result<()> {
+        match self.ledger.queue(&queue.metadata.name).filter(|_| self.knows_usage) {
+            Some(member) => self.line(8, flavors::usage(quotas, member, self.ledger)),
+            None => self.line(8, flavors::quota(quotas)),
+        }
+    }
+
+    fn affinity(&mut self, whose: &str, alternatives: &[Alternative]) -> io::Result<()> {
+        for (index, alternative) in alternatives.iter().enumerate() {
+            self.line(4, if index == 0 { format!("Required node affinity {whose}:") } else { "or:".to_owned() })?;
+            alternative.iter().try_for_each(|requirement| self.line(8, requirement))?;
         }
         Ok(())
     }
@@ -279,11 +285,6 @@ impl Page<'_> {
         }
         self.line(2, "Fallback follows quota, not cloud capacity: with quota but no machines to be had, a job waits.")?;
         writeln!(self.out)
-    }
-
-    fn title(&mut self, object: &ObjectRef) -> io::Result<()> {
-        let bold = Style::new().bold();
-        writeln!(self.out, "{bold}{}{bold:#}", printable(&object.to_string()))
     }
 
     fn line(&mut self, indent: usize, text: impl Display) -> io::Result<()> {

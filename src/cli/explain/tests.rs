@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::explain;
+use super::write_pages;
 pub use crate::dev::builders::{BASELINE, FAMILY, TYPE};
 use crate::dev::builders::{
     annotated, cluster_queue, flavor, job, local_queue, object, pod_spec, queued, resource_group,
 };
 use crate::finding::{Finding, Severity};
-use crate::input::{LoadOptions, Notices, Purpose, item_findings, load_yaml, mutated};
+use crate::input::{LoadOptions, Named, Notices, Purpose, item_findings, load, load_yaml, mutated};
 use crate::plan::Demands;
 use crate::snapshot::Settings;
 
@@ -25,14 +25,23 @@ fn stream(objects: &[Value]) -> String {
     objects.iter().map(|object| format!("---\n{object}\n")).collect()
 }
 
+/// The page of `explain` for the last of `objects` or for the job that it belongs to, without colours.
+pub fn page_of_last(objects: &[Value]) -> String {
+    let last = objects.last().unwrap();
+    let name = format!("{}/{}", last["kind"].as_str().unwrap(), last["metadata"]["name"].as_str().unwrap());
+    let options = LoadOptions { named: vec![Named::parse(&name).unwrap()], ..LoadOptions::of_text(&stream(objects)) };
+    let input = load(Purpose::Explain, options, &mut Notices::default()).unwrap();
+    let (item, mut page) = (&input.items[0], Vec::new());
+    write_pages(&[item], &[item_findings(item, &input.snapshot)], &input, &mut page).unwrap();
+    anstream::adapter::strip_str(&String::from_utf8(page).unwrap()).to_string()
+}
+
 impl Answers {
     pub fn of(objects: &[Value]) -> Self {
         let input = load_yaml(Purpose::Check, Settings::default(), &stream(objects));
         let (item, cluster) = (input.items.last().unwrap(), &input.snapshot);
         let findings = item_findings(item, cluster);
-        let mut page = Vec::new();
-        explain(item, findings.iter().any(|finding| finding.severity == Severity::Deny), cluster, &mut page).unwrap();
-        let page = anstream::adapter::strip_str(&String::from_utf8(page).unwrap()).to_string();
+        let page = page_of_last(objects);
         Self { findings, stored: mutated(item, cluster).unwrap().unwrap(), page }
     }
 
@@ -80,7 +89,7 @@ fn the_warning_and_explain_agree_on_whether_kueue_may_pick_an_unscored_flavor() 
 
     assert_eq!(left_to_kueue.verdicts(), [(Severity::Warn, "pod-fits-no-node")]);
     assert!(left_to_kueue.findings[0].message.starts_with("Kueue may give"), "{:?}", left_to_kueue.findings);
-    assert!(left_to_kueue.page.contains("not skipped: none of its machines"), "{}", left_to_kueue.page);
+    assert!(left_to_kueue.page.contains("not skipped, and Kueue's choice: none"), "{}", left_to_kueue.page);
 }
 
 #[test]
@@ -94,7 +103,7 @@ fn explain_does_not_say_that_refused_pods_may_run() {
         let Answers { page, findings, .. } = Answers::of(&batch(mixed.clone(), &[refused]));
         assert_eq!(findings[0].severity, Severity::Deny);
         assert!(
-            page.contains("It would be refused") && !page.contains("may run") && !page.contains("is added:"),
+            page.contains("would be refused:") && !page.contains("may run") && !page.contains("is added:"),
             "{page}"
         );
     }
@@ -103,7 +112,7 @@ fn explain_does_not_say_that_refused_pods_may_run() {
 }
 
 #[test]
-fn explain_shows_no_affinity_for_a_child_that_gets_none() {
+fn a_child_gets_no_affinity_and_is_explained_through_its_owner() {
     let mut owner = job_of(1);
     owner["metadata"]["uid"] = "1234".into();
     let mut child = annotated(object("v1", "Pod", "render-x", pod_spec(json!({"cpu": 1}))), BASELINE, "c7i");
@@ -114,7 +123,8 @@ fn explain_shows_no_affinity_for_a_child_that_gets_none() {
     let owned = Answers::of(&batch(c7i.clone(), &[owner, child.clone()]));
     assert_eq!(owned.stored, child);
     assert!(
-        owned.page.contains("It belongs to Job default/render") && !owned.page.contains("is added:"),
+        owned.page.starts_with("Job default/render would start")
+            && owned.page.contains("Pod default/render-x belongs to it"),
         "{}",
         owned.page
     );

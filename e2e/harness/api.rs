@@ -1,13 +1,18 @@
 //! A blocking client of the API server. It spares a kubectl process for each step, and keeps the warnings.
 
 use std::path::Path;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use axum::http::Request;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
 use tokio::runtime::{Builder, Runtime};
 
-use crate::harness::items;
+use super::{items, scaled};
+
+/// Only a broken run waits this long.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Api {
     client: kube::Client,
@@ -17,6 +22,7 @@ pub struct Api {
 #[derive(Debug)]
 pub struct Answer {
     pub status: u16,
+    #[allow(dead_code, reason = "only the conformance suite reads them")]
     pub warnings: Vec<String>,
     pub body: Value,
 }
@@ -29,7 +35,7 @@ pub fn collection(object: &Value) -> String {
     let plural = match object["kind"].as_str().unwrap() {
         "Topology" => "topologies".to_owned(),
         "MachineFamily" => "machinefamilies".to_owned(),
-        "DeviceClass" => "deviceclasses".to_owned(),
+        kind if kind.ends_with("Class") => format!("{}es", kind.to_lowercase()),
         kind => format!("{}s", kind.to_lowercase()),
     };
     format!("/{root}/{version}{}/{plural}", namespace.unwrap_or_default())
@@ -46,6 +52,18 @@ pub fn path(object: &Value) -> String {
 /// The condition of this type in an object's status, or null.
 pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
     items(&object["status"]["conditions"]).iter().find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+}
+
+/// Repeats `attempt` until it gives a value, or returns its last complaint. Most waits here last milliseconds.
+pub fn poll<T>(mut attempt: impl FnMut() -> Result<T, String>) -> Result<T, String> {
+    let start = Instant::now();
+    loop {
+        let result = attempt();
+        if result.is_ok() || start.elapsed() > scaled(PATIENCE) {
+            return result;
+        }
+        thread::sleep((start.elapsed() / 5).clamp(Duration::from_millis(30), Duration::from_millis(500)));
+    }
 }
 
 impl Api {
@@ -76,6 +94,13 @@ impl Api {
     /// Deletes without a grace period, which no kubelet is here to end, and without the finalizer that orphans Pods.
     pub fn delete(&self, path: &str) -> Answer {
         self.send("DELETE", path, Some(&json!({"gracePeriodSeconds": 0, "propagationPolicy": "Background"})))
+    }
+
+    /// Deletes an object, and does not wait for its controllers to take their finalizers off.
+    pub fn remove(&self, path: &str) {
+        if self.delete(path).body["metadata"]["finalizers"].is_array() {
+            self.merge(path, &json!({"metadata": {"finalizers": null}}));
+        }
     }
 
     pub fn merge(&self, path: &str, patch: &Value) -> Answer {
