@@ -42,6 +42,8 @@ pub static RULES: &[&Rule] = &[
     &quota::uncovered_resource::RULE,
     &quota::admits_nothing::RULE,
     &quota::flavor_taints::RULE,
+    &quota::flavor_without_nodes::RULE,
+    &quota::quota_over_capacity::RULE,
     &workloads::no_acceptable_flavor::RULE,
     &workloads::unskippable_flavor::RULE,
     &workloads::unguarded_workload::RULE,
