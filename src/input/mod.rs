@@ -18,6 +18,7 @@ mod progress;
 mod schema;
 #[cfg(test)]
 mod tests;
+mod unknown_kinds;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -30,6 +31,7 @@ pub use named::Named;
 pub use notices::{Notice, Notices};
 pub use pod_source::PodSource;
 pub use progress::progress;
+pub use unknown_kinds::{note_stopped_queues, note_unknown_kinds};
 
 use crate::activity::Activity;
 use crate::catalog::{Catalog, Overlay};

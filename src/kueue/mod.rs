@@ -19,7 +19,7 @@ pub use admission_check::{AdmissionCheck, Bare, MultiKueueConfig};
 pub use configuration::{CONFIGURATION_GROUP, Configuration};
 pub use ledger::{FlavorResource, Ledger, Member};
 pub use limits::{MAX_FLAVOR_ITEMS, MAX_GROUPS, MAX_RESOURCES, NEWEST_RELEASE};
-pub use queue::{ClusterQueue, Cohort, Fungibility};
+pub use queue::{CheckReference, ClusterQueue, Cohort, Fungibility};
 pub use quota::{FlavorQuotas, MAX_FLAVORS, ResourceGroup, ResourceQuota, as_counted, group_path};
 pub use quota_tree::QuotaTree;
 pub use scheduling::{Preemption, PreemptionPolicy, StopPolicy};

@@ -27,6 +27,13 @@ impl Object {
             }
             Self::Cohort(cohort) => flavors_and_cohort(&cohort.resource_groups, &cohort.parent),
             Self::LocalQueue(queue) => vec![cluster_wide(Kind::ClusterQueue, &queue.spec.cluster_queue)],
+            Self::ResourceFlavor(flavor) => {
+                Vec::from_iter(flavor.spec.topology_name.iter().map(|name| cluster_wide(Kind::Topology, name)))
+            }
+            Self::AdmissionCheck(check) => Vec::from_iter(check.parameters_key()),
+            Self::MultiKueueConfig(config) => {
+                config.spec.clusters.iter().map(|name| cluster_wide(Kind::MultiKueueCluster, name)).collect()
+            }
             _ => Vec::new(),
         }
     }
@@ -60,8 +67,8 @@ impl ReferenceIndex {
 }
 
 impl Snapshot {
-    /// What the findings on `object` rest on, as far as this snapshot shows: all that the object names, and the cohorts
-    /// above its own.
+    /// What the findings on `object` rest on, as far as this snapshot shows: all that the object names, the cohorts
+    /// above its own, and for a queue what its flavors and admission checks name. A kind that cannot be read is left out.
     pub fn dependencies(&self, object: &Object) -> Vec<Key> {
         let mut keys = object.references();
         if let Some(cohort) = cohort_named_in(&keys).cloned() {
@@ -69,13 +76,25 @@ impl Snapshot {
                 self.quota_tree().ancestry(&cohort).into_iter().skip(1).map(|name| cluster_wide(Kind::Cohort, name)),
             );
         }
+        if let Object::ClusterQueue(queue) = object {
+            // A MultiKueue manager leaves topology to its workers.
+            let flavors = queue.flavors().filter_map(|quotas| self.flavor(&quotas.name));
+            let topologies = flavors.filter_map(|flavor| flavor.resource.spec.topology_name.as_ref());
+            keys.extend(
+                topologies.filter(|_| !self.is_multikueue(queue)).map(|name| cluster_wide(Kind::Topology, name)),
+            );
+            keys.extend(
+                queue.admission_checks.iter().filter_map(|check| self.admission_check(&check.name)?.parameters_key()),
+            );
+        }
+        keys.retain(|key| !self.is_unreadable(key.kind));
         keys
     }
 
     /// Whether a reference to `key` leads nowhere. A cohort needs no Cohort object once it has a member.
     pub fn lacks(&self, key: &Key) -> bool {
         let is_implicit_cohort = key.kind == Kind::Cohort && self.quota_tree().members(&key.name).is_some();
-        !is_implicit_cohort && self.get(key).is_none()
+        !is_implicit_cohort && self.get(key).is_none() && !self.is_unreadable(key.kind)
     }
 
     /// The objects that name `key` directly.
@@ -99,8 +118,18 @@ impl Snapshot {
         let mut cohorts: BTreeSet<Name> = BTreeSet::new();
         for key in changed {
             dependents.extend(self.referrers(key.clone()).cloned());
-            if key.kind == Kind::Cohort {
-                cohorts.insert(key.name.clone());
+            match key.kind {
+                Kind::Cohort => cohorts.extend([key.name.clone()]),
+                Kind::Configuration => {
+                    dependents.extend(
+                        self.of_kind(Kind::ClusterQueue).chain(self.of_kind(Kind::ResourceFlavor)).map(Object::key),
+                    );
+                }
+                // These bear on a queue through the flavor or the admission check that leads to them.
+                Kind::Topology | Kind::ProvisioningRequestConfig | Kind::MultiKueueConfig | Kind::MultiKueueCluster => {
+                    dependents.extend(self.dependents(Vec::from_iter(self.referrers(key.clone()))));
+                }
+                _ => {}
             }
             match self.get(key) {
                 // A flavor is checked under the policies of the queues that list it.

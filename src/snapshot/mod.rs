@@ -12,6 +12,7 @@ mod dependencies;
 mod flavor_gpus;
 mod flavor_machines;
 mod gpu_baseline;
+mod inactivity;
 mod indexing;
 mod management;
 mod newer_cpus;
@@ -35,10 +36,11 @@ use imbl::{OrdMap, OrdSet};
 
 pub use access::Access;
 pub use baseline::{EffectiveBaseline, SourcedBaseline};
-pub use counting::ClaimFault;
+pub use counting::{ClaimFault, RequestOrigin};
 pub use flavor_gpus::{FlavorGpus, GpuNodes};
 pub use flavor_machines::{FlavorMachines, MachineSource, annotated_machines};
 pub use gpu_baseline::EffectiveGpuBaseline;
+pub use inactivity::InactiveCause;
 pub use management::Unmanaged;
 pub use newer_cpus::asked_for as newer_cpus_asked_for;
 pub use node::{CpuEvidence, Node, NodeClass, NodeClasses};
@@ -55,8 +57,7 @@ pub use sharing::{Coupling, Tree, borrowed_before_own};
 use crate::catalog::{Capacity, Catalog, Clouds, Platform};
 use crate::k8s::{DeviceClass, Labels, Name, RuntimeClass};
 use crate::kueue::{
-    AdmissionCheck, ClusterQueue, Cohort, Configuration, LocalQueue, MultiKueueConfig, ResourceFlavor, Topology,
-    TopologySpec,
+    AdmissionCheck, ClusterQueue, Cohort, Configuration, LocalQueue, ResourceFlavor, Topology, TopologySpec,
 };
 use crate::workload::DaemonSet;
 use cohorts::CohortIndex;
@@ -216,7 +217,6 @@ impl Snapshot {
     accessors!(Topology, Topology, topology);
     accessors!(Namespace, Namespace, namespace);
     accessors!(RuntimeClass, RuntimeClass, runtime_class);
-    accessors!(MultiKueueConfig, MultiKueueConfig, multikueue_config);
 
     /// Kueue's settings, if they are known.
     pub fn kueue_configuration(&self) -> Option<&Configuration> {

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use super::input::{InputArgs, exit_status};
 use super::output;
 use crate::finding::Severity;
-use crate::input::{findings, note_early_workloads};
+use crate::input::{findings, note_early_workloads, note_stopped_queues, note_unknown_kinds};
 use crate::report::{Entry, Report, ReportFormat};
 
 #[derive(clap::Args)]
@@ -25,7 +25,11 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let input = args.input.load()?;
-    output::with_notices(|notices| note_early_workloads(&input, notices));
+    output::with_notices(|notices| {
+        note_unknown_kinds(&input, notices);
+        note_stopped_queues(&input, notices);
+        note_early_workloads(&input, notices);
+    });
     let report =
         Report { entries: Entry::locate(findings(&input)), errors: &input.errors, checked: input.checked_count() };
     output::print(|out| report.write(args.format, out))?;

@@ -6,6 +6,7 @@ pub mod flavor_taints;
 pub mod flavor_without_nodes;
 pub mod idle_cohort;
 pub mod impossible_flavor;
+pub mod inactive_queue;
 pub mod missing_reference;
 pub mod quota_over_capacity;
 pub mod quota_shape;

@@ -1,7 +1,7 @@
 //! A resource that nearly every job requests is not covered, or is misspelled.
 
 use crate::finding::Severity;
-use crate::kueue::group_path;
+use crate::kueue::{Configuration, group_path};
 use crate::rules::engine::queue::QueueContext;
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
 
@@ -45,12 +45,20 @@ fn meant(name: &str) -> Option<&'static str> {
 fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
     let groups = &queue.spec.resource_groups;
     let group_covering = |resource: &str| groups.iter().position(|group| group.covers(resource));
+    let configuration = queue.cluster.kueue_configuration();
+    let is_needed =
+        |resource: &str| group_covering(resource).is_none() && configuration.is_none_or(|known| known.counts(resource));
+    let is_ignored = configuration.is_some_and(Configuration::ignores_uncovered_resources);
+    let harm = match configuration {
+        Some(_) if is_ignored => "is held to no quota for it",
+        Some(_) => "is never admitted",
+        None => "is likely never to be admitted",
+    };
     let mut misspelled = Vec::new();
     for group in &queue.groups {
         for (position, name) in group.resource_group.covered_resources.iter().enumerate() {
-            let Some(meant) = meant(name).filter(|meant| group_covering(meant).is_none()) else { continue };
-            let message =
-                format!("{name} is covered and {meant} is not, so a job that requests {meant} is never admitted");
+            let Some(meant) = meant(name).filter(|meant| is_needed(meant)) else { continue };
+            let message = format!("{name} is covered and {meant} is not, so a job that requests {meant} {harm}");
             let field = group_path(group.index).key("coveredResources").index(position);
             report.at(field, message, format!("write {meant}, here and in each flavor's resources")).about(meant);
             misspelled.push(meant);
@@ -58,11 +66,15 @@ fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
     }
     for (has, lacks) in [("cpu", "memory"), ("memory", "cpu")] {
         let Some(index) = group_covering(has) else { continue };
-        if group_covering(lacks).is_none() && !misspelled.contains(&lacks) {
-            let message =
-                format!("{has} is covered and {lacks} is not, so a job that requests {lacks} is never admitted");
+        if is_needed(lacks) && !is_ignored && !misspelled.contains(&lacks) {
+            let message = format!("{has} is covered and {lacks} is not, so a job that requests {lacks} {harm}");
+            let condition = if configuration.is_some() {
+                "or have Kueue's Configuration leave"
+            } else {
+                "unless Kueue's Configuration leaves"
+            };
             let help = format!(
-                "add {lacks} here with a quota in each flavor, unless Kueue's configuration leaves it out (resources.excludeResourcePrefixes)"
+                "add {lacks} here with a quota in each flavor, {condition} it out (resources.excludeResourcePrefixes)"
             );
             report.at(group_path(index).key("coveredResources"), message, help).about(lacks);
         }

@@ -1,7 +1,7 @@
 //! A workload that every flavor is closed to.
 
-use super::declare;
 use super::no_new_gke_pool::without_new_pool;
+use super::{declare, unadmittable_workload};
 use crate::catalog::{BaselineMatch, Catalog, Machines};
 use crate::finding::Severity;
 use crate::k8s::FieldPath;
@@ -118,9 +118,21 @@ fn report_closed_group(
     report: &mut Reporter<'_>,
 ) {
     let Some(queue) = placement.guard.queue() else { return };
+    // We refuse only if Kueue alone would have picked some flavor, and nothing that could change is holding one back.
+    let is_our_doing = group.flavors.iter().any(|flavor| flavor.candidate.mismatch.is_none());
+    let may_deny = is_our_doing && group.group.requested && group.flavors.iter().all(is_certainly_closed);
+    let is_closed_by_topology = unadmittable_workload::topology::closes(group.group);
+    // `unadmittable-workload` has the warning for that.
+    if is_closed_by_topology && !may_deny {
+        return;
+    }
     let resources = &group.group.resource_group.covered_resources;
     let under = placed.describe_baselines().map(|baselines| format!(" under the {baselines}")).unwrap_or_default();
-    let condition = if group.group.requested { "" } else { " if Kueue counts them against that group" };
+    let condition = if group.group.requested || placed.pod_set.is_fully_counted() {
+        ""
+    } else {
+        " if Kueue counts them against that group"
+    };
     let message = format!(
         "{} can use no flavor of ClusterQueue {} for {}{under}, so they would wait for ever{condition}: {}",
         pods(placement, placed),
@@ -128,16 +140,14 @@ fn report_closed_group(
         listed(resources, "and"),
         reasons(placed, group, cluster.catalog()).join("; "),
     );
-    // We refuse only if Kueue alone would have picked some flavor, and nothing that could change is holding one back.
-    let is_our_doing = group.flavors.iter().any(|flavor| flavor.candidate.mismatch.is_none());
-    let field = match (group.flavors.iter().all(|flavor| flavor.candidate.topology_mismatch.is_some()), is_our_doing) {
+    let field = match (is_closed_by_topology, is_our_doing) {
         (true, _) => placed.pod_set.annotations_path.clone(),
         (false, true) => cause(placement, placed),
         (false, false) => selectors(placed),
     };
     let finding = report.at(field, message, fixes(placed, group, cluster).join(", or "));
     finding.involving(resources.iter().chain([&placed.pod_set.name]).cloned());
-    if !is_our_doing || !group.group.requested || !group.flavors.iter().all(is_certainly_closed) {
+    if !may_deny {
         finding.warn_only();
     }
 }

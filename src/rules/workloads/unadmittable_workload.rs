@@ -1,34 +1,51 @@
 //! Kueue can never admit the workload, however idle the cluster.
 
+mod classes;
+mod limit_ranges;
+pub mod topology;
+
 use std::collections::BTreeSet;
 use std::iter::zip;
 
 use crate::finding::Severity;
 use crate::k8s::{Name, Quantity};
-use crate::kueue::{ClusterQueue, ResourceGroup};
+use crate::kueue::{ClusterQueue, Configuration, ResourceGroup, as_counted};
 use crate::placement::{
     FlavorOutcome, GroupOutcome, Placement, PodSetPlacement, QueueLookup, QuotaShortfall, most_if_less_than,
 };
 use crate::rules::engine::workload::{WorkloadContext, pods};
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Kind, RequestOrigin, Snapshot};
 use crate::text::{closest, listed};
+use crate::workload::Workload;
 
 pub const RULE: Rule = Rule {
     id: "unadmittable-workload",
     family: RuleFamily::Workloads,
     severity: Severity::Warn,
     fixed: false,
-    summary: "The workload needs more than the queue can ever give, a resource that it does not cover, or a queue that does not exist",
+    summary: "The workload needs more than its queue can ever give, or a resource, topology, class or queue that is not there",
     docs: include_str!("unadmittable_workload.md"),
     checks: &[Check::Workload(check)],
 };
 
 fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporter<'_>) {
+    // Kueue does not weigh such a workload at all, which is for `unqueued-workload` to say.
+    if cluster.unmanaged(context.placement.guard.workload).is_some() {
+        return;
+    }
+    classes::check_priority(context, cluster, report);
     let Some(placement) = context.created() else { return };
+    if placement.guard.local_queue.is_some() {
+        classes::check_runtime(placement, cluster, report);
+        classes::check_claims(placement, cluster, report);
+        limit_ranges::check(placement, cluster, report);
+    }
     let (workload, namespace) = (placement.guard.workload, &placement.guard.workload.namespace);
     match placement.guard.queue_lookup {
-        QueueLookup::Unqueued => {}
+        QueueLookup::Unqueued => check_unqueued(workload, cluster, report),
+        QueueLookup::NoLocalQueue(_) if !cluster.knows(Kind::LocalQueue) => {}
+        QueueLookup::NoClusterQueue(_) if !cluster.knows(Kind::ClusterQueue) => {}
         QueueLookup::NoLocalQueue(name) => {
             let help = match closest(name, cluster.local_queue_names(namespace)) {
                 Some(near) => format!("did you mean `{near}`?"),
@@ -59,8 +76,8 @@ fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporte
         }
         QueueLookup::Queued(queue) => {
             check_namespace(placement, queue, cluster, report);
-            check_coverage(placement, queue, report);
-            check_topology_has_request(placement, queue, cluster, report);
+            check_coverage(placement, queue, cluster, report);
+            topology::check(placement, queue, cluster, report);
             let quota = QuotaCheck { context, queue, cluster };
             queue.resource_groups.iter().for_each(|resource_group| quota.check(resource_group, report));
         }
@@ -93,46 +110,80 @@ fn check_namespace(placement: &Placement<'_>, queue: &ClusterQueue, cluster: &Sn
     }
 }
 
-fn check_coverage(placement: &Placement<'_>, queue: &ClusterQueue, report: &mut Reporter<'_>) {
+/// With `manageJobsWithoutQueueName`, Kueue holds back a job that has no queue to admit it.
+fn check_unqueued(workload: &Workload, cluster: &Snapshot, report: &mut Reporter<'_>) {
+    if cluster.manages_without_queue_name(workload) && workload.controller().is_none() && !workload.pod_sets.is_empty()
+    {
+        let unless =
+            if cluster.knows(Kind::LocalQueue) { "" } else { " unless its namespace has a LocalQueue `default`" };
+        let message = format!(
+            "it names no queue, and Kueue's Configuration has manageJobsWithoutQueueName, so this {} is held back and never admitted{unless}",
+            workload.kind.name
+        );
+        let help = format!(
+            "name a LocalQueue in this label, or create LocalQueue `default` in namespace {}",
+            workload.namespace
+        );
+        report.at(workload.queue_path(), message, help).about("manageJobsWithoutQueueName").warn_only();
+    }
+}
+
+fn check_coverage(placement: &Placement<'_>, queue: &ClusterQueue, cluster: &Snapshot, report: &mut Reporter<'_>) {
+    if cluster.kueue_configuration().is_some_and(Configuration::ignores_uncovered_resources) {
+        return;
+    }
     let covered = |resource: &&Name| queue.resource_groups.iter().any(|resource_group| resource_group.covers(resource));
-    for placed in &placement.pod_sets {
-        let uncovered: Vec<&Name> = placed.pod_set.requests.keys().filter(|resource| !covered(resource)).collect();
-        if !uncovered.is_empty() && placed.pod_set.min_count > 0 {
-            let names = listed(&uncovered, "and");
-            let message = format!(
-                "{} request {names}, which ClusterQueue {} does not cover, so Kueue never admits it unless its settings exclude or transform that",
-                pods(placement, placed),
-                queue.metadata.name,
-            );
-            let help = format!(
-                "drop the request, or ask an admin to add {names} to the queue's coveredResources or to Kueue's excludeResourcePrefixes"
-            );
-            report
-                .at(placed.pod_set.path.clone(), message, help)
-                .involving(uncovered.into_iter().chain([&placed.pod_set.name]).cloned());
+    for placed in placement.pod_sets.iter().filter(|placed| placed.pod_set.min_count > 0) {
+        let pod_set = placed.pod_set;
+        let uncovered: Vec<&Name> = pod_set.quota_requests().keys().filter(|resource| !covered(resource)).collect();
+        if uncovered.is_empty() {
+            continue;
+        }
+        let origins = Vec::from_iter(uncovered.iter().map(|resource| match pod_set.requests.get(resource) {
+            Some(_) => RequestOrigin::Written,
+            None => cluster.origin_of_addition(resource, placement.guard.workload, pod_set),
+        }));
+        let described = zip(&uncovered, &origins).map(|(resource, origin)| match origin {
+            RequestOrigin::Written => resource.to_string(),
+            RequestOrigin::LimitRange => format!("{resource} (by a LimitRange's default)"),
+            RequestOrigin::Overhead(class) => format!("{resource} (as the overhead of RuntimeClass {class})"),
+            RequestOrigin::Transformed(input) => format!("{resource} (as Kueue counts {input})"),
+            RequestOrigin::Devices => format!("{resource} (as Kueue counts their devices)"),
+        });
+        let verdict = match (cluster.knows(Kind::Configuration), pod_set.is_fully_counted() || pod_set.claims_devices) {
+            (true, true) => "never admits it",
+            (true, false) => "is likely never to admit it, unless a DeviceClass provides that under another name",
+            (false, _) => "is likely never to admit it, unless its settings exclude or transform that",
+        };
+        let message = format!(
+            "{} request {}, which ClusterQueue {} does not cover, so Kueue {verdict}",
+            pods(placement, placed),
+            listed(described, "and"),
+            queue.metadata.name,
+        );
+        let is_written = origins.contains(&RequestOrigin::Written);
+        let add = format!("ask an admin to add {} to the queue's coveredResources", listed(&uncovered, "and"));
+        // Kueue applies its exclusions first, so they do not reach what it derives from a request.
+        let is_derived =
+            |origin: &RequestOrigin<'_>| matches!(origin, RequestOrigin::Transformed(_) | RequestOrigin::Devices);
+        let help = match (origins.iter().any(is_derived), origins.iter().all(|one| *one == RequestOrigin::Written)) {
+            (true, _) => format!("use a queue that covers it, or {add}"),
+            (false, true) => format!("drop the request, or {add} or to Kueue's excludeResourcePrefixes"),
+            (false, false) => format!("{add} or to Kueue's excludeResourcePrefixes"),
+        };
+        let finding = report.at(pod_set.path.clone(), message, help);
+        finding.involving(uncovered.into_iter().chain([&pod_set.name]).cloned());
+        if !is_written {
+            finding.warn_only();
         }
     }
 }
 
-/// Kueue places pods by the topology of their flavor, and by what they request of its Nodes. It needs both.
-fn check_topology_has_request(
-    placement: &Placement<'_>,
-    queue: &ClusterQueue,
-    cluster: &Snapshot,
-    report: &mut Reporter<'_>,
-) {
-    for placed in placement.pod_sets.iter().filter(|placed| placed.lacks_request_for_topology(queue, cluster)) {
-        let why = match placed.pod_set.topology {
-            Some(_) => "they ask for a topology".to_owned(),
-            None => format!("every flavor of ClusterQueue {} has a topology", queue.metadata.name),
-        };
-        let message = format!(
-            "{} request nothing by which Kueue could place them in a topology, and {why}, so Kueue never admits it unless a LimitRange adds a request",
-            pods(placement, placed),
-        );
-        let finding = report.at(placed.pod_set.path.clone(), message, "give each container a request for cpu");
-        finding.involving([placed.pod_set.name.clone()]).warn_only();
-    }
+/// How much of `resource` the pod set needs by its own requests alone. A policy can refuse a workload only for that,
+/// since LimitRanges and Kueue's settings are not its author's doing, and can change while it waits.
+fn written_need(placed: &PodSetPlacement<'_>, resource: &str) -> Quantity {
+    let written = as_counted(resource, placed.pod_set.requests.get(resource).copied().unwrap_or_default());
+    if resource == "pods" { placed.need(resource) } else { written * placed.pod_set.min_count }
 }
 
 const QUOTA_HELP: &str = "run fewer or smaller pods at once, or ask an admin for more quota";
@@ -178,17 +229,47 @@ impl QuotaCheck<'_> {
     fn report_pod_set(&self, placed: &PodSetPlacement<'_>, group: &GroupOutcome<'_>, report: &mut Reporter<'_>) {
         let shortfalls = group.flavors.iter().filter_map(|flavor| {
             let QuotaShortfall { resource, need, most } = flavor.quota_shortfall()?;
-            Some(format!("`{}` can give {most} of the {need} {resource} needed", flavor.candidate.name()))
+            let origin =
+                if need > written_need(placed, resource) { self.addition(resource, placed) } else { String::new() };
+            Some(format!("`{}` can give {most} of the {need} {resource} needed{origin}", flavor.candidate.name()))
         });
         let narrowed = if left_to_kueue(group).count() < group.flavors.len() { " that they may use" } else { "" };
         let message = format!(
-            "{} ({} at once) fit no flavor of ClusterQueue {}{narrowed}, even with all that it may borrow, so Kueue never admits it: {}",
+            "{} ({} at once) fit no flavor of ClusterQueue {}{narrowed}, even with all that it may borrow, so Kueue {}: {}",
             pods(self.context.placement, placed),
             placed.pod_set.min_count,
             self.queue.metadata.name,
+            self.verdict(),
             listed(shortfalls, "and"),
         );
-        report.at(placed.pod_set.path.clone(), message, QUOTA_HELP).involving([placed.pod_set.name.clone()]);
+        let finding =
+            report.at(placed.pod_set.path.clone(), message, QUOTA_HELP).involving([placed.pod_set.name.clone()]);
+        let is_too_small_as_written = |flavor: &FlavorOutcome<'_>| {
+            let quotas = flavor.candidate.quotas;
+            let most = |resource| {
+                most_if_less_than(written_need(placed, resource), resource, quotas, self.queue, self.cluster)
+            };
+            quotas.resources.iter().any(|quota| most(&quota.name).is_some())
+        };
+        if !left_to_kueue(group).all(is_too_small_as_written) {
+            finding.warn_only();
+        }
+    }
+
+    /// Settings that are not known may leave a resource uncounted.
+    fn verdict(&self) -> &'static str {
+        if self.cluster.knows(Kind::Configuration) { "never admits it" } else { "is likely never to admit it" }
+    }
+
+    /// Why the pods need more of `resource` than they request, in words that follow the amount.
+    fn addition(&self, resource: &str, placed: &PodSetPlacement<'_>) -> String {
+        match self.cluster.origin_of_addition(resource, self.context.placement.guard.workload, placed.pod_set) {
+            RequestOrigin::Written => String::new(),
+            RequestOrigin::LimitRange => " with a LimitRange's defaults".to_owned(),
+            RequestOrigin::Overhead(class) => format!(" with the overhead of RuntimeClass {class}"),
+            RequestOrigin::Transformed(input) => format!(" for their {input}"),
+            RequestOrigin::Devices => " for their devices".to_owned(),
+        }
     }
 
     /// Pod sets may take different flavors, but together they cannot take more than all of those flavors hold. The same
@@ -205,25 +286,30 @@ impl QuotaCheck<'_> {
         for resource in &resource_group.covered_resources {
             let shortfall = |flavors: &BTreeSet<&Name>| {
                 let confined = zip(pod_sets, &usable).filter(|(_, usable)| usable.is_subset(flavors));
+                let written: Quantity = confined.clone().map(|((placed, _), _)| written_need(placed, resource)).sum();
                 let total: Quantity = confined.map(|((placed, _), _)| placed.need(resource)).sum();
                 let quotas = resource_group.flavors.iter().filter(|quotas| flavors.contains(&quotas.name));
                 // The sum is None as soon as one flavor alone can give the total.
                 let most: Option<Quantity> =
                     quotas.map(|quotas| most_if_less_than(total, resource, quotas, self.queue, self.cluster)).sum();
-                Some((total, most.filter(|most| *most < total)?))
+                Some((total, written, most.filter(|most| *most < total)?))
             };
             let of_all = shortfall(&all).map(|amounts| ("its pods".to_owned(), amounts));
             let of_some = |flavors: &&BTreeSet<&Name>| {
                 let names = listed(flavors.iter().map(|name| format!("`{name}`")), "or");
                 Some((format!("those of its pods that can use only {names}"), shortfall(flavors)?))
             };
-            if let Some((pods, (total, most))) = of_all.or_else(|| narrower.iter().find_map(of_some)) {
+            if let Some((pods, (total, written, most))) = of_all.or_else(|| narrower.iter().find_map(of_some)) {
                 let message = format!(
-                    "{pods} need {total} {resource} together, and ClusterQueue {} can give them {most} with all that it may borrow, so Kueue never admits it",
+                    "{pods} need {total} {resource} together, and ClusterQueue {} can give them {most} with all that it may borrow, so Kueue {}",
                     self.queue.metadata.name,
+                    self.verdict(),
                 );
                 let field = self.context.placement.guard.workload.queue_path();
-                report.at(field, message, QUOTA_HELP).involving([resource.clone()]);
+                let finding = report.at(field, message, QUOTA_HELP).involving([resource.clone()]);
+                if written <= most {
+                    finding.warn_only();
+                }
             }
         }
     }

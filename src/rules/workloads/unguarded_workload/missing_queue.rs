@@ -9,7 +9,7 @@ use crate::kueue::ClusterQueue;
 use crate::placement::{Acceptability, Guard, Placement, PodSetPlacement, QueueLookup, whole_gpus_requested};
 use crate::rules::Reporter;
 use crate::rules::workloads::{unadmittable_workload, unqueued_workload};
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Kind, Snapshot};
 use crate::text::{closest, listed};
 
 const STRANDED: &str = "hold quota in a flavor that is too slow for it and never be scheduled";
@@ -51,6 +51,11 @@ fn report_queue(placement: &Placement<'_>, missing: &str, fix: &str, cluster: &S
             queue.metadata.name, workload.kind.name,
         );
         report.at(workload.queue_path(), message, format!("{fix} first"));
+        return;
+    }
+    // Files that hold no queue of the kind at all do not show that this one is missing.
+    let is_local = matches!(guard.queue_lookup, QueueLookup::NoLocalQueue(_));
+    if !cluster.knows(if is_local { Kind::LocalQueue } else { Kind::ClusterQueue }) {
         return;
     }
     let has_baseline = placement.pod_sets.iter().any(PodSetPlacement::has_baseline);
@@ -148,7 +153,7 @@ pub fn drop_repeated_warnings(guard: &Guard<'_>, findings: &mut Vec<Finding>) {
             && finding.field == field
             && finding.names.is_empty()
     };
-    // A queue that is named only in an annotation keeps nothing waiting, as `unqueued-workload` says.
+    // A queue that Kueue does not look for keeps nothing waiting, as `unqueued-workload` says.
     if findings.iter().any(|finding| finding.rule == unqueued_workload::RULE.id && finding.field == field) {
         return findings.retain(|finding| !is_about_queue(finding) || finding.severity == Severity::Deny);
     }
