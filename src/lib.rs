@@ -11,6 +11,7 @@ mod cli;
 mod crd;
 #[cfg(any(test, feature = "internals"))]
 mod dev;
+mod diff;
 mod explanation;
 mod finding;
 mod forecast;

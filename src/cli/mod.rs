@@ -4,6 +4,7 @@ mod catalog;
 mod check;
 mod columns;
 mod completions;
+mod diff;
 mod equivalents;
 mod explain;
 mod gpus;
@@ -46,6 +47,8 @@ enum Command {
     Explain(explain::Args),
     /// Show which machines the pods of queued workloads run on, against their baselines
     Report(Box<report::Args>),
+    /// Show what applying files would change for queues and workloads
+    Diff(diff::Args),
     /// List the rules, or explain one with examples
     Rules(rules::Args),
     /// List the machine families or types that meet a CPU baseline
@@ -75,6 +78,7 @@ pub fn run() -> ExitCode {
         Command::Explain(args) => explain::run(args),
         Command::Check(args) => check::run(args),
         Command::Completions(args) => completions::run(args),
+        Command::Diff(args) => diff::run(args),
         Command::Plan(args) => plan::run(*args),
         Command::Report(args) => report::run(*args),
         Command::Rules(args) => rules::run(args),

@@ -55,7 +55,7 @@ impl Profile {
         if source == MachineSource::Labels && catalog.selected_by(&requirements, false).is_none() {
             return profile;
         }
-        profile.price = lowest_price_per_vcpu(machines, catalog);
+        profile.price = Self::lowest_price_per_vcpu(machines, catalog);
         if let Some((family, score)) = slowest(&Vec::from_iter(newer_cpus.scored_as(machines, catalog))) {
             profile.slowest = Some((family.name.clone(), score));
             if let Some(baseline) = Baseline::of_family(family, catalog).filter(|_| !family.burstable) {
@@ -64,6 +64,17 @@ impl Profile {
             }
         }
         profile
+    }
+
+    /// The lowest list price among `machines`, in dollars per vCPU per hour.
+    pub fn lowest_price_per_vcpu(machines: &Machines, catalog: &Catalog) -> Option<f64> {
+        let prices = machines.iter(catalog).filter_map(|machine| {
+            let size = machine.size?;
+            let price = size.usd_per_hour.filter(|price| *price > 0.0)?;
+            let vcpus = size.vcpus.filter(|vcpus| *vcpus > 0)?;
+            Some(price / f64::from(vcpus))
+        });
+        prices.min_by(f64::total_cmp)
     }
 }
 
@@ -117,16 +128,6 @@ fn widened_for_unlisted_sizes(machines: &Machines, catalog: &Catalog) -> Machine
 fn common_arch(families: &[&Family]) -> Option<Arch> {
     let arch = families.first()?.arch?;
     families.iter().all(|family| family.arch == Some(arch)).then_some(arch)
-}
-
-fn lowest_price_per_vcpu(machines: &Machines, catalog: &Catalog) -> Option<f64> {
-    let prices = machines.iter(catalog).filter_map(|machine| {
-        let size = machine.size?;
-        let price = size.usd_per_hour.filter(|price| *price > 0.0)?;
-        let vcpus = size.vcpus.filter(|vcpus| *vcpus > 0)?;
-        Some(price / f64::from(vcpus))
-    });
-    prices.min_by(f64::total_cmp)
 }
 
 /// The family with the lowest score, and that score. None if any family is unscored, since that one may be slower.

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod check;
+mod diff;
 mod explain;
 mod gpus;
 mod harness;

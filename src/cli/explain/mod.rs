@@ -2,7 +2,7 @@
 
 #[cfg(test)]
 mod agreement;
-mod flavors;
+pub(super) mod flavors;
 mod json;
 mod page;
 #[cfg(test)]
