@@ -39,7 +39,11 @@ fn run_job(kubectl: &Kubectl, name: &str, annotations: Value, nodes: &[&str]) {
     kubectl.pipe("create --validate=false", stream(&objects)).accepted();
     let admission =
         json!({"clusterQueue": "batch", "podSetAssignments": [{"name": "main", "flavors": {"cpu": "any"}}]});
-    let status = json!({"status": {"admission": admission}});
+    let admitted = json!({
+        "type": "Admitted", "status": "True", "reason": "Admitted", "message": "",
+        "lastTransitionTime": job["metadata"]["creationTimestamp"],
+    });
+    let status = json!({"status": {"admission": admission, "conditions": [admitted]}});
     kubectl.patch(&format!("workloads.kueue.x-k8s.io/{name} --subresource=status"), &status).accepted();
 }
 
@@ -98,9 +102,18 @@ fn the_gauges_follow_the_pods_and_agree_with_report_and_reviews_do_without_them(
 
     let first_look = report(kubectl.kubeconfig(), &["--baseline=c6i"]);
     assert_eq!(first_look, (vec!["c7i meets 1".to_owned(), "m5 below 2".to_owned()], String::new()));
-    let (rows, notes) = report(&tenant(&plane), &[]);
+    let tenant = tenant(&plane);
+    let (rows, notes) = report(&tenant, &[]);
     assert_eq!(rows, ["null unknown 1", "null no-baseline 2"]);
-    assert!(notes.contains("may not list nodes") && notes.contains("only in the namespace default"), "{notes}");
+    assert!(
+        notes.contains("the Node is not known for 3 pods") && notes.contains("pods only in namespace default"),
+        "{notes}"
+    );
+    kubectl.run(r#"patch role/tenant --type=json -p [{"op":"remove","path":"/rules/0"}]"#).accepted();
+    eventually("the tenant to lose the Pods", || match report(&tenant, &[]) {
+        (same, notes) if same == rows && notes.contains("counted from their admitted Workloads") => Ok(()),
+        other => Err(format!("{other:?}")),
+    });
 
     let installation = Installation::new(&plane, Certificates::Managed);
     let mut replica = installation.spawn(&plane, &["--watch-pods"]);

@@ -12,7 +12,7 @@ use super::shared::{Pool, Shared};
 use crate::activity::{KueueWorkload, Pod};
 use crate::k8s::{Labels, Map, Name, ParseError, annotation, from_json, or_default, our_annotations};
 use crate::kueue::QUEUE_LABEL;
-use crate::workload::{Amounts, KINDS, OwnerRef, Role, Workload, WorkloadKind};
+use crate::workload::{Amounts, KINDS, OwnerRef, PodSet, Role, Workload, WorkloadKind};
 
 /// Since v0.17, Kueue puts these two on the Pods of every kind. Before that, only a Pod that is queued by itself or in a
 /// group names its queue.
@@ -36,6 +36,11 @@ impl Id {
 
     pub fn of_pod(pod: &Pod) -> Self {
         Self::of("Pod", &pod.namespace, &pod.name)
+    }
+
+    /// Stands for all the Pods of one pod set, when they cannot be read.
+    pub fn of_pod_set(workload: &KueueWorkload, pod_set: &str) -> Self {
+        Self::of("PodSet", &workload.namespace, &format!("{}/{pod_set}", workload.name))
     }
 
     fn of_owner(owner: &OwnerRef, namespace: &str) -> Self {
@@ -93,7 +98,10 @@ pub(super) struct BoundPod {
     /// The Workload that it names.
     workload: Option<Id>,
     controller: Option<Id>,
-    pub node: Shared<Name>,
+    /// None if this stands for a whole pod set, whose Pods cannot be read.
+    pub node: Option<Shared<Name>>,
+    /// How many Pods this stands for, and the cpu that they request together.
+    pub count: u32,
     pub milli_cpu: i64,
 }
 
@@ -168,10 +176,36 @@ impl Census {
             traits: self.pod_traits.share(traits),
             workload: pod.workload.as_ref().map(|name| Id::of("Workload", &pod.namespace, name)),
             controller: pod.controller.as_ref().map(|owner| Id::of_owner(owner, &pod.namespace)),
-            node: self.node_names.share(node.clone()),
+            node: Some(self.node_names.share(node.clone())),
+            count: 1,
             milli_cpu: pod.requests.get("cpu").map_or(0, |cpu| cpu.milli()),
         };
         self.pods.insert(Id::of_pod(pod), bound);
+    }
+
+    /// Adds the Pods that a Workload is admitted with, for a user who may not list the Pods themselves.
+    pub fn add_admitted_pods(&mut self, workload: &KueueWorkload, pod_sets: &[PodSet]) {
+        for assignment in workload.assignments.iter().filter(|assignment| assignment.count != Some(0)) {
+            let Some(pod_set) = pod_sets.iter().find(|pod_set| pod_set.name == assignment.pod_set) else { continue };
+            let traits = PodTraits {
+                namespace: workload.namespace.clone(),
+                pod_set: Some(pod_set.name.clone()),
+                annotations: baseline_annotations(&pod_set.annotations),
+                devices: devices([&pod_set.requests]),
+                claims_devices: pod_set.claims_devices,
+                ..PodTraits::default()
+            };
+            let count = assignment.count.unwrap_or(pod_set.count);
+            let bound = BoundPod {
+                traits: self.pod_traits.share(traits),
+                workload: Some(Id::of("Workload", &workload.namespace, &workload.name)),
+                controller: None,
+                node: None,
+                count,
+                milli_cpu: pod_set.requests.get("cpu").map_or(0, |cpu| (*cpu * count).milli()),
+            };
+            self.pods.insert(Id::of_pod_set(workload, &pod_set.name), bound);
+        }
     }
 
     /// Adds a Workload, unless it holds no quota.

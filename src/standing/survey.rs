@@ -39,7 +39,8 @@ pub struct Group {
     /// For pods that are below a baseline, which one and why.
     pub shortfall: Option<String>,
     pub amount: Amount,
-    pub pods: Vec<Id>,
+    /// Each Pod, or pod set, with the number of Pods that it stands for.
+    pub members: Vec<(Id, u32)>,
 }
 
 /// The standing of every bound Pod that has a queue.
@@ -101,8 +102,8 @@ impl Survey {
 
         let mut groups = HashMap::new();
         for (id, pod) in pods {
-            let node = nodes.get(&*pod.node);
-            self.without_node += u64::from(node.is_none());
+            let node = pod.node.as_ref().and_then(|name| nodes.get(&**name));
+            self.without_node += if node.is_none() { pod.count.into() } else { 0 };
             self.without_workload += u64::from(origin.admission.is_none());
             let flavor_of = |resource| match origin.admission {
                 Some(_) => origin.assigned()?.get(resource),
@@ -127,11 +128,11 @@ impl Survey {
                     standing: hardware.standing(&baselines),
                     shortfall: hardware.shortfall(&baselines),
                     amount: Amount::default(),
-                    pods: Vec::new(),
+                    members: Vec::new(),
                 }
             });
-            group.amount += Amount { pods: 1, cpu: Quantity::from_milli(pod.milli_cpu) };
-            group.pods.push(*id);
+            group.amount += Amount { pods: pod.count.into(), cpu: Quantity::from_milli(pod.milli_cpu) };
+            group.members.push((*id, pod.count));
         }
         self.groups.extend(groups.into_values());
     }

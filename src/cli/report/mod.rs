@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::input::{InputArgs, exit_status};
 use super::{columns, gpus, output};
-use crate::activity::{KueueWorkload, Pod};
+use crate::activity::{Coverage, KueueWorkload, Pod};
 use crate::catalog::{Baseline, GpuBaseline};
 use crate::finding::ObjectRef;
 use crate::input::{Content, Input, Purpose};
@@ -92,13 +92,13 @@ impl Args {
         if cpu.is_none() && gpu.is_none() {
             return Ok(None);
         }
-        let source = || ObjectRef { kind: "your".into(), namespace: None, name: "command".into() };
+        let source = |flag: &str| ObjectRef { kind: "flag".into(), namespace: None, name: flag.into() };
         let mut baselines = Baselines::default();
         if let Some(cpu) = cpu {
-            baselines.cpu.add(Ok(cpu), source(), catalog);
+            baselines.cpu.add(Ok(cpu), source(if speed.is_some() { "--baseline" } else { "--features" }), catalog);
         }
         if let Some(gpu) = gpu {
-            baselines.gpu.add(Ok(gpu?), source());
+            baselines.gpu.add(Ok(gpu?), source("--gpu-baseline"));
         }
         Ok(Some(baselines))
     }
@@ -113,6 +113,14 @@ fn census(input: &Input, only_namespace: Option<&str>) -> Census {
     for workload in activity.workloads().filter(|workload| is_wanted(&workload.namespace)) {
         if let Err(error) = census.add_workload(workload) {
             warn(&format_args!("Workload {}/{}", workload.namespace, workload.name), &error);
+        }
+        let has_hidden_pods =
+            activity.pod_coverage != Coverage::Files && !activity.pod_coverage.includes(&workload.namespace);
+        if has_hidden_pods
+            && workload.is_admitted()
+            && let Some(read) = workload.read(&input.snapshot)
+        {
+            census.add_admitted_pods(workload, &read.pod_sets);
         }
     }
     // A file's job comes after the stored one, and so replaces it.

@@ -14,6 +14,11 @@ pub fn about(survey: &Survey, input: &Input, is_given: bool) -> Vec<String> {
     if activity.pod_coverage == Coverage::Files && activity.pods().next().is_none() {
         notes.push("the files hold no Pod of a queued workload; --cluster reads the live ones".to_owned());
     }
+    if activity.pod_coverage != Coverage::Files
+        && activity.workloads().any(|one| one.is_admitted() && !activity.pod_coverage.includes(&one.namespace))
+    {
+        notes.push("the pods that you may not list are counted from their admitted Workloads, bound or not".into());
+    }
     if survey.without_node > 0 {
         let pods = counted(survey.without_node, "pod");
         notes.push(format!("the Node is not known for {pods}, so only the flavor tells the hardware"));

@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 
 use super::Rows;
-use crate::activity::Activity;
+use crate::activity::{Activity, Coverage, KueueWorkload};
 use crate::cli::columns::{self, BOLD, or_dash};
 use crate::finding::ObjectRef;
 use crate::k8s::Name;
@@ -25,6 +25,9 @@ pub fn write(
     instead: Option<&Baselines>,
     activity: &Activity,
 ) -> io::Result<()> {
+    if rows.is_empty() && activity.pod_coverage == Coverage::Forbidden {
+        return writeln!(out, "{BOLD}No Pod and no admitted Workload could be read.{BOLD:#}");
+    }
     let totals = Totals::of(rows.iter().map(|(key, amount)| (key.standing, *amount)));
     writeln!(out, "{BOLD}{}{BOLD:#}", printable(&headline(&totals, instead)))?;
     if rows.is_empty() {
@@ -76,7 +79,7 @@ fn headline(totals: &Totals, instead: Option<&Baselines>) -> String {
     let first = if all == 0 {
         return "No pod of a queued workload is bound to a Node.".to_owned();
     } else if free == all {
-        return format!("No baseline applies to the {pods} of queued workloads.");
+        return format!("Queued workloads have {pods} running, and no baseline applies.");
     } else if below > 0 {
         let (count, share, run) = (grouped(below), percent(below, all), verb(below, "runs", "run"));
         format!("{count} of {pods} ({share}) {run} on hardware below {baseline}.")
@@ -166,36 +169,47 @@ fn write_bars(out: &mut dyn Write, names: &[&str], share: &str, lines: Vec<(Stan
 
 /// Says why each machine is below a baseline, and names the workloads that have the most pods there.
 fn write_shortfalls(out: &mut dyn Write, survey: &Survey, activity: &Activity) -> io::Result<()> {
-    let mut by_reason: BTreeMap<&str, Vec<Id>> = BTreeMap::new();
+    let mut by_reason: BTreeMap<&str, Vec<(Id, u32)>> = BTreeMap::new();
     for group in &survey.groups {
         if let Some(shortfall) = &group.shortfall {
-            by_reason.entry(shortfall).or_default().extend(&group.pods);
+            by_reason.entry(shortfall).or_default().extend(&group.members);
         }
     }
-    let mut reasons: Vec<_> = by_reason.into_iter().collect();
-    reasons.sort_by_key(|(_, pods)| Reverse(pods.len()));
-    let pods: HashMap<Id, _> = activity.pods().map(|pod| (Id::of_pod(pod), pod)).collect();
-    for (reason, ids) in reasons.iter().take(MAX_SHORTFALLS) {
-        let mut jobs: BTreeMap<ObjectRef, u64> = BTreeMap::new();
-        for pod in ids.iter().filter_map(|id| pods.get(id)) {
-            let (kind, name) = match &pod.controller {
-                Some(owner) => (owner.kind.clone(), owner.name.clone()),
-                None => ("Pod".into(), pod.name.clone()),
-            };
-            let by_itself = || ObjectRef { kind, namespace: Some(pod.namespace.clone()), name };
-            *jobs.entry(activity.workload_of_pod(pod).map_or_else(by_itself, |its| its.job())).or_default() += 1;
+    let pods = |members: &[(Id, u32)]| members.iter().map(|(_, count)| u64::from(*count)).sum::<u64>();
+    let mut reasons: Vec<_> =
+        by_reason.into_iter().map(|(reason, members)| (pods(&members), reason, members)).collect();
+    reasons.sort_by_key(|(pods, ..)| Reverse(*pods));
+    let job_of = if reasons.is_empty() { HashMap::new() } else { jobs(activity) };
+    for (pods, reason, members) in reasons.iter().take(MAX_SHORTFALLS) {
+        let mut jobs: BTreeMap<&ObjectRef, u64> = BTreeMap::new();
+        for (job, count) in members.iter().filter_map(|(id, count)| Some((job_of.get(id)?, *count))) {
+            *jobs.entry(job).or_default() += u64::from(count);
         }
         let mut jobs: Vec<_> = jobs.into_iter().collect();
         jobs.sort_by_key(|(_, pods)| Reverse(*pods));
-        let verb = if ids.len() == 1 { "is" } else { "are" };
-        writeln!(out, "\n{} {verb} {}.", counted(ids.len() as u64, "pod"), printable(reason))?;
-        let jobs = listed(jobs.iter().map(|(job, pods)| format!("{job} ({})", grouped(*pods))), "and");
+        let verb = if *pods == 1 { "is" } else { "are" };
+        writeln!(out, "\n{} {verb} {}.", counted(*pods, "pod"), printable(reason))?;
+        let jobs = listed(jobs.iter().map(|(job, pods)| format!("{job} ({})", counted(*pods, "pod"))), "and");
         writeln!(out, "  {}", printable(&jobs))?;
     }
-    let unlisted: usize = reasons.iter().skip(MAX_SHORTFALLS).map(|(_, pods)| pods.len()).sum();
+    let unlisted: u64 = reasons.iter().skip(MAX_SHORTFALLS).map(|(pods, ..)| pods).sum();
     if unlisted > 0 {
-        let pods = counted(unlisted as u64, "more pod");
+        let pods = counted(unlisted, "more pod");
         writeln!(out, "\nThe bars show {pods} below other baselines or on other machines; -n narrows the report.")?;
     }
     Ok(())
+}
+
+/// The object by which its author knows each Pod and each admitted pod set.
+fn jobs(activity: &Activity) -> HashMap<Id, ObjectRef> {
+    let mut jobs = HashMap::new();
+    for pod in activity.pods() {
+        let (kind, name) = pod.controller.as_ref().map_or(("Pod", &pod.name), |owner| (&owner.kind, &owner.name));
+        let by_itself = || ObjectRef { kind: kind.into(), namespace: Some(pod.namespace.clone()), name: name.clone() };
+        jobs.insert(Id::of_pod(pod), activity.workload_of_pod(pod).map_or_else(by_itself, KueueWorkload::job));
+    }
+    for workload in activity.workloads() {
+        jobs.extend(workload.assignments.iter().map(|one| (Id::of_pod_set(workload, &one.pod_set), workload.job())));
+    }
+    jobs
 }
