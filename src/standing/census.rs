@@ -71,7 +71,7 @@ pub(super) struct Admission {
     pub annotations: Labels,
     /// The flavor of each resource, by pod set.
     pub flavors: Map<Map<Name>>,
-    /// The resources that any of its pod sets requests and that may be accelerators.
+    /// The resources that may be accelerators among the requests of all its pod sets, if it has several.
     pub devices: Vec<Name>,
     pub claims_devices: bool,
 }
@@ -213,9 +213,14 @@ impl Census {
         let Some(cluster_queue) = workload.cluster_queue.clone().filter(|_| workload.holds_quota()) else {
             return Ok(());
         };
-        let Some(kind) = WorkloadKind::kueue_workload() else { return Ok(()) };
-        let Workload { annotations, mut pod_sets, .. } =
-            Workload::parse(kind, &workload.json, &workload.namespace, |_, _| None)?;
+        // Most Workloads have one pod set and no baseline, and then their templates add nothing to what each Pod says.
+        let (mut annotations, mut pod_sets) = (Labels::default(), Vec::new());
+        if let Some(kind) = WorkloadKind::kueue_workload()
+            && (workload.assignments.len() > 1 || workload.json.contains(annotation::PREFIX))
+        {
+            Workload { annotations, pod_sets, .. } =
+                Workload::parse(kind, &workload.json, &workload.namespace, |_, _| None)?;
+        }
         // Each Pod of a group is guarded by itself, so another member's accelerator does not free it of a baseline.
         let job = workload.owners.iter().find(|owner| owner.kind != "Pod");
         if job.is_none() && !workload.owners.is_empty() {

@@ -189,6 +189,8 @@ fn an_accelerator_frees_its_whole_workload_of_the_admins_cpu_baseline_but_not_of
     let beside_gpu_workers = Case::slow().with(|case| {
         let workers = json!({"name": "workers", "template": {"spec": builders::pod_spec(json!({GPU: "1"}))}});
         case.workload["spec"]["podSets"].as_array_mut().unwrap().push(workers);
+        let assignments = case.workload["status"]["admission"]["podSetAssignments"].as_array_mut().unwrap();
+        assignments.push(json!({"name": "workers", "flavors": {GPU: "f"}}));
     });
     assert_eq!(beside_gpu_workers.row(), "q f m5 no-baseline");
     let in_pod_group = |case: &mut Case| case.workload["metadata"]["ownerReferences"] = owner("v1", "Pod", "worker");
