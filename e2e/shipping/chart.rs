@@ -26,6 +26,8 @@ fn everything() -> Value {
             "acceleratorResources": ["example.com/fpga", "example.com/npu"],
             "multikueueUsers": ["system:serviceaccount:kueue-system:multikueue"],
             "catalogs": {"racks": "second", "aws": "first"},
+            "kueueConfig": "kueue/settings",
+            "watchPods": true,
             "logLevel": "debug",
             "maxReviewSize": "32Mi",
             "shutdownDelaySeconds": 0,

@@ -69,6 +69,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let survey =
         Survey::of(&census(&input, args.input.load_options().namespace.as_deref()), &input.snapshot, instead.as_ref());
     let rows = rows(&survey);
+    if rows.is_empty() && !input.errors.is_empty() {
+        // The pods may well be in a file that could not be read, so an empty report would mislead.
+        return Ok(exit_status(&input, false));
+    }
     output::print(|out| match args.format {
         Format::Text => text::write(out, &rows, &survey, instead.as_ref(), &input.activity),
         Format::Json => columns::json(out, &to_json(&rows)),
