@@ -3,6 +3,7 @@
 mod binding;
 mod changes;
 mod commands;
+mod explain;
 mod fleet;
 mod gpus;
 mod guides;

@@ -57,17 +57,18 @@ impl<'a> Explainer<'a> {
         if let Some(answer) = self.unschedulable(question, workload, &pods) {
             return answer.with(clause.map(|clause| format!("It holds quota{place}, {clause}."))).with(advice);
         }
-        let place = place + &clause.map_or(String::new(), |clause| format!(", {clause},"));
         let bound = pods.iter().filter(|pod| pod.node.is_some()).count() as u64;
-        let message = match &workload.worker_cluster {
-            Some(cluster) => format!("{name} is admitted{place} and runs in worker cluster {cluster}."),
-            None if bound > 0 => format!("{name} is running{place} with {}{}.", counted(bound, "Pod"), on_nodes(&pods)),
-            None if !pods.is_empty() => format!("{name} is admitted{place} and its Pods are about to be scheduled."),
+        let state = match &workload.worker_cluster {
+            Some(cluster) => format!("runs in worker cluster {cluster}"),
+            None if bound > 0 => format!("is running {}{}", counted(bound, "Pod"), on_nodes(&pods)),
+            None if !pods.is_empty() => "is admitted, and its Pods are about to be scheduled".to_owned(),
             None if self.activity.pod_coverage.includes(&workload.namespace) => {
-                format!("{name} is admitted{place} and has no Pod at the moment.")
+                "is admitted, with no Pod at the moment".to_owned()
             }
-            None => format!("{name} is admitted{place} and its Pods could not be read."),
+            None => "is admitted, and its Pods could not be read".to_owned(),
         };
+        let quota = if place.is_empty() { String::new() } else { format!("; it holds quota{place}") };
+        let message = format!("{name} {state}{quota}{}.", clause.map_or(String::new(), |clause| format!(", {clause}")));
         let gates: Vec<&Name> =
             pods.iter().filter_map(|pod| pod.unbound.as_ref()).flat_map(|unbound| &unbound.gates).collect();
         let gated = (!gates.is_empty())

@@ -3,7 +3,7 @@
 use super::{Answer, Explainer, Question};
 use crate::forecast::{Assignment, Attempt, Choice, Demand, Holder, Mode, Need};
 use crate::k8s::Quantity;
-use crate::kueue::{FlavorResource, Member, Preemption, PreemptionPolicy};
+use crate::kueue::{ClusterQueue, FlavorResource, Member, Preemption, PreemptionPolicy};
 use crate::text::listed;
 
 /// How many holders, other queues or other flavors a sentence names.
@@ -37,7 +37,11 @@ impl Explainer<'_> {
         let mut details = self.why_not_preempted(&shortage, closest.mode(), demand);
         let others = shortages.take(NAMED).map(|(attempt, shortage)| format!("Or {}.", self.cause(attempt, &shortage)));
         details.splice(0..0, others);
-        (self.cause(closest, &shortage), details)
+        let reclaims = |queue: &ClusterQueue| queue.preemption.reclaim_within_cohort != PreemptionPolicy::Never;
+        let spares_borrowers =
+            !shortage.borrowers.is_empty() && !self.cluster.queue(&demand.queue).is_some_and(reclaims);
+        let spared = if spares_borrowers { ", and it may not preempt a borrower" } else { "" };
+        (self.cause(closest, &shortage) + spared, details)
     }
 
     fn shortage_in<'s>(&self, attempt: &'s Attempt, queue: Member) -> Option<Shortage<'s>> {
@@ -67,7 +71,7 @@ impl Explainer<'_> {
         } else if shortage.need.amount > quota {
             facts.push(format!("its queue has {quota}{unit} of its own"));
         } else {
-            facts.push(format!("its queue has lent its {quota}{unit}"));
+            facts.push(format!("its queue's own {quota}{unit} are lent out"));
         }
         facts.extend(shortage.limit.map(|limit| format!("the queue may borrow no more than {limit}")));
         facts.extend(shortage.borrowers.iter().map(|other| {
@@ -127,7 +131,7 @@ impl Explainer<'_> {
             let has_to_borrow = ledger.exceeds_quota_with(shortage.queue, key, shortage.need.amount);
             reasons.push(match (reclaim_within_cohort, borrow_within_cohort.policy) {
                 (PreemptionPolicy::Never, _) => format!(
-                    "It may not preempt the borrowers, because preemption.reclaimWithinCohort is Never in ClusterQueue {name}. With Any, a queue takes back what it has lent."
+                    "ClusterQueue {name} never takes back what it has lent, because its preemption.reclaimWithinCohort is Never. An admin can set that to Any."
                 ),
                 (_, PreemptionPolicy::Never) if has_to_borrow => format!(
                     "It may not preempt the borrowers, because it would have to borrow too, and ClusterQueue {name} does not set preemption.borrowWithinCohort."

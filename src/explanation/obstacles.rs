@@ -70,7 +70,7 @@ impl Explainer<'_> {
             names.read.is_none() && names.annotated.as_ref().map(|named| &named.name) == guard.local_queue;
         if (guard.local_queue.is_none() || is_only_annotated) && !cluster.manages_without_queue_name(workload) {
             let cause = match guard.local_queue {
-                Some(_) => "its queue's name is in an annotation, which Kueue has not read since v0.15",
+                Some(_) => "its queue's name is in an annotation, which Kueue v0.15 and later do not read",
                 None => "it names no queue",
             };
             return Some((cause.to_owned(), self.how_to_queue(&workload.namespace)));

@@ -151,7 +151,7 @@ impl Explainer<'_> {
         });
         let unwanted: Vec<&Name> = unwanted.map(|one| one.candidate.name()).collect();
         if !unwanted.is_empty() {
-            message += &format!(", but its pods may find no node that suits them in {}", flavors(unwanted));
+            message += &format!(", but {} may have no node that suits its pods", flavors(unwanted));
         }
         answer.message = message + ".";
         let passed_over = self.passed_over(assignment);
@@ -172,7 +172,9 @@ impl Explainer<'_> {
                 format!("{} would find no room, and could make some in {place} by preempting {victims}.", question.name)
             }
         };
-        let later = "It starts once they have stopped. Kueue may choose others of the same priority.".to_owned();
+        let later =
+            "It starts once the preempted pods have stopped. Kueue may pick other workloads of the same priority."
+                .to_owned();
         Answer { assigned, ..Answer::new(State::MayPreempt, message).with([later]) }
     }
 

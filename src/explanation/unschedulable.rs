@@ -6,6 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter::zip;
 
+use itertools::Itertools;
+
 use super::admitted::in_flavors;
 use super::{Answer, Explainer, Question, State, quoted};
 use crate::activity::{KueueWorkload, Pod};
@@ -13,6 +15,9 @@ use crate::k8s::{Labels, Name, Requirement, Term};
 use crate::placement::PodSetPlacement;
 use crate::snapshot::{Kind, Snapshot};
 use crate::text::{counted, listed, listed_of};
+
+/// The most that a list in a sentence shows.
+const NAMED: usize = 9;
 
 /// A Pod's constraints on node labels, by who wrote them. Each list of lists is a choice of terms.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -69,8 +74,12 @@ impl Explainer<'_> {
 
         let (labels, cluster) = (constraints.of_flavors.clone(), self.cluster);
         let search = self.nodes.0.entry(constraints).or_insert_with_key(|constraints| constraints.search(cluster));
-        let nodes = listed_of(&search.ruled_out, search.ruled_out_count, "and");
-        let ours = format!("{}, which flavorguard added{}", listed(&search.by, "and"), purpose(placed));
+        let noun = if search.ruled_out_count == 1 { "node" } else { "nodes" };
+        let nodes = format!("{noun} {}", listed_of(&search.ruled_out, search.ruled_out_count, "and"));
+        let keys = listed(search.by.iter().map(|requirement| &requirement.key).dedup(), "and");
+        let ours = format!("the affinity on {keys} that flavorguard added{}", purpose(placed));
+        let expressions = search.by.iter().map(|requirement| format!("The expression is: {requirement}."));
+        let expressions: Vec<String> = expressions.take(NAMED).collect();
         let cause = if search.in_flavors == 0 && labels.is_empty() {
             "the cluster has no node".to_owned()
         } else if search.in_flavors == 0 {
@@ -81,14 +90,13 @@ impl Explainer<'_> {
                 counted(search.in_flavors as u64, "node")
             )
         } else if search.ruled_out_count == search.selected_by_user {
-            format!("the expression {ours}, rules out {nodes}, and the flavor has no other node for it")
+            format!("{ours} rules out {nodes}, and the flavor has no other node for it")
         } else {
-            let narrowed =
-                (search.ruled_out_count > 0).then(|| format!("It is also kept off {nodes} by the expression {ours}."));
-            return Some(by_scheduler().with(narrowed).with([held]));
+            let narrowed = (search.ruled_out_count > 0).then(|| format!("It is also kept off {nodes} by {ours}."));
+            return Some(by_scheduler().with(narrowed).with(expressions).with([held]));
         };
         let answer = Answer::new(State::Unschedulable, format!("{opening}: {cause}."));
-        Some(answer.with([format!("The scheduler says {scheduler}."), held]))
+        Some(answer.with(expressions).with([format!("The scheduler says {scheduler}."), held]))
     }
 
     fn constraints<'q>(
@@ -124,7 +132,6 @@ impl Explainer<'_> {
 
 impl Constraints {
     fn search(&self, cluster: &Snapshot) -> NodeSearch {
-        const NAMED: usize = 9;
         let mut search = NodeSearch::default();
         for node in cluster
             .of_kind(Kind::Node)

@@ -23,7 +23,10 @@ fn a_queue_is_explained_by_a_plain_job() {
 fn without_names_everything_that_has_something_to_show_is_explained() {
     let titles = |args: &str| {
         let stdout = run(args).stdout;
-        stdout.lines().filter(|line| line.starts_with(char::is_uppercase)).map(str::to_owned).collect::<Vec<_>>()
+        let openings = stdout.lines().filter(|line| line.starts_with(char::is_uppercase));
+        let subjects =
+            openings.map(|line| line.trim_start_matches("A small job sent to ").split(" would ").next().unwrap());
+        subjects.map(str::to_owned).collect::<Vec<_>>()
     };
     assert_eq!(titles("explain examples/good"), ["ClusterQueue batch", "Job default/render"]);
     assert_eq!(titles(&format!("explain {QUEUE}")), ["ClusterQueue batch", "LocalQueue default/batch"]);
@@ -49,6 +52,16 @@ fn a_refused_job_is_explained_and_exits_1() {
 }
 
 #[test]
+fn json_has_each_state_and_outcome_and_exits_0_whatever_the_answer() {
+    assert_snapshot!(run(&format!("explain --format json cq/batch job/render {QUEUE} {JOB}")));
+    let refused = run("explain --format json examples/refused/no-acceptable-flavor.yaml");
+    assert!(
+        refused.stdout.contains(r#""state": "refused""#) && !refused.to_string().contains("[exit status"),
+        "{refused}"
+    );
+}
+
+#[test]
 fn a_name_that_is_not_there_says_where_else_to_look() {
     assert_snapshot!(run("explain job/absent examples/good"), @r"
     error: no file has Job default/absent; --cluster looks in the cluster; -n names another namespace
@@ -60,14 +73,14 @@ fn a_name_that_is_not_there_says_where_else_to_look() {
 fn a_flavor_that_can_never_hold_the_job_is_skipped() {
     let run = pipe(&format!("explain job/render {QUEUE} -"), read(JOB).replace("cpu: 2", "cpu: 65"));
     assert!(run.stdout.contains("skipped: it can give 64 of the 65 cpu needed"), "{run}");
-    assert!(!run.stdout.contains("taken:"), "{run}");
+    assert!(!run.stdout.contains("eligible"), "{run}");
 }
 
 #[test]
 fn a_slow_flavor_without_labels_is_not_skipped() {
     let queue = read(QUEUE).replace("{nodeLabels: {pool: mixed}}", "{}").replace("m5,c6i", "m5");
     let run = pipe(&format!("explain job/render - {JOB}"), queue);
-    assert!(run.stdout.contains("not skipped: m5 scores 72.2"), "{run}");
+    assert!(run.stdout.contains("not skipped") && run.stdout.contains(": m5 scores 72.2"), "{run}");
 }
 
 #[test]

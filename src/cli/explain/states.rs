@@ -293,10 +293,7 @@ fn a_pod_and_a_workload_get_the_answer_of_their_job() {
     let all = [main_queue(json!({})), vec![job, workload.clone()], pods.clone()].concat();
     for child in [workload, pods[0].clone()] {
         let answer = answer(&[all.clone(), vec![child]]);
-        assert!(
-            answer.starts_with("Job default/train is running in flavor spot with 1 Pod on node node-1."),
-            "{answer}"
-        );
+        assert!(answer.starts_with("Job default/train is running 1 Pod on node node-1;"), "{answer}");
     }
 }
 
