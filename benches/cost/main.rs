@@ -2,6 +2,7 @@
 //!
 //! Arguments select groups of rows by name. It reads `/proc`, so it runs on Linux only.
 
+mod answers;
 mod client;
 mod fixtures;
 mod floor;
@@ -21,7 +22,7 @@ use table::Table;
 
 type Group = (&'static str, fn(&mut Table));
 
-const GROUPS: [Group; 9] = [
+const GROUPS: [Group; 10] = [
     ("reviews", offline::reviews),
     ("kueue", live::kueue),
     ("scale", offline::scale),
@@ -30,6 +31,7 @@ const GROUPS: [Group; 9] = [
     ("pods", pods::memory),
     ("jobs", live::jobs),
     ("check", offline::check),
+    ("answers", answers::commands),
     ("bytes", offline::bytes),
 ];
 

@@ -66,7 +66,7 @@ impl Generator {
 
     fn resource_groups(&mut self, has_parent: bool) -> Vec<Value> {
         let mut groups = vec![self.resource_group(&CPU_FLAVORS, &[("cpu", ""), ("memory", "Gi")], has_parent)];
-        if self.chance(70) {
+        if self.chance(85) {
             groups.push(self.resource_group(&GPU_FLAVORS, &[(GPU, "")], has_parent));
         }
         groups
@@ -78,10 +78,10 @@ impl Generator {
         names.truncate(self.rng.usize(1..=flavors.len()));
         let mut listed = Vec::new();
         for name in names {
-            let size = self.one_of(&[0, 2, 4, 4, 6, 8]);
+            let size = self.one_of(&[0, 4, 4, 6, 6, 8]);
             let mut quotas = Vec::new();
             for (resource, unit) in resources {
-                let nominal = if *resource == "memory" { size * self.rng.u32(1..=3) } else { size };
+                let nominal = if *resource == "memory" { size * self.rng.u32(2..=4) } else { size };
                 let mut quota = json!({"name": resource, "nominalQuota": format!("{nominal}{unit}")});
                 for (limit, most) in [("borrowingLimit", 6), ("lendingLimit", nominal)] {
                     if has_parent && self.chance(25) {
@@ -132,7 +132,7 @@ impl Generator {
         let (cpu, memory) = (self.one_of(&["500m", "1", "1", "2", "3"]), self.one_of(&["512Mi", "1Gi", "2Gi", "4Gi"]));
         let mut pod = builders::pod_spec(json!({"cpu": cpu, "memory": memory}));
         (pod["restartPolicy"], pod["containers"][0]["image"]) = ("Never".into(), "example.invalid/work".into());
-        if self.chance(20) {
+        if self.chance(15) {
             let resources = &mut pod["containers"][0]["resources"];
             (resources["requests"][GPU], resources["limits"][GPU]) = (1.into(), 1.into());
         }

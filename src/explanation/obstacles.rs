@@ -46,10 +46,7 @@ impl Explainer<'_> {
             }
         };
         if !self.cluster.knows(kind) {
-            let message =
-                format!("{} unless {cause} exists, and no {} could be read.", question.does("wait"), kind.name());
-            let advice = "Give the queues' files too, or add --cluster as a user who may read the queues.".to_owned();
-            return Err(Answer::new(State::Waits, message).with([advice]));
+            return Err(unknown(question, &format!("{cause} could not be read")));
         }
         let near = match kind {
             Kind::LocalQueue => closest(name, self.cluster.local_queue_names(namespace)),
@@ -94,13 +91,27 @@ impl Explainer<'_> {
     }
 
     fn never_admitted(&self, question: &Question<'_>, queue: &ClusterQueue) -> Option<Answer> {
-        if let Some(inactive) = queue.inactive.as_ref().filter(|_| queue.stop_policy.stop().is_none()) {
-            let cause = format!(
-                "ClusterQueue {} is inactive, and Kueue says {}",
-                queue.metadata.name,
-                quoted(&inactive.message)
+        // Without the right to read flavors or checks, every one of them would seem to be missing.
+        let causes =
+            match [Kind::ResourceFlavor, Kind::AdmissionCheck].iter().any(|kind| self.cluster.is_unreadable(*kind)) {
+                true => Vec::new(),
+                false => self.cluster.inactivity(queue),
+            };
+        let by_kueue = queue.inactive.as_ref().filter(|condition| condition.reason != "Stopped");
+        let inactive = match by_kueue {
+            _ if !causes.is_empty() => Some(format!("because {}", listed(causes, "and"))),
+            by_kueue => by_kueue.map(|condition| format!("and Kueue says {}", quoted(&condition.message))),
+        };
+        if let Some(why) = inactive {
+            return Some(question.never(format!("ClusterQueue {} is inactive, {why}", queue.metadata.name)));
+        }
+        if queue.cohort.as_ref().is_some_and(|cohort| self.cluster.quota_tree().root(cohort).is_none()) {
+            return Some(
+                question.never(format!("the cohorts above ClusterQueue {} form a cycle", queue.metadata.name)),
             );
-            return Some(question.never(cause));
+        }
+        if self.cluster.is_unreadable(Kind::ResourceFlavor) {
+            return Some(unknown(question, "its queue's flavors could not be read"));
         }
         if let Some(finding) = rules::why_never_admitted(question.placement, question.cluster) {
             return Some(question.never(&finding.message).with([format!("Fix: {}.", finding.help)]));
@@ -160,6 +171,16 @@ impl Explainer<'_> {
         };
         Some(Answer::new(State::Waits, format!("{} waits {cause}.", question.name)).with([advice]))
     }
+}
+
+/// The answer when the queue is not known well enough to tell more than Kueue has said itself.
+fn unknown(question: &Question<'_>, cause: &str) -> Answer {
+    let message = match question.queued.and_then(|workload| workload.condition("QuotaReserved")) {
+        Some(verdict) => format!("{} waits, and Kueue says {}.", question.name, quoted(&verdict.message)),
+        None => format!("{} may have to wait, and no more can be told, since {cause}.", question.name),
+    };
+    let advice = "For a full answer, give the files of the queues and flavors too, or add --cluster as a user who may read them.";
+    Answer::new(State::Waits, message).with([advice.to_owned()])
 }
 
 /// The answer for a Workload that has been deactivated, or that Kueue holds back after an eviction.

@@ -6,7 +6,7 @@ use crate::forecast::{Assignment, Demand, Forecast, Outlook, Rank};
 use crate::k8s::Name;
 use crate::kueue::ClusterQueue;
 use crate::placement::{FlavorOutcome, Outcome};
-use crate::snapshot::Priority;
+use crate::snapshot::{Kind, Priority};
 use crate::text::{counted, listed, listed_of};
 
 impl Explainer<'_> {
@@ -194,6 +194,12 @@ impl Explainer<'_> {
                 flavors(by_topology)
             ));
         }
+        let shares_quota = queue.cohort.is_some() && self.cluster.is_unreadable(Kind::Cohort);
+        doubts.extend(
+            shares_quota.then(|| {
+                "This is uncertain: Cohorts could not be read, and they may hold quota of their own.".to_owned()
+            }),
+        );
         let Some(configuration) = self.cluster.kueue_configuration() else { return doubts };
         let settings = [
             (

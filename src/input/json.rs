@@ -29,7 +29,11 @@ fn has_field(value: &Value, matches: &impl Fn(&str, &Value) -> bool) -> bool {
 
 /// Whether the object has Kueue's queue label or one of our annotations, on itself or on a template within it.
 pub(super) fn has_queue_or_our_annotation(object: &Value) -> bool {
-    has_field(object, &|key, _| key == QUEUE_LABEL || key.starts_with(annotation::PREFIX))
+    has_field(object, &|key, _| is_queue_or_our_key(key))
+}
+
+pub(super) fn is_queue_or_our_key(key: &str) -> bool {
+    key == QUEUE_LABEL || key.starts_with(annotation::PREFIX)
 }
 
 /// Whether the object has a list of containers at any depth, and so probably makes pods.

@@ -1,7 +1,11 @@
 //! Reads a live cluster once. It only ever lists and gets.
 
 mod stored;
+mod trimmed;
 mod work;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
 
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use tokio::runtime::Runtime;
@@ -11,7 +15,7 @@ use super::{ClusterOptions, Item, Notices, progress};
 use crate::activity::{Activity, Coverage, QueueUse};
 use crate::snapshot::{Access, ConfigMapName, Key, Kind, Snapshot};
 use crate::text::listed;
-use crate::watch::api::{self, ApiClient, ApiResource};
+use crate::watch::api::{self, ApiClient, ApiGroup, ApiResource};
 use crate::workload::Workload;
 
 /// Why the cluster could not be read.
@@ -31,6 +35,8 @@ pub(super) struct Live {
     client: ApiClient,
     url: String,
     runtime: Runtime,
+    /// The API groups that have been asked about. Kueue's alone has a dozen of the kinds that are read.
+    groups: RefCell<HashMap<String, ApiGroup>>,
     /// Set for a command that answers with whatever the user may read. What may not be listed in the whole cluster is
     /// then listed in this namespace, or else done without.
     pub tenant_namespace: Option<String>,
@@ -49,7 +55,7 @@ impl Live {
             Ok((config.cluster_url.to_string(), ApiClient(config.try_into()?)))
         });
         let (url, client) = connected.map_err(Error::Kubeconfig)?;
-        Ok(Self { client, url, runtime, tenant_namespace: None })
+        Ok(Self { client, url, runtime, groups: RefCell::default(), tenant_namespace: None })
     }
 
     /// Returns the namespace of the kubeconfig's context.
@@ -194,10 +200,12 @@ impl Live {
         read: impl AsyncFn(&ApiResource) -> Result<T, api::Error>,
     ) -> Result<Option<T>, api::Error> {
         let read = &read;
-        self.runtime.block_on(async {
-            let versions = self.client.discover(group, plural).await?;
-            api::try_each_version(versions, |resource| async move { read(&resource).await }).await
-        })
+        if !self.groups.borrow().contains_key(group) {
+            let served = self.runtime.block_on(self.client.discover_group(group))?;
+            self.groups.borrow_mut().insert(group.to_owned(), served);
+        }
+        let versions = self.groups.borrow().get(group).map(|served| served.versions_of(plural)).unwrap_or_default();
+        self.runtime.block_on(api::try_each_version(versions, |resource| async move { read(&resource).await }))
     }
 
     /// Words a failed request with the API server's own message or, if it sent none, with the innermost cause.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use base64::prelude::*;
 use futures_util::{AsyncBufReadExt, Stream, TryStreamExt};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResource};
 use kube::api::{GetParams, ListParams, WatchParams};
 pub use kube::core::ApiResource;
 use kube::core::{DynamicObject, GroupVersionKind, Request, Resource as _};
@@ -105,21 +105,52 @@ struct ListMetadata {
     r#continue: String,
 }
 
+/// The resources of an API group at each of its versions.
+pub struct ApiGroup {
+    name: String,
+    versions: Vec<(String, Vec<APIResource>)>,
+}
+
+impl ApiGroup {
+    /// Returns the versions at which a resource is served, best first.
+    ///
+    /// The stored version is the best: any other needs the owner's conversion webhook, which is down when Kueue is.
+    pub fn versions_of(&self, plural: &str) -> Vec<ApiResource> {
+        let at = |version: &str, kind: &str| {
+            ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(&self.name, version, kind), plural)
+        };
+        if self.name.is_empty() {
+            // The core group has only `v1`, so nothing is asked. The kind's name stays empty: no URL contains it.
+            return vec![at("v1", "")];
+        }
+        let mut served = Vec::new();
+        for (version, resources) in &self.versions {
+            if let Some(found) = resources.iter().find(|resource| resource.name == plural) {
+                let resource = at(version, &found.kind);
+                let is_stored =
+                    found.storage_version_hash == Some(storage_version_hash(&resource.api_version, &found.kind));
+                served.insert(if is_stored { 0 } else { served.len() }, resource);
+            }
+        }
+        served
+    }
+}
+
 /// A client of the API server that returns objects as JSON text.
 #[derive(Clone)]
 pub struct ApiClient(pub kube::Client);
 
 impl ApiClient {
     /// Returns the versions at which a resource is served, best first. There are none if its CRD is not installed.
-    ///
-    /// The stored version is the best: any other needs the owner's conversion webhook, which is down when Kueue is.
     pub async fn discover(&self, group: &str, plural: &str) -> Result<Vec<ApiResource>, Error> {
-        let at = |version: &str, kind: &str| {
-            ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, kind), plural)
-        };
+        Ok(self.discover_group(group).await?.versions_of(plural))
+    }
+
+    /// Asks what an API group serves. It serves nothing if it is not installed.
+    pub async fn discover_group(&self, group: &str) -> Result<ApiGroup, Error> {
+        let mut served = ApiGroup { name: group.to_owned(), versions: Vec::new() };
         if group.is_empty() {
-            // The core group has only `v1`, so nothing is asked. The kind's name stays empty: no URL contains it.
-            return Ok(vec![at("v1", "")]);
+            return Ok(served);
         }
         let request = Request::new("/apis").get(group, &GetParams::default());
         let versions = match self.text(request, TIMEOUT).await {
@@ -127,19 +158,11 @@ impl ApiClient {
             Err(error) if error.is_not_found() => Vec::new(),
             Err(error) => return Err(error),
         };
-        let mut served = Vec::new();
         for version in versions {
-            let api_version = &version.group_version;
-            let listed = tokio::time::timeout(TIMEOUT, self.0.list_api_group_resources(api_version)).await?;
-            let resources = match listed.map_err(Error::from) {
-                Err(error) if error.is_not_found() => continue,
-                listed => listed?.resources,
-            };
-            if let Some(resource) = resources.into_iter().find(|resource| resource.name == plural) {
-                let is_stored =
-                    resource.storage_version_hash == Some(storage_version_hash(api_version, &resource.kind));
-                let position = if is_stored { 0 } else { served.len() };
-                served.insert(position, at(&version.version, &resource.kind));
+            let listed = tokio::time::timeout(TIMEOUT, self.0.list_api_group_resources(&version.group_version)).await?;
+            match listed.map_err(Error::from) {
+                Err(error) if error.is_not_found() => {}
+                listed => served.versions.push((version.version, listed?.resources)),
             }
         }
         Ok(served)

@@ -1,5 +1,6 @@
 //! Lists a cluster's work: jobs of every kind, Kueue's Workloads, and Pods.
 
+use super::trimmed::Trimmed;
 use super::{Error, Live};
 use crate::activity::{Activity, Coverage, KueueWorkload, Pod};
 use crate::input::{Item, Notices, PodSource, json};
@@ -19,7 +20,7 @@ impl Live {
     ) -> Result<Vec<Item>, Error> {
         let (mut items, mut forbidden) = (Vec::new(), Vec::new());
         for kind in kinds {
-            let read = |api_version: &str, json: &str| unfinished_item(kind, api_version, json);
+            let read = |api_version: &str, json: &str| self.unfinished_item(kind, api_version, json);
             let (listed, coverage) = self.list_work(kind, namespace, read)?;
             items.extend(listed);
             forbidden.extend((coverage == Coverage::Forbidden).then_some(kind.plural));
@@ -64,7 +65,8 @@ impl Live {
         notices: &mut Notices,
     ) -> Result<(), Error> {
         let Some(kind) = WorkloadKind::kueue_workload() else { return Ok(()) };
-        let (workloads, coverage) = self.list_work(kind, namespace, |_, json| KueueWorkload::parse(json, "").ok())?;
+        let read = |_: &str, json: &str| KueueWorkload::parse(&Trimmed::parse(json)?.text()?, "").ok();
+        let (workloads, coverage) = self.list_work(kind, namespace, read)?;
         workloads.into_iter().for_each(|workload| activity.add_workload(workload));
         match &coverage {
             Coverage::Namespace(own) => notices.note(format_args!(
@@ -95,7 +97,7 @@ impl Live {
                 Some(_) => true,
                 None => json.contains(annotation::PREFIX) || json.contains(QUEUE_LABEL),
             };
-            let item = if may_stand_alone { unfinished_item(kind, api_version, json) } else { None };
+            let item = if may_stand_alone { self.unfinished_item(kind, api_version, json) } else { None };
             (pod.is_some() || item.is_some()).then_some((pod, item))
         })?;
         match &coverage {
@@ -130,6 +132,22 @@ impl Live {
         Ok(sources)
     }
 
+    /// Reads a listed object, unless it has ended or has neither a queue nor one of our annotations. An answer needs only
+    /// part of it, whereas `mutate` prints it whole.
+    fn unfinished_item(&self, kind: &'static WorkloadKind, api_version: &str, json: &str) -> Option<Item> {
+        let read = |json: &str| Item::parse(Kind::Workload(kind), json).0;
+        let Some(trimmed) = Trimmed::parse(json) else { return Some(read(json)) };
+        if !trimmed.is_unfinished_and_ours() {
+            return None;
+        }
+        if self.tenant_namespace.is_some() {
+            return Some(read(&trimmed.text()?));
+        }
+        let mut object = json::tree(json);
+        json::add_type(&mut object, api_version, kind.name);
+        Some(if object.is_null() { read(json) } else { read(&object.to_string()) })
+    }
+
     fn list_work<T>(
         &self,
         kind: &'static WorkloadKind,
@@ -148,19 +166,4 @@ impl Live {
 
 fn kind_of(owner: &OwnerRef) -> Option<&'static WorkloadKind> {
     WorkloadKind::of(&owner.api_version, &owner.kind)
-}
-
-/// Reads a listed object, unless it has ended or has neither a queue nor one of our annotations.
-fn unfinished_item(kind: &'static WorkloadKind, api_version: &str, json: &str) -> Option<Item> {
-    let mut object = json::tree(json);
-    // An object that is too deep for a tree is kept, since nothing shows that it needs no check.
-    if object.is_null() {
-        return Some(Item::parse(Kind::Workload(kind), json).0);
-    }
-    let is_ours = kind.role == Role::Workload || json::has_queue_or_our_annotation(&object);
-    if !is_ours || json::is_finished(&object) {
-        return None;
-    }
-    json::add_type(&mut object, api_version, kind.name);
-    Some(Item::parse(Kind::Workload(kind), &object.to_string()).0)
 }
