@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use super::indirect;
 use crate::admission;
 use crate::crd::{FlavorPolicyStatus, QueueFinding, QueueStatus};
 use crate::finding::{Finding, Severity};
@@ -73,15 +74,19 @@ impl FindingIndex {
         affected.len()
     }
 
-    /// The changed objects, the flavors whose machines changed with them, and all that depends on either.
+    /// The changed objects, the flavors whose machines changed with them, all that depends on either, and what
+    /// [`indirect`] adds.
     fn affected(&self, next: &Snapshot, changed: &HashSet<Key>) -> BTreeSet<Key> {
         let mut affected: BTreeSet<Key> = changed.iter().filter(|key| key.kind != Kind::Node).cloned().collect();
         let with_other_machines = next.flavors().filter(|flavor| {
-            self.cluster.flavor(flavor.name()).is_none_or(|was| !Arc::ptr_eq(&was.machines, &flavor.machines))
+            self.cluster.flavor(flavor.name()).is_none_or(|was| {
+                !Arc::ptr_eq(&was.machines, &flavor.machines) || indirect::has_other_capacity(was, flavor, next)
+            })
         });
         affected.extend(with_other_machines.map(|flavor| Key::new(Kind::ResourceFlavor, None, flavor.name())));
         let dependents = [&self.cluster, next].map(|cluster| cluster.dependents(&affected));
         affected.extend(dependents.into_iter().flatten());
+        affected.extend([&self.cluster, next].into_iter().flat_map(|cluster| indirect::affected(cluster, changed)));
         affected
     }
 

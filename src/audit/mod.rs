@@ -2,6 +2,7 @@
 //! FlavorPolicy's status.
 
 mod finding_index;
+mod indirect;
 mod status;
 #[cfg(test)]
 mod tests;

@@ -59,6 +59,10 @@ fn object() -> impl Strategy<Value = String> {
                 "{{apiVersion: v1, kind: Node, metadata: {{name: node-{number}, labels: {{pool: {pool}, \
                  node.kubernetes.io/instance-type: {family}.large}}}}, spec: {{taints: [{taints}]}}}}"
             )),
+        2 => (0..3, of(&["red", "green", "blue"])).prop_map(|(number, pool)| format!(
+            "{{apiVersion: v1, kind: Node, metadata: {{name: node-{number}, labels: {{pool: {pool}}}}}, \
+             status: {{allocatable: {{cpu: 6, memory: 64Gi}}}}}}"
+        )),
         1 => (tiers.clone(), families.clone()).prop_map(|(tier, family)| policy(tier, family)),
         1 => (tiers, families).prop_map(|(tier, family)| auditing(&policy(tier, family))),
     ]

@@ -3,7 +3,7 @@
 use imbl::OrdMap;
 
 use super::sharing::edit;
-use super::{Object, Snapshot};
+use super::{Key, Kind, Object, Snapshot};
 use crate::k8s::{Name, Quantity};
 use crate::kueue::{ResourceGroup, ResourceQuota};
 
@@ -68,5 +68,17 @@ impl Snapshot {
     /// Placeholders are left out.
     pub fn total_quota(&self, flavor: &str, resource: &str) -> Quantity {
         self.quota_totals.0.get(flavor).and_then(|totals| totals.get(resource)).copied().unwrap_or_default()
+    }
+
+    /// The first Cohort or queue that has a part of [`Self::total_quota`].
+    pub fn first_holder(&self, flavor: &str, resource: &str) -> Option<&Key> {
+        let has_quota = |object: &Object| object.local_quota(flavor, resource).is_positive();
+        self.referrers(Key::new(Kind::ResourceFlavor, None, flavor)).find(|key| self.get(key).is_some_and(has_quota))
+    }
+
+    /// The [`Self::first_holder`] of each of the flavor's resources.
+    pub fn first_holders<'a>(&'a self, flavor: &'a str) -> impl Iterator<Item = &'a Key> {
+        let resources = self.quota_totals.0.get(flavor).into_iter().flat_map(OrdMap::keys);
+        resources.filter_map(move |resource| self.first_holder(flavor, resource))
     }
 }

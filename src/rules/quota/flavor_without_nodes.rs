@@ -86,6 +86,10 @@ impl Unserved<'_> {
         let Some((key, value)) = undefined.next() else { return false };
         let (label, is_custom) = (format!("`{key}: {}`", yaml_string(value)), !is_managed_label(key));
         let help = match (&self.pools[..], is_custom) {
+            ([], false) if is_karpenter_label(key) => {
+                "add a NodePool, since only Karpenter sets this label, or select the nodes by a label that they carry"
+                    .to_owned()
+            }
             (_, false) => "select the nodes by a label that this cluster's nodes carry".to_owned(),
             ([], true) => format!(
                 "put {label} on the flavor's Nodes, or select them by a label that they carry. If they are yet to come, put `{}: REASON` in the flavor's {IGNORE}",

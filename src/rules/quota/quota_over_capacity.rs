@@ -10,7 +10,7 @@ use crate::k8s::{Name, Quantity};
 use crate::kueue::{MAX_FLAVORS, MAX_GROUPS, ResourceGroup};
 use crate::rules::engine::queue::{self, PlacedQuota, QueueContext};
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
-use crate::snapshot::{Flavor, Key, Kind, Object, Snapshot};
+use crate::snapshot::{Flavor, Key, Kind, Snapshot};
 use crate::text::listed;
 use capacity::Capacity;
 
@@ -125,9 +125,7 @@ impl<'a> Holder<'a> {
     /// Whether this is the holder to tell that several have too much quota together. The one that is being edited is,
     /// and among stored ones only the first, so that the fault is reported once.
     fn answers_for_total(&self, flavor: &Flavor, resource: &str) -> bool {
-        let has_quota = |object: &Object| object.local_quota(flavor.name(), resource).is_positive();
-        let mut listing = self.cluster.referrers(Key::new(Kind::ResourceFlavor, None, flavor.name()));
-        self.is_edited || listing.find(|key| self.cluster.get(key).is_some_and(has_quota)) == Some(&self.key)
+        self.is_edited || self.cluster.first_holder(flavor.name(), resource) == Some(&self.key)
     }
 }
 
