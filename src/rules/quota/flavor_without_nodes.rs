@@ -166,8 +166,10 @@ impl Unserved<'_> {
             return false;
         }
         if is_karpenter_label(key) {
-            // Karpenter's own Nodes, with no NodePool beside them, show that the pools are left out of the input.
-            return self.pools.is_empty() && nodes.any(|class| class.from_karpenter);
+            // With no NodePool in sight, Karpenter may be left out of the input, or be yet to come. Only a cloud whose
+            // Nodes all come from its own node groups shows that the flavor was written for another cluster.
+            let has_cloud_nodes = cluster.all_nodes().nodes.iter().any(|class| !class.clouds.is_empty());
+            return self.pools.is_empty() && (!has_cloud_nodes || nodes.any(|class| class.from_karpenter));
         }
         let names_a_group = self.flavor.labels().keys().any(|key| is_managed_label(key) && !is_karpenter_label(key));
         // Where Karpenter runs, it is taken to be the only autoscaler.

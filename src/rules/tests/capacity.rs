@@ -47,6 +47,8 @@ fn a_flavor_has_nodes_or_may_get_them() {
         ("the key is another cloud's", gke("eks.amazonaws.com/capacityType=SPOT"), WITHOUT),
         ("no pool allows the value", karpenter("capacity=spot"), WITHOUT),
         ("no one pool allows both labels", karpenter("family=c6i capacity=spot").pool("spot", "family=c6a capacity=spot"), WITHOUT),
+        ("the key is Karpenter's, and the cloud has none", gke("capacity=spot"), WITHOUT),
+        ("Karpenter may be yet to come", racks("family=c6i"), ""),
         ("a pool could launch it", karpenter("tier=batch type=m6i.large"), ""),
         ("a sibling pool may be at zero", racks("pool=batch-2"), ""),
         ("a cloud's pool may be at zero", gke("cloud.google.com/gke-accelerator=nvidia-l4 cloud.google.com/gke-spot=true"), ""),
