@@ -60,7 +60,9 @@ impl FindingIndex {
     /// Checks what `changed` can affect, and returns how many objects that was.
     pub fn update(&mut self, cluster: Snapshot, changed: &HashSet<Key>, report: &mut impl FnMut(Change<'_>)) -> usize {
         let setting = |cluster: &Snapshot| (cluster.clouds(), cluster.platform());
-        if changed.iter().any(|key| key.kind.applies_unnamed()) || setting(&cluster) != setting(&self.cluster) {
+        // The first object of a kind makes every reference to another of that kind a missing one.
+        let bears_on_all = |kind: Kind| kind.applies_unnamed() || cluster.knows(kind) != self.cluster.knows(kind);
+        if changed.iter().any(|key| bears_on_all(key.kind)) || setting(&cluster) != setting(&self.cluster) {
             self.sweep(cluster, report);
             return self.cluster.objects().count();
         }
