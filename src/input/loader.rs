@@ -161,7 +161,7 @@ impl Loader<'_> {
 
     fn add_object(&mut self, kind: Kind, Document { json, origin, .. }: Document) {
         let json = item::with_namespace(kind, json, &self.input.namespace);
-        let (item, parse_error) = Item::parse(kind, &json);
+        let (item, parse_error) = Item::parse(kind, &schema::without_nulls(kind, &json));
         let mut item = Item { origin: Some(origin.clone()), ..item };
         let is_judged = self.purpose.fills_items() && (!kind.is_background() || schema::covers(kind));
         if is_judged {

@@ -10,7 +10,7 @@ fn values() -> Vec<Value> {
         NoExecute Path kubernetes.io/hostname 2026-01-02T03:04:05Z";
     let mut values = Vec::from_iter(words.split(' ').map(Value::from));
     values.extend([63, 64, 253, 254, 256, 257, 317].map(|length| "a".repeat(length).into()));
-    values.extend([json!(""), json!(""), json!(" 1"), json!(0), json!(-1), json!(7), json!(0.5), json!(1_u64 << 31)]);
+    values.extend([json!(""), json!(""), json!(" 1"), json!(0), json!(-1), json!(7), json!(0.5), json!(i32::MAX)]);
     values.extend([json!(true), json!(null), json!([]), json!({}), json!(["a"]), json!({"a": "b"})]);
     values
 }

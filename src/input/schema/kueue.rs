@@ -74,7 +74,7 @@ fn cluster_queue(version: Version) -> Shape {
     fields.extend(match version {
         V1beta1 => [
             ("cohort", object_name()),
-            ("admissionScope", scope(text())),
+            ("admissionScope", scope(text().filled_in())),
             ("admissionChecks", list(text().at_most(316))),
         ],
         V1beta2 => [
@@ -98,7 +98,7 @@ fn resource_groups() -> Shape {
     let up_to = |max, list: Shape| list.at_least(1).at_most(max).required().left_to_rules();
     let quota = object([
         ("name", text().required()),
-        ("nominalQuota", quantity().required()),
+        ("nominalQuota", quantity().required().filled_in()),
         ("borrowingLimit", quantity()),
         ("lendingLimit", quantity()),
     ]);
@@ -140,11 +140,11 @@ fn preemption() -> Shape {
 }
 
 fn admission_checks_strategy(version: Version) -> Shape {
-    let name = ("name", version.not_empty(text().at_most(316)).required());
+    let name = text().at_most(316).required();
     let checks = match version {
-        V1beta1 => list(object([name, ("onFlavors", list(object_name()))])),
+        V1beta1 => list(object([("name", name.filled_in()), ("onFlavors", list(object_name()))])),
         V1beta2 => {
-            let check = object([name, ("onFlavors", set(object_name()).at_most(64))]);
+            let check = object([("name", name.at_least(1)), ("onFlavors", set(object_name()).at_most(64))]);
             list_by("name", check).at_least(1).at_most(64).required()
         }
     };

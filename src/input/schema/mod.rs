@@ -14,6 +14,8 @@ mod tests;
 mod unknown_field;
 mod walk;
 
+use std::borrow::Cow;
+
 use kube::core::Version;
 use serde_json::Value;
 
@@ -62,6 +64,24 @@ pub(super) fn intended_kind(api_version: &str, kind: &str) -> Option<Kind> {
 /// Whether the fields of this kind are checked.
 pub(super) fn covers(kind: Kind) -> bool {
     Served::named(kind.name()).is_some()
+}
+
+/// Returns `json` without the fields that are null, which the API server drops from a kind that has a schema. A label
+/// that is written with no value is thus no label, and not an empty one.
+pub(super) fn without_nulls(kind: Kind, json: &str) -> Cow<'_, str> {
+    fn prune(value: &mut Value) {
+        if let Value::Object(fields) = value {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(prune);
+        }
+        value.as_array_mut().into_iter().flatten().for_each(prune);
+    }
+    if !covers(kind) || !json.contains("null") {
+        return json.into();
+    }
+    let mut object = json::tree(json);
+    prune(&mut object);
+    object.to_string().into()
 }
 
 /// Adds to `item.malformed` what the cluster would refuse in its `json`. `stored` is the object that it would replace.

@@ -13,6 +13,8 @@ pub(super) struct Shape {
     pub max: Option<usize>,
     /// The object that has this field must set it.
     pub is_required: bool,
+    /// Kueue's mutating webhook gives a new ClusterQueue this field, with a zero value, if it is missing.
+    pub is_filled_in: bool,
     /// A rule checks this value's size and content, and words a fault better. Only its type is checked here.
     pub is_left_to_rules: bool,
 }
@@ -94,7 +96,7 @@ impl Pattern {
 
 impl From<Form> for Shape {
     fn from(form: Form) -> Self {
-        Self { form, min: 0, max: None, is_required: false, is_left_to_rules: false }
+        Self { form, min: 0, max: None, is_required: false, is_filled_in: false, is_left_to_rules: false }
     }
 }
 
@@ -109,6 +111,10 @@ impl Shape {
 
     pub fn required(self) -> Self {
         Self { is_required: true, ..self }
+    }
+
+    pub fn filled_in(self) -> Self {
+        Self { is_filled_in: true, ..self }
     }
 
     pub fn left_to_rules(self) -> Self {

@@ -79,7 +79,7 @@ impl Walk<'_> {
             return;
         }
         for (name, field) in shape.fields() {
-            let is_filled_in = self.is_rewritten && matches!(field.form, Form::Quantity);
+            let is_filled_in = self.is_rewritten && field.is_filled_in;
             if field.is_required && !is_filled_in && fields.get(name.as_str()).is_none_or(Value::is_null) {
                 let help = format!("set {name} to {}", described(field));
                 self.faults.push(Fault::new(path().key(name), format!("the field `{name}` is missing"), help));

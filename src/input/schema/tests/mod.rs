@@ -106,6 +106,8 @@ fn what_a_supported_kueue_accepts_is_not_denied() {
         ("v1beta1 MultiKueueCluster", "spec: {kubeConfig: {location: east}}"),
         (QUEUE, &amount(", nominalQuota: 0.5")),
         (QUEUE, &amount("")),
+        (QUEUE, "spec: {namespaceSelector: {matchLabels: {team: null}}}"),
+        ("v1beta1 ClusterQueue", "spec: {admissionScope: {}}"),
         (QUEUE, "spec: {cohortName: null, preemption: null}, status: {pendingWorkloads: 0}"),
         (FLAVOR, "metadata: {generateName: spot-, namespace: Ignored, creationTimestamp: null}"),
         (FLAVOR, "spec: {nodeTaints: [{key: k, effect: NoSchedule}, {key: k, effect: NoExecute}]}"),
