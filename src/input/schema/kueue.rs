@@ -20,7 +20,8 @@ use Version::{V1beta1, V1beta2};
 pub(super) const VERSIONS: [(&str, Version); 2] = [("v1beta1", V1beta1), ("v1beta2", V1beta2)];
 
 /// Each entry is a field, and the field that takes its place in the versions that lack it.
-pub(super) const RENAMED: [(&str, &str); 5] = [
+pub(super) const RENAMED: [(&str, &str); 6] = [
+    ("resources", "resourceGroups"),
     ("cohort", "cohortName"),
     ("cohortName", "cohort"),
     ("parent", "parentName"),
@@ -172,7 +173,7 @@ fn resource_flavor() -> Shape {
     let taint = object([
         ("key", text().required()),
         ("value", text()),
-        ("effect", text().required()),
+        ("effect", text().required().left_to_rules()),
         ("timeAdded", matching(Pattern::Time)),
     ]);
     let toleration = object([

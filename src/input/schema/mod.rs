@@ -91,8 +91,8 @@ pub(super) fn check(item: &mut Item, json: &str, stored: Option<&Object>, settin
     if let (Some(stored), Content::Config(new)) = (stored, &item.content) {
         faults.extend(immutable::faults(stored, new));
     }
-    // Where the object could not be read at all, that finding stands, since the webhook would give it too.
-    faults.retain(|fault| item.malformed.iter().all(|unreadable| unreadable.field != fault.field));
+    // A field that made the object unreadable is among the faults too, in plainer words.
+    item.malformed.retain(|unreadable| faults.iter().all(|fault| fault.field != unreadable.field));
     item.malformed.extend(faults.into_iter().filter_map(|fault| fault.finding(&item.object, settings)));
 }
 

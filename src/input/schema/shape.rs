@@ -15,7 +15,7 @@ pub(super) struct Shape {
     pub is_required: bool,
     /// Kueue's mutating webhook gives a new ClusterQueue this field, with a zero value, if it is missing.
     pub is_filled_in: bool,
-    /// A rule checks this value's size and content, and words a fault better. Only its type is checked here.
+    /// A rule checks this value's presence, size and content, and words a fault better. Only its type is checked here.
     pub is_left_to_rules: bool,
 }
 

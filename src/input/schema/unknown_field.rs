@@ -23,6 +23,9 @@ pub(super) fn fault(served: &Served, holder: &Shape, key: &str, parent: FieldPat
 
     let problem = format!("there is no field `{}` here", shortened(key, 80));
     let help = match (closest(key, known()), only_place_of(key, &served.shape)) {
+        _ if key == "spec" && parent.segments().is_empty() => {
+            "move its fields to the top level of the object".to_owned()
+        }
         (Some(meant), _) => format!("write `{meant}`"),
         (None, Some(place)) if place.is_empty() => "move it to the top level of the object".to_owned(),
         (None, Some(place)) if place == "spec" => "move it directly under `spec`".to_owned(),

@@ -79,9 +79,12 @@ impl Walk<'_> {
             return;
         }
         for (name, field) in shape.fields() {
-            let is_filled_in = self.is_rewritten && field.is_filled_in;
-            if field.is_required && !is_filled_in && fields.get(name.as_str()).is_none_or(Value::is_null) {
-                let help = format!("set {name} to {}", described(field));
+            let may_be_missing = field.is_left_to_rules || (self.is_rewritten && field.is_filled_in);
+            if field.is_required && !may_be_missing && fields.get(name.as_str()).is_none_or(Value::is_null) {
+                let help = match field.form {
+                    Form::Text(_) => format!("add `{name}`"),
+                    _ => format!("add `{name}`, with {}", described(field)),
+                };
                 self.faults.push(Fault::new(path().key(name), format!("the field `{name}` is missing"), help));
             }
         }
@@ -96,9 +99,7 @@ impl Walk<'_> {
             }
             _ if self.is_rewritten => return,
             (_, Value::Number(number)) if !number.is_i64() => (
-                format!(
-                    "the amount {number} has no quotes, which only a whole number of up to 18 digits can do without"
-                ),
+                format!("the amount {number} lacks the quotes that a fraction or a huge number needs"),
                 format!("write \"{number}\", with the quotes"),
             ),
             (_, Value::String(text)) if text.trim() != text => {
@@ -213,7 +214,6 @@ fn type_of(shape: &Shape) -> &'static str {
 fn described(shape: &Shape) -> String {
     match &shape.form {
         Form::Quantity => "an amount such as 8, 500m or 64Gi".to_owned(),
-        Form::Text(_) => "a value".to_owned(),
         Form::OneOf(words) => listed(*words, "or"),
         Form::Object(fields) => format!("a map that may have {}", listed(fields.iter().map(|(name, _)| name), "and")),
         _ => type_of(shape).to_owned(),

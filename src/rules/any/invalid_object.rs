@@ -111,7 +111,10 @@ fn check_taint_key(key: &str, path: &dyn Fn() -> FieldPath, report: &mut Reporte
 
 fn check_effect(effect: &str, path: &dyn Fn() -> FieldPath, report: &mut Reporter<'_>) {
     if !EFFECTS.contains(&effect) {
-        let problem = format!("`{}` is not the effect of a taint", shortened(effect, 40));
+        let problem = match effect {
+            "" => "a taint has no effect".to_owned(),
+            _ => format!("`{}` is not the effect of a taint", shortened(effect, 40)),
+        };
         refuse(report, path().key("effect"), &problem, "write NoSchedule, PreferNoSchedule or NoExecute");
     }
 }
