@@ -1,7 +1,9 @@
 //! What the webhook would do with the loaded objects: its findings on each, and each as the cluster would store it.
 
 mod at_risk;
+mod repeats;
 
+use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashSet};
 
 use serde_json::Value;
@@ -19,15 +21,20 @@ pub fn findings(input: &Input) -> Vec<(Option<&Origin>, Finding)> {
     let caused = findings_caused_by_edits(input);
     let is_denial = |finding: &&Finding| finding.severity == Severity::Deny;
     let refusing_an_edit: HashSet<_> = caused.iter().filter(is_denial).map(Finding::identity).collect();
-    let mut findings = Vec::new();
+    let (mut findings, mut missing_queues) = (Vec::new(), repeats::MissingQueues::default());
     for item in &input.items {
         for mut finding in findings_on(item, input.live_snapshot.as_ref(), &input.snapshot) {
             // A fault that an edit to a flavor gives a queue is new, although the queue's own file does not bring it.
             if refusing_an_edit.contains(&finding.identity()) {
                 finding.severity = Severity::Deny;
             }
-            findings.push((item.origin.as_ref(), finding));
+            if !missing_queues.is_repeat(&finding, findings.len(), item, &input.snapshot) {
+                findings.push((item.origin.as_ref(), finding));
+            }
         }
+    }
+    for (position, sentence) in missing_queues.additions() {
+        findings[position].1.message += &sentence;
     }
     let in_files: HashSet<_> = input.items.iter().map(|item| &item.object).collect();
     let elsewhere = caused.iter().filter(|finding| !in_files.contains(&finding.object));
@@ -49,8 +56,15 @@ fn findings_on(item: &Item, live: Option<&Snapshot>, cluster: &Snapshot) -> Vec<
         return item.malformed.clone();
     }
     if let Content::Config(object) = &item.content {
-        let findings = admission::update_findings(object, live.and_then(|live| live.get(&object.key())), cluster);
-        return findings.into_iter().filter_map(|found| schema::predicted(found, item, cluster.settings())).collect();
+        let stored = live.and_then(|live| live.get(&object.key()));
+        // The cluster has accepted what the stored object has, whatever the Kueue that we know would say of it.
+        let accepted =
+            LazyCell::new(|| stored.map(|stored| admission::own_findings(stored, cluster)).unwrap_or_default());
+        let settle = |found: Finding| match accepted.iter().any(|old| old.rule == found.rule) {
+            true => Some(found),
+            false => schema::predicted(found, item, cluster.settings()),
+        };
+        return admission::update_findings(object, stored, cluster).into_iter().filter_map(settle).collect();
     }
     let Some((kind, json)) = item.workload() else { return Vec::new() };
     let findings = if item.is_stored() {
