@@ -77,11 +77,12 @@ pub struct Foreseen {
 /// Takes a workload that has been read already through both webhooks, without building a patch.
 pub fn foresee(workload: &Workload, arrival: Arrival<'_>, cluster: &Snapshot) -> Foreseen {
     let placement = Placement::decide(Guard::of(workload, arrival, cluster), cluster);
-    let stored = match placement.is_left_alone(cluster) {
-        true => workload.clone(),
-        false => once_patched(placement::inject(&placement, cluster).applied_to(workload)),
-    };
-    let findings = creation_findings(Guard::of(&stored, arrival, cluster), cluster);
+    if placement.is_left_alone(cluster) {
+        let terms = workload.pod_sets.iter().map(|pod_set| pod_set.terms.clone()).collect();
+        return Foreseen { terms, findings: creation_findings(placement.guard, cluster) };
+    }
+    let stored = once_patched(placement::inject(&placement, cluster).applied_to(workload));
+    let findings = rules::workload_findings(&placement.once_applied(&stored, cluster), Stage::Create, cluster);
     Foreseen { terms: stored.pod_sets.into_iter().map(|pod_set| pod_set.terms).collect(), findings }
 }
 

@@ -156,7 +156,7 @@ impl<'a> Offer<'a> {
                 if provides_cpu && flavor.candidate.machines.profile.price.is_some() {
                     let machines = pod_set.placed.usable_machines(flavor.candidate);
                     let price = machines.and_then(|machines| Profile::lowest_price_per_vcpu(&machines, catalog));
-                    self.price = self.price.into_iter().chain(price).reduce(f64::min);
+                    self.price = self.price.into_iter().chain(price.map(rounded)).reduce(f64::min);
                 }
             }
         }
@@ -195,6 +195,11 @@ impl<'a> Offer<'a> {
         });
         lost.collect()
     }
+}
+
+/// Dividing a price by the vCPUs leaves noise in the last digits, by which two equal prices would differ.
+pub(super) fn rounded(price: f64) -> f64 {
+    (price * 1e8).round() / 1e8
 }
 
 fn is_gpu(resource: &Name) -> bool {

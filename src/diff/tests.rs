@@ -123,7 +123,7 @@ fn an_audit_policy_only_adds_warnings_and_enforcing_it_does_the_rest() {
 fn the_price_is_that_of_the_cheapest_machine_that_is_left() {
     let diff = diff(&cluster(&[]), &[queue("mixed", &["c5", "m6i"]), policy("Enforce")]);
     let cluster = cluster_of(configuration());
-    let price = |flavor| cluster.flavor(flavor).unwrap().machines.profile.price;
+    let price = |flavor| cluster.flavor(flavor).unwrap().machines.profile.price.map(queues::rounded);
     let prices = diff.queues.iter().map(|queue| (queue.effect.price_before, queue.effect.price_after));
     assert_eq!(Vec::from_iter(prices), [(price("m5"), price("m6i")), (price("c5"), None)]);
     // The flavor that the queue drops strands nothing, and the one that it adds in vain does.

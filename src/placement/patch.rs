@@ -6,7 +6,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::json;
 
 use super::applied::{Applied, combine};
-use super::{Acceptability, MAX_OWN_TERMS, Placement, role_hash};
+use super::{Acceptability, Guard, MAX_OWN_TERMS, Placement, PodSetPlacement, role_hash};
 use crate::k8s::{FieldPath, Labels, Name, Segment, Term, annotation};
 use crate::snapshot::{Snapshot, SourcedBaseline};
 use crate::workload::{AFFINITY_KEYS, Joins, PodSet, ROLE_HASH, Workload};
@@ -84,6 +84,21 @@ pub fn restore(old: &Workload, new: &Workload) -> Edit {
     });
     let applied = old.annotations.value(annotation::APPLIED).map(str::to_owned);
     Edit { terms: terms.collect(), applied, role: role_hash::for_updated_pod(old, new) }
+}
+
+impl<'a> Placement<'a> {
+    /// The decision for `stored`, which is this placement's workload with the edit applied. A decision is stable, so it is
+    /// made again only for a Pod whose new role may put it in another pod set of its group.
+    pub fn once_applied(self, stored: &'a Workload, cluster: &'a Snapshot) -> Self {
+        let has_new_role = stored.joins != self.guard.workload.joins;
+        let guard = Guard { workload: stored, ..self.guard };
+        if has_new_role {
+            return Self::decide(guard, cluster);
+        }
+        let pod_sets = self.pod_sets.into_iter().zip(&stored.pod_sets);
+        let pod_sets = pod_sets.map(|(placed, pod_set)| PodSetPlacement { pod_set, ..placed }).collect();
+        Self { guard, pod_sets, ..self }
+    }
 }
 
 impl Workload {

@@ -1,7 +1,10 @@
 //! A FlavorPolicy with `mode: Audit` changes nothing, and says what it would do.
 
 use super::*;
+use crate::admission::foresee;
 use crate::dev::builders::flavor_policy;
+use crate::placement::{Arrival, read_workload};
+use crate::workload::WorkloadKind;
 
 fn merged(spec: &Value, more: &Value) -> Value {
     let mut spec = spec.clone();
@@ -103,4 +106,26 @@ fn messages() {
         ("a job is moved to the queue", admit(&job(), Some(&moved), &under(&mixed, c6i())).1),
     ];
     insta::assert_snapshot!(transcript(cases));
+}
+
+#[test]
+fn what_is_foreseen_is_what_both_webhooks_then_do() {
+    let mut pinned = job();
+    pod_spec(&mut pinned)["nodeSelector"] = json!({FAMILY: "m5"});
+    let jobs = [
+        job(),
+        pinned,
+        with_terms(job(), json!([term(FAMILY, "NotIn", &["c7a"]), {}])),
+        annotated(job(), ALLOWED, "m5"),
+    ];
+    for families in [&["m5"][..], &["m5", "c6i", "c7a"], &["c7a", "c7g"]] {
+        let cluster = queue_of(families, &[flavor_policy("standing", c6i())]);
+        let kind = WorkloadKind::of("batch/v1", "Job").unwrap();
+        let read = |job: &Value| read_workload(kind, &job.to_string(), "default", &cluster).unwrap();
+        for job in &jobs {
+            let (stored, findings) = admit(job, None, &cluster);
+            let foreseen = foresee(&read(job), Arrival::Manifest, &cluster);
+            assert_eq!((&foreseen.terms[0], foreseen.findings), (&read(&stored).pod_sets[0].terms, findings), "{job}");
+        }
+    }
 }

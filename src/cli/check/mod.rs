@@ -25,13 +25,14 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let input = args.input.load()?;
+    let mut findings = findings(&input);
     output::with_notices(|notices| {
         note_unknown_kinds(&input, notices);
         note_stopped_queues(&input, notices);
         note_early_workloads(&input, notices);
+        input.weigh_by_placement(&mut findings, notices);
     });
-    let report =
-        Report { entries: Entry::locate(findings(&input)), errors: &input.errors, checked: input.checked_count() };
+    let report = Report { entries: Entry::locate(findings), errors: &input.errors, checked: input.checked_count() };
     output::print(|out| report.write(args.format, out))?;
     let refused = report.count(Severity::Deny) > 0 || (args.deny_warnings && report.count(Severity::Warn) > 0);
     Ok(exit_status(&input, refused))

@@ -10,7 +10,7 @@ pub fn code(text: &str) -> String {
 /// A sentence that may quote users' text. Each word that Markdown or a forge could act on becomes a code span.
 pub fn prose(text: &str) -> String {
     let text = printable(text);
-    let words = text.split(' ').map(|word| {
+    let words = words(&text).into_iter().map(|word| {
         let start = word.len() - word.trim_start_matches('(').len();
         let end = word.trim_end_matches(['.', ',', ':', ';', ')', '?']).len().max(start);
         let core = &word[start..end];
@@ -21,6 +21,16 @@ pub fn prose(text: &str) -> String {
         }
     });
     Vec::from_iter(words).join(" ")
+}
+
+/// Splits `text` at its spaces, other than those between backticks, as in a quoted command.
+fn words(text: &str) -> Vec<&str> {
+    let mut is_quoted = false;
+    let is_break = |c: char| {
+        is_quoted ^= c == '`';
+        c == ' ' && !is_quoted
+    };
+    text.split(is_break).collect()
 }
 
 fn is_inert(word: &str) -> bool {
@@ -37,7 +47,8 @@ mod tests {
 
     #[test]
     fn ordinary_messages_are_left_as_they_are() {
-        for text in ["flavor `m5` is below c6i (set by Namespace a): it scores 72.2, under 85%", "use Dads_v5 or `a`."]
+        for text in
+            ["flavor `m5` is below c6i (set by Namespace a): it scores 72.2, under 85%", "use Dads_v5 or `a b`."]
         {
             assert_eq!(prose(text), text);
         }
@@ -49,7 +60,7 @@ mod tests {
             ("ask @admins, see #1", "ask `@admins`, see `#1`"),
             ("[here](http://a.example) www.a.example", "`[here](http://a.example`) `www.a.example`"),
             ("<img src=x> **a** _b_", "`<img` `src=x>` `**a**` `_b_`"),
-            ("`a`<b>` ``` \\`", "`a'<b>` `'''` `\\`"),
+            ("`a`<b> ```` \\` @a", "`a'<b>` `''''` `\\' @a`"),
             ("one\n# two", "`one\\n#` two"),
         ];
         for (text, expected) in cases {
