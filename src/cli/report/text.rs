@@ -70,10 +70,11 @@ impl Totals {
 
 fn headline(totals: &Totals, instead: Option<&Baselines>) -> String {
     let (all, [below, unknown, meets, free]) = (totals.all(), Standing::ALL.map(|standing| totals.pods(standing)));
-    let baseline = instead.map_or("their baseline".to_owned(), |Baselines { cpu, gpu }| {
-        let cpu = cpu.sources.iter().map(|sourced| sourced.baseline.to_string());
-        listed(cpu.chain(gpu.sources.iter().map(|(baseline, _)| baseline.to_string())), "or")
-    });
+    let baseline =
+        instead.map_or(format!("{} baseline", if below > 1 { "their" } else { "its" }), |Baselines { cpu, gpu }| {
+            let cpu = cpu.sources.iter().map(|sourced| sourced.baseline.to_string());
+            listed(cpu.chain(gpu.sources.iter().map(|(baseline, _)| baseline.to_string())), "or")
+        });
     let verb = |pods: u64, one: &'static str, many: &'static str| if pods == 1 { one } else { many };
     let pods = counted(all, "pod");
     let first = if all == 0 {
