@@ -35,7 +35,9 @@ fn check_refuses_only_the_faults_that_an_edit_introduces() {
 fn an_old_fault_of_a_queue_is_a_warning() {
     let scenario = Scenario::new();
     let queue = with(&cpu_queue(&["late", "c6i"]), "cpu-baseline", "c6i");
-    scenario.apply(stream(&[&family_flavors(&["c6i"])[..], &[queue, flavor("late", json!({FAMILY: "m5"}))]].concat()));
+    scenario
+        .apply(stream(&[&family_flavors(&["c6i"])[..], &[queue, flavor("late", json!({FAMILY: "m5"}))]].concat()))
+        .accepted();
     let reordered = [with(&cpu_queue(&["c6i", "late"]), "cpu-baseline", "c6i")];
     assert_eq!(scenario.checked(" FILE", &reordered, "flavor-below-baseline"), ["warn ClusterQueue/$id"]);
     scenario.agrees(true, &reordered);

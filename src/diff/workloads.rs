@@ -72,13 +72,16 @@ pub(super) fn changes(
     changes
 }
 
+/// A workload's namespace, the LocalQueue that it names, and whether it is stored.
+type Route = (Name, Option<Name>, bool);
+
 struct Comparison<'a> {
     before: &'a Snapshot,
     after: &'a Snapshot,
     reach: &'a Reach,
     activity: &'a Activity,
     /// The latest workloads of each namespace and queue. Most of a large cluster's jobs differ only in their names.
-    seen: HashMap<(Name, Option<Name>, bool), Vec<(Workload, Difference)>>,
+    seen: HashMap<Route, Vec<(Workload, Difference)>>,
 }
 
 impl Comparison<'_> {

@@ -17,7 +17,9 @@ pub struct WorkloadUpdate {
 
 /// The objects that may be stored, by kind and namespace. Each has its position among the items, and its JSON.
 #[derive(Default)]
-pub(super) struct Edits(BTreeMap<(Kind, Option<Name>), Vec<(usize, String)>>);
+pub(super) struct Edits(BTreeMap<KindAndNamespace, Vec<(usize, String)>>);
+
+type KindAndNamespace = (Kind, Option<Name>);
 
 impl Edits {
     /// Notes `item`, which is about to be added to the items of `input`, if its stored version is worth fetching.
