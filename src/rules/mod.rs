@@ -39,6 +39,7 @@ pub static RULES: &[&Rule] = &[
     &quota::cohort_cycle::RULE,
     &quota::idle_cohort::RULE,
     &quota::missing_reference::RULE,
+    &quota::inactive_queue::RULE,
     &quota::uncovered_resource::RULE,
     &quota::admits_nothing::RULE,
     &quota::flavor_taints::RULE,

@@ -10,6 +10,7 @@ mod gpus;
 mod joining;
 mod kind_cases;
 mod kinds;
+mod kueue_settings;
 mod missing_queue;
 mod newer_cpus;
 mod node_pools;
