@@ -14,6 +14,7 @@ mod objects;
 mod registration;
 mod scenarios;
 mod serving;
+mod settings;
 mod shipping;
 mod traffic;
 mod yaml;

@@ -58,6 +58,11 @@ pub fn karpenter() -> Vec<Value> {
     stand_ins(KARPENTER)
 }
 
+/// The cluster autoscaler's CRD, without which Kueue runs no provisioning check.
+pub fn autoscaler() -> Vec<Value> {
+    stand_ins("ProvisioningRequest provisioningrequests autoscaling.x-k8s.io Namespaced v1")
+}
+
 pub fn gke() -> Vec<Value> {
     stand_ins(GKE)
 }

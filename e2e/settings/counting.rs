@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{check, config_map, job, messages};
-use crate::harness::{Certificates, ControlPlane, Installation, Kueue, builders, documents, eventually, items, stream};
+use crate::harness::{
+    Certificates, ControlPlane, Installation, builders, documents, eventually, items, kueue::Kueue, stream,
+};
 
 /// What Kueue does with a job.
 #[derive(Debug)]
@@ -61,14 +63,19 @@ fn by_settings() -> Vec<Case> {
         (claiming("uncountable", "every-card"), Waits("not supported"), "allocationMode: All"),
         (claiming("no-template", "one-cart"), Waits("not found"), "one-cart does not exist"),
         (with_pod(small("shared-claim"), shared), Waits("resource claims"), "only claims from a template"),
-        (with(small("unnamed"), json!({"metadata": {"labels": null}})), Waits("LocalQueue"), "manageJobsWithoutQueueName"),
+        (
+            with(small("unnamed"), json!({"metadata": {"labels": null}})),
+            Waits("LocalQueue"),
+            "manageJobsWithoutQueueName",
+        ),
         (builders::in_namespace(small("left-out"), "outside"), NoWorkload, "leaves out namespace outside"),
         (builders::queued(stateful, "main"), NoWorkload, "does not have the integration statefulset"),
     ]
 }
 
 fn by_classes() -> Vec<Case> {
-    let prioritised = |name, class| with(small(name), json!({"metadata": {"labels": {"kueue.x-k8s.io/priority-class": class}}}));
+    let prioritised =
+        |name, class| with(small(name), json!({"metadata": {"labels": {"kueue.x-k8s.io/priority-class": class}}}));
     let of_class = |name, class| with_pod(small(name), json!({"priorityClassName": class}));
     let in_runtime = |name, class| with_pod(small(name), json!({"runtimeClassName": class}));
     vec![
@@ -84,22 +91,35 @@ fn by_classes() -> Vec<Case> {
 fn by_limit_ranges() -> Vec<Case> {
     let ranged = |name, resources| job("ranged", name, resources);
     let container = |name| json!({"name": name, "image": "work", "resources": {"requests": {"cpu": 4}}});
-    let seven = json!({"spec": {"parallelism": 7, "completions": 7}});
+    // Of two jobs that Kueue counts alike, it explains only the first, so no two here have the same total.
+    let pods = |count: u32| json!({"spec": {"parallelism": count, "completions": count}});
     vec![
         (ranged("defaulted", json!({})), Admitted, ""),
-        (with(ranged("many", json!({})), seven.clone()), Waits("(21)"), "21 cpu needed with a LimitRange's defaults"),
+        (with(ranged("many", json!({})), pods(7)), Waits("(21)"), "21 cpu needed with a LimitRange's defaults"),
         // Kueue takes the default request before the container's own limit, where the API server does the reverse.
-        (with(ranged("own-limit", json!({"limits": {"cpu": 5}})), seven), Waits("(21)"), "20 of the 21 cpu needed"),
+        (with(ranged("own-limit", json!({"limits": {"cpu": 5}})), pods(8)), Waits("(24)"), "20 of the 24 cpu needed"),
         (ranged("low-limit", json!({"limits": {"cpu": 2}})), Waits("exceed its limits"), "below the request of 3"),
         (ranged("over-default", json!({"requests": {"cpu": 5}})), Waits("exceed its limits"), "above the limit of 4"),
-        (ranged("over-max", json!({"limits": {"cpu": 7}})), Waits("above the limitRange max"), "above the maximum of 6"),
-        (ranged("under-min", json!({"requests": {"cpu": "1m"}})), Waits("below the limitRange min"), "below the minimum of 1"),
+        (
+            ranged("over-max", json!({"limits": {"cpu": 7}})),
+            Waits("above the limitRange max"),
+            "above the maximum of 6",
+        ),
+        (
+            ranged("under-min", json!({"requests": {"cpu": "1m"}})),
+            Waits("below the limitRange min"),
+            "below the minimum of 1",
+        ),
         (
             with_pod(ranged("wide-pod", json!({})), json!({"containers": [container("a"), container("b")]})),
             Waits("above the limitRange max"),
             "has 8 cpu, above the maximum of 7",
         ),
-        (job("scratch", "storage", json!({})), Waits("ephemeral-storage"), "ephemeral-storage (by a LimitRange's default)"),
+        (
+            job("scratch", "storage", json!({})),
+            Waits("ephemeral-storage"),
+            "ephemeral-storage (by a LimitRange's default)",
+        ),
     ]
 }
 

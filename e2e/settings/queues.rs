@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{check, messages};
-use crate::harness::{ControlPlane, Kueue, builders, builders::kueue, crds, eventually, items, stream};
+use crate::harness::{ControlPlane, builders, builders::kueue, crds, eventually, items, kueue::Kueue, stream};
 
 const MULTIKUEUE: &str = "kueue.x-k8s.io/multikueue";
 const PROVISIONING: &str = "kueue.x-k8s.io/provisioning-request";
@@ -14,8 +14,11 @@ fn admission_check(name: &str, controller: &str, kind: &str, settings: &str) -> 
 }
 
 fn queue(name: &str, flavors: &[&str], checks: Value) -> Value {
-    let mut queue = builders::cluster_queue(name, &[builders::resource_group(flavors, &[("cpu", "8"), ("memory", "32Gi")])]);
-    queue["spec"]["admissionChecksStrategy"] = json!({"admissionChecks": checks});
+    let mut queue =
+        builders::cluster_queue(name, &[builders::resource_group(flavors, &[("cpu", "8"), ("memory", "32Gi")])]);
+    if !items(&checks).is_empty() {
+        queue["spec"]["admissionChecksStrategy"] = json!({"admissionChecks": checks});
+    }
     queue
 }
 
@@ -29,7 +32,11 @@ fn named_objects() -> Vec<Value> {
         builders::flavor("a", json!({"pool": "a"})),
         builders::flavor("b", json!({"pool": "b"})),
         kueue("ResourceFlavor", "tas", json!({"nodeLabels": {"pool": "tas"}, "topologyName": "dc"})),
-        kueue("ProvisioningRequestConfig", "grow", json!({"provisioningClassName": "check-capacity.autoscaling.x-k8s.io"})),
+        kueue(
+            "ProvisioningRequestConfig",
+            "grow",
+            json!({"provisioningClassName": "check-capacity.autoscaling.x-k8s.io"}),
+        ),
         kueue("MultiKueueCluster", "east", worker),
         kueue("MultiKueueConfig", "east", json!({"clusters": ["east"]})),
         kueue("MultiKueueConfig", "west", json!({"clusters": ["west"]})),
@@ -58,7 +65,11 @@ fn every_inactive_queue_is_told_with_its_cause_with_kueue() {
         (stopped, "is stopped", ""),
         (queue("no-topology", &["tas"], json!([])), "there is no Topology", "names Topology dc, which does not exist"),
         (checked_by("no-config", &["no-settings"]), "inactive AdmissionCheck", "names ProvisioningRequestConfig grwo"),
-        (checked_by("bad-parameters", &["wrong-kind"]), "inactive AdmissionCheck", "do not name a ProvisioningRequestConfig"),
+        (
+            checked_by("bad-parameters", &["wrong-kind"]),
+            "inactive AdmissionCheck",
+            "do not name a ProvisioningRequestConfig",
+        ),
         (checked_by("no-workers", &["north"]), "inactive AdmissionCheck", "names MultiKueueConfig north"),
         (checked_by("no-cluster", &["west"]), "inactive AdmissionCheck", "names MultiKueueCluster west"),
         (checked_by("disconnected", &["east"]), "inactive AdmissionCheck", "Inactive clusters: [east]"),

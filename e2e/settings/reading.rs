@@ -32,7 +32,8 @@ fn the_configuration_is_followed_and_readiness_needs_none_of_it() {
 
     // This role grants only the kinds that the server cannot do without, and a list of LimitRanges with no watch.
     let rules = kubectl.get("clusterrole/flavorguard")["rules"].take();
-    let is_needed = |rule: &&Value| ["kueue.x-k8s.io", "flavorguard.dev"].iter().any(|group| rule["apiGroups"][0] == *group);
+    let is_needed =
+        |rule: &&Value| ["kueue.x-k8s.io", "flavorguard.dev"].iter().any(|group| rule["apiGroups"][0] == *group);
     let mut fewer: Vec<Value> = items(&rules).iter().filter(is_needed).cloned().collect();
     fewer.push(json!({"apiGroups": [""], "resources": ["namespaces", "nodes"], "verbs": ["get", "list", "watch"]}));
     fewer.push(json!({"apiGroups": [""], "resources": ["limitranges"], "verbs": ["list"]}));

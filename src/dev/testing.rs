@@ -9,7 +9,7 @@ use crate::catalog::Catalog;
 use crate::dev::builders;
 use crate::finding::Finding;
 use crate::manifest::{self, Document, Source};
-use crate::snapshot::{Kind, Object, Settings, Snapshot};
+use crate::snapshot::{Access, Kind, Object, Settings, Snapshot};
 
 pub fn documents(yaml: &str) -> Vec<Document> {
     let mut documents = Vec::new();
@@ -32,6 +32,9 @@ pub fn cluster(yaml: &str) -> Snapshot {
 
 pub fn cluster_with(settings: Settings, yaml: &str) -> Snapshot {
     let mut cluster = Snapshot::new(Catalog::builtin(), settings);
+    // As in a real cluster, a queue that is not here does not exist.
+    cluster.set_access(Kind::ClusterQueue, Access::Listed);
+    cluster.set_access(Kind::LocalQueue, Access::Listed);
     for object in objects(yaml) {
         cluster.insert(object);
     }

@@ -39,7 +39,7 @@ fn groups_have_the_shape_that_kueue_demands() {
         ("a label has two values", flavor("both", "pool=a,b"), "deny invalid-object"),
         ("a taint has no effect", any().spec(json!({"nodeTaints": [{"key": "a", "effect": "Never"}]})), "deny invalid-object"),
         ("a toleration has no key", any().spec(json!({"tolerations": [{"value": "a"}]})), "deny invalid-object"),
-        ("a topology has no labels", any().spec(json!({"topologyName": "racks"})), "warn invalid-object"),
+        ("a topology has no labels", any().spec(json!({"topologyName": "racks"})), "warn invalid-object, warn missing-reference"),
         ("a flavor has nine labels", flavor("nine", &numbered(9, " ", |n| format!("k{n}=v"))), "warn invalid-object"),
         ("a preference cannot apply", any().queue("any").spec(json!({"flavorFungibility": {"preference": "BorrowingOverPreemption"}})), "warn invalid-object"),
     ];
