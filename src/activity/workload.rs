@@ -7,7 +7,7 @@ use crate::finding::ObjectRef;
 use crate::k8s::{Condition, Map, Name, ParseError, Quantity, from_json, or_default};
 use crate::placement::read_workload;
 use crate::snapshot::Snapshot;
-use crate::workload::{Amounts, OwnerRef, Workload, WorkloadKind};
+use crate::workload::{Amounts, Counted, OwnerRef, Workload, WorkloadKind};
 
 #[derive(Clone, Debug)]
 pub struct KueueWorkload {
@@ -30,7 +30,7 @@ pub struct KueueWorkload {
     /// When Kueue will queue it again after an eviction.
     pub requeue_at: Option<Timestamp>,
     /// What each pod set needs in all, as Kueue counts it. Kueue writes this only while the Workload waits.
-    pub counted_requests: Vec<(Name, Amounts)>,
+    counted_requests: Vec<(Name, Amounts)>,
     /// The cluster that MultiKueue has sent it to.
     pub worker_cluster: Option<Name>,
     /// The whole object, from which its pod sets can be read when they are needed.
@@ -107,9 +107,19 @@ impl KueueWorkload {
         !self.uid.is_empty() || !self.conditions.is_empty() || self.cluster_queue.is_some()
     }
 
-    /// Reads its pod sets.
+    /// Reads its pod sets. Where Kueue has written down what it counts for one, that replaces our own count.
     pub fn read(&self, cluster: &Snapshot) -> Option<Workload> {
-        read_workload(WorkloadKind::kueue_workload()?, &self.json, &self.namespace, cluster).ok()
+        let mut workload = read_workload(WorkloadKind::kueue_workload()?, &self.json, &self.namespace, cluster).ok()?;
+        for pod_set in &mut workload.pod_sets {
+            if let Some((_, total)) = self.counted_requests.iter().find(|(name, _)| *name == pod_set.name) {
+                let each = total.iter().map(|(resource, amount)| (resource.clone(), amount.each_of(pod_set.count)));
+                let (requests, zeros): (Vec<_>, Vec<_>) = each.partition(|(_, amount)| amount.is_positive());
+                let zero_requests = zeros.into_iter().map(|(resource, _)| resource).collect();
+                pod_set.counted =
+                    Some(Counted { requests: requests.into_iter().collect(), zero_requests, is_complete: true });
+            }
+        }
+        Some(workload)
     }
 
     pub fn is_finished(&self) -> bool {

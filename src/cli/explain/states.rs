@@ -313,3 +313,14 @@ fn fair_sharing_and_topologies_make_an_answer_uncertain() {
     assert!(placed.contains("This is uncertain: for flavor spot, Kueue also needs free room"), "{placed}");
     assert!(!answer(&[main_queue(json!({"cohortName": "lab"})), job()]).contains("uncertain"));
 }
+
+#[test]
+fn what_kueue_says_it_counts_replaces_our_own_count() {
+    let mut job = manifest("next", "main", 4);
+    job["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"]["example.com/excluded"] = 1.into();
+    let waiting = Stored::of(job).turned_down();
+    let counted = json!({"status": {"resourceRequests": [{"name": "main", "resources": {"cpu": "4"}}]}});
+    let [by_us, by_kueue] =
+        [waiting.clone(), waiting.with(counted)].map(|job| answer(&[main_queue(json!({})), hog(), job.objects()]));
+    assert!(by_us.contains("will never start") && by_kueue.contains("it needs 3 more cpu"), "{by_us}\n{by_kueue}");
+}

@@ -25,14 +25,14 @@ impl<'a> Guard<'a> {
 }
 
 impl Workload {
-    /// Returns this job with the pod sets and the queue of `queued`, its Workload, and the name that each pod set has there.
+    /// Returns this job with the pod sets, the queue and the priority of `queued`, its Workload, and the name that each pod set has there.
     ///
     /// Kueue picks flavors for those pod sets. They lack the node selector and the tolerations that Kueue adds to the job on
     /// admission, and for a Pod they stand for its whole group.
     pub fn with_pod_sets_of(self, queued: Workload) -> (Self, Vec<Name>) {
         let queued = Joinable { workload: queued, is_stored: true, assigned: Vec::new() };
         let places: Vec<Option<usize>> = self.pod_sets.iter().map(|own| counterpart(&self, own, &queued)).collect();
-        let Workload { mut pod_sets, queue, .. } = queued.workload;
+        let Workload { mut pod_sets, queue, priority, .. } = queued.workload;
         let names = pod_sets.iter().map(|theirs| theirs.name.clone()).collect();
         for (own, place) in self.pod_sets.iter().zip(places) {
             // Our record of what we added goes by the job's names.
@@ -41,6 +41,6 @@ impl Workload {
                     (own.name.clone(), own.annotations.clone(), own.is_implicit);
             }
         }
-        (Self { pod_sets, queue, joins: None, ..self }, names)
+        (Self { pod_sets, queue, priority, joins: None, ..self }, names)
     }
 }
