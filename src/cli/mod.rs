@@ -43,7 +43,7 @@ enum Command {
     Check(check::Args),
     /// Print workloads and NodePools as the cluster would store them
     Mutate(mutate::Args),
-    /// Show which flavors a workload or queue uses, and why
+    /// Tell why a workload waits or where it would run, and which flavors it can use
     Explain(explain::Args),
     /// Show which machines the pods of queued workloads run on, against their baselines
     Report(Box<report::Args>),

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::json;
 use crate::snapshot::Kind;
 
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+pub(super) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// The API groups whose lists of containers kubectl merges by name. In a custom resource it replaces every list.
 const BUILT_IN_GROUPS: [&str; 3] = ["", "apps", "batch"];

@@ -91,13 +91,15 @@ fn write_text(items: &[&Item], input: &Input, is_any_refused: &mut bool, out: &m
     let step = progress("Checking");
     let findings: Vec<Vec<Finding>> =
         step.wrap_iter(items.iter()).map(|item| item_findings(item, &input.snapshot)).collect();
-    *is_any_refused = findings.iter().flatten().any(|finding| finding.severity == Severity::Deny);
     drop(step);
 
-    write_pages(items, &findings, input, out)?;
     let located =
-        items.iter().zip(findings).flat_map(|(item, own)| own.into_iter().map(|one| (item.origin.as_ref(), one)));
-    report::write_entries(&Entry::locate(located.collect()), out)
+        items.iter().zip(&findings).flat_map(|(item, own)| own.iter().map(|one| (item.origin.as_ref(), one.clone())));
+    let mut located: Vec<_> = located.collect();
+    output::with_notices(|notices| input.weigh_by_placement(&mut located, notices));
+    *is_any_refused = located.iter().any(|(_, finding)| finding.severity == Severity::Deny);
+    write_pages(items, &findings, input, out)?;
+    report::write_entries(&Entry::locate(located), out)
 }
 
 fn write_pages(items: &[&Item], findings: &[Vec<Finding>], input: &Input, out: &mut dyn Write) -> io::Result<()> {

@@ -9,9 +9,8 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::input::json;
+use crate::input::merge::LAST_APPLIED;
 use crate::k8s::or_default;
-
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 type Fields<'a> = BTreeMap<Cow<'a, str>, &'a RawValue>;
 
