@@ -84,6 +84,7 @@ fn every_inactive_queue_is_told_with_its_cause_with_kueue() {
     eventually("Kueue and `check` to agree", || {
         let (stored, checked) = (kubectl.get("clusterqueues"), check(&plane, &["--cluster"]));
         assert!(checked.stderr.contains("a stopPolicy keeps ClusterQueue stopped inactive"), "{checked}");
+        assert!(checked.stdout.contains("1 stopped queue."), "{checked}");
         cases.iter().try_for_each(|(queue, theirs, ours)| {
             let name = queue["metadata"]["name"].as_str().unwrap();
             let stored = items(&stored["items"]).iter().find(|stored| stored["metadata"]["name"] == name).unwrap();

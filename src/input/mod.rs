@@ -31,7 +31,7 @@ pub use named::Named;
 pub use notices::{Notice, Notices};
 pub use pod_source::PodSource;
 pub use progress::progress;
-pub use unknown_kinds::{note_stopped_queues, note_unknown_kinds};
+pub use unknown_kinds::{note_stopped_queues, note_unknown_kinds, stopped_queues};
 
 use crate::activity::Activity;
 use crate::catalog::{Catalog, Overlay};

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Content, Input, Notices};
+use crate::k8s::Name;
 use crate::placement::{Arrival, Guard, read_workload};
 use crate::snapshot::{Key, Kind, Object, Snapshot};
 use crate::text::listed;
@@ -61,12 +62,16 @@ fn kinds_behind_workload(guard: &Guard<'_>, cluster: &Snapshot) -> Vec<Kind> {
     named.chain([Kind::LocalQueue, Kind::Configuration]).chain(lacks_request.then_some(Kind::LimitRange)).collect()
 }
 
-/// Adds a note for the cluster's queues that an admin has stopped. Kueue calls them inactive, and no rule objects.
-pub fn note_stopped_queues(input: &Input, notices: &mut Notices) {
+/// The cluster's queues that an admin has stopped. Kueue calls them inactive, and no rule objects.
+pub fn stopped_queues(input: &Input) -> Vec<&Name> {
     let stopped = input.items.iter().filter(|item| item.is_stored()).filter(|item| {
         matches!(&item.content, Content::Config(Object::ClusterQueue(queue)) if queue.stop_policy.stop().is_some())
     });
-    let names: Vec<_> = stopped.map(|item| &item.object.name).collect();
+    stopped.map(|item| &item.object.name).collect()
+}
+
+pub fn note_stopped_queues(input: &Input, notices: &mut Notices) {
+    let names = stopped_queues(input);
     if !names.is_empty() {
         let names = listed(names, "and");
         notices.note(format_args!(

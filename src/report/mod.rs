@@ -39,6 +39,8 @@ pub struct Report<'a> {
     pub errors: &'a [manifest::Error],
     /// How many objects were checked.
     pub checked: usize,
+    /// How many stored ClusterQueues an admin has stopped. That is no finding, and yet they admit nothing.
+    pub stopped_queues: usize,
 }
 
 /// How to print a report.
@@ -74,6 +76,7 @@ impl Report<'_> {
             (self.count(Severity::Deny), "error"),
             (self.count(Severity::Warn), "warning"),
             (self.errors.len(), "unreadable input"),
+            (self.stopped_queues, "stopped queue"),
         ];
         let found: Vec<_> = counts.iter().filter(|(n, _)| *n > 0).map(|&(n, noun)| counted(n as u64, noun)).collect();
         match (self.checked as u64, found.is_empty()) {

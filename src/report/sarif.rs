@@ -107,7 +107,7 @@ mod tests {
         let entries = Entry::locate(in_file.iter().cloned().chain(stored).collect());
         let errors =
             [manifest::Error { file: "/a b/ü.yaml".to_owned(), line: None, cause: manifest::Cause::Template }];
-        render(&Report { entries, errors: &errors, checked: 2 })
+        render(&Report { entries, errors: &errors, checked: 2, stopped_queues: 0 })
     }
 
     #[test]

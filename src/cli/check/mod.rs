@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use super::input::{InputArgs, exit_status};
 use super::output;
 use crate::finding::Severity;
-use crate::input::{findings, note_early_workloads, note_stopped_queues, note_unknown_kinds};
+use crate::input::{findings, note_early_workloads, note_stopped_queues, note_unknown_kinds, stopped_queues};
 use crate::report::{Entry, Report, ReportFormat};
 
 #[derive(clap::Args)]
@@ -32,7 +32,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         note_early_workloads(&input, notices);
         input.weigh_by_placement(&mut findings, notices);
     });
-    let report = Report { entries: Entry::locate(findings), errors: &input.errors, checked: input.checked_count() };
+    let report = Report {
+        entries: Entry::locate(findings),
+        errors: &input.errors,
+        checked: input.checked_count(),
+        stopped_queues: stopped_queues(&input).len(),
+    };
     output::print(|out| report.write(args.format, out))?;
     let refused = report.count(Severity::Deny) > 0 || (args.deny_warnings && report.count(Severity::Warn) > 0);
     Ok(exit_status(&input, refused))
