@@ -118,9 +118,9 @@ impl Stage {
                     flavors: assignments.map(|one| (text(&one["name"]), flavors(one))).collect(),
                     ..Fate::of("starts")
                 })
-            } else if verdict.contains("couldn't assign") && !verdict.contains("Pending the preemption") {
-                Ok(Fate::of("waits"))
-            } else if (is_strict || verdict.contains("no longer fits")) && waited > scaled(SILENCE) {
+            } else if (verdict.contains("couldn't assign") && !verdict.contains("Pending the preemption"))
+                || ((is_strict || verdict.contains("no longer fits")) && waited > scaled(SILENCE))
+            {
                 Ok(Fate::of("waits"))
             } else {
                 Err(format!("Kueue has not decided: {}", workload["status"]))

@@ -21,7 +21,7 @@ fn loaded(purpose: Purpose, yaml: &str) -> (Result<Input, String>, Vec<Notice>) 
 #[test]
 fn every_purpose_fills_the_snapshot_and_keeps_only_what_it_needs() {
     let cases: [(_, &[&str], &[&str]); 3] = [
-        (Purpose::Check, &["ResourceFlavor", "Job"], &[]),
+        (Purpose::Check, &["ResourceFlavor", "Job", "DaemonSet"], &[]),
         (Purpose::Plan, &[], &["Job", "DaemonSet"]),
         (Purpose::Serve, &[], &[]),
     ];

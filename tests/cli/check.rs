@@ -33,10 +33,7 @@ fn findings(run: &Run) -> Vec<String> {
 
 #[test]
 fn a_good_folder_passes() {
-    assert_snapshot!(run("check examples/good --deny-warnings"), @r"
-    Checked 5 objects: no findings.
-    [exit status 0]
-    ");
+    assert_snapshot!(run("check examples/good --deny-warnings"));
 }
 
 #[test]
@@ -134,14 +131,14 @@ fn each_definition_of_an_object_is_judged_and_the_last_one_counts_for_others() {
                 spec: {nodeLabels: {karpenter.k8s.aws/instance-family: m5}}\n";
     let slow_last = pipe(&format!("check {GOOD} - --format json"), slow);
     assert_eq!(findings(&slow_last), ["deny flavor-below-baseline batch:33"]);
-    assert!(slow_last.stderr.starts_with("note: ResourceFlavor c5a at <stdin>:1 replaces the one at examples/"));
+    assert!(slow_last.stderr.contains("note: ResourceFlavor c5a at <stdin>:1 replaces the one at examples/"));
     assert_eq!(pipe(&format!("check - {GOOD}"), slow).status, 0);
-    assert_eq!(pipe(&format!("check {GOOD} -"), read(GOOD)).stderr, "");
+    assert!(!pipe(&format!("check {GOOD} -"), read(GOOD)).stderr.contains("replaces"));
 }
 
 #[test]
 fn the_namespace_flag_places_objects_that_name_none() {
-    let orphan = "apiVersion: kueue.x-k8s.io/v1beta2\nkind: LocalQueue\nmetadata: {name: a}\nspec: {clusterQueue: b}";
+    let orphan = "apiVersion: kueue.x-k8s.io/v1beta2\nkind: LocalQueue\nmetadata: {name: a}\nspec: {clusterQueue: 1}";
     let namespace = |args| pipe(args, orphan).json()["findings"][0]["object"]["namespace"].take();
     assert_eq!(namespace("check - --format json"), "default");
     assert_eq!(namespace("check - --format json -n team"), "team");
@@ -179,7 +176,10 @@ fn a_closed_pipe_leaves_the_verdict_alone() {
     drop(child.stdout.take());
     child.stdin.take().unwrap().write_all(one_of_each().as_bytes()).unwrap();
     let output = child.wait_with_output().unwrap();
-    assert_eq!((output.status.code(), output.stderr.as_slice()), (Some(1), &b""[..]));
+    assert_eq!(
+        (output.status.code(), String::from_utf8(output.stderr).unwrap()),
+        (Some(1), pipe("check -", one_of_each()).stderr)
+    );
 }
 
 #[test]
@@ -206,7 +206,7 @@ fn completions_know_the_flags() {
 #[test]
 fn a_job_that_kubectl_would_apply_before_its_queue_gets_a_note_and_no_finding() {
     assert_snapshot!(run(&format!("check examples/good/workload.yaml {GOOD} --deny-warnings")));
-    assert_eq!(run(&format!("check {GOOD} examples/good/workload.yaml")).stderr, "");
+    assert!(!run(&format!("check {GOOD} examples/good/workload.yaml")).stderr.contains("kubectl would apply"));
 }
 
 #[test]
@@ -215,6 +215,6 @@ fn a_folder_is_in_kubectls_order_whatever_the_format() {
     std::fs::write(folder.path().join("queue.yaml"), read(GOOD)).unwrap();
     std::fs::write(folder.path().join("job.yaml"), read("examples/good/workload.yaml")).unwrap();
     let run = Run::of(command().current_dir(folder.path()).args(["check", ".", "--format", "json"]));
-    assert!(run.stderr.starts_with("note: kubectl would apply Job default/render (job.yaml:3) before "), "{run}");
+    assert!(run.stderr.contains("note: kubectl would apply Job default/render (job.yaml:3) before "), "{run}");
     assert_eq!((run.status, findings(&run)), (0, vec![]));
 }

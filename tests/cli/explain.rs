@@ -55,10 +55,7 @@ fn a_refused_job_is_explained_and_exits_1() {
 fn json_has_each_state_and_outcome_and_exits_0_whatever_the_answer() {
     assert_snapshot!(run(&format!("explain --format json cq/batch job/render {QUEUE} {JOB}")));
     let refused = run("explain --format json examples/refused/no-acceptable-flavor.yaml");
-    assert!(
-        refused.stdout.contains(r#""state": "refused""#) && !refused.to_string().contains("[exit status"),
-        "{refused}"
-    );
+    assert!(refused.stdout.contains(r#""state": "refused""#) && refused.status == 0, "{refused}");
 }
 
 #[test]

@@ -38,7 +38,7 @@ fn a_job_that_topology_leaves_no_flavor_is_told() {
     let without_flavor = answer_to("topology-without-flavor");
     assert!(without_flavor.eligible.is_empty());
     assert!(
-        matches!(&without_flavor.findings[..], [one] if one.starts_with("no-acceptable-flavor") && one.contains("has no topology"))
+        matches!(&without_flavor.findings[..], [one] if one.starts_with("unadmittable-workload") && one.contains("ask for a topology"))
     );
 }
 
