@@ -77,13 +77,14 @@ impl Search<'_, '_> {
 
     /// Evicts until there is room, spares those that turn out not to be needed, and leaves `ledger` as it was.
     fn run(&self, may_borrow: bool, ledger: &mut Ledger) -> Option<Vec<usize>> {
-        let queue = self.path[0];
-        if !may_borrow && self.amounts.iter().any(|(key, amount)| *amount > ledger.quota(queue, key)) {
+        if !may_borrow && !self.could_fit_own_quota(ledger) {
             return None;
         }
         let mut victims = Vec::new();
         let mut has_room = false;
-        for (index, relation) in self.candidates(may_borrow) {
+        for (index, relation) in
+            self.candidates(&[Relation::Borrower, Relation::Rival, Relation::SameQueue], may_borrow)
+        {
             if self.relation(&self.holders[index], ledger) == Some(relation) {
                 self.holders[index].release(ledger);
                 victims.push(index);
@@ -106,6 +107,20 @@ impl Search<'_, '_> {
         has_room.then_some(needed)
     }
 
+    /// Whether evictions in its own queue can bring that queue within its quota. If not, none elsewhere can either.
+    fn could_fit_own_quota(&self, ledger: &Ledger) -> bool {
+        self.amounts.iter().all(|(key, amount)| {
+            let mut freed =
+                self.candidates(&[Relation::SameQueue], false).map(|(index, _)| self.holders[index].amount(key));
+            let mut net = *amount;
+            while ledger.exceeds_quota_with(self.path[0], key, net) {
+                let Some(more) = freed.next() else { return false };
+                net = net - more;
+            }
+            true
+        })
+    }
+
     fn has_room(&self, may_borrow: bool, ledger: &Ledger) -> bool {
         let queue = self.path[0];
         self.amounts.iter().all(|(key, amount)| {
@@ -115,9 +130,8 @@ impl Search<'_, '_> {
 
     /// The holders that the policy allows to be evicted if they stand in the given relation, in Kueue's order. The lists
     /// are sorted by priority, so none is read past the last holder whose priority allows it.
-    fn candidates(&self, may_borrow: bool) -> impl Iterator<Item = (usize, Relation)> {
-        let relations = [Relation::Borrower, Relation::Rival, Relation::SameQueue];
-        [true, false].into_iter().cartesian_product(relations).flat_map(move |(is_evicted, relation)| {
+    fn candidates(&self, relations: &'static [Relation], may_borrow: bool) -> impl Iterator<Item = (usize, Relation)> {
+        [true, false].into_iter().cartesian_product(relations).flat_map(move |(is_evicted, &relation)| {
             let lists = if relation == Relation::SameQueue { &self.own } else { &self.others };
             let parts = lists.iter().map(move |list| {
                 let (evicted, running) = list.split_at(list.partition_point(|index| self.holders[*index].is_evicted));
@@ -125,7 +139,13 @@ impl Search<'_, '_> {
             });
             let highest = self.highest_priority(relation, may_borrow);
             let is_low_enough = move |index: &usize| Some(i64::from(self.holders[*index].workload.priority)) <= highest;
+            // Equals come newest first. Once one had its quota before the workload was queued, all the rest are older.
+            let ends_the_newer = move |index: usize| {
+                let was_first = self.holders[index].reserved.is_some_and(|since| since <= self.rank.queued_since);
+                !is_evicted && was_first && self.is_older_equal(index, relation)
+            };
             let allowed = parts.kmerge().copied().dedup().take_while(is_low_enough);
+            let allowed = allowed.take_while(move |index| !ends_the_newer(*index));
             allowed.filter(move |index| !self.is_older_equal(*index, relation)).map(move |index| (index, relation))
         })
     }

@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
+use jiff::Timestamp;
+
 use super::Forecaster;
 use crate::activity::{Activity, KueueWorkload};
 use crate::k8s::{Condition, Quantity};
@@ -17,6 +19,8 @@ pub struct Holder<'a> {
     pub is_evicted: bool,
     /// Kueue evicts from no queue that is stopped or inactive.
     pub(super) is_in_active_queue: bool,
+    /// When it got its quota.
+    pub(super) reserved: Option<Timestamp>,
     amounts: BTreeMap<FlavorResource, Quantity>,
 }
 
@@ -64,14 +68,14 @@ impl<'a> Holders<'a> {
                 queue: ledger.queue(&queue.metadata.name)?,
                 is_evicted: workload.true_condition("Evicted").is_some(),
                 is_in_active_queue: queue.is_admitting(),
+                reserved: workload.true_condition("QuotaReserved").and_then(Condition::since),
                 amounts,
             })
         };
         let mut all: Vec<Holder<'a>> =
             activity.workloads().filter(|one| one.holds_quota()).filter_map(holder).collect();
-        all.sort_by_cached_key(|Holder { workload, is_evicted, .. }| {
-            let reserved = workload.true_condition("QuotaReserved").and_then(Condition::since);
-            (!is_evicted, workload.priority, Reverse(reserved), workload.uid.clone())
+        all.sort_by_cached_key(|Holder { workload, is_evicted, reserved, .. }| {
+            (!is_evicted, workload.priority, Reverse(*reserved), workload.uid.clone())
         });
         Self { all, in_queue: Index::new(), borrowing: Index::new(), largest: Index::new(), users: HashMap::new() }
     }
