@@ -23,6 +23,8 @@ pub struct Pod {
     pub node: Option<Name>,
     /// Pending, Running, Succeeded, Failed or Unknown. Empty for a Pod that is yet to be created.
     pub phase: Name,
+    /// Why one of its containers is not running, such as `ImagePullBackOff`.
+    pub waiting_reason: Option<Name>,
     pub requests: Amounts,
     /// Whether it has `resourceClaims`, through which it can get devices that its requests do not show.
     pub claims_devices: bool,
@@ -68,7 +70,9 @@ impl Pod {
         });
         // The Pods of a StatefulSet or a LeaderWorkerSet join nothing by themselves, but still name their group.
         let group = metadata.annotations.group.or_else(|| labels.get("kueue.x-k8s.io/pod-group-name").cloned());
+        let mut containers = status.init_container_statuses.into_iter().chain(status.container_statuses);
         Ok(Some(Self {
+            waiting_reason: containers.find_map(|container| container.state.waiting?.reason),
             workload: named.or(pod.joins.map(|joins| joins.workload)).or(group),
             namespace: pod.namespace,
             name: pod.name,
@@ -139,9 +143,30 @@ struct Gate {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Status {
     phase: Name,
     #[serde(deserialize_with = "or_default")]
     conditions: Vec<Condition>,
+    #[serde(deserialize_with = "or_default")]
+    init_container_statuses: Vec<ContainerStatus>,
+    #[serde(deserialize_with = "or_default")]
+    container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ContainerStatus {
+    #[serde(deserialize_with = "or_default")]
+    state: ContainerState,
+}
+
+#[derive(Default, Deserialize)]
+struct ContainerState {
+    waiting: Option<Waiting>,
+}
+
+#[derive(Deserialize)]
+struct Waiting {
+    reason: Option<Name>,
 }

@@ -159,8 +159,9 @@ impl KueueWorkload {
 
     /// The object that its author knows it by: the job that it was built from, or else the Workload itself.
     pub fn job(&self) -> ObjectRef {
-        let (kind, name) = match self.owners.as_slice() {
-            [only] => (only.kind.clone(), only.name.clone()),
+        // Kueue lists a StatefulSet's Pods beside the StatefulSet.
+        let (kind, name) = match (self.owners.iter().find(|owner| owner.kind != "Pod"), self.owners.as_slice()) {
+            (Some(job), _) | (None, [job]) => (job.kind.clone(), job.name.clone()),
             _ => ("Workload".into(), self.name.clone()),
         };
         ObjectRef { kind, namespace: Some(self.namespace.clone()), name }
@@ -273,6 +274,18 @@ mod tests {
         });
         let json = json!({"spec": {"podSets": [{"name": "main", "count": 10}]}, "status": status}).to_string();
         KueueWorkload::parse(&json, "a").unwrap().usage().map(|(_, _, amount)| amount).sum::<Quantity>().to_string()
+    }
+
+    #[test]
+    fn it_is_known_by_its_job_and_not_by_that_jobs_pods() {
+        let job = |kinds: &[&str]| {
+            let owners = Vec::from_iter(kinds.iter().map(|kind| json!({"kind": kind, "name": "own"})));
+            let json = json!({"metadata": {"name": "made", "ownerReferences": owners}}).to_string();
+            KueueWorkload::parse(&json, "a").unwrap().job().to_string()
+        };
+        assert_eq!(job(&["Pod", "StatefulSet", "Pod"]), "StatefulSet a/own");
+        assert_eq!(job(&["Pod"]), "Pod a/own");
+        assert_eq!(job(&["Pod", "Pod"]), "Workload a/made");
     }
 
     #[test]

@@ -2,12 +2,14 @@
 
 use std::iter::zip;
 
+use itertools::Itertools;
+
 use super::{Answer, Explainer, Question, State, flavors, quoted, several};
 use crate::activity::{CheckState, KueueWorkload, Pod};
 use crate::forecast::{Demand, Rank};
 use crate::k8s::{Name, Quantity};
 use crate::kueue::FlavorResource;
-use crate::text::counted;
+use crate::text::{counted, listed};
 
 impl<'a> Explainer<'a> {
     fn pods_of(&self, workload: &KueueWorkload) -> Vec<&'a Pod> {
@@ -58,8 +60,20 @@ impl<'a> Explainer<'a> {
             return answer.with(clause.map(|clause| format!("It holds quota{place}, {clause}."))).with(advice);
         }
         let bound = pods.iter().filter(|pod| pod.node.is_some()).count() as u64;
+        let stalled: Vec<&Name> = pods.iter().filter_map(|pod| pod.waiting_reason.as_ref()).collect();
+        let reasons = listed(stalled.iter().unique(), "and");
+        let is_all_stalled = bound > 0 && stalled.len() as u64 >= bound;
+        let some_stalled = (!stalled.is_empty() && !is_all_stalled)
+            .then(|| format!("In {} of its Pods, a container is not running ({reasons}).", stalled.len()));
         let state = match &workload.worker_cluster {
             Some(cluster) => format!("runs in worker cluster {cluster}"),
+            None if is_all_stalled => {
+                format!(
+                    "has {}{}, with a container that is not running ({reasons})",
+                    counted(bound, "Pod"),
+                    on_nodes(&pods)
+                )
+            }
             None if bound > 0 => format!("is running {}{}", counted(bound, "Pod"), on_nodes(&pods)),
             None if !pods.is_empty() => "is admitted, and its Pods are about to be scheduled".to_owned(),
             None if self.activity.pod_coverage.includes(&workload.namespace) => {
@@ -73,7 +87,7 @@ impl<'a> Explainer<'a> {
             pods.iter().filter_map(|pod| pod.unbound.as_ref()).flat_map(|unbound| &unbound.gates).collect();
         let gated = (!gates.is_empty())
             .then(|| format!("Some of its Pods are held back by {}.", several("scheduling gate", gates)));
-        Answer::new(State::Running, message).with(gated).with(advice)
+        Answer::new(State::Running, message).with(some_stalled).with(gated).with(advice)
     }
 
     fn borrowing_of_admitted(

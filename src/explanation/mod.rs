@@ -8,6 +8,7 @@ mod borrowing;
 mod no_room;
 mod obstacles;
 mod pending;
+mod several_pods;
 mod subject;
 mod unschedulable;
 
@@ -80,6 +81,10 @@ pub struct Explainer<'a> {
     forecaster: Forecaster<'a>,
     /// The Pods of each Workload, by its namespace and name.
     pods: HashMap<(&'a Name, &'a Name), Vec<&'a Pod>>,
+    /// The Workloads by their uid, which is how Kueue's messages name one.
+    by_uid: HashMap<&'a str, &'a KueueWorkload>,
+    pod_groups: several_pods::PodGroups,
+    replicas: HashMap<(&'a str, &'a str), several_pods::Replicas>,
     nodes: unschedulable::NodeSearches,
 }
 
@@ -147,7 +152,16 @@ impl<'a> Explainer<'a> {
                 pods.entry((&workload.namespace, &workload.name)).or_default().push(pod);
             }
         }
-        Self { cluster, activity, forecaster: Forecaster::new(cluster, activity), pods, nodes: Default::default() }
+        Self {
+            cluster,
+            activity,
+            forecaster: Forecaster::new(cluster, activity),
+            pods,
+            by_uid: activity.workloads().map(|workload| (workload.uid.as_str(), workload)).collect(),
+            pod_groups: Default::default(),
+            replicas: several_pods::count_replicas(activity),
+            nodes: Default::default(),
+        }
     }
 
     pub fn forecaster(&self) -> &Forecaster<'a> {

@@ -4,6 +4,7 @@ use super::{Answer, Explainer, Question};
 use crate::forecast::{Assignment, Attempt, Choice, Demand, Holder, Mode, Need};
 use crate::k8s::Quantity;
 use crate::kueue::{ClusterQueue, FlavorResource, Member, Preemption, PreemptionPolicy};
+use crate::placement::PlainJob;
 use crate::text::listed;
 
 /// How many holders, other queues or other flavors a sentence names.
@@ -179,9 +180,13 @@ impl Explainer<'_> {
     }
 }
 
-/// Writes what is lacking, as in `3 more cpu and 1Gi more memory`.
+/// Writes what is lacking, as in `3 more cpu and 1Gi more memory`. The amounts of a made-up job would mean nothing.
 fn lacking(attempt: &Attempt) -> String {
-    listed(attempt.short().map(|need| format!("{} more {}", need.lacking(), need.key.resource)), "and")
+    let in_words = |need: &Need| match PlainJob::REQUESTS.contains(&(need.key.resource.as_str(), need.amount)) {
+        true => format!("free {}", need.key.resource),
+        false => format!("{} more {}", need.lacking(), need.key.resource),
+    };
+    listed(attempt.short().map(in_words), "and")
 }
 
 /// The part of a need that is not available, from 0 to 1.

@@ -1,7 +1,7 @@
 //! What keeps a workload out of Kueue's line altogether, whatever quota is free.
 
 use super::{Answer, Explainer, Question, State, quoted};
-use crate::activity::KueueWorkload;
+use crate::activity::{Coverage, KueueWorkload};
 use crate::kueue::{ClusterQueue, QUEUE_LABEL};
 use crate::placement::{GroupOutcome, Outcome, QueueLookup};
 use crate::rules;
@@ -46,7 +46,7 @@ impl Explainer<'_> {
             }
         };
         if !self.cluster.knows(kind) {
-            return Err(unknown(question, &format!("{cause} could not be read")));
+            return Err(self.unknown(question, &format!("{cause} could not be read")));
         }
         let near = match kind {
             Kind::LocalQueue => closest(name, self.cluster.local_queue_names(namespace)),
@@ -111,7 +111,7 @@ impl Explainer<'_> {
             );
         }
         if self.cluster.is_unreadable(Kind::ResourceFlavor) {
-            return Some(unknown(question, "its queue's flavors could not be read"));
+            return None;
         }
         if let Some(finding) = rules::why_never_admitted(question.placement, question.cluster) {
             return Some(question.never(&finding.message).with([format!("Fix: {}.", finding.help)]));
@@ -147,6 +147,10 @@ impl Explainer<'_> {
             return None;
         }
         let workload = question.placement.guard.workload;
+        if !workload.pod_sets.is_empty() && workload.pod_sets.iter().all(|pod_set| pod_set.count == 0) {
+            let message = format!("{} asks for no pods, so Kueue has nothing to queue.", question.name);
+            return Some(Answer::new(State::NotQueued, message));
+        }
         let (cause, advice) = match &workload.joins {
             _ if !self.activity.workload_coverage.includes(&workload.namespace) => (
                 "or has started: its Workload could not be read".to_owned(),
@@ -171,16 +175,19 @@ impl Explainer<'_> {
         };
         Some(Answer::new(State::Waits, format!("{} waits {cause}.", question.name)).with([advice]))
     }
-}
 
-/// The answer when the queue is not known well enough to tell more than Kueue has said itself.
-fn unknown(question: &Question<'_>, cause: &str) -> Answer {
-    let message = match question.queued.and_then(|workload| workload.condition("QuotaReserved")) {
-        Some(verdict) => format!("{} waits, and Kueue says {}.", question.name, quoted(&verdict.message)),
-        None => format!("{} may have to wait, and no more can be told, since {cause}.", question.name),
-    };
-    let advice = "For a full answer, give the files of the queues and flavors too, or add --cluster as a user who may read them.";
-    Answer::new(State::Waits, message).with([advice.to_owned()])
+    /// The answer when the queue is not known well enough to tell more than Kueue has said itself.
+    fn unknown(&self, question: &Question<'_>, cause: &str) -> Answer {
+        let message = match question.queued.and_then(|workload| workload.condition("QuotaReserved")) {
+            Some(verdict) => format!("{} waits, and Kueue says {}.", question.name, quoted(&verdict.message)),
+            None => format!("{} may have to wait, and no more can be told, since {cause}.", question.name),
+        };
+        let advice = match self.activity.workload_coverage {
+            Coverage::Files => "For a full answer, give the files of the queues and flavors too, or add --cluster.",
+            _ => "For a full answer, ask for the right to list localqueues and clusterqueues.",
+        };
+        Answer::new(State::Waits, message).with([advice.to_owned()])
+    }
 }
 
 /// The answer for a Workload that has been deactivated, or that Kueue holds back after an eviction.

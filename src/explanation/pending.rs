@@ -17,7 +17,8 @@ impl Explainer<'_> {
             (None, Priority::Value(priority)) => (Rank::of_new(priority), None),
             (None, Priority::Missing(class, _) | Priority::Unknown(class)) => (Rank::of_new(0), Some(class)),
         };
-        let demand = Demand::of(question.outcomes, queue, rank);
+        let mut demand = Demand::of(question.outcomes, queue, rank);
+        let about_group = self.add_rest_of_group(question, &mut demand);
         let forecast = self.forecaster.forecast(&demand);
         let behind =
             self.behind_others(question, queue, rank).filter(|_| !matches!(forecast.outlook, Outlook::TooLarge));
@@ -31,9 +32,16 @@ impl Explainer<'_> {
             unknown_class.map(|class| format!("This takes its priority to be 0, since {class} could not be read.")),
         );
         let eviction = question.queued.and_then(|workload| workload.true_condition("Evicted"));
-        answer
-            .with(eviction.map(|evicted| format!("It was evicted earlier. Kueue says {}.", quoted(&evicted.message))))
-            .with(doubts)
+        answer.with(eviction.map(|evicted| self.earlier_eviction(&evicted.message))).with(about_group).with(doubts)
+    }
+
+    /// Kueue's `message` names the Workload that preempted it as `(UID: ..., JobUID: ...)`.
+    fn earlier_eviction(&self, message: &str) -> String {
+        let uid = message.split_once("(UID: ").and_then(|(_, rest)| rest.split([',', ')']).next());
+        match uid.and_then(|uid| self.by_uid.get(uid)) {
+            Some(other) => format!("It was preempted earlier, to make room for {}.", other.job()),
+            None => format!("It was evicted earlier. Kueue says {}.", quoted(message)),
+        }
     }
 
     fn behind_others(&self, question: &Question<'_>, queue: &ClusterQueue, rank: Rank) -> Option<Answer> {
@@ -193,6 +201,12 @@ impl Explainer<'_> {
                 "This is uncertain: for {}, Kueue also needs free room on the nodes of a topology, which is not counted here.",
                 flavors(by_topology)
             ));
+        }
+        if self.cluster.is_unreadable(Kind::ResourceFlavor) {
+            doubts.push(
+                "This is uncertain: ResourceFlavors could not be read, and their labels and taints may rule some out."
+                    .to_owned(),
+            );
         }
         let shares_quota = queue.cohort.is_some() && self.cluster.is_unreadable(Kind::Cohort);
         doubts.extend(

@@ -17,6 +17,8 @@ pub struct Subject<'a> {
     pub queued_pod_sets: Vec<Name>,
     /// How many unfinished Workloads it has. `queued` is one that is yet to be admitted, if any is.
     pub unfinished_workloads: usize,
+    /// It is one Pod of several that Kueue admits together.
+    is_in_pod_group: bool,
 }
 
 impl<'a> Subject<'a> {
@@ -26,11 +28,13 @@ impl<'a> Subject<'a> {
         let unfinished_workloads = own.iter().filter(|one| !one.is_finished()).count();
         let queued = own.into_iter().max_by_key(|one| (!one.is_finished(), !one.is_admitted(), one.created));
         let is_stored = (is_in_cluster || queued.is_some()) && workload.kind.queued_children.is_none();
+        let is_in_pod_group =
+            workload.joins.as_ref().is_some_and(|joins| joins.member.is_some()) && (queued.is_some() || !is_stored);
         let (workload, queued_pod_sets) = match queued.and_then(|queued| queued.read(cluster)) {
             Some(theirs) => workload.with_pod_sets_of(theirs),
             None => (workload, Vec::new()),
         };
-        Self { workload, is_stored, queued, queued_pod_sets, unfinished_workloads }
+        Self { workload, is_stored, queued, queued_pod_sets, unfinished_workloads, is_in_pod_group }
     }
 
     pub fn placement<'s>(&'s self, cluster: &'s Snapshot) -> Placement<'s> {
@@ -46,6 +50,7 @@ impl<'a> Subject<'a> {
         let reference = self.workload.reference();
         match self.workload.kind.queued_children {
             Some(children) => format!("The next {} of {reference}", children.trim_end_matches('s')),
+            None if self.is_in_pod_group => format!("The pod group of {reference}"),
             None => reference.to_string(),
         }
     }

@@ -32,7 +32,7 @@ pub struct PodSetDemand {
 }
 
 /// What one pod needs of one resource group.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct GroupDemand {
     pub each: Vec<(Name, Quantity)>,
     /// The flavors whose quota Kueue looks at, in its order.
@@ -62,11 +62,11 @@ impl Demand {
                 let resources = group.group.resource_group.covered_resources.iter();
                 let each =
                     resources.map(|resource| (resource.clone(), as_counted(resource, placed.need_of_one(resource))));
-                // A flavor that is too small for the pods is weighed too, so that an answer can say by how much.
-                let flavors = group
-                    .flavors
-                    .iter()
-                    .filter(|one| one.outcome != Outcome::Skipped || one.quota_shortfall().is_some());
+                // A flavor that is too small for the pods is weighed too, so that an answer can say by how much. So is
+                // one that could not be read, since the queue has its quota.
+                let flavors = group.flavors.iter().filter(|one| {
+                    one.outcome != Outcome::Skipped || one.quota_shortfall().is_some() || one.candidate.flavor.is_none()
+                });
                 GroupDemand {
                     each: each.filter(|(_, amount)| amount.is_positive()).collect(),
                     flavors: flavors.map(|flavor| flavor.candidate.name().clone()).collect(),

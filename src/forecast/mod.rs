@@ -15,7 +15,7 @@ mod holders;
 mod line;
 
 pub use assignment::{Assignment, Attempt, Choice, Mode, Need};
-pub use demand::{Demand, Rank};
+pub use demand::{Demand, GroupDemand, PodSetDemand, Rank};
 pub use holders::Holder;
 
 use crate::activity::{Activity, Coverage, KueueWorkload};

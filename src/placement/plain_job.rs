@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::{Arrival, Guard, Placement, read_workload};
 use crate::catalog::GpuVendor;
+use crate::k8s::Quantity;
 use crate::kueue::{LocalQueue, QUEUE_LABEL};
 use crate::snapshot::{Kind, Object, Snapshot};
 use crate::workload::{Workload, WorkloadKind};
@@ -17,6 +18,9 @@ pub struct PlainJob {
 }
 
 impl PlainJob {
+    /// The least that a pod can ask for.
+    pub const REQUESTS: [(&str, Quantity); 2] = [("cpu", Quantity::from_milli(1)), ("memory", Quantity::from_units(1))];
+
     /// `queue` is a ClusterQueue or a LocalQueue.
     pub fn of(queue: &Object, cluster: &Snapshot) -> Option<Self> {
         Self::with_gpu(queue, None, cluster)
@@ -33,7 +37,16 @@ impl PlainJob {
             local.spec.cluster_queue = key.name.clone();
             cluster.insert(Object::LocalQueue(local.into()));
         }
-        let mut requests = json!({"cpu": "1m", "memory": "1"});
+        // Jobs that are written for a queue of cpu alone ask for no memory.
+        let name = cluster.local_queue(namespace, &key.name).map(|local| &local.spec.cluster_queue);
+        let groups = name.and_then(|name| cluster.queue(name)).map_or(&[][..], |queue| &queue.resource_groups);
+        let is_covered =
+            |resource: &str| groups.iter().any(|group| group.covered_resources.iter().any(|one| one == resource));
+        let covers_none = !Self::REQUESTS.iter().any(|(resource, _)| is_covered(resource));
+        let mut requests = json!({});
+        for (resource, amount) in Self::REQUESTS.iter().filter(|(resource, _)| covers_none || is_covered(resource)) {
+            requests[resource] = amount.to_string().into();
+        }
         if let Some(vendor) = gpu {
             requests[vendor.resource()] = "1".into();
         }

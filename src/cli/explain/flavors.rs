@@ -47,6 +47,21 @@ impl OutcomeLine {
         Self { word: "skipped", colour: AnsiColor::Yellow, reason }
     }
 
+    /// The line for a flavor whose ResourceFlavor the user may not read.
+    pub fn unreadable() -> Self {
+        Self { word: "unknown", colour: AnsiColor::Yellow, reason: "its ResourceFlavor could not be read".to_owned() }
+    }
+
+    /// The line for a flavor that Kueue has given to the pod set already, though it should not have.
+    pub fn unsuitable(flavor: &FlavorOutcome<'_>, placed: &PodSetPlacement<'_>, catalog: &Catalog) -> Option<Self> {
+        let reason = flavor.reasons.first().filter(|_| flavor.outcome == Outcome::Unskippable)?;
+        Some(Self {
+            word: "unsuitable",
+            colour: AnsiColor::Red,
+            reason: describe(reason, flavor.candidate, placed, catalog),
+        })
+    }
+
     fn eligible(candidate: &Candidate<'_>, placed: &PodSetPlacement<'_>, is_refused: bool, catalog: &Catalog) -> Self {
         let eligible = |reason: &str| Self { word: "eligible", colour: AnsiColor::Green, reason: reason.to_owned() };
         if let Some(narrowed) = Self::narrowed_to_gpus(candidate, placed) {

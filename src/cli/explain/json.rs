@@ -5,7 +5,7 @@ use std::io;
 use serde::Serialize;
 
 use super::{Explained, explain};
-use crate::explanation::{Answer, Explainer, State};
+use crate::explanation::{Answer, State};
 use crate::finding::ObjectRef;
 use crate::input::{Content, Input, Item, item_findings, progress};
 use crate::k8s::Name;
@@ -53,7 +53,7 @@ struct FlavorEntry {
 impl Document {
     pub fn of(items: &[&Item], input: &Input) -> io::Result<Self> {
         let mut document = Self::default();
-        let mut explainer = Explainer::new(&input.snapshot, &input.activity);
+        let mut explainer = super::explainer(input);
         for item in progress("Explaining").wrap_iter(items.iter()) {
             // Findings are not printed here, and count only where they refuse an object that is yet to be created.
             let is_judged = !item.is_stored() || item.content == Content::Unreadable;

@@ -21,7 +21,7 @@ use super::{columns, output};
 use crate::explanation::{Answer, Explainer, Question, State, Subject};
 use crate::finding::{Finding, Severity};
 use crate::input::{Content, Input, Item, Named, Purpose, item_findings, progress};
-use crate::placement::{PlainJob, read_workload};
+use crate::placement::{Arrival, Guard, Placement, PlainJob, read_workload};
 use crate::report::{self, Entry};
 use crate::snapshot::{Object, Snapshot};
 use page::Page;
@@ -106,7 +106,7 @@ fn write_pages(items: &[&Item], findings: &[Vec<Finding>], input: &Input, out: &
     // Pages that scroll by on a terminal are progress enough.
     let step = (!io::stdout().is_terminal()).then(|| progress("Explaining"));
     let (cluster, knows_usage) = (&input.snapshot, input.activity.knows_usage());
-    let mut explainer = Explainer::new(cluster, &input.activity);
+    let mut explainer = explainer(input);
     for (item, findings) in items.iter().zip(findings) {
         step.iter().for_each(|step| step.inc(1));
         explain(item, findings, input, &mut explainer, |explained, explainer| {
@@ -114,6 +114,19 @@ fn write_pages(items: &[&Item], findings: &[Vec<Finding>], input: &Input, out: &
         })?;
     }
     Ok(())
+}
+
+/// An explainer that knows the pod groups in the files.
+fn explainer(input: &Input) -> Explainer<'_> {
+    let cluster = &input.snapshot;
+    let mut explainer = Explainer::new(cluster, &input.activity);
+    for item in input.items.iter().filter(|item| item.object.kind == "Pod" && !item.is_stored()) {
+        let read = |(kind, json)| read_workload(kind, json, item.namespace(), cluster).ok();
+        let Some(pod) = item.workload().and_then(read).filter(|pod| pod.joins.is_some()) else { continue };
+        let placement = Placement::decide(Guard::of(&pod, Arrival::Manifest, cluster), cluster);
+        explainer.add_to_its_group(&placement, &placement.outcomes(cluster));
+    }
+    explainer
 }
 
 /// Answers for one item, and hands the result to `show`, which borrows from what is worked out here.
@@ -157,6 +170,9 @@ fn explain<'a>(
         ..Question::about_new(subject.name(), &placement, &outcomes, cluster)
     };
     let mut answer = explainer.answer(&question);
+    if item.object.kind == "Deployment" && !item.uid.is_empty() {
+        answer = explainer.with_replicas(&item.object, answer);
+    }
     answer.details.extend(context(item, &subject, &answer, input));
     show(Explained { item, answer, question: Some(&question) }, explainer)
 }
@@ -168,6 +184,9 @@ fn context(item: &Item, subject: &Subject<'_>, answer: &Answer, input: &Input) -
     if let Some(queued) = subject.queued.filter(|_| subject.unfinished_workloads > 1) {
         let count = subject.unfinished_workloads;
         context.push(format!("Kueue queues it as {count} Workloads, and this is about {}.", queued.name));
+    }
+    if item.object.kind == "Deployment" && answer.state == State::Starts {
+        context.push("Kueue queues each replica by itself, so later ones may have to wait.".to_owned());
     }
     let is_new = !subject.is_stored && !item.is_stored() && answer.state != State::Refused;
     if is_new && input.activity.has_unfinished(&item.object) {

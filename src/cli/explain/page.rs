@@ -14,7 +14,7 @@ use crate::finding::ObjectRef;
 use crate::input::Content;
 use crate::kueue::{ClusterQueue, FlavorQuotas, Ledger, ResourceGroup};
 use crate::placement::{Alternative, GroupOutcome, Guard, Ownership, PodSetOutcome, PodSetPlacement, QueueLookup};
-use crate::snapshot::{EffectiveBaseline, EffectiveGpuBaseline, FlavorMachines, Snapshot};
+use crate::snapshot::{EffectiveBaseline, EffectiveGpuBaseline, FlavorMachines, Kind, Snapshot};
 use crate::text::{counted, listed, printable};
 
 const BAR_CELLS: usize = 20;
@@ -59,7 +59,7 @@ impl Page<'_> {
         }
         self.baselines(2, &guard.baseline, 0)?;
         if placement.pod_sets.iter().all(|placed| !placed.has_baseline()) {
-            self.line(2, "No baseline applies: any CPU will do.")?;
+            self.no_baseline("No baseline applies: any CPU will do.")?;
         }
         for outcome in question.outcomes {
             self.pod_set(outcome, guard, answer)?;
@@ -74,6 +74,17 @@ impl Page<'_> {
         }
         let is_to_be_placed = matches!(answer.state, State::Starts | State::MayPreempt | State::Waits);
         self.close(guard.queue().filter(|_| is_to_be_placed && question.queued.is_none_or(|one| !one.holds_quota())))
+    }
+
+    /// Writes `certain`, unless a baseline may be set where the user cannot see it.
+    fn no_baseline(&mut self, certain: &str) -> io::Result<()> {
+        let holders = [Kind::FlavorPolicy, Kind::Namespace].into_iter();
+        match listed(holders.filter(|kind| self.cluster.is_unreadable(*kind)).map(|kind| kind.name()), "or") {
+            unread if unread.is_empty() => self.line(2, certain),
+            unread => {
+                self.line(2, format_args!("No baseline was found, but a {unread} that could not be read may set one."))
+            }
+        }
     }
 
     fn pod_set(&mut self, outcome: &PodSetOutcome<'_>, guard: &Guard<'_>, answer: &Answer) -> io::Result<()> {
@@ -101,7 +112,7 @@ impl Page<'_> {
         }
         self.baselines(2, &guard.baseline, 0)?;
         if guard.baseline.filter.is_none() {
-            self.line(2, "It has no CPU baseline: any CPU will do, unless a namespace or a job sets one.")?;
+            self.no_baseline("It has no CPU baseline: any CPU will do, unless a namespace or a job sets one.")?;
         }
         let Some(queue) = guard.queue() else { return self.close(None) };
         self.gpu_baselines(2, &guard.inherited_gpu_baseline(self.cluster))?;
@@ -192,7 +203,7 @@ impl Page<'_> {
         queue: &ClusterQueue,
         answer: &Answer,
     ) -> io::Result<()> {
-        let is_refused = answer.state == State::Refused;
+        let (is_refused, catalog) = (answer.state == State::Refused, self.cluster.catalog());
         let resource_group = group.group.resource_group;
         self.line(4, format_args!("Flavors for {}, in order:", listed(&resource_group.covered_resources, "and")))?;
         for (index, flavor) in group.flavors.iter().enumerate() {
@@ -202,13 +213,20 @@ impl Page<'_> {
                 name_width(&resource_group.flavors),
                 flavor.candidate.machines,
             )?;
-            let OutcomeLine { word, colour, reason } =
-                OutcomeLine::new(flavor, placed, is_refused, self.cluster.catalog());
+            let is_assigned = answer.is_assigned(&placed.pod_set.name, flavor.candidate.name());
+            let is_held = is_assigned && !matches!(answer.state, State::Starts | State::MayPreempt);
+            let OutcomeLine { word, colour, reason } = match OutcomeLine::unsuitable(flavor, placed, catalog) {
+                _ if flavor.candidate.flavor.is_none() && self.cluster.is_unreadable(Kind::ResourceFlavor) => {
+                    OutcomeLine::unreadable()
+                }
+                Some(line) if is_held => line,
+                _ => OutcomeLine::new(flavor, placed, is_refused, catalog),
+            };
             let style = colour.on_default().bold();
-            let mark = match answer.state {
-                _ if !answer.is_assigned(&placed.pod_set.name, flavor.candidate.name()) => "",
-                State::Starts | State::MayPreempt => ", and Kueue's choice",
-                _ => ", and assigned",
+            let mark = match (is_assigned, is_held) {
+                (false, _) => "",
+                (true, false) => ", and Kueue's choice",
+                (true, true) => ", and assigned",
             };
             writeln!(self.out, "{:8}{style}{word}{mark}{style:#}: {}", "", printable(&reason))?;
             self.usage(queue, flavor.candidate.quotas)?;

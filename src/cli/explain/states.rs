@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use super::tests::{BASELINE, FAMILY, page_of_last};
+use super::tests::{BASELINE, FAMILY, first_page, page_of_last};
 use crate::dev::builders::{self, annotated, flavor, local_queue, pod_spec, queued, resource_group};
 use crate::dev::testing;
 
@@ -323,4 +323,56 @@ fn what_kueue_says_it_counts_replaces_our_own_count() {
     let [by_us, by_kueue] =
         [waiting.clone(), waiting.with(counted)].map(|job| answer(&[main_queue(json!({})), hog(), job.objects()]));
     assert!(by_us.contains("will never start") && by_kueue.contains("it needs 3 more cpu"), "{by_us}\n{by_kueue}");
+}
+
+#[test]
+fn a_pod_group_is_forecast_with_each_of_its_pods() {
+    let member = |name, cpu: u32| {
+        let mut pod = queued(builders::object("v1", "Pod", name, pod_spec(json!({"cpu": cpu}))), "main");
+        pod["metadata"]["labels"]["kueue.x-k8s.io/pod-group-name"] = "pair".into();
+        annotated(pod, "kueue.x-k8s.io/pod-group-total-count", "2")
+    };
+    let groups = [
+        vec![member("worker", 1), member("driver", 7)],
+        vec![member("worker", 8), member("driver", 1)],
+        vec![member("driver", 1)],
+    ];
+    let pages = groups.map(|pods| first_page(&pods, &[main_queue(json!({})), pods.clone()].concat()));
+    assert_snapshot!(pages.map(|page| page.split("\n\n").next().unwrap().to_owned()).join("\n\n"));
+}
+
+#[test]
+fn what_a_plain_state_would_hide() {
+    let mut pulling = Stored::new("train", "main", 1).admitted("spot").pod(Some("node-1"));
+    pulling.pods[0]["status"] = json!({"containerStatuses": [{"state": {"waiting": {"reason": "ImagePullBackOff"}}}]});
+    let by_hog = "Preempted to accommodate a workload (UID: uid-job-hog, JobUID: uid-hog) due to prioritization";
+    let preempted = Stored::new("low", "main", 4).conditions(&[condition("Evicted", true, "Preempted", by_hog)]);
+    let full = Stored::new("hog", "main", 8).admitted("spot").objects();
+    let answers = [
+        answer(&[main_queue(json!({})), pulling.clone().objects()]),
+        answer(&[main_queue(json!({})), pulling.pod(Some("node-2")).objects()]),
+        answer(&[main_queue(json!({})), hog(), preempted.objects()]),
+        answer(&[full, main_queue(json!({}))]),
+    ];
+    assert_snapshot!(answers.join("\n\n"));
+}
+
+#[test]
+fn a_stored_deployment_is_told_by_its_pods() {
+    let replica = |stored: Stored| {
+        let Stored { mut pods, workload, .. } = stored.pod(Some("node-1"));
+        pods[0]["metadata"]["ownerReferences"] =
+            json!([{"kind": "ReplicaSet", "name": "my-web-5d9c", "controller": true}]);
+        vec![
+            annotated(pods.remove(0), "kueue.x-k8s.io/workload", workload["metadata"]["name"].as_str().unwrap()),
+            workload,
+        ]
+    };
+    let template = json!({"template": {"spec": pod_spec(json!({"cpu": 8}))}});
+    let mut deployment = queued(builders::object("apps/v1", "Deployment", "my-web", template), "main");
+    deployment["metadata"]["uid"] = "uid-my-web".into();
+    let first = [main_queue(json!({})), replica(Stored::new("first", "main", 8).admitted("spot"))].concat();
+    let second = replica(Stored::new("second", "main", 8).turned_down());
+    let answers = [answer(&[first.clone(), vec![deployment.clone()]]), answer(&[first, second, vec![deployment]])];
+    assert_snapshot!(answers.join("\n\n"));
 }

@@ -27,9 +27,14 @@ fn stream(objects: &[Value]) -> String {
 
 /// The page of `explain` for the last of `objects` or for the job that it belongs to, without colours.
 pub fn page_of_last(objects: &[Value]) -> String {
-    let last = objects.last().unwrap();
-    let name = format!("{}/{}", last["kind"].as_str().unwrap(), last["metadata"]["name"].as_str().unwrap());
-    let options = LoadOptions { named: vec![Named::parse(&name).unwrap()], ..LoadOptions::of_text(&stream(objects)) };
+    first_page(&objects[objects.len() - 1..], objects)
+}
+
+/// The first page that `explain` prints when it is asked for `named`.
+pub fn first_page(named: &[Value], objects: &[Value]) -> String {
+    let name = |one: &Value| format!("{}/{}", one["kind"].as_str().unwrap(), one["metadata"]["name"].as_str().unwrap());
+    let named = named.iter().map(|one| Named::parse(&name(one)).unwrap()).collect();
+    let options = LoadOptions { named, ..LoadOptions::of_text(&stream(objects)) };
     let input = load(Purpose::Explain, options, &mut Notices::default()).unwrap();
     let (item, mut page) = (&input.items[0], Vec::new());
     write_pages(&[item], &[item_findings(item, &input.snapshot)], &input, &mut page).unwrap();
