@@ -11,7 +11,8 @@ use crate::harness::api::{Api, condition, name, path, poll};
 use crate::harness::kueue::Kueue;
 use crate::harness::{ControlPlane, FLAVORGUARD, Outcome, Process, crds, items, scaled};
 
-/// Kueue writes nothing on a Workload that is not first in a StrictFIFO queue. It is given this long to admit one.
+/// Kueue writes nothing on a Workload that is not first in a StrictFIFO queue, nor on one that is just like another
+/// that found no room. It is given this long to admit one.
 const SILENCE: Duration = Duration::from_millis(400);
 
 /// A state in the words of `explain`, with the flavors of each pod set if the job starts at once.
@@ -109,6 +110,10 @@ impl Stage {
             let workload = workloads.iter().find(is_its_own).ok_or("there is no Workload")?;
             let waited = first_seen.get_or_insert_with(std::time::Instant::now).elapsed();
             let verdict = condition(workload, "QuotaReserved")["message"].as_str().unwrap_or_default();
+            let is_ahead = |other: &Value| {
+                !is_its_own(&other) && !has_quota(other) && other["spec"]["queueName"] == workload["spec"]["queueName"]
+            };
+            let may_be_silent = is_strict || workloads.iter().any(is_ahead);
             if workloads.iter().any(was_evicted) {
                 Ok(Fate::of("may-preempt"))
             } else if has_quota(workload) {
@@ -119,7 +124,7 @@ impl Stage {
                     ..Fate::of("starts")
                 })
             } else if (verdict.contains("couldn't assign") && !verdict.contains("Pending the preemption"))
-                || ((is_strict || verdict.contains("no longer fits")) && waited > scaled(SILENCE))
+                || ((may_be_silent || verdict.contains("no longer fits")) && waited > scaled(SILENCE))
             {
                 Ok(Fate::of("waits"))
             } else {
