@@ -1,9 +1,13 @@
 //! `check --cluster` has a finding on each queue that a real Kueue calls inactive, and on no other.
 
+use std::process::Command;
+
 use serde_json::{Value, json};
 
 use super::{check, messages};
-use crate::harness::{ControlPlane, builders, builders::kueue, crds, eventually, items, kueue::Kueue, stream};
+use crate::harness::{
+    ControlPlane, FLAVORGUARD, Outcome, builders, builders::kueue, crds, eventually, items, kueue::Kueue, stream,
+};
 
 const MULTIKUEUE: &str = "kueue.x-k8s.io/multikueue";
 const PROVISIONING: &str = "kueue.x-k8s.io/provisioning-request";
@@ -84,7 +88,6 @@ fn every_inactive_queue_is_told_with_its_cause_with_kueue() {
     eventually("Kueue and `check` to agree", || {
         let (stored, checked) = (kubectl.get("clusterqueues"), check(&plane, &["--cluster"]));
         assert!(checked.stderr.contains("a stopPolicy keeps ClusterQueue stopped inactive"), "{checked}");
-        assert!(checked.stdout.contains("1 stopped queue."), "{checked}");
         cases.iter().try_for_each(|(queue, theirs, ours)| {
             let name = queue["metadata"]["name"].as_str().unwrap();
             let stored = items(&stored["items"]).iter().find(|stored| stored["metadata"]["name"] == name).unwrap();
@@ -93,4 +96,7 @@ fn every_inactive_queue_is_told_with_its_cause_with_kueue() {
             if agree { Ok(()) } else { Err(format!("{name}: Kueue says {said}, and `check` says {found:?}")) }
         })
     });
+    let mut command = Command::new(FLAVORGUARD);
+    let in_text = Outcome::of(command.env("KUBECONFIG", kubectl.kubeconfig()).args(["check", "--cluster"]));
+    assert!(in_text.stdout.contains("1 stopped queue."), "{in_text}");
 }
