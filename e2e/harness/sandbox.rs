@@ -125,6 +125,12 @@ impl Drop for Process {
     }
 }
 
+/// A port for another process to listen on. It is below those that the kernel hands out, so no other socket gets it
+/// in the meantime, and each test process starts at a place of its own.
 pub fn free_port() -> u16 {
-    TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap().port()
+    use std::sync::atomic::{AtomicU32, Ordering};
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    let start = std::process::id() % 20_000 * 997;
+    let mut ports = (0..20_000).map(|_| 11_000 + ((start + TAKEN.fetch_add(1, Ordering::Relaxed)) % 20_000) as u16);
+    ports.find(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok()).unwrap()
 }
