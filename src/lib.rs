@@ -22,6 +22,7 @@ pub mod internals;
 mod k8s;
 mod kueue;
 mod manifest;
+mod persistent;
 mod placement;
 mod plan;
 mod report;

@@ -7,7 +7,8 @@ use super::known::Known;
 use crate::finding::{AuditOnly, Finding, Severity};
 use crate::k8s::Name;
 use crate::kueue::ClusterQueue;
-use crate::snapshot::Snapshot;
+use crate::rules;
+use crate::snapshot::{Object, Policy, Snapshot};
 use crate::text::printable;
 
 /// What an enforced policy would refuse.
@@ -17,11 +18,32 @@ pub(super) enum Refusable {
     Update,
 }
 
-/// Adds to `findings` what each Audit policy would add to them. `queue` is the queue that the findings are about, if
-/// they are about one. `decide` gives the findings in a cluster where the named policy is enforced.
+/// Adds to the `findings` on a workload what each Audit policy would add to them. `queue` is the workload's queue, if that
+/// is known. `decide` gives the findings in a cluster where the named policy is enforced.
 pub(super) fn add_warnings(
     findings: &mut Vec<Finding>,
     queue: Option<&ClusterQueue>,
+    refusable: Refusable,
+    cluster: &Snapshot,
+    decide: impl Fn(&Name, &Snapshot) -> Vec<Finding>,
+) {
+    let policies = || match queue {
+        Some(_) => cluster.stored_policies_for(queue).collect(),
+        // A missing queue may turn out to be one that any of them selects.
+        None => cluster.audit_policies().collect(),
+    };
+    add_warnings_of(policies, findings, refusable, cluster, decide);
+}
+
+/// As [`add_warnings`], for the `findings` on a queue, a flavor or another `object` that is no workload.
+pub(super) fn add_object_warnings(findings: &mut Vec<Finding>, object: &Object, cluster: &Snapshot) {
+    let decide = |_: &Name, enforcing: &Snapshot| rules::object_findings(object, enforcing);
+    add_warnings_of(|| cluster.stored_policies_over(object), findings, Refusable::NewObject, cluster, decide);
+}
+
+fn add_warnings_of<'a>(
+    policies: impl FnOnce() -> Vec<&'a Policy>,
+    findings: &mut Vec<Finding>,
     refusable: Refusable,
     cluster: &Snapshot,
     decide: impl Fn(&Name, &Snapshot) -> Vec<Finding>,
@@ -31,7 +53,7 @@ pub(super) fn add_warnings(
     }
     let known = Known::new(findings);
     let mut warnings = Vec::new();
-    for policy in cluster.audit_policies().filter(|policy| queue.is_none_or(|queue| policy.selects(queue))) {
+    for policy in policies().into_iter().filter(|policy| !cluster.is_enforced(policy)) {
         let name = &policy.metadata.name;
         let added = decide(name, &cluster.enforcing([policy])).into_iter().filter(|finding| !known.covers(finding));
         warnings.extend(added.map(|finding| as_warning(finding, name, refusable)));

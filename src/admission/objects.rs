@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::audit_mode::{self, Refusable};
+use super::audit_mode;
 use super::known::{Known, ratchet};
 use crate::finding::{Finding, Severity};
 use crate::rules;
@@ -20,10 +20,7 @@ pub fn own_findings(object: &Object, cluster: &Snapshot) -> Vec<Finding> {
 /// The rules' findings on `object`, followed by the warnings of the policies that only audit.
 fn findings_on(object: &Object, cluster: &Snapshot) -> Vec<Finding> {
     let mut findings = rules::object_findings(object, cluster);
-    let queue = if let Object::ClusterQueue(queue) = object { Some(&**queue) } else { None };
-    audit_mode::add_warnings(&mut findings, queue, Refusable::NewObject, cluster, |_, enforcing| {
-        rules::object_findings(object, enforcing)
-    });
+    audit_mode::add_object_warnings(&mut findings, object, cluster);
     findings
 }
 

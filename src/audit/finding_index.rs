@@ -80,10 +80,13 @@ impl FindingIndex {
     /// [`indirect`] adds.
     fn affected(&self, next: &Snapshot, changed: &HashSet<Key>) -> BTreeSet<Key> {
         let mut affected: BTreeSet<Key> = changed.iter().filter(|key| key.kind != Kind::Node).cloned().collect();
+        // The rules look at a provisioner's objects even for a flavor that it does not serve.
+        let has_other_provisioners = changed.iter().any(|key| matches!(key.kind, Kind::NodePool | Kind::ComputeClass));
         let with_other_machines = next.flavors().filter(|flavor| {
-            self.cluster.flavor(flavor.name()).is_none_or(|was| {
-                !Arc::ptr_eq(&was.machines, &flavor.machines) || indirect::has_other_capacity(was, flavor, next)
-            })
+            has_other_provisioners
+                || self.cluster.flavor(flavor.name()).is_none_or(|was| {
+                    !Arc::ptr_eq(&was.machines, &flavor.machines) || indirect::has_other_capacity(was, flavor, next)
+                })
         });
         affected.extend(with_other_machines.map(|flavor| Key::new(Kind::ResourceFlavor, None, flavor.name())));
         let dependents = [&self.cluster, next].map(|cluster| cluster.dependents(&affected));
@@ -108,7 +111,7 @@ impl FindingIndex {
     /// Counts a ClusterQueue and its findings into the selection of each policy that selects it, or out again.
     fn index(&mut self, key: &Key, present: bool) {
         let Some(Object::ClusterQueue(queue)) = self.cluster.get(key) else { return };
-        for policy in self.cluster.stored_policies().filter(|policy| policy.selects(queue)) {
+        for policy in self.cluster.stored_policies_for(Some(queue)) {
             let findings = || shown_by(&policy.metadata.name, self.findings.get(key));
             let entry = (Reverse(findings().map(Finding::severity_if_enforced).max()), key.name.clone());
             let selection = self.selections.entry(policy.metadata.name.clone()).or_default();

@@ -35,9 +35,7 @@ pub fn cluster_with(settings: Settings, yaml: &str) -> Snapshot {
     // As in a real cluster, a queue that is not here does not exist.
     cluster.set_access(Kind::ClusterQueue, Access::Listed);
     cluster.set_access(Kind::LocalQueue, Access::Listed);
-    for object in objects(yaml) {
-        cluster.insert(object);
-    }
+    cluster.extend(objects(yaml));
     cluster
 }
 

@@ -10,7 +10,7 @@ use super::{Content, Input, Item, Notices};
 use crate::k8s::Term;
 use crate::manifest::Origin;
 use crate::placement::{Arrival, Guard, Ownership, Placement, read_workload};
-use crate::snapshot::{Key, Kind, Object, Snapshot};
+use crate::snapshot::{Batch, Key, Kind, Object, Snapshot};
 use crate::text::{counted, listed};
 use crate::workload::Workload;
 
@@ -50,7 +50,7 @@ fn configuration(item: &Item) -> Option<&Object> {
 
 /// A cluster to which the files are being applied.
 struct Replay<'a> {
-    now: Snapshot,
+    now: Batch,
     complete: &'a Snapshot,
     /// The position of the last definition of each object, for as long as that is still to be applied.
     pending: HashMap<Key, usize>,
@@ -63,7 +63,7 @@ impl<'a> Replay<'a> {
     fn before(items: &[(&Item, &Origin)], input: &'a Input) -> Self {
         let keys = items.iter().enumerate().filter_map(|(at, (item, _))| Some((configuration(item)?.key(), at)));
         let pending: HashMap<Key, usize> = keys.collect();
-        let mut now = input.snapshot.clone();
+        let mut now = Batch::new(input.snapshot.clone());
         for key in pending.keys() {
             match input.live_snapshot.as_ref().and_then(|live| live.get(key)) {
                 Some(stored) => now.insert(stored.clone()),
@@ -71,7 +71,7 @@ impl<'a> Replay<'a> {
             };
         }
         let families = pending.iter().filter(|(key, _)| key.kind == Kind::MachineFamily);
-        let changed_families = families.filter(|(key, _)| now.get(key) != input.snapshot.get(key));
+        let changed_families = families.filter(|(key, _)| now.snapshot().get(key) != input.snapshot.get(key));
         let pending_families = changed_families.map(|(_, position)| *position).collect();
         Self { now, complete: &input.snapshot, pending, pending_families }
     }
@@ -86,7 +86,7 @@ impl<'a> Replay<'a> {
 
     /// The positions of the pending objects that a workload needs, if creating it now would do harm: its queue or a
     /// flavor is missing, or it would get another affinity than it should.
-    fn too_late_for(&self, item: &Item) -> Option<BTreeSet<usize>> {
+    fn too_late_for(&mut self, item: &Item) -> Option<BTreeSet<usize>> {
         let (kind, json) = item.workload().filter(|(kind, _)| !kind.runs_on_schedule)?;
         let read = |cluster| read_workload(kind, json, item.namespace(), cluster).ok();
         let workload = read(self.complete)?;
@@ -99,15 +99,20 @@ impl<'a> Replay<'a> {
         let policies = sources.filter(|source| source.kind == Kind::FlavorPolicy.name());
         let mut needed = guard.dependencies(self.complete);
         needed.extend(policies.map(|source| Key::new(Kind::FlavorPolicy, None, &source.name)));
-        needed.retain(|key| self.pending.contains_key(key) && self.now.get(key) != self.complete.get(key));
+        needed.retain(|key| self.pending.contains_key(key));
+        if needed.is_empty() && self.pending_families.is_empty() {
+            return None;
+        }
+        let now = self.now.snapshot();
+        needed.retain(|key| now.get(key) != self.complete.get(key));
         if needed.is_empty() && self.pending_families.is_empty() {
             return None;
         }
 
         let is_missing_queue_or_flavor = |key: &Key| {
-            matches!(key.kind, Kind::LocalQueue | Kind::ClusterQueue | Kind::ResourceFlavor) && self.now.lacks(key)
+            matches!(key.kind, Kind::LocalQueue | Kind::ClusterQueue | Kind::ResourceFlavor) && now.lacks(key)
         };
-        let has_same_affinity = affinity(&read(&self.now)?, &self.now) == affinity(&workload, self.complete);
+        let has_same_affinity = affinity(&read(now)?, now) == affinity(&workload, self.complete);
         if has_same_affinity {
             needed.retain(is_missing_queue_or_flavor);
         }

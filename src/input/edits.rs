@@ -61,7 +61,7 @@ impl Edits {
         if is_any_merged {
             // They go in again in the files' order, so that of two definitions the later one still counts.
             let configuration = input.items.iter().filter(|item| item.workload().is_none());
-            configuration.for_each(|item| item.add_to(&mut input.snapshot));
+            input.snapshot.extend(configuration.filter_map(Item::for_snapshot));
         }
         if !forbidden.is_empty() {
             let kinds = listed(forbidden, "or");

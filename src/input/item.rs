@@ -10,7 +10,7 @@ use crate::k8s::{FieldPath, Name, ParseError, Segment};
 use crate::kueue::CONFIGURATION_GROUP;
 use crate::manifest::{Document, Origin, has_placeholder};
 use crate::rules;
-use crate::snapshot::{ConfigMapName, Key, Kind, Object, Snapshot};
+use crate::snapshot::{ConfigMapName, Key, Kind, Object};
 use crate::workload::{Workload, WorkloadKind};
 
 /// An object from a file or from the live cluster.
@@ -107,14 +107,12 @@ impl Item {
         }
     }
 
-    /// Adds the object to `cluster`, for the verdicts on other objects. A workload is added as a possible controller.
-    pub(super) fn add_to(&self, cluster: &mut Snapshot) {
-        if let Content::Config(object) = &self.content {
-            cluster.insert(object.clone());
-        } else if let Some((kind, json)) = self.workload()
-            && let Ok(owner) = Object::parse(Kind::Workload(kind), json)
-        {
-            cluster.insert(owner);
+    /// Returns what a snapshot keeps of the object, for the verdicts on others. A workload is kept as a possible
+    /// controller.
+    pub(super) fn for_snapshot(&self) -> Option<Object> {
+        match &self.content {
+            Content::Config(object) => Some(object.clone()),
+            _ => self.workload().and_then(|(kind, json)| Object::parse(Kind::Workload(kind), json).ok()),
         }
     }
 

@@ -10,7 +10,7 @@ use super::{item, json, load_catalog, pod_source, progress, schema};
 use crate::activity::{Activity, KueueWorkload, Pod, QueueUse};
 use crate::k8s::FieldPath;
 use crate::manifest::{self, Cause, Document, Origin};
-use crate::snapshot::{Key, Kind, Snapshot};
+use crate::snapshot::{Key, Kind, Object, Snapshot};
 use crate::workload::Role;
 
 /// Reads everything that `options` names.
@@ -32,8 +32,15 @@ pub fn load(purpose: Purpose, options: LoadOptions, notices: &mut Notices) -> Re
     if let Some(live) = live.as_mut().filter(|_| purpose.fills_activity()) {
         live.tenant_namespace = Some(input.namespace.clone());
     }
-    let mut loader =
-        Loader { purpose, input, notices, edits: Edits::default(), placeholders: Vec::new(), first_unreadable: None };
+    let mut loader = Loader {
+        purpose,
+        input,
+        notices,
+        from_files: Vec::new(),
+        edits: Edits::default(),
+        placeholders: Vec::new(),
+        first_unreadable: None,
+    };
 
     let is_only_input = paths.is_empty() && texts.is_empty() && named.is_empty();
     if let Some(live) = &live {
@@ -48,6 +55,7 @@ pub fn load(purpose: Purpose, options: LoadOptions, notices: &mut Notices) -> Re
     for text in texts {
         errors.extend(manifest::parse(text, |document| loader.add_document(document)).err());
     }
+    loader.input.snapshot.extend(std::mem::take(&mut loader.from_files));
     if let Some(live) = &live {
         std::mem::take(&mut loader.edits).apply(&mut loader.input, live, loader.notices)?;
     }
@@ -95,6 +103,8 @@ struct Loader<'a> {
     purpose: Purpose,
     input: Input,
     notices: &'a mut Notices,
+    /// The files' objects, which go into the snapshot as one batch once all have been read.
+    from_files: Vec<Object>,
     edits: Edits,
     /// The fields that hold an unrendered template. Their lines are looked up together, in one more pass a file.
     placeholders: Vec<(Origin, FieldPath)>,
@@ -122,8 +132,8 @@ impl Loader<'_> {
         if self.purpose == Purpose::Plan {
             self.input.pod_sources = live.pod_sources(only_namespace)?;
         }
+        self.input.snapshot.extend(items.iter().filter_map(Item::for_snapshot));
         for item in items {
-            item.add_to(&mut self.input.snapshot);
             let is_in_scope = match (only_namespace, item.object.namespace.as_deref()) {
                 (Some(wanted), Some(actual)) => wanted == actual,
                 _ => true,
@@ -176,7 +186,7 @@ impl Loader<'_> {
             let Some(usable) = item::usable(kind, (item, parse_error.clone()), self.notices) else { return };
             item = usable;
         }
-        item.add_to(&mut self.input.snapshot);
+        self.from_files.extend(item.for_snapshot());
         if self.purpose.fills_activity() {
             add_activity(&mut self.input.activity, kind, &item, &json);
         }
@@ -268,7 +278,7 @@ fn find_named(input: &mut Input, named: &Named, live: Option<&Live>) -> Result<I
     let Some(live) = live else { return Err(Error::NotInFiles(key)) };
     let Some(item) = live.get(&key)? else { return Err(Error::NotInCluster(key)) };
     if let Some(owner) = live.owner_of(&item)? {
-        owner.add_to(&mut input.snapshot);
+        input.snapshot.extend(owner.for_snapshot());
     }
     Ok(item)
 }

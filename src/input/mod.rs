@@ -117,7 +117,7 @@ impl Input {
     /// Makes the snapshot what it would be if these files were applied after those of `earlier`.
     pub fn lay_over(&mut self, earlier: &Self) {
         self.snapshot = earlier.snapshot.clone();
-        self.items.iter().for_each(|item| item.add_to(&mut self.snapshot));
+        self.snapshot.extend(self.items.iter().filter_map(Item::for_snapshot));
     }
 }
 

@@ -47,7 +47,7 @@ impl<'a> Owners<'a> {
             let lacking = guard.ancestor_keys(cluster).pop().filter(|key| cluster.get(key).is_none());
             let Some(key) = lacking else { return Ok(None) };
             let Some(controller) = self.find(&key)? else { return Ok(None) };
-            controller.add_to(cluster);
+            cluster.extend(controller.for_snapshot());
             if cluster.get(&key).is_none() {
                 return Ok(None);
             }

@@ -21,7 +21,7 @@ pub use labels::{Labels, Map};
 pub use limit_range::{Bounds, LimitRange, Limits, keep_first, merged};
 pub use metadata::{Metadata, annotation, annotation_path, ignore_lines, items, our_annotations, read_annotations};
 pub use name::{Name, is_label_key, is_label_value, is_object_name};
-pub use quantity::Quantity;
+pub use quantity::{Quantity, RunningTotal};
 pub use selector::{Operator, Requirement, Selector, Term};
 pub use selector_faults::selector_faults;
 pub use taint::{Taint, Toleration};

@@ -222,6 +222,27 @@ impl Sum for Quantity {
     }
 }
 
+/// A sum from which an amount can be taken out again. A [`Quantity`] will not do for that, since it stops at its cap.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct RunningTotal {
+    nanos: i128,
+    /// How many of the amounts have a binary suffix.
+    binary: i32,
+}
+
+impl RunningTotal {
+    /// Adds `amount`, or takes it out again if it is no longer `present`.
+    pub fn count(&mut self, amount: Quantity, present: bool) {
+        let sign = if present { 1 } else { -1 };
+        self.nanos += amount.nanos * i128::from(sign);
+        self.binary += i32::from(amount.binary) * sign;
+    }
+
+    pub fn amount(self) -> Quantity {
+        Quantity::capped(self.nanos, self.binary > 0)
+    }
+}
+
 impl<'de> Deserialize<'de> for Quantity {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Amount;

@@ -94,6 +94,10 @@ impl Selector {
         self.0.is_empty()
     }
 
+    pub fn requirements(&self) -> &[Requirement] {
+        &self.0
+    }
+
     /// The keys of the labels that it looks at.
     pub fn keys(&self) -> impl Iterator<Item = &Name> {
         self.0.iter().map(|requirement| &requirement.key)

@@ -5,22 +5,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::quota_tree::ResourceNode;
-use super::{ClusterQueue, QuotaTree, ResourceGroup};
+use super::lending::ResourceNode;
+use super::quota::quotas_in;
+use super::{ClusterQueue, FlavorResource, QuotaTree, ResourceGroup};
 use crate::k8s::{Name, Quantity};
-
-/// One resource in one flavor, which is what quota is kept for.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct FlavorResource {
-    pub flavor: Name,
-    pub resource: Name,
-}
-
-impl FlavorResource {
-    pub fn new(flavor: &Name, resource: &Name) -> Self {
-        Self { flavor: flavor.clone(), resource: resource.clone() }
-    }
-}
 
 /// A ClusterQueue or a cohort in a [`Ledger`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -83,13 +71,8 @@ impl Ledger {
     }
 
     fn open(&mut self, name: &Name, parent: Option<Member>, groups: &[ResourceGroup]) -> Member {
-        let mut accounts = BTreeMap::new();
-        for flavor in groups.iter().flat_map(|group| &group.flavors) {
-            for quota in &flavor.resources {
-                let account = Account { node: ResourceNode::of(quota), used: Quantity::ZERO };
-                accounts.entry(FlavorResource::new(&flavor.name, &quota.name)).or_insert(account);
-            }
-        }
+        let unused = |quota| Account { node: ResourceNode::of(quota), used: Quantity::ZERO };
+        let accounts = quotas_in(groups).into_iter().map(|(key, quota)| (key, unused(quota))).collect();
         self.members.push(Books { name: name.clone(), parent, height: 0, accounts });
         Member(self.members.len() - 1)
     }

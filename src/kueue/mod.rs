@@ -6,6 +6,7 @@ mod admission_check;
 mod configuration;
 pub mod flavor_match;
 mod ledger;
+mod lending;
 mod limits;
 mod queue;
 mod quota;
@@ -17,11 +18,11 @@ use serde::Deserialize;
 
 pub use admission_check::{AdmissionCheck, Bare, MultiKueueConfig};
 pub use configuration::{CONFIGURATION_GROUP, Configuration};
-pub use ledger::{FlavorResource, Ledger, Member};
+pub use ledger::{Ledger, Member};
 pub use limits::{MAX_FLAVOR_ITEMS, MAX_GROUPS, MAX_RESOURCES, NEWEST_RELEASE};
 pub use queue::{CheckReference, ClusterQueue, Cohort, Fungibility};
-pub use quota::{FlavorQuotas, MAX_FLAVORS, ResourceGroup, ResourceQuota, as_counted, group_path};
-pub use quota_tree::QuotaTree;
+pub use quota::{FlavorQuotas, FlavorResource, MAX_FLAVORS, ResourceGroup, ResourceQuota, as_counted, group_path};
+pub use quota_tree::{QuotaTree, TreeChanges};
 pub use scheduling::{Preemption, PreemptionPolicy, StopPolicy};
 pub use topology::{HOSTNAME_LEVEL, Topology, TopologyMismatch, TopologyNeeds, TopologyRequest, TopologySpec};
 

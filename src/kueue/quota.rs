@@ -1,5 +1,7 @@
 //! Resource groups, as ClusterQueues and Cohorts both have them.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
 use crate::k8s::{FieldPath, Name, Quantity, or_default};
@@ -19,6 +21,30 @@ pub fn as_counted(resource: &str, amount: Quantity) -> Quantity {
         "cpu" => Quantity::from_milli(amount.milli()),
         _ => Quantity::from_units(amount.units()),
     }
+}
+
+/// One resource in one flavor, which is what quota is kept for.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FlavorResource {
+    pub flavor: Name,
+    pub resource: Name,
+}
+
+impl FlavorResource {
+    pub fn new(flavor: &Name, resource: &Name) -> Self {
+        Self { flavor: flavor.clone(), resource: resource.clone() }
+    }
+}
+
+/// Every quota in `groups`. Of one that is given twice, which Kueue refuses, the first counts.
+pub(super) fn quotas_in(groups: &[ResourceGroup]) -> BTreeMap<FlavorResource, &ResourceQuota> {
+    let mut quotas = BTreeMap::new();
+    for flavor in groups.iter().flat_map(|group| &group.flavors) {
+        for quota in &flavor.resources {
+            quotas.entry(FlavorResource::new(&flavor.name, &quota.name)).or_insert(quota);
+        }
+    }
+    quotas
 }
 
 /// Resources that get their flavor together, and the flavors in the order that Kueue tries them.

@@ -1,15 +1,16 @@
 //! Kueue's quota tree: ClusterQueues under cohorts under parent cohorts, and how much quota can flow through it.
 //!
-//! A cohort exists as soon as something names it, with or without a Cohort object. The arithmetic and its names
-//! (subtree quota, local quota, potential available) follow `resource_node.go` in Kueue's scheduler cache.
+//! A cohort exists as soon as something names it, with or without a Cohort object.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
 
-use super::{ClusterQueue, Cohort, ResourceGroup, ResourceQuota, as_counted};
+use super::lending::{Lending, ResourceNode};
+use super::{ClusterQueue, Cohort, FlavorResource};
 use crate::k8s::{Name, Quantity};
+use crate::persistent::{edit, toggle};
 
 /// The ClusterQueues and child cohorts that name one cohort directly.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -23,43 +24,89 @@ pub struct Members {
 pub struct QuotaTree {
     cohorts: OrdMap<Name, Arc<Cohort>>,
     members: OrdMap<Name, Members>,
+    /// The root above each Cohort that has a parent. It is None for one that is in or beneath a cycle.
+    roots: OrdMap<Name, Option<Name>>,
+    lending: Lending,
+}
+
+/// The edits to a [`QuotaTree`] whose effects have yet to spread through it. [`QuotaTree::catch_up`] spreads them all in
+/// one pass, and until then the tree gives its earlier roots.
+#[derive(Default)]
+pub struct TreeChanges {
+    /// The cohorts that have another parent, which may give everything beneath them another root.
+    moved: BTreeSet<Name>,
+    /// The cohorts whose quota or members have changed, which may change what everything above them can lend.
+    edited: BTreeSet<Name>,
 }
 
 impl QuotaTree {
-    pub fn add_queue(&mut self, queue: &Arc<ClusterQueue>) {
-        if let Some(cohort) = &queue.cohort {
-            self.members.entry(cohort.clone()).or_default().queues.insert(queue.metadata.name.clone(), queue.clone());
-        }
-    }
-
-    pub fn remove_queue(&mut self, queue: &ClusterQueue) {
-        if let Some(cohort) = &queue.cohort {
-            self.remove_member(cohort, |members| drop(members.queues.remove(&queue.metadata.name)));
-        }
+    /// Adds a queue, or removes it if it is no longer `present`.
+    pub fn count_queue(&mut self, queue: &Arc<ClusterQueue>, present: bool, changes: &mut TreeChanges) {
+        let (Some(cohort), name) = (&queue.cohort, &queue.metadata.name) else { return };
+        edit(&mut self.members, cohort, |members| {
+            if present {
+                members.queues.insert(name.clone(), queue.clone());
+            } else {
+                members.queues.remove(name);
+            }
+        });
+        self.lending.count_queue(queue, cohort, present);
+        changes.edited.insert(cohort.clone());
     }
 
     /// Adds, replaces or, given None, removes the Cohort object of this name. Returns the one that was there.
-    pub fn set_cohort(&mut self, name: &Name, new: Option<&Arc<Cohort>>) -> Option<Arc<Cohort>> {
-        let old = self.cohorts.remove(name);
-        if let Some(parent) = old.as_ref().and_then(|old| old.parent.as_ref()) {
-            self.remove_member(parent, |members| drop(members.children.remove(name)));
-        }
-        if let Some(new) = new {
-            self.cohorts.insert(name.clone(), new.clone());
-            if let Some(parent) = &new.parent {
-                self.members.entry(parent.clone()).or_default().children.insert(name.clone());
+    pub fn set_cohort(
+        &mut self,
+        name: &Name,
+        new: Option<&Arc<Cohort>>,
+        changes: &mut TreeChanges,
+    ) -> Option<Arc<Cohort>> {
+        let old = match new {
+            Some(new) => self.cohorts.insert(name.clone(), new.clone()),
+            None => self.cohorts.remove(name),
+        };
+        let [old_parent, new_parent] = [old.as_ref(), new].map(|cohort| cohort?.parent.as_ref());
+        if old_parent != new_parent {
+            for (parent, present) in [(old_parent, false), (new_parent, true)] {
+                let Some(parent) = parent else { continue };
+                edit(&mut self.members, parent, |members| toggle(&mut members.children, name, present));
+                changes.edited.insert(parent.clone());
             }
+            changes.moved.insert(name.clone());
         }
+        self.lending.renew_loan(name, None);
+        changes.edited.insert(name.clone());
         old
     }
 
-    /// A cohort that loses its last member is forgotten.
-    fn remove_member(&mut self, cohort: &Name, remove: impl FnOnce(&mut Members)) {
-        let Some(members) = self.members.get_mut(cohort) else { return };
-        remove(members);
-        if members.queues.is_empty() && members.children.is_empty() {
-            self.members.remove(cohort);
+    /// Brings the roots and the loans up to date. Returns each cohort that has another root now, with its earlier one.
+    pub fn catch_up(&mut self, TreeChanges { moved, edited }: TreeChanges) -> Vec<(Name, Option<Name>)> {
+        let rerooted = self.find_roots(&moved);
+        for name in self.with_ancestors(&edited).iter().rev() {
+            // A loan would go round a cycle for ever.
+            let lender = self.cohorts.get(name).filter(|cohort| cohort.parent.is_some() && !self.is_in_cycle(name));
+            self.lending.renew_loan(name, lender);
         }
+        rerooted
+    }
+
+    fn find_roots(&mut self, moved: &BTreeSet<Name>) -> Vec<(Name, Option<Name>)> {
+        let beneath = self.with_descendants(moved.iter().collect(), |cohort| moved.contains(cohort));
+        let (mut rerooted, mut found) = (Vec::new(), BTreeSet::new());
+        for name in self.with_ancestors(beneath) {
+            let earlier = self.root(&name).cloned();
+            match self.parent(&name) {
+                None => self.roots.remove(&name),
+                // Only in a cycle does a cohort come before its parent.
+                Some(parent) if !found.contains(parent) => self.roots.insert(name.clone(), None),
+                Some(parent) => self.roots.insert(name.clone(), self.root(parent).cloned()),
+            };
+            if self.root(&name) != earlier.as_ref() {
+                rerooted.push((name.clone(), earlier));
+            }
+            found.insert(name);
+        }
+        rerooted
     }
 
     pub fn cohort(&self, name: &str) -> Option<&Cohort> {
@@ -80,26 +127,48 @@ impl QuotaTree {
         self.cohorts.get(cohort)?.parent.as_ref()
     }
 
+    /// `cohort`, its parent, and so on. In a cycle it never ends.
+    fn upwards<'a>(&'a self, cohort: &'a Name) -> impl Iterator<Item = &'a Name> {
+        std::iter::successors(Some(cohort), |name| self.parent(name))
+    }
+
     /// `cohort`, its parent, and so on. In a cycle the list stops before the first repeat.
     pub fn ancestry<'a>(&'a self, cohort: &'a Name) -> Vec<&'a Name> {
         let mut seen = BTreeSet::new();
-        std::iter::successors(Some(cohort), |name| self.parent(name)).take_while(|name| seen.insert(*name)).collect()
+        self.upwards(cohort).take_while(|name| seen.insert(*name)).collect()
+    }
+
+    /// `cohorts` and all the cohorts above them, each once, and parents before children.
+    fn with_ancestors<'a>(&'a self, cohorts: impl IntoIterator<Item = &'a Name>) -> Vec<Name> {
+        let (mut ordered, mut seen) = (Vec::new(), BTreeSet::new());
+        for cohort in cohorts {
+            let unseen: Vec<&Name> = self.upwards(cohort).take_while(|name| seen.insert(*name)).collect();
+            ordered.extend(unseen.into_iter().rev().cloned());
+        }
+        ordered
     }
 
     /// The top of the tree that `cohort` is in, or None if its ancestors form a cycle.
     pub fn root<'a>(&'a self, cohort: &'a Name) -> Option<&'a Name> {
-        let Some(parent) = self.parent(cohort) else { return Some(cohort) };
-        self.ancestry(parent).pop().filter(|top| self.parent(top).is_none())
+        self.roots.get(cohort).map_or(Some(cohort), Option::as_ref)
+    }
+
+    fn is_in_cycle(&self, cohort: &Name) -> bool {
+        self.root(cohort).is_none() && self.ancestry(cohort).pop().and_then(|last| self.parent(last)) == Some(cohort)
     }
 
     /// `cohort` and every cohort beneath it, parents before children.
     pub fn subtree<'a>(&'a self, cohort: &'a Name) -> Vec<&'a Name> {
-        let mut found = vec![cohort];
+        self.with_descendants(vec![cohort], |other| other == cohort)
+    }
+
+    /// Adds to `found` every cohort beneath those in it. `was_given` tells which were in it from the start.
+    fn with_descendants<'a>(&'a self, mut found: Vec<&'a Name>, was_given: impl Fn(&Name) -> bool) -> Vec<&'a Name> {
         let mut next = 0;
         while let Some(parent) = found.get(next) {
-            // Each Cohort has one parent, so a cycle can lead back only to where the walk started.
+            // Each Cohort has one parent, so the walk can meet a cohort twice only if it also started there.
             let children = self.members(parent).into_iter().flat_map(|members| &members.children);
-            found.extend(children.filter(|child| *child != cohort));
+            found.extend(children.filter(|child| !was_given(child)));
             next += 1;
         }
         found
@@ -111,80 +180,28 @@ impl QuotaTree {
         members.flat_map(|members| members.queues.values())
     }
 
+    /// The nominal quota that the [`Self::queues_under`] `cohort` have together.
+    pub fn quota_of_queues_under(&self, cohort: &str, key: &FlavorResource) -> Quantity {
+        self.lending.received(cohort, key).of_queues.amount()
+    }
+
     /// The most of one resource in one flavor that Kueue could admit to `queue` if nothing else were running: the
     /// queue's own quota and all that it may borrow.
     pub fn potential_available(&self, queue: &ClusterQueue, flavor: &str, resource: &str) -> Quantity {
-        let own = ResourceNode::new(&queue.resource_groups, flavor, resource);
-        let ancestry = queue.cohort.as_ref().map(|cohort| self.ancestry(cohort)).unwrap_or_default();
-        let Some(root) = ancestry.last() else { return own.subtree_quota };
-
-        let nodes = self.resource_nodes(root, flavor, resource);
-        let mut from_root_down = ancestry.iter().rev().filter_map(|name| nodes.get(name)).chain([&own]);
-        let at_root = from_root_down.next().map_or(Quantity::ZERO, |root| root.subtree_quota);
-        from_root_down.fold(at_root, |at_parent, node| node.potential_available(at_parent))
-    }
-
-    /// The node of each cohort in the tree under `root`.
-    fn resource_nodes<'a>(&'a self, root: &'a Name, flavor: &str, resource: &str) -> BTreeMap<&'a Name, ResourceNode> {
-        let mut nodes: BTreeMap<&Name, ResourceNode> = BTreeMap::new();
-        // Children come first, since a parent's subtree quota includes what they lend.
-        for name in self.subtree(root).into_iter().rev() {
+        let key = &FlavorResource { flavor: flavor.into(), resource: resource.into() };
+        let mut path = vec![ResourceNode::new(&queue.resource_groups, key)];
+        // A cohort in a cycle has no loan on record, so what it lends is passed up here.
+        let mut unrecorded = None;
+        for name in queue.cohort.iter().flat_map(|cohort| self.ancestry(cohort)) {
             let groups = self.cohort(name).map_or(&[][..], |cohort| &cohort.resource_groups);
-            let mut node = ResourceNode::new(groups, flavor, resource);
-            if let Some(members) = self.members(name) {
-                let queues =
-                    members.queues.values().map(|queue| ResourceNode::new(&queue.resource_groups, flavor, resource));
-                let children = members.children.iter().filter_map(|child| nodes.get(child).copied());
-                queues.chain(children).for_each(|member| node.receive(member));
+            let mut node = ResourceNode::new(groups, key).with(self.lending.received(name, key));
+            if let Some(child) = unrecorded {
+                node.receive(child);
             }
-            nodes.insert(name, node);
+            unrecorded = (!self.lending.lends_to_parent(name)).then_some(node);
+            path.push(node);
         }
-        nodes
-    }
-}
-
-/// The quota of one ClusterQueue or cohort, for one resource in one flavor.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct ResourceNode {
-    /// Its nominal quota, with all that its members lend to it.
-    pub subtree_quota: Quantity,
-    pub borrowing_limit: Option<Quantity>,
-    lending_limit: Option<Quantity>,
-}
-
-impl ResourceNode {
-    fn new(groups: &[ResourceGroup], flavor: &str, resource: &str) -> Self {
-        let listed = groups.iter().flat_map(|group| &group.flavors).find(|listed| listed.name == flavor);
-        listed.and_then(|listed| listed.quota(resource)).map(Self::of).unwrap_or_default()
-    }
-
-    pub fn of(quota: &ResourceQuota) -> Self {
-        let counted = |amount| as_counted(&quota.name, amount);
-        Self {
-            subtree_quota: counted(quota.nominal_quota),
-            borrowing_limit: quota.borrowing_limit.map(counted),
-            lending_limit: quota.lending_limit.map(counted),
-        }
-    }
-
-    /// Adds what a member lends to this cohort.
-    pub fn receive(&mut self, member: Self) {
-        self.subtree_quota = self.subtree_quota + member.lent();
-    }
-
-    /// The part of the subtree quota that the parent cohort may hand out.
-    pub fn lent(self) -> Quantity {
-        self.lending_limit.map_or(self.subtree_quota, |limit| limit.min(self.subtree_quota))
-    }
-
-    /// The part of the subtree quota that the lending limit keeps for this node alone.
-    pub fn local_quota(self) -> Quantity {
-        self.subtree_quota - self.lent()
-    }
-
-    /// The most that this node could be given, when its parent could be given `at_parent`.
-    pub fn potential_available(self, at_parent: Quantity) -> Quantity {
-        let available = self.local_quota() + at_parent;
-        self.borrowing_limit.map_or(available, |limit| available.min(self.subtree_quota + limit))
+        let at_root = path.pop().map_or(Quantity::ZERO, |root| root.subtree_quota);
+        path.iter().rev().fold(at_root, |at_parent, node| node.potential_available(at_parent))
     }
 }

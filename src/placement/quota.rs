@@ -66,7 +66,6 @@ pub fn most_if_less_than(
     queue: &ClusterQueue,
     cluster: &Snapshot,
 ) -> Option<Quantity> {
-    // The queue's own quota is usually enough, which spares a walk of its cohort tree.
     let own = flavor.quota(resource).map(|quota| quota.nominal_quota).unwrap_or_default();
     if need <= own {
         return None;

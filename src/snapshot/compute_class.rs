@@ -150,7 +150,7 @@ impl Snapshot {
         let mut machines = class.is_complete.then_some(class.machines)?;
         let name = selector.get(GKE_CLASS_LABEL);
         // An admin may give the label of a class to a pool of any machines.
-        for nodes in self.all_nodes.nodes.iter().filter(|nodes| nodes.compute_class.as_ref() == name) {
+        for nodes in self.all_nodes().nodes.iter().filter(|nodes| nodes.compute_class.as_ref() == name) {
             nodes.add_machine_to(&mut machines, &self.catalog);
         }
         Some(machines)

@@ -51,7 +51,7 @@ pub struct FlavorMachines {
     pub other_types: Vec<Name>,
     /// The clouds that the flavor's machines are in, as far as is known.
     pub clouds: Clouds,
-    /// The NodePools that can launch nodes with the flavor's labels.
+    /// The NodePools that can launch nodes with the flavor's labels, in order of name.
     pub pools: Vec<MatchingPool>,
     /// The capacity type that all of those pools keep to, if the flavor has no Node from elsewhere.
     pub pool_capacity: Option<Capacity>,
@@ -103,7 +103,7 @@ impl FlavorMachines {
 }
 
 /// The clouds and platforms that the labels of some flavors, Nodes or NodePools point to.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PlatformHints {
     pub clouds: Clouds,
     /// For each of [`Platform::LABELLING`], whether any of the objects points to it.
@@ -178,7 +178,6 @@ pub(super) struct MachineResolver<'a> {
     /// The platform that the admin gave with `--platform`.
     pub platform: Option<Platform>,
     pub hints: PlatformHints,
-    pub pools: &'a [Arc<NodePool>],
     /// The ComputeClass that the flavor's labels select.
     pub compute_class: Option<&'a ComputeClass>,
     /// Whether GKE creates node pools. It creates none for a pod that asks for a label of Node Feature Discovery.
@@ -213,11 +212,9 @@ impl FoundMachines {
 }
 
 impl MachineResolver<'_> {
-    pub fn resolve(&self, flavor: &ResourceFlavor) -> FlavorMachines {
+    pub fn resolve(&self, flavor: &ResourceFlavor, pools: Vec<MatchingPool>) -> FlavorMachines {
         let (catalog, labels) = (self.catalog, &flavor.spec.node_labels);
         let clouds = PlatformHints::of_flavor(flavor, catalog).clouds.or(self.hints.clouds);
-        let pools: Vec<MatchingPool> =
-            self.pools.iter().filter_map(|pool| Some((pool.clone(), pool.machines_for(labels, catalog)?))).collect();
         let by_labels = catalog.selected_by(&labels.requirements(), false);
         let cpu_by_labels = DiscoveredCpu::of_labels(labels).filter(|_| clouds.is_empty());
         let class = self.compute_class.map(|class| class.machines_for(labels, catalog));

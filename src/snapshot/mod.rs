@@ -5,12 +5,14 @@
 
 mod access;
 mod baseline;
+mod batch;
 mod cohorts;
 mod compute_class;
 mod counting;
 mod dependencies;
 mod flavor_gpus;
 mod flavor_machines;
+mod flavors;
 mod gpu_baseline;
 mod inactivity;
 mod indexing;
@@ -27,8 +29,11 @@ mod profile;
 mod provisioners;
 mod quota_totals;
 mod racks;
+mod selector_index;
 mod settings;
 mod sharing;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
@@ -36,9 +41,11 @@ use imbl::{OrdMap, OrdSet};
 
 pub use access::Access;
 pub use baseline::{EffectiveBaseline, SourcedBaseline};
+pub use batch::Batch;
 pub use counting::{ClaimFault, RequestOrigin};
 pub use flavor_gpus::{FlavorGpus, GpuNodes};
 pub use flavor_machines::{FlavorMachines, MachineSource, annotated_machines};
+pub use flavors::Flavor;
 pub use gpu_baseline::EffectiveGpuBaseline;
 pub use inactivity::InactiveCause;
 pub use management::Unmanaged;
@@ -54,52 +61,16 @@ pub use racks::{DiscoveredNodes, Racks};
 pub use settings::{ConfigMapName, Settings};
 pub use sharing::{Coupling, Tree, borrowed_before_own};
 
-use crate::catalog::{Capacity, Catalog, Clouds, Platform};
+use crate::catalog::{Catalog, Clouds, Platform};
 use crate::k8s::{DeviceClass, Labels, Name, RuntimeClass};
-use crate::kueue::{
-    AdmissionCheck, ClusterQueue, Cohort, Configuration, LocalQueue, ResourceFlavor, Topology, TopologySpec,
-};
+use crate::kueue::{AdmissionCheck, ClusterQueue, Cohort, Configuration, LocalQueue, Topology, TopologySpec};
 use crate::workload::DaemonSet;
 use cohorts::CohortIndex;
 use dependencies::ReferenceIndex;
-use flavor_machines::PlatformHints;
-use indexing::Outdated;
+use flavors::{FlavorChanges, FlavorIndex};
+use policies::PolicyIndex;
 use provisioners::ProvisionerSigns;
 use quota_totals::QuotaTotals;
-
-/// A ResourceFlavor and what we know of its machines.
-#[derive(Clone, Debug, Default)]
-pub struct Flavor {
-    pub resource: Arc<ResourceFlavor>,
-    pub machines: Arc<FlavorMachines>,
-    /// The flavor's machines as its own labels and annotation give them, without this cluster's Nodes and NodePools.
-    /// A MultiKueue manager goes by these, since its work runs elsewhere.
-    pub declared_machines: Arc<FlavorMachines>,
-    /// The Nodes that carry the flavor's labels.
-    pub nodes: NodeClasses,
-    pub capacity: Option<Capacity>,
-    hints: PlatformHints,
-}
-
-impl Flavor {
-    pub fn name(&self) -> &Name {
-        &self.resource.metadata.name
-    }
-
-    /// The flavor's machines for a queue that sends its work to other clusters, or for one that runs it here.
-    pub fn machines_for(&self, is_multikueue: bool) -> &FlavorMachines {
-        if is_multikueue { &self.declared_machines } else { &self.machines }
-    }
-
-    pub fn labels(&self) -> &Labels {
-        &self.resource.spec.node_labels
-    }
-
-    /// Whether the flavor names a Topology, which need not exist.
-    pub fn has_topology(&self) -> bool {
-        self.resource.spec.topology_name.is_some()
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct Snapshot {
@@ -112,20 +83,15 @@ pub struct Snapshot {
     objects: OrdMap<Kind, OrdMap<Name, OrdMap<Name, Object>>>,
     /// The kinds that a cluster was asked for. It is empty if the objects come from files alone.
     access: OrdMap<Kind, Access>,
-    flavors: OrdMap<Name, Arc<Flavor>>,
-    /// Stands in for the flavor of a pod that gets none, and may run on any node.
-    all_nodes: Arc<Flavor>,
+    flavor_index: FlavorIndex,
     node_labels: NodeLabels,
     cohort_index: CohortIndex,
     quota_totals: QuotaTotals,
     references: ReferenceIndex,
-    /// The FlavorPolicies that are stored and not enforced.
-    audit_only: OrdSet<Name>,
+    policy_index: PolicyIndex,
+    /// The ClusterQueues whose own annotations set a baseline.
+    queues_with_own_baseline: OrdSet<Name>,
     provisioner_signs: ProvisionerSigns,
-    /// The clouds and platforms that the flavors and the settings point to.
-    declared_hints: PlatformHints,
-    /// `declared_hints`, together with what the Nodes and NodePools point to.
-    hints: PlatformHints,
     /// One copy of each long label key for all Nodes to share.
     label_keys: imbl::HashMap<Name, Name>,
 }
@@ -151,19 +117,17 @@ impl Snapshot {
             catalog,
             objects: OrdMap::new(),
             access: OrdMap::new(),
-            flavors: OrdMap::new(),
-            all_nodes: Arc::default(),
+            flavor_index: FlavorIndex::default(),
             node_labels: NodeLabels::default(),
             cohort_index: CohortIndex::default(),
             quota_totals: QuotaTotals::default(),
             references: ReferenceIndex::default(),
-            audit_only: OrdSet::new(),
+            policy_index: PolicyIndex::default(),
+            queues_with_own_baseline: OrdSet::new(),
             provisioner_signs: ProvisionerSigns::default(),
-            declared_hints: PlatformHints::default(),
-            hints: PlatformHints::default(),
             label_keys: imbl::HashMap::new(),
         };
-        snapshot.refresh(&Outdated::everything());
+        snapshot.refresh_flavors(FlavorChanges::initial());
         snapshot
     }
 
@@ -183,12 +147,12 @@ impl Snapshot {
 
     /// The clouds that the cluster is known to be in.
     pub fn clouds(&self) -> Clouds {
-        self.hints.clouds
+        self.flavor_index.surroundings.hints.clouds
     }
 
     /// The platform that `--platform` names, or else the only one that the cluster's objects point to.
     pub fn platform(&self) -> Option<Platform> {
-        self.settings.platform.or(self.hints.platform())
+        self.settings.platform.or(self.flavor_index.surroundings.hints.platform())
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
@@ -213,7 +177,8 @@ impl Snapshot {
 
     accessors!(ClusterQueue, ClusterQueue, queue, queues);
     accessors!(Cohort, Cohort, cohort, cohorts);
-    accessors!(AdmissionCheck, AdmissionCheck, admission_check, admission_checks);
+    accessors!(AdmissionCheck, AdmissionCheck, admission_check);
+    accessors!(FlavorPolicy, Policy, stored_policy, stored_policies);
     accessors!(Topology, Topology, topology);
     accessors!(Namespace, Namespace, namespace);
     accessors!(RuntimeClass, RuntimeClass, runtime_class);
@@ -222,6 +187,11 @@ impl Snapshot {
     pub fn kueue_configuration(&self) -> Option<&Configuration> {
         let object = self.in_namespace(Kind::Configuration, "").next()?;
         if let Object::Configuration(configuration) = object { Some(configuration) } else { None }
+    }
+
+    fn node_pools(&self) -> impl Iterator<Item = &Arc<NodePool>> {
+        let objects = self.of_kind(Kind::NodePool);
+        objects.filter_map(|object| if let Object::NodePool(pool) = object { Some(pool) } else { None })
     }
 
     pub fn device_classes(&self) -> impl Iterator<Item = &DeviceClass> {
@@ -251,11 +221,11 @@ impl Snapshot {
     }
 
     pub fn flavor(&self, name: &str) -> Option<&Flavor> {
-        self.flavors.get(name).map(|flavor| &**flavor)
+        self.flavor_index.by_name.get(name).map(|flavor| &**flavor)
     }
 
     pub fn flavors(&self) -> impl Iterator<Item = &Flavor> {
-        self.flavors.values().map(|flavor| &**flavor)
+        self.flavor_index.by_name.values().map(|flavor| &**flavor)
     }
 
     /// The Topology that a flavor names, if it names one and that is known.
@@ -271,7 +241,12 @@ impl Snapshot {
 
     /// A stand-in flavor with no labels, whose machines are those of the whole cluster.
     pub fn all_nodes(&self) -> &Flavor {
-        &self.all_nodes
+        &self.flavor_index.all_nodes
+    }
+
+    /// Whether any Node lists `resource`, which is neither cpu nor memory, as allocatable.
+    pub fn any_node_lists(&self, resource: &str) -> bool {
+        self.flavor_index.node_resources.contains_key(resource)
     }
 
     pub fn node_labels(&self) -> &NodeLabels {
@@ -282,41 +257,5 @@ impl Snapshot {
     pub fn is_multikueue(&self, queue: &ClusterQueue) -> bool {
         let mut checks = queue.admission_checks.iter().filter_map(|check| self.admission_check(&check.name));
         checks.any(|check| check.spec.is_multikueue())
-    }
-
-    /// This snapshot with `object` added or replaced.
-    pub fn with(&self, object: Object) -> Self {
-        let mut next = self.clone();
-        next.insert(object);
-        next
-    }
-
-    /// Adds or replaces an object. Returns false if nothing that we use has changed, as with a Node's heartbeat.
-    pub fn insert(&mut self, mut object: Object) -> bool {
-        let key = object.key();
-        if self.get(&key) == Some(&object) {
-            return false;
-        }
-        if let Object::Node(node) = &mut object {
-            Arc::make_mut(node).metadata.labels.share_keys(&mut self.label_keys);
-        }
-        let namespace = self.objects.entry(key.kind).or_default().entry(key.namespace.unwrap_or_default()).or_default();
-        let old = namespace.insert(key.name, object.clone());
-        self.index(old.as_ref(), Some(&object));
-        true
-    }
-
-    /// Removes an object. Returns false if there was none.
-    pub fn remove(&mut self, key: &Key) -> bool {
-        let namespace = key.namespace.as_deref().unwrap_or_default();
-        let Some(namespaces) = self.objects.get_mut(&key.kind) else { return false };
-        let Some(old) = namespaces.get_mut(namespace).and_then(|objects| objects.remove(&key.name)) else {
-            return false;
-        };
-        if namespaces.get(namespace).is_some_and(OrdMap::is_empty) {
-            namespaces.remove(namespace);
-        }
-        self.index(Some(&old), None);
-        true
     }
 }

@@ -2,8 +2,8 @@
 
 use imbl::OrdMap;
 
-use super::sharing::edit;
 use crate::k8s::{Labels, Name};
+use crate::persistent::{edit, tally};
 
 /// For each key and value, the number of Nodes that have that label.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -12,11 +12,9 @@ pub struct NodeLabels(OrdMap<Name, OrdMap<Name, u32>>);
 impl NodeLabels {
     /// Replaces one Node's `old` labels with its `new` ones. The labels that stay, which are most, cost nothing.
     pub(super) fn replace(&mut self, old: &Labels, new: &Labels) {
-        for (labels, others, step) in [(old, new, -1), (new, old, 1)] {
+        for (labels, others, present) in [(old, new, false), (new, old, true)] {
             for (key, value) in labels.iter().filter(|(key, value)| others.get(key) != Some(value)) {
-                edit(&mut self.0, key, |values| {
-                    edit(values, value, |count| *count = count.saturating_add_signed(step))
-                });
+                edit(&mut self.0, key, |values| tally(values, value, present));
             }
         }
     }

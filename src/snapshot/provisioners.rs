@@ -1,9 +1,9 @@
 //! The signs of the provisioners that an affinity can stop from launching a node.
 //!
-//! No API says which autoscaler a cluster runs, so we count the flavors, NodePools and Nodes that point to each.
+//! No API says which autoscaler a cluster runs, so we count the objects that point to each.
 
 use super::node::Node;
-use super::{Flavor, Kind, NodePool, Object, Snapshot, is_karpenter_label};
+use super::{Flavor, NodePool, Object, Snapshot, is_karpenter_label};
 use crate::catalog::{Cloud, GKE_POOL_LABEL, Platform};
 use crate::k8s::{Labels, Name};
 
@@ -33,17 +33,20 @@ enum Sign {
     GkeCreatedPool,
     AutopilotNode,
     StandardGkeNode,
+    ProvisioningCheck,
+    MultiKueueCheck,
 }
 
 /// For each [`Sign`], how many objects of one kind show it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct Counts([usize; 5]);
+struct Counts([usize; 7]);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct ProvisionerSigns {
     flavors: Counts,
     pools: Counts,
     nodes: Counts,
+    checks: Counts,
 }
 
 impl Counts {
@@ -70,6 +73,13 @@ impl ProvisionerSigns {
             }
             Object::Node(node) => {
                 self.nodes.count(karpenter_signs(&node.metadata.labels).into_iter().chain(gke_signs(node)), present);
+            }
+            Object::AdmissionCheck(check) => {
+                let signs = [
+                    (Sign::ProvisioningCheck, check.spec.is_provisioning()),
+                    (Sign::MultiKueueCheck, check.spec.is_multikueue()),
+                ];
+                self.checks.count(signs, present);
             }
             _ => {}
         }
@@ -127,7 +137,7 @@ fn gke_signs(node: &Node) -> [(Sign, bool); 3] {
 impl Snapshot {
     /// The provisioners for a queue that sends its work to other clusters, or for one that runs it here.
     pub fn provisioners(&self, is_multikueue: bool) -> Provisioners {
-        let ProvisionerSigns { flavors, pools, nodes } = match is_multikueue {
+        let ProvisionerSigns { flavors, pools, nodes, .. } = match is_multikueue {
             true => ProvisionerSigns { flavors: self.provisioner_signs.flavors, ..ProvisionerSigns::default() },
             false => self.provisioner_signs,
         };
@@ -146,17 +156,21 @@ impl Snapshot {
         }
     }
 
+    /// Whether any AdmissionCheck has nodes provisioned, which shows that the cluster has an autoscaler.
+    pub fn has_provisioning_check(&self) -> bool {
+        self.provisioner_signs.checks.has(Sign::ProvisioningCheck)
+    }
+
     /// Whether the flavor's work runs in other clusters, so that this cluster's Nodes and pools say nothing of it. A
     /// flavor that no queue lists yet is taken to, if the cluster is a MultiKueue manager.
     pub fn serves_only_other_clusters(&self, flavor: &Flavor) -> bool {
-        self.admission_checks().any(|check| check.spec.is_multikueue())
+        self.provisioner_signs.checks.has(Sign::MultiKueueCheck)
             && self.queues_listing(flavor.name()).all(|queue| self.is_multikueue(queue))
     }
 
     /// The NodePools from which `provisioners` launch nodes, as far as this cluster shows them.
     pub fn pools_of(&self, provisioners: Provisioners) -> impl Iterator<Item = &NodePool> {
-        let objects = self.of_kind(Kind::NodePool).filter(move |_| !provisioners.are_remote);
-        objects.filter_map(|object| if let Object::NodePool(pool) = object { Some(&**pool) } else { None })
+        self.node_pools().filter(move |_| !provisioners.are_remote).map(|pool| &**pool)
     }
 }
 

@@ -2,10 +2,10 @@
 
 use imbl::OrdMap;
 
-use super::sharing::edit;
 use super::{Key, Kind, Object, Snapshot};
 use crate::k8s::{Name, Quantity};
 use crate::kueue::{ResourceGroup, ResourceQuota};
+use crate::persistent::edit;
 
 /// The sum of the [`Object::local_quota`] of all objects, by flavor and then by resource.
 #[derive(Clone, Debug, Default, PartialEq)]

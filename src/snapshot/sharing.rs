@@ -6,6 +6,7 @@ use imbl::{OrdMap, OrdSet};
 
 use crate::k8s::Name;
 use crate::kueue::{ClusterQueue, Cohort, FlavorQuotas, ResourceGroup};
+use crate::persistent::{edit, toggle};
 
 /// The flavors that are listed anywhere in one cohort tree.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -94,26 +95,4 @@ pub fn borrowed_before_own<'a>(queue: &ClusterQueue, group: &'a ResourceGroup) -
         later.take(MAX_OWN).map(move |(_, own)| (position, &flavor.name, &own.name))
     });
     pairs.collect()
-}
-
-/// Changes the value at `key`. An empty value is not kept.
-pub(super) fn edit<K: Ord + Clone, V: Clone + Default + PartialEq>(
-    map: &mut OrdMap<K, V>,
-    key: &K,
-    change: impl FnOnce(&mut V),
-) {
-    let value = map.entry(key.clone()).or_default();
-    change(value);
-    if *value == V::default() {
-        map.remove(key);
-    }
-}
-
-/// Makes `name` a member of `names` if it is `present`, and otherwise removes it.
-fn toggle(names: &mut OrdSet<Name>, name: &Name, present: bool) {
-    if present {
-        names.insert(name.clone());
-    } else {
-        names.remove(name);
-    }
 }

@@ -11,12 +11,17 @@ use tokio::time::Instant;
 use super::api::ApiResource;
 use super::expectations::Expectations;
 use super::reflector::Stored;
-use crate::snapshot::{Access, Key, Kind, Object, Snapshot};
+use crate::k8s::Name;
+use crate::snapshot::{Access, Batch, Key, Kind, Object, Snapshot};
 use crate::telemetry::Metrics;
 
 /// The snapshot that the reflectors edit. Reviews never take its lock, so no review waits while a change is applied.
 struct WorkingCopy {
-    snapshot: Snapshot,
+    batch: Batch,
+    /// Whether `batch` has a change that reviews do not see yet.
+    is_ahead: bool,
+    /// The objects that were delivered since the last publication, each with its resource version.
+    delivered: Vec<(Key, Name)>,
     /// The objects that have changed since the audit last asked.
     changed: HashSet<Key>,
 }
@@ -82,7 +87,12 @@ impl Cache {
         let unlisted = |&kind| (kind, WatchHealth { last_heard: None, stale: true, objects: 0, malformed: 0 });
         Self {
             published: ArcSwap::from_pointee(snapshot.clone()),
-            working_copy: Mutex::new(WorkingCopy { snapshot, changed: HashSet::new() }),
+            working_copy: Mutex::new(WorkingCopy {
+                batch: Batch::new(snapshot),
+                is_ahead: false,
+                delivered: Vec::new(),
+                changed: HashSet::new(),
+            }),
             freshness: Mutex::new(Freshness {
                 watches: watched.iter().map(unlisted).collect(),
                 ..Freshness::default()
@@ -155,7 +165,7 @@ impl Cache {
     /// Returns the latest snapshot, and the objects in which it differs from the one that the last call returned.
     pub fn take_changes(&self) -> (Snapshot, HashSet<Key>) {
         let mut working_copy = lock(&self.working_copy);
-        (working_copy.snapshot.clone(), std::mem::take(&mut working_copy.changed))
+        (working_copy.batch.snapshot().clone(), std::mem::take(&mut working_copy.changed))
     }
 
     /// Sets each kind's cache gauges to their present values.
@@ -166,35 +176,48 @@ impl Cache {
         }
     }
 
-    /// Stores an object, or removes it if `object` is `None`, and publishes the new snapshot if anything changed.
+    /// Stores an object, or removes it if `object` is `None`. Reviews see it after the next [`Self::publish`], so a whole
+    /// list is indexed as one batch.
     pub(super) fn apply(&self, key: &Key, object: Option<Object>, resource_version: &str) {
         let mut working_copy = lock(&self.working_copy);
         let changed = match object {
-            Some(object) => working_copy.snapshot.insert(object),
-            None => working_copy.snapshot.remove(key),
+            Some(object) => working_copy.batch.insert(object),
+            None => working_copy.batch.remove(key),
         };
         if changed {
-            self.published.store(Arc::new(working_copy.snapshot.clone()));
+            working_copy.is_ahead = true;
             working_copy.changed.insert(key.clone());
-            self.change.notify_one();
         }
-        self.update_freshness(|freshness| freshness.written.delivered(key, resource_version));
+        working_copy.delivered.push((key.clone(), resource_version.into()));
     }
 
-    /// Records whether `kind` could be listed, and publishes the new snapshot if that has changed.
+    /// Records whether `kind` could be listed. Reviews see that after the next [`Self::publish`].
     pub(super) fn set_access(&self, kind: Kind, access: Access) {
-        let mut working_copy = lock(&self.working_copy);
-        if working_copy.snapshot.set_access(kind, access) {
-            self.published.store(Arc::new(working_copy.snapshot.clone()));
+        let WorkingCopy { batch, is_ahead, changed, .. } = &mut *lock(&self.working_copy);
+        if batch.set_access(kind, access) {
+            *is_ahead = true;
             // Any queue may name an object that was unknown and is now missing, or the reverse.
-            let queues: Vec<Key> = working_copy.snapshot.of_kind(Kind::ClusterQueue).map(Object::key).collect();
-            working_copy.changed.extend(queues);
+            changed.extend(batch.snapshot().of_kind(Kind::ClusterQueue).map(Object::key));
+        }
+    }
+
+    /// Lets reviews and the audit see every change so far.
+    pub(super) fn publish(&self) {
+        let WorkingCopy { batch, is_ahead, delivered, .. } = &mut *lock(&self.working_copy);
+        if std::mem::take(is_ahead) {
+            self.published.store(Arc::new(batch.snapshot().clone()));
             self.change.notify_one();
         }
+        self.update_freshness(|freshness| {
+            for (key, resource_version) in std::mem::take(delivered) {
+                freshness.written.delivered(&key, &resource_version);
+            }
+        });
     }
 
     /// Records that the watch of `kind` has just heard from the API server, and how many objects it holds.
     pub(super) fn mark_current(&self, kind: Kind, objects: usize, malformed: usize) {
+        self.publish();
         self.update_freshness(|freshness| {
             freshness
                 .watches
@@ -207,6 +230,7 @@ impl Cache {
 
     /// Records that the watch of `kind` is down.
     pub(super) fn mark_stale(&self, kind: Kind) {
+        self.publish();
         self.update_freshness(|freshness| {
             freshness.watches.entry(kind).and_modify(|watch| watch.stale = true);
         });

@@ -21,7 +21,8 @@ pub trait Store: Send + Sync + 'static {
     fn key(&self, kind: Kind, namespace: Option<&str>, name: &str) -> Self::Key;
 
     /// Stores an object, or removes it if `json` is `None`. An object that cannot be read is removed too, because
-    /// skipping it would leave an earlier version in force.
+    /// skipping it would leave an earlier version in force. A store may keep the change from its readers until the kind
+    /// is next marked current or stale.
     fn put(&self, key: &Self::Key, json: Option<&str>, resource_version: &str) -> Result<(), ParseError>;
 
     /// Records that the watch of `kind` has just heard from the API server, and how many objects it holds.

@@ -1,7 +1,5 @@
 //! Trying a pod on nodes that do not exist yet, of which the catalog gives the machines.
 
-use std::sync::Arc;
-
 use super::room::{self, Room, Sizing};
 use super::{Obstacle, Trial};
 use crate::catalog::{Cloud, Machines, describes_machine, pins_machine};
@@ -35,8 +33,9 @@ impl Trial<'_> {
         let Some((first, others)) = flavors.split_first() else { return false };
         for (pool, machines) in &fit.machines(first).pools {
             let narrow = |machines: Machines, other: &&Flavor| {
-                let (_, theirs) = fit.machines(other).pools.iter().find(|(theirs, _)| Arc::ptr_eq(theirs, pool))?;
-                Some(machines.and(theirs))
+                let theirs = &fit.machines(other).pools;
+                let found = theirs.binary_search_by(|(one, _)| one.metadata.name.cmp(&pool.metadata.name)).ok()?;
+                Some(machines.and(&theirs[found].1))
             };
             if others.iter().try_fold(machines.clone(), narrow).is_some_and(|all| self.fits(&all, Origin::Pool(pool))) {
                 return true;

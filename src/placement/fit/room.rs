@@ -78,10 +78,7 @@ pub fn of_class(requests: &Amounts, class: &NodeClass, cluster: &Snapshot) -> Ro
             "memory" => class.memory,
             _ => class.other_resources.get(resource).copied(),
         };
-        let is_absent = || {
-            let is_listed_by = |other: &NodeClass| other.other_resources.get(resource).is_some();
-            class.cpu.is_some() && resource != "ephemeral-storage" && cluster.all_nodes().nodes.iter().any(is_listed_by)
-        };
+        let is_absent = || class.cpu.is_some() && resource != "ephemeral-storage" && cluster.any_node_lists(resource);
         listed
             .or_else(|| catalog_amount(resource, class.machine(cluster.catalog())?, Sizing::Usual(cluster.platform())))
             .or_else(|| is_absent().then_some(Quantity::ZERO))

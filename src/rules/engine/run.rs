@@ -3,7 +3,6 @@
 use crate::crd::RuleSetting;
 use crate::finding::{Finding, ObjectRef, Severity};
 use crate::k8s::{FieldPath, Metadata, ParseError, Segment};
-use crate::kueue::ClusterQueue;
 use crate::rules::any::{invalid_annotation, invalid_object};
 use crate::rules::engine::queue::QueueContext;
 use crate::rules::engine::report::FindingBuilder;
@@ -122,21 +121,9 @@ pub fn apply_severity(
     findings
 }
 
-/// Returns the policies of the queues that `object` serves, and those that select every queue.
+/// Returns the enforced policies that may set the severity of a finding on `object`.
 fn policies_over<'a>(object: &Object, cluster: &'a Snapshot) -> Vec<&'a Policy> {
-    let name = &object.metadata().name;
-    let over = |policy: &&Policy| {
-        let selects = |queue: &ClusterQueue| policy.selector.matches(&queue.metadata.labels);
-        policy.selector.is_empty()
-            || match object {
-                Object::ClusterQueue(queue) => selects(queue),
-                Object::LocalQueue(local) => cluster.queue(&local.spec.cluster_queue).is_some_and(selects),
-                Object::ResourceFlavor(_) => cluster.queues_listing(name).any(selects),
-                Object::Cohort(_) => cluster.quota_tree().queues_under(name).any(|queue| selects(queue)),
-                _ => false,
-            }
-    };
-    cluster.policies().filter(|policy| policy.spec.rules.is_some()).filter(over).collect()
+    cluster.stored_policies_over(object).into_iter().filter(|policy| cluster.is_enforced(policy)).collect()
 }
 
 /// Whether the object itself, or a flavor or Cohort that the finding involves, has an exception to the finding's rule.

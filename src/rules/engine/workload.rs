@@ -6,7 +6,7 @@ use crate::placement::{FlavorOutcome, Placement, PodSetOutcome, PodSetPlacement}
 use crate::rules::Check;
 use crate::rules::engine::run::{apply_severity, run};
 use crate::rules::workloads::unguarded_workload::drop_repeated_warnings;
-use crate::snapshot::{Policy, Snapshot};
+use crate::snapshot::Snapshot;
 
 pub struct WorkloadContext<'a> {
     /// Today's decision for the workload, which has the affinity that it would be stored with.
@@ -63,11 +63,8 @@ pub fn workload_findings<'a>(placement: &'a Placement<'a>, stage: Stage<'a>, clu
     if builders.is_empty() {
         return Vec::new();
     }
-    let queue = placement.guard.queue();
-    let selects = |policy: &&Policy| {
-        queue.map_or(policy.selector.is_empty(), |queue| policy.selector.matches(&queue.metadata.labels))
-    };
-    let mut findings = apply_severity(builders, &cluster.policies().filter(selects).collect::<Vec<_>>(), |_| false);
+    let policies = cluster.stored_policies_for(placement.guard.queue()).filter(|policy| cluster.is_enforced(policy));
+    let mut findings = apply_severity(builders, &Vec::from_iter(policies), |_| false);
     drop_repeated_warnings(&placement.guard, &mut findings);
     findings
 }

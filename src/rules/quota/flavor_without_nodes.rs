@@ -175,7 +175,7 @@ impl Unserved<'_> {
         // Where Karpenter runs, it is taken to be the only autoscaler.
         let has_other_autoscaler = self.pools.is_empty()
             && (nodes.any(|class| class.may_be_autoscaled(cluster.catalog()))
-                || cluster.admission_checks().any(|check| check.spec.is_provisioning())
+                || cluster.has_provisioning_check()
                 || cluster.of_kind(Kind::ComputeClass).next().is_some());
         is_kubernetes_label(key) || names_a_group || has_other_autoscaler || self.is_declared()
     }

@@ -1,11 +1,9 @@
 //! A cohort through which nothing is shared.
 
-use std::collections::BTreeMap;
-
 use crate::finding::Severity;
-use crate::k8s::{FieldPath, Name, Quantity};
-use crate::kueue::Cohort;
-use crate::rules::engine::queue::{self, PlacedQuota, QueueContext, flavor_path};
+use crate::k8s::{FieldPath, Name};
+use crate::kueue::{Cohort, FlavorResource};
+use crate::rules::engine::queue::{self, QueueContext, flavor_path};
 use crate::rules::quota::missing_reference::suggestion;
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::snapshot::{Snapshot, Tree};
@@ -119,20 +117,15 @@ fn unreachable_quota(cohort: &Cohort, tree: &Tree, report: &mut Reporter<'_>) {
 /// Reports a Cohort's quota that equals the sum of its members'. It reads like their total, but Kueue adds it to
 /// theirs.
 fn doubled_quota(cohort: &Cohort, cluster: &Snapshot, report: &mut Reporter<'_>) {
-    let held = || queue::quotas(&cohort.resource_groups).filter(|placed| placed.quota.nominal_quota.is_positive());
-    let mut sums: BTreeMap<_, _> = held().map(|placed| ((placed.flavor, &placed.quota.name), Quantity::ZERO)).collect();
-    if sums.is_empty() {
-        return;
-    }
-    for queue in cluster.quota_tree().queues_under(&cohort.metadata.name) {
-        for PlacedQuota { flavor, quota, .. } in queue::quotas(&queue.resource_groups) {
-            sums.entry((flavor, &quota.name)).and_modify(|sum| *sum = *sum + quota.nominal_quota);
-        }
-    }
     for (group, position, flavor) in queue::flavors(&cohort.resource_groups) {
         let mut held = flavor.resources.iter().filter(|quota| quota.nominal_quota.is_positive());
         let Some(first) = held.clone().next() else { continue };
-        if held.all(|quota| sums.get(&(&flavor.name, &quota.name)) == Some(&quota.nominal_quota)) {
+        let of_members = |resource| {
+            cluster
+                .quota_tree()
+                .quota_of_queues_under(&cohort.metadata.name, &FlavorResource::new(&flavor.name, resource))
+        };
+        if held.all(|quota| of_members(&quota.name) == quota.nominal_quota) {
             let message = format!(
                 "the quota of flavor {} equals the sum of the members' ({} {}). A Cohort's quota adds to theirs and does not cap it, so jobs are admitted for twice that",
                 flavor.name, first.nominal_quota, first.name

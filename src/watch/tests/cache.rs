@@ -15,6 +15,7 @@ fn unwatched() -> Cache {
 fn store(cache: &Cache, name: &str, resource_version: &str) {
     let object = Object::parse(Kind::ResourceFlavor, &flavor(name, resource_version).to_string()).unwrap();
     cache.apply(&key(name), Some(object), resource_version);
+    cache.publish();
 }
 
 #[test]
@@ -40,6 +41,20 @@ fn a_snapshot_in_use_does_not_change() {
 }
 
 #[test]
+fn a_list_is_published_whole_and_its_writes_stay_stale_until_then() {
+    let cache = unwatched();
+    cache.expect_write(key("spot"), None);
+    let spot = Object::parse(Kind::ResourceFlavor, &flavor("spot", "1").to_string()).unwrap();
+    cache.apply(&key("spot"), Some(spot), "1");
+    let (snapshot, stale_keys) = cache.view();
+    assert!(snapshot.flavor("spot").is_none() && stale_keys.contains(&key("spot")));
+
+    cache.mark_current(Kind::ResourceFlavor, 1, 0);
+    let (snapshot, stale_keys) = cache.view();
+    assert!(snapshot.flavor("spot").is_some() && stale_keys.is_empty());
+}
+
+#[test]
 fn the_audit_hears_only_of_changes_to_fields_that_we_read() {
     let cache = unwatched();
     let changes = || (cache.changed().now_or_never().is_some(), cache.take_changes().1);
@@ -48,6 +63,7 @@ fn the_audit_hears_only_of_changes_to_fields_that_we_read() {
     store(&cache, "spot", "2");
     assert_eq!(changes(), (false, HashSet::new()));
     cache.apply(&key("spot"), None, "3");
+    cache.publish();
     assert_eq!(changes(), (true, HashSet::from([key("spot")])));
 }
 

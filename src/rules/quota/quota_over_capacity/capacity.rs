@@ -1,12 +1,12 @@
 //! The most of one resource that a flavor's machines can ever have for pods.
 
 use crate::k8s::{Name, Quantity};
-use crate::snapshot::{Flavor, NodeClass, Snapshot, is_managed_label};
+use crate::snapshot::{Flavor, Snapshot, is_managed_label};
 use crate::text::{counted, listed};
 
 pub struct Capacity<'a> {
     pub amount: Quantity,
-    /// The NodePools whose limits are part of the amount.
+    /// The NodePools whose limits are part of the amount, in order of name.
     pub pools: Vec<&'a Name>,
     /// How many Nodes from outside those pools are part of it.
     pub other_nodes: usize,
@@ -23,7 +23,7 @@ impl<'a> Capacity<'a> {
             flavor.nodes.is_empty()
                 || flavor.labels().keys().any(|key| is_managed_label(key))
                 || flavor.nodes.iter().any(|class| class.may_be_autoscaled(cluster.catalog()))
-                || cluster.admission_checks().any(|check| check.spec.is_provisioning())
+                || cluster.has_provisioning_check()
         };
         // Beside Karpenter, a node group is taken to keep its size.
         if (!has_pools && may_grow()) || is_made_by_kueue(resource, cluster) {
@@ -31,10 +31,7 @@ impl<'a> Capacity<'a> {
         }
 
         // A resource that no Node lists may be provided in some other way, such as through a device claim.
-        let is_device = || {
-            let lists_it = |class: &NodeClass| class.other_resources.get(resource).is_some();
-            resource.contains('/') && cluster.all_nodes().nodes.iter().any(lists_it)
-        };
+        let is_device = || resource.contains('/') && cluster.any_node_lists(resource);
         let mut other_nodes = 0;
         for (class, count, total) in flavor.nodes.totals(resource).filter(|(class, ..)| !class.from_karpenter) {
             amount = amount + total.or_else(|| (class.cpu.is_some() && is_device()).then_some(Quantity::ZERO))?;
@@ -54,7 +51,7 @@ impl<'a> Capacity<'a> {
     pub fn includes(&self, flavor: &Flavor) -> bool {
         let pools = &flavor.machines.pools;
         !pools.is_empty()
-            && pools.iter().all(|(pool, _)| self.pools.contains(&&pool.metadata.name))
+            && pools.iter().all(|(pool, _)| self.pools.binary_search(&&pool.metadata.name).is_ok())
             && flavor.nodes.iter().all(|class| class.from_karpenter)
     }
 
