@@ -1,6 +1,6 @@
 //! Kueue's own settings, as far as they decide which jobs it manages and what it counts against quota.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -34,6 +34,34 @@ pub struct Configuration {
     fair_sharing: Option<Switch>,
     admission_fair_sharing: Option<IgnoredAny>,
     wait_for_pods_ready: Option<Switch>,
+    #[serde(skip)]
+    index: ResourceIndex,
+}
+
+/// Finds the entries of [`Resources`] by name. They are given as positions in their lists.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct ResourceIndex {
+    transformations_by_input: HashMap<Name, Vec<usize>>,
+    mapping_by_class: HashMap<Name, usize>,
+    /// The outputs of the transformations, and the names of the mappings.
+    derived: HashSet<Name>,
+}
+
+impl ResourceIndex {
+    fn new(resources: &Resources) -> Self {
+        let mut index = Self::default();
+        for (position, transformation) in resources.transformations.iter().enumerate() {
+            index.transformations_by_input.entry(transformation.input.clone()).or_default().push(position);
+            index.derived.extend(transformation.outputs.keys().cloned());
+        }
+        for (position, mapping) in resources.device_class_mappings.iter().enumerate() {
+            for class in &mapping.device_class_names {
+                index.mapping_by_class.entry(class.clone()).or_insert(position);
+            }
+            index.derived.insert(mapping.name.clone());
+        }
+        index
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -107,6 +135,11 @@ struct Holder {
 impl Configuration {
     /// Reads a bare Configuration, or the ConfigMap that holds one.
     pub fn parse(json: &str) -> Result<Self, ParseError> {
+        let configuration = Self::read(json)?;
+        Ok(Self { index: ResourceIndex::new(&configuration.resources), ..configuration })
+    }
+
+    fn read(json: &str) -> Result<Self, ParseError> {
         let Holder { kind, data } = from_json(json)?;
         if kind.is_some_and(|kind| kind == "Configuration") {
             return from_json(json);
@@ -159,14 +192,26 @@ impl Configuration {
         self.resources.exclude_resource_prefixes.iter().any(|prefix| resource.starts_with(prefix.as_str()))
     }
 
-    pub fn transformations(&self) -> &[Transformation] {
-        &self.resources.transformations
+    /// The transformations whose input is among `requests`, in the order in which they are written.
+    pub fn transformations_of(&self, requests: &Map<Quantity>) -> impl Iterator<Item = &Transformation> {
+        let mut positions: Vec<usize> = requests.keys().flat_map(|input| self.transforming(input)).copied().collect();
+        positions.sort_unstable();
+        positions.into_iter().map(|position| &self.resources.transformations[position])
+    }
+
+    fn transforming(&self, input: &str) -> &[usize] {
+        self.index.transformations_by_input.get(input).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether Kueue works `resource` out from other requests or from device claims.
+    pub fn derives(&self, resource: &str) -> bool {
+        self.index.derived.contains(resource)
     }
 
     /// Whether a request for `resource` is itself held to quota, and is neither excluded nor replaced by others.
     pub fn counts(&self, resource: &str) -> bool {
-        let replaces = |one: &Transformation| one.input == resource && one.strategy.as_deref() == Some("Replace");
-        !self.excludes(resource) && !self.transformations().iter().any(replaces)
+        let replaces = |at: &usize| self.resources.transformations[*at].strategy.as_deref() == Some("Replace");
+        !self.excludes(resource) && !self.transforming(resource).iter().any(replaces)
     }
 
     pub fn device_class_mappings(&self) -> &[DeviceClassMapping] {
@@ -174,8 +219,7 @@ impl Configuration {
     }
 
     pub fn mapping_of(&self, device_class: &str) -> Option<&DeviceClassMapping> {
-        let mut mappings = self.device_class_mappings().iter();
-        mappings.find(|mapping| mapping.device_class_names.iter().any(|name| name == device_class))
+        self.device_class_mappings().get(*self.index.mapping_by_class.get(device_class)?)
     }
 
     /// What Kueue makes of one pod's requests: it drops the excluded ones, and then transforms the rest. Requests of
@@ -183,7 +227,7 @@ impl Configuration {
     pub fn transformed(&self, requests: &Map<Quantity>) -> BTreeMap<Name, Quantity> {
         let included = |resource: &str| requests.get(resource).copied().filter(|_| !self.excludes(resource));
         let mut counted: BTreeMap<Name, Quantity> = BTreeMap::new();
-        for Transformation { input, multiply_by, outputs, .. } in self.transformations() {
+        for Transformation { input, multiply_by, outputs, .. } in self.transformations_of(requests) {
             let Some(amount) = included(input) else { continue };
             let amount = multiply_by.as_deref().and_then(included).map_or(amount, |factor| amount.times(factor));
             for (output, factor) in outputs.iter() {

@@ -94,9 +94,7 @@ impl Snapshot {
     pub fn origin_of_addition(&self, resource: &str, workload: &Workload, pod_set: &PodSet) -> RequestOrigin<'_> {
         let seen = self.resources_for_kueue(workload, pod_set).requests();
         if let Some(configuration) = self.kueue_configuration() {
-            let mut transformations = configuration.transformations().iter();
-            let yields_it =
-                transformations.find(|one| one.outputs.get(resource).is_some() && seen.get(&one.input).is_some());
+            let yields_it = configuration.transformations_of(&seen).find(|one| one.outputs.get(resource).is_some());
             if let Some(transformation) = yields_it {
                 return RequestOrigin::Transformed(&transformation.input);
             }
@@ -157,8 +155,8 @@ impl Snapshot {
         if !resource.contains('/') || !is_on(DEVICES_GATE) || !is_on("KueueDRAIntegrationExtendedResource") {
             return None;
         }
-        let class = self.device_classes().find(|class| class.spec.extended_resource_name.as_ref() == Some(resource))?;
-        Some(configuration.mapping_of(&class.metadata.name).map_or(resource, |mapping| &mapping.name))
+        let class = self.device_class_providing(resource)?;
+        Some(configuration.mapping_of(class).map_or(resource, |mapping| &mapping.name))
     }
 
     /// Follows each of the pod's claims through its template to the resource that the Configuration maps it to.

@@ -128,7 +128,7 @@ impl Snapshot {
     pub(super) fn count_pool(&mut self, pool: &Arc<NodePool>, present: bool, changes: &mut FlavorChanges) {
         let index = &mut self.flavor_index;
         let count = |flavor: &mut Arc<Flavor>| Arc::make_mut(flavor).count_pool(pool, present, &self.catalog);
-        for name in index.by_node_labels.for_pool(pool) {
+        for name in index.by_node_labels.for_new_node(|key| pool.future_label(key)) {
             if index.by_name.get_mut(name).is_some_and(count) {
                 changes.outdated.insert(name.clone());
             }
@@ -214,7 +214,7 @@ impl Snapshot {
             }
         }
         for pool in self.node_pools() {
-            for name in by_node_labels.for_pool(pool) {
+            for name in by_node_labels.for_new_node(|key| pool.future_label(key)) {
                 flavors.get_mut(name).map(|flavor| flavor.count_pool(pool, true, &self.catalog));
             }
         }

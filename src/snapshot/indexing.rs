@@ -9,7 +9,7 @@ use super::flavors::FlavorChanges;
 use super::{Kind, Object, Snapshot};
 use crate::k8s::Labels;
 use crate::kueue::TreeChanges;
-use crate::persistent::toggle;
+use crate::persistent::{edit, tally, toggle};
 
 /// What has to be worked out again before a snapshot is read.
 #[derive(Default)]
@@ -50,6 +50,13 @@ impl Snapshot {
                 Object::ResourceFlavor(flavor) => self.count_flavor(flavor, present, &mut outdated.flavors),
                 Object::ComputeClass(_) => outdated.flavors.add_compute_class(name),
                 Object::MachineFamily(_) => outdated.catalog = true,
+                Object::DaemonSet(set) => self.daemon_sets.count(&object.key(), set, present),
+                Object::PriorityClass(Kind::PriorityClass, class) if class.global_default => {
+                    tally(&mut self.default_priorities, &class.value, present);
+                }
+                Object::DeviceClass(class) if let Some(resource) = &class.spec.extended_resource_name => {
+                    edit(&mut self.device_classes_by_resource, resource, |classes| toggle(classes, name, present));
+                }
                 _ => {}
             }
         }

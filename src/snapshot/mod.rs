@@ -9,6 +9,7 @@ mod batch;
 mod cohorts;
 mod compute_class;
 mod counting;
+mod daemon_sets;
 mod dependencies;
 mod flavor_gpus;
 mod flavor_machines;
@@ -43,6 +44,7 @@ pub use access::Access;
 pub use baseline::{EffectiveBaseline, SourcedBaseline};
 pub use batch::Batch;
 pub use counting::{ClaimFault, RequestOrigin};
+pub use daemon_sets::DaemonSets;
 pub use flavor_gpus::{FlavorGpus, GpuNodes};
 pub use flavor_machines::{FlavorMachines, MachineSource, annotated_machines};
 pub use flavors::Flavor;
@@ -58,13 +60,13 @@ pub use priority::Priority;
 pub use profile::Profile;
 pub use provisioners::{Provisioners, is_managed_label};
 pub use racks::{DiscoveredNodes, Racks};
+pub use selector_index::FutureLabel;
 pub use settings::{ConfigMapName, Settings};
 pub use sharing::{Coupling, Tree, borrowed_before_own};
 
 use crate::catalog::{Catalog, Clouds, Platform};
-use crate::k8s::{DeviceClass, Labels, Name, RuntimeClass};
+use crate::k8s::{Labels, Name, RuntimeClass};
 use crate::kueue::{AdmissionCheck, ClusterQueue, Cohort, Configuration, LocalQueue, Topology, TopologySpec};
-use crate::workload::DaemonSet;
 use cohorts::CohortIndex;
 use dependencies::ReferenceIndex;
 use flavors::{FlavorChanges, FlavorIndex};
@@ -92,6 +94,11 @@ pub struct Snapshot {
     /// The ClusterQueues whose own annotations set a baseline.
     queues_with_own_baseline: OrdSet<Name>,
     provisioner_signs: ProvisionerSigns,
+    daemon_sets: DaemonSets,
+    /// How many PriorityClasses with `globalDefault` have each value.
+    default_priorities: OrdMap<i32, u32>,
+    /// The DeviceClasses that provide each extended resource.
+    device_classes_by_resource: OrdMap<Name, OrdSet<Name>>,
     /// One copy of each long label key for all Nodes to share.
     label_keys: imbl::HashMap<Name, Name>,
 }
@@ -125,6 +132,9 @@ impl Snapshot {
             policy_index: PolicyIndex::default(),
             queues_with_own_baseline: OrdSet::new(),
             provisioner_signs: ProvisionerSigns::default(),
+            daemon_sets: DaemonSets::default(),
+            default_priorities: OrdMap::new(),
+            device_classes_by_resource: OrdMap::new(),
             label_keys: imbl::HashMap::new(),
         };
         snapshot.refresh_flavors(FlavorChanges::initial());
@@ -194,14 +204,9 @@ impl Snapshot {
         objects.filter_map(|object| if let Object::NodePool(pool) = object { Some(pool) } else { None })
     }
 
-    pub fn device_classes(&self) -> impl Iterator<Item = &DeviceClass> {
-        let objects = self.of_kind(Kind::DeviceClass);
-        objects.filter_map(|object| if let Object::DeviceClass(class) = object { Some(&**class) } else { None })
-    }
-
-    pub fn daemon_sets(&self) -> impl Iterator<Item = &DaemonSet> {
-        let objects = self.of_kind(Kind::DaemonSet);
-        objects.filter_map(|object| if let Object::DaemonSet(set) = object { Some(&**set) } else { None })
+    /// The first DeviceClass by name that provides an extended resource.
+    fn device_class_providing(&self, resource: &str) -> Option<&Name> {
+        self.device_classes_by_resource.get(resource)?.get_min()
     }
 
     /// A Namespace's labels, including the name label that the API server adds and that a file leaves out.

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::FutureLabel;
 use crate::catalog::{Baseline, Capacity, Catalog, Cloud, InvalidValue, Machines, Platform};
 use crate::k8s::{
     Labels, Map, Metadata, Name, Operator, ParseError, Quantity, Requirement, Taint, annotation, from_json, or_default,
@@ -154,6 +155,15 @@ impl NodePool {
             Operator::In => requirement.values.iter().any(can_have),
             Operator::NotIn | Operator::DoesNotExist => true,
             _ => own.any(|own| own.operator != Operator::DoesNotExist) || self.sets_by_itself(key),
+        }
+    }
+
+    /// What the nodes of this pool will have as the label `key`.
+    pub(super) fn future_label(&self, key: &Name) -> FutureLabel<'_> {
+        match self.node_labels.value(key) {
+            Some(value) => FutureLabel::Known(value),
+            None if self.can_meet(&Requirement::new(key.clone(), Operator::Exists, [])) => FutureLabel::Open,
+            None => FutureLabel::Absent,
         }
     }
 

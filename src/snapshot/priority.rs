@@ -1,7 +1,7 @@
 //! The classes that a workload names, and the priority that Kueue gives it.
 
 use super::{Key, Kind, Object, Snapshot};
-use crate::k8s::{FieldPath, PriorityClass};
+use crate::k8s::FieldPath;
 use crate::workload::{ClassName, Workload};
 
 /// The classes that every API server creates for itself, and that files therefore never hold.
@@ -38,10 +38,7 @@ impl Snapshot {
         match (self.default_workload_priority(), &workload.priority.pod_class) {
             (Some(value), _) => Priority::Value(value),
             (None, Some(class)) => of_class(Kind::PriorityClass, class),
-            (None, None) => {
-                let defaults = self.priority_classes(Kind::PriorityClass).filter(|class| class.global_default);
-                Priority::Value(defaults.map(|class| class.value).min().unwrap_or_default())
-            }
+            (None, None) => Priority::Value(self.default_priorities.keys().next().copied().unwrap_or_default()),
         }
     }
 
@@ -74,10 +71,5 @@ impl Snapshot {
     fn default_workload_priority(&self) -> Option<i32> {
         self.kueue_configuration().filter(|known| known.has_feature("WorkloadPriorityClassDefaulting", false))?;
         self.class_value(&Key::new(Kind::WorkloadPriorityClass, None, "default"))
-    }
-
-    fn priority_classes(&self, kind: Kind) -> impl Iterator<Item = &PriorityClass> {
-        let objects = self.of_kind(kind);
-        objects.filter_map(|object| if let Object::PriorityClass(_, class) = object { Some(&**class) } else { None })
     }
 }

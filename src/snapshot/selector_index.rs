@@ -5,9 +5,16 @@
 use imbl::{OrdMap, OrdSet};
 use itertools::Either;
 
-use super::NodePool;
 use crate::k8s::{Labels, Name, Operator, Requirement};
 use crate::persistent::{edit, toggle};
+
+/// What is known of one label of a node that is yet to be launched.
+pub enum FutureLabel<'a> {
+    Absent,
+    Known(&'a str),
+    /// The node may have the label, with any value.
+    Open,
+}
 
 /// The names of the objects whose selectors are indexed. The caller still has to try each one that is found.
 #[derive(Clone, Debug, Default)]
@@ -55,15 +62,15 @@ impl SelectorIndex {
         names
     }
 
-    /// The objects whose selectors may match a node that `pool` launches.
-    pub fn for_pool(&self, pool: &NodePool) -> Vec<&Name> {
+    /// The objects whose selectors may match a node that does not exist yet. `value_of` tells what each of its labels
+    /// will be.
+    pub fn for_new_node<'v>(&self, value_of: impl Fn(&Name) -> FutureLabel<'v>) -> Vec<&Name> {
         let mut names = Vec::from_iter(&self.unfiled);
         for (key, by_value) in &self.by_label {
-            match pool.node_labels.get(key) {
-                Some(value) => names.extend(by_value.get(value).into_iter().flatten()),
-                None => names.extend(
-                    by_value.iter().filter(|(value, _)| pool.can_label(key, value)).flat_map(|(_, names)| names),
-                ),
+            match value_of(key) {
+                FutureLabel::Absent => {}
+                FutureLabel::Known(value) => names.extend(by_value.get(value).into_iter().flatten()),
+                FutureLabel::Open => names.extend(by_value.values().flatten()),
             }
         }
         names

@@ -6,6 +6,7 @@ use crate::catalog::{Cloud, Machines, describes_machine, pins_machine};
 use crate::k8s::{Labels, Operator, Requirement, Taint};
 use crate::placement::Candidate;
 use crate::snapshot::{Flavor, MachineSource, Node, NodePool};
+use crate::workload::PodSet;
 
 /// What is known of a future node apart from its machine.
 #[derive(Clone, Copy)]
@@ -236,7 +237,8 @@ impl Trial<'_> {
         }
         let daemons = self.daemons_on(origin);
         sized().any(|machine| {
-            let taken = fit.daemons.sum(daemons.iter().filter(|(on, _)| on.contains(machine)).map(|(_, taken)| *taken));
+            let taken =
+                fit.daemons.taken_by(daemons.iter().filter(|(on, _)| on.contains(machine)).map(|(_, pod)| *pod));
             let room = room::less(&allocatable(machine), &taken);
             if !holds_a_pod(&room) {
                 self.too_small.add(&room, &taken);
@@ -247,8 +249,8 @@ impl Trial<'_> {
 }
 
 impl<'s> Trial<'s> {
-    /// What each DaemonSet takes from a new node from `origin`, and on which machines.
-    fn daemons_on(&self, origin: Origin<'_>) -> Vec<(Machines, &'s Room)> {
+    /// The pod of each DaemonSet that may run on a new node from `origin`, and on which machines it does.
+    fn daemons_on(&self, origin: Origin<'_>) -> Vec<(Machines, &'s PodSet)> {
         let inherited: Labels = match origin {
             Origin::Pool(pool) => pool.node_labels.clone(),
             Origin::Like(node) => {

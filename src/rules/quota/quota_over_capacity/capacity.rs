@@ -75,8 +75,5 @@ impl<'a> Capacity<'a> {
 
 /// Whether Kueue's settings work the resource out from others, so that its quota is not in the nodes' units.
 fn is_made_by_kueue(resource: &Name, cluster: &Snapshot) -> bool {
-    cluster.kueue_configuration().is_some_and(|configuration| {
-        configuration.transformations().iter().any(|one| one.outputs.get(resource).is_some())
-            || configuration.device_class_mappings().iter().any(|mapping| mapping.name == *resource)
-    })
+    cluster.kueue_configuration().is_some_and(|configuration| configuration.derives(resource))
 }
