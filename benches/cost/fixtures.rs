@@ -33,6 +33,14 @@ impl Review {
         Self::new("ClusterQueue", "/validate", document)
     }
 
+    /// The same ClusterQueue with other resource groups.
+    pub fn queue_of(resource_groups: Value) -> Self {
+        Self::queue().edited(|queue| {
+            queue["spec"]["resourceGroups"] = resource_groups;
+            queue["metadata"]["annotations"][LAST_APPLIED] = json!({"spec": queue["spec"]}).to_string().into();
+        })
+    }
+
     /// A Job with the baseline c6i, for a queue that has slower flavors too.
     pub fn job() -> Self {
         Self::new("Job", "/mutate", serde_json::from_str(include_str!("data/review-job.json")).unwrap())
@@ -56,6 +64,11 @@ impl Review {
         let mut document = self.document.clone();
         edit(&mut document["request"]["object"]);
         Self::new(self.name, self.path, document)
+    }
+
+    /// The review that `/validate` gets next, of the object with the patch of `server`.
+    pub fn after_mutation_by(&self, server: &Server) -> Self {
+        Self { path: "/validate", ..self.edited(|object| *object = self.patched_by(server)) }
     }
 
     /// Its object, as `server` would have it stored.
@@ -133,11 +146,7 @@ pub fn wide_queue(count: usize) -> (Review, Vec<Value>) {
         groups.push(resource_group(&resources, &flavors));
         all.extend(flavors);
     }
-    let review = Review::queue().edited(|queue| {
-        queue["spec"]["resourceGroups"] = groups.into();
-        queue["metadata"]["annotations"][LAST_APPLIED] = json!({"spec": queue["spec"]}).to_string().into();
-    });
-    (review, all)
+    (Review::queue_of(groups.into()), all)
 }
 
 /// A Node as Karpenter and the kubelet leave it on AWS: 30 labels, its conditions, and the 50 images that are reported.

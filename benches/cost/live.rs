@@ -33,11 +33,15 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn with_queues(queues: usize) -> Self {
+    pub fn empty() -> Self {
         let plane = ControlPlane::start();
         let ours = render("manifests").into_iter().filter(|object| object["kind"] == "CustomResourceDefinition");
         crds::install(&plane.kubectl, &[crds::kueue(), crds::karpenter(), ours.collect()].concat());
-        let cluster = Self::on(plane);
+        Self::on(plane)
+    }
+
+    pub fn with_queues(queues: usize) -> Self {
+        let cluster = Self::empty();
         cluster.create(cluster_objects(queues));
         cluster
     }
@@ -247,7 +251,7 @@ pub fn jobs(table: &mut Table) {
         create("ours").1.pointer(TERMS).map(drop).ok_or("no patch".into())
     });
     let (clock, mut times) = (CpuClock::start(ours.process.id()), NAMESPACES.map(|_| Vec::new()));
-    let least = CpuClock::start(floor.process.id());
+    let [least, plain] = [&patcher, &floor].map(|server| CpuClock::start(server.process.id()));
     for _ in 0..JOBS {
         for (namespace, times) in NAMESPACES.iter().zip(&mut times) {
             let (millis, stored) = create(namespace);
@@ -257,19 +261,14 @@ pub fn jobs(table: &mut Table) {
             }
         }
     }
-    let [cpu, least] = [clock, least].map(|clock| clock.micros() / JOBS as f64);
-    assert!(least > 1.0, "the API server did not call the floor");
+    let [cpu, least, plain] = [clock, least, plain].map(|clock| clock.micros() / JOBS as f64);
+    assert!(plain > 1.0, "the API server did not call the floor");
     for (name, times) in ["no webhook", "the floor", "the floor returning our patch", "flavorguard"].iter().zip(&times)
     {
         let (median, p99) = (median(times), percentile(times, 99));
         table.report(&format!("Creating a Job with {name}"), format!("{median:.2} ms"), format!("p99 {p99:.2} ms"));
     }
     let detail = format!("the server's CPU is {cpu:.0} µs against {least:.0}");
-    table.at_most(
-        "Creating a Job: our median over the floor's",
-        median(&times[3]) / median(&times[1]),
-        1.25,
-        "x",
-        detail,
-    );
+    let measure = "Creating a Job: our median over that of the floor returning our patch";
+    table.at_most(measure, median(&times[3]) / median(&times[2]), 1.05, "x", detail);
 }

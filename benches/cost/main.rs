@@ -1,19 +1,26 @@
 //! What flavorguard costs, beside the least that any webhook can. `docs/performance.md` has the method and the figures.
 //!
-//! Arguments select groups of rows by name. It reads `/proc`, so it runs on Linux only.
+//! Arguments select groups of rows by name, and `--grow AXIS N` prints one of the grown clusters instead, for a profiler.
+//! It reads `/proc`, so it runs on Linux only.
 
 mod answers;
 mod client;
 mod fixtures;
 mod floor;
+mod grown;
+mod growth;
+mod hardware;
 #[path = "../../e2e/harness/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 mod harness;
 mod live;
+mod measured;
 mod meter;
 mod offline;
+mod plan;
 mod pods;
 mod servers;
+mod stand_in;
 mod table;
 
 use std::{env, fs, process::ExitCode, thread};
@@ -22,16 +29,20 @@ use table::Table;
 
 type Group = (&'static str, fn(&mut Table));
 
-const GROUPS: [Group; 10] = [
+const GROUPS: [Group; 14] = [
     ("reviews", offline::reviews),
     ("kueue", live::kueue),
     ("scale", offline::scale),
+    ("borrowing", growth::borrowing),
     ("largest", offline::largest),
+    ("start", growth::start),
     ("watches", live::watches),
     ("pods", pods::memory),
     ("jobs", live::jobs),
     ("check", offline::check),
+    ("axes", growth::axes),
     ("answers", answers::commands),
+    ("plan", plan::cluster),
     ("bytes", offline::bytes),
 ];
 
@@ -42,6 +53,13 @@ fn main() -> ExitCode {
         && mode == floor::MODE
     {
         floor::serve(address.parse().unwrap());
+        return ExitCode::SUCCESS;
+    }
+    if let [mode, axis, size] = &args[..]
+        && mode == "--grow"
+    {
+        let size = size.parse().ok().filter(|size| *size > 0).expect("the size must be a whole number above zero");
+        print!("{}", harness::stream(&(grown::named(axis).grow)(size).objects));
         return ExitCode::SUCCESS;
     }
     let names = GROUPS.map(|(name, _)| name);

@@ -29,6 +29,23 @@ impl CpuClock {
     }
 }
 
+/// Counts all the CPU time of a process. A thread that ends takes its figure with it, so the last one seen is kept.
+pub struct CpuTotal {
+    pid: u32,
+    threads: HashMap<OsString, u64>,
+}
+
+impl CpuTotal {
+    pub fn of(pid: u32) -> Self {
+        Self { pid, threads: HashMap::new() }
+    }
+
+    pub fn seconds(&mut self) -> f64 {
+        self.threads.extend(nanoseconds_by_thread(self.pid));
+        self.threads.values().sum::<u64>() as f64 / 1e9
+    }
+}
+
 /// The process's own total comes only in steps of 10 ms.
 fn nanoseconds_by_thread(pid: u32) -> HashMap<OsString, u64> {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten().filter_map(|thread| {

@@ -1,19 +1,14 @@
 //! The rows that need no API server.
 
-use std::{
-    fs::{self, File},
-    process::Command,
-    thread,
-    time::Duration,
-};
-
 use serde_json::{Value, json};
 
 use crate::{
     fixtures::{self, BASELINE, FAMILY_LABEL, Review, TERMS, assert_real_verdicts, cluster},
-    harness::{FLAVORGUARD, Sandbox, builders::flavor, items},
-    meter::{Load, against, costs, median, peak_mib, ratio, timed},
-    servers::Host,
+    growth, hardware,
+    harness::{Sandbox, builders::flavor, items},
+    measured::{self, Run},
+    meter::{Load, against, costs, median, ratio},
+    servers::{Host, Server},
     table::Table,
 };
 
@@ -21,13 +16,23 @@ pub fn reviews(table: &mut Table) {
     let host = Host::new();
     let (ours, floor) = (host.serving(&cluster(1000), &[]), host.floor());
     assert_real_verdicts(&ours);
-    for review in [Review::queue(), Review::job()] {
-        let [cost, least] = costs([&ours, &floor].map(|server| Load::new(server, &review)));
-        let measure = format!("CPU for `{}` of the {}, over the floor", review.path, review.name);
-        table.at_most(&measure, ratio(&cost, &least), 3.0, "x", against(&cost, &least));
-    }
+    over_the_floor(table, "", [Review::queue(), Review::job()], &ours, &floor);
     let detail = format!("the floor has {:.1} MiB", floor.peak_mib());
-    table.at_most("Peak memory with 1,000 queues, loading included", ours.peak_mib(), 40.0, " MiB", detail);
+    table.at_most("Peak memory with 1,000 queues, loading included", ours.peak_mib(), 30.0, " MiB", detail);
+
+    for fleet in [hardware::gpus(), hardware::racks()] {
+        let ours = host.serving(&fleet.cluster(1000), &[]);
+        fleet.assert_real_verdicts(&ours);
+        over_the_floor(table, fleet.setting, fleet.reviews(), &ours, &floor);
+    }
+}
+
+fn over_the_floor(table: &mut Table, setting: &str, reviews: [Review; 2], ours: &Server, floor: &Server) {
+    for review in reviews {
+        let [cost, least] = costs([ours, floor].map(|server| Load::new(server, &review)));
+        let measure = format!("CPU for `{}` of the {}{setting}, over the floor", review.path, review.name);
+        table.at_most(&measure, ratio(&cost, &least), 2.5, "x", against(&cost, &least));
+    }
 }
 
 pub fn scale(table: &mut Table) {
@@ -58,31 +63,17 @@ pub fn check(table: &mut Table) {
         sandbox.write(&format!("{queues}.yaml"), cluster(queues));
     }
     let runs = [(); 3].map(|()| SIZES.map(|queues| run_check(&sandbox, queues)));
-    let [large, small] = [0, 1].map(|size| runs.map(|run| run[size].0));
-    let detail = format!("{:.2} s against {:.2}", median(&large), median(&small));
-    table.at_most("`check` on 1,000 queues", median(&small), 1.0, " s", String::new());
-    table.at_most("`check` on 10,000 queues, over 1,000: time", ratio(&large, &small), 12.0, "x", detail);
-    let [large, small] = [0, 1].map(|size| median(&runs.map(|run| run[size].1)));
-    let detail = format!("{large:.1} MiB against {small:.1}");
-    table.at_most("`check` on 10,000 queues, over 1,000: memory", large / small, 12.0, "x", detail);
+    let seconds = median(&runs.each_ref().map(|[_, small]| small.cpu_seconds));
+    table.at_most("`check` on 1,000 queues", seconds, 1.0, " s", String::new());
+    growth::compare(table, "`check` on 10,000 queues, over 1,000", &runs);
 }
 
-/// Its seconds, and its peak in MiB.
-fn run_check(sandbox: &Sandbox, queues: usize) -> (f64, f64) {
-    let (report, mut peak) = (sandbox.path("report"), 0.0);
-    let mut command = Command::new(FLAVORGUARD);
-    command.arg("check").arg(sandbox.path(&format!("{queues}.yaml"))).stdout(File::create(&report).unwrap());
-    let micros = timed(|| {
-        let mut child = command.spawn().unwrap();
-        while let Some(mib) = peak_mib(child.id()) {
-            peak = mib;
-            thread::sleep(Duration::from_millis(2));
-        }
-        assert!(child.wait().unwrap().success());
-    });
-    let warned = fs::read_to_string(report).unwrap().matches("slower-fallback").count();
+fn run_check(sandbox: &Sandbox, queues: usize) -> Run {
+    let run = measured::run(sandbox, &["check", &format!("{queues}.yaml")]);
+    assert!(run.succeeded, "{}", run.stderr);
+    let warned = run.stdout.matches("slower-fallback").count();
     assert!(warned >= queues, "only {warned} of {queues} queues got their warning");
-    (micros / 1e6, peak)
+    run
 }
 
 pub fn bytes(table: &mut Table) {

@@ -12,7 +12,8 @@ use crate::{
     client::Endpoint,
     fixtures::Review,
     floor,
-    harness::{Authority, FLAVORGUARD, Process, SERVICE_NAME, Sandbox, free_port},
+    harness::{Authority, Process, SERVICE_NAME, Sandbox, free_port},
+    measured,
     meter::{Verdict, peak_mib, uid},
 };
 
@@ -92,7 +93,7 @@ impl Host {
 }
 
 fn serve(ops: &str) -> Command {
-    let mut command = Command::new(FLAVORGUARD);
+    let mut command = measured::flavorguard();
     command.args(["serve", "--tls-cert=tls.crt", "--tls-key=tls.key", "--ops-listen", ops]);
     command
 }

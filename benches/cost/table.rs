@@ -31,3 +31,8 @@ impl fmt::Display for Table {
         Ok(())
     }
 }
+
+/// A count with a comma before its last three digits, if it has more.
+pub fn grouped(count: usize) -> String {
+    if count < 1000 { count.to_string() } else { format!("{},{:03}", grouped(count / 1000), count % 1000) }
+}
