@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use itertools::Itertools;
 use serde::Deserialize;
 
 use super::Error;
@@ -215,6 +216,8 @@ impl Demands {
             demands.add(&object).map_err(|error| Error::WorkloadBaseline { place: object.place(), error })?;
         }
         demands.pods = merged_and_named(demands.pods);
+        // Where the input has the Pods of a DaemonSet and not the DaemonSet itself, one of them stands for it.
+        demands.daemons = demands.daemons.into_iter().unique_by(|daemon| daemon.long_name.clone()).collect();
         Ok(demands)
     }
 
@@ -239,11 +242,8 @@ impl Demands {
                 count: u64::from(pod_set.count) * u64::from(workload.copies),
                 ..demand(name, &guard, pod_set, &self.snapshot, &mut self.unmodelled)?
             };
-            if kind != "DaemonSet" {
-                self.pods.push(demand);
-            } else if !self.daemons.iter().any(|daemon| daemon.long_name == demand.long_name) {
-                self.daemons.push(demand);
-            }
+            let list = if kind == "DaemonSet" { &mut self.daemons } else { &mut self.pods };
+            list.push(demand);
         }
         Ok(())
     }
@@ -316,9 +316,10 @@ fn demand(
 /// Joins the equal pods of one owner, and gives every set a name of its own.
 fn merged_and_named(pods: Vec<Demand>) -> Vec<Demand> {
     let mut merged: Vec<Demand> = Vec::new();
-    let mut alike: HashMap<_, Vec<usize>> = HashMap::new();
+    let mut alike: BTreeMap<_, Vec<usize>> = BTreeMap::new();
     for demand in pods.into_iter().filter(|demand| demand.count > 0) {
-        let alike = alike.entry((demand.long_name.clone(), demand.request, demand.limit)).or_default();
+        let key = (demand.long_name.clone(), demand.request, demand.limit, demand.constraints.terms.clone());
+        let alike = alike.entry(key).or_default();
         match alike.iter().find(|&&index| merged[index].constraints == demand.constraints) {
             Some(&index) => merged[index].count = merged[index].count.saturating_add(demand.count),
             None => {

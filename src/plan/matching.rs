@@ -1,5 +1,7 @@
 //! Which pods may use which nodes, and what the DaemonSets take from each.
 
+use std::collections::BTreeMap;
+
 use fixedbitset::FixedBitSet;
 
 use super::demand::{Demand, Demands, NodeConstraints, Unmodelled};
@@ -25,14 +27,15 @@ pub fn reserve_for_daemons(demands: &Demands, supply: &mut Supply) {
 pub fn packing_input(demands: &Demands, supply: &Supply) -> (Vec<IdenticalPods>, Vec<NodeType>) {
     let candidates = &supply.candidates;
     // Many pods have the same constraints, so the nodes that those rule out are worked out once.
-    let mut known: Vec<((&NodeConstraints, bool), FixedBitSet)> = Vec::new();
+    // Constraints as a whole have no order, so they are filed under their terms, in which they vary most.
+    let mut by_terms: BTreeMap<_, Vec<(&NodeConstraints, FixedBitSet)>> = BTreeMap::new();
     let mut sets = Vec::new();
     for Demand { name, request, limit, count, constraints, .. } in &demands.pods {
         let needs_gpu = request[NodeResource::Gpu] > 0;
-        let key = (constraints, needs_gpu);
-        let at = known.iter().position(|(other, _)| *other == key).unwrap_or(known.len());
+        let known = by_terms.entry((&constraints.terms, needs_gpu)).or_default();
+        let at = known.iter().position(|(other, _)| *other == constraints).unwrap_or(known.len());
         if at == known.len() {
-            known.push((key, excluded(constraints, needs_gpu, supply, demands.snapshot.catalog())));
+            known.push((constraints, excluded(constraints, needs_gpu, supply, demands.snapshot.catalog())));
         }
         sets.push(IdenticalPods {
             name: name.clone(),
@@ -85,7 +88,7 @@ fn excluded(constraints: &NodeConstraints, needs_gpu: bool, supply: &Supply, cat
 /// Records the node labels that pods select on and that the plan ignores: labels that do not describe a machine, and
 /// GPUs that the catalog does not have.
 pub fn note_selectors(demands: &Demands, unmodelled: &mut Unmodelled) {
-    let mut modelled = std::collections::BTreeMap::new();
+    let mut modelled = BTreeMap::new();
     for demand in demands.pods.iter().chain(&demands.daemons) {
         for requirement in demand.constraints.terms.iter().flatten() {
             let key = requirement.key.as_str();

@@ -1,7 +1,7 @@
 //! Runs every strategy on one set of pods and nodes, and picks the plan that was asked for.
 
 use super::matching;
-use super::packing::{self, Cheapest, EFFORT, IdenticalPods, NodeType, Observer, Problem};
+use super::packing::{self, Budget, Cheapest, EFFORT, GRACE, IdenticalPods, NodeType, Observer, Problem};
 use super::supply::Supply;
 use super::{Demands, Error, Proposal, SupplyOptions};
 use crate::catalog::{Baseline, GpuBaseline};
@@ -95,32 +95,41 @@ impl<'a> Planner<'a> {
         }
         let unmodelled = unmodelled.sentences();
         for constraint in &unmodelled {
-            notices.note(format_args!("not modelled: {constraint}"));
+            notices.note(format_args!("the plan does not take account of {constraint}"));
         }
         let (sets, types) = matching::packing_input(demands, &supply);
         Ok(Self { demands, options, baseline, gpu_baseline, supply, sets, types, unmodelled })
     }
 
-    /// Plans with every strategy. `observer` is told how the search for the cheapest mix stands, and may end it.
+    /// Plans with every strategy. `observer` is told how the work stands and may end it, whereupon each strategy
+    /// finishes the plan that it has.
     pub fn solve(self, observer: Observer, notices: &mut Notices) -> Result<Proposal<'a>, Error> {
         let problem = Problem::new(&self.sets, &self.types).map_err(|error| self.explained(error))?;
-        let single_type = problem.single_type(self.options.min_nodes);
-        let karpenter = problem.karpenter();
+        let mut budget = Budget::open_ended(GRACE, observer);
+        let karpenter = problem.karpenter(&mut budget);
+        let single_type = problem.single_type(self.options.min_nodes, &mut budget);
+        let are_others_unfinished = budget.interrupted();
         let Cheapest { plan: searched, lower_bound, interrupted } = problem.cheapest(EFFORT, observer)?;
-        let cheapest = match &single_type {
-            // One type can beat the search only if the search was cut short.
-            Ok(single_type) if single_type.cost < searched.cost => single_type.clone(),
-            _ => searched,
-        };
+        let timed_out = interrupted || are_others_unfinished;
+        // One type can beat the search only if the search was cut short, and so can Karpenter's plan.
+        let rivals = single_type.iter().chain(karpenter.iter().filter(|_| timed_out));
+        let cheapest = rivals.fold(&searched, |best, rival| if rival.cost < best.cost { rival } else { best }).clone();
         let strategy = self.options.strategy;
         let plan = match strategy {
             Strategy::Cheapest => cheapest.clone(),
             Strategy::SingleType => single_type.clone().map_err(Error::StrategyFailed)?,
             Strategy::Karpenter => karpenter.clone().map_err(Error::StrategyFailed)?,
         };
-        if interrupted {
-            notices
-                .note("the time limit ended the search early, so a cheaper plan may exist and another run may differ");
+        if timed_out {
+            notices.note(
+                "the time limit ended the search early, so a cheaper plan may exist and another run may differ; \
+                 raise --time-limit to let it finish",
+            );
+        }
+        if are_others_unfinished {
+            notices.note(
+                "the time limit also cut the single-type and karpenter strategies short, so their costs are rough",
+            );
         }
 
         let proposal = Proposal {
@@ -132,7 +141,7 @@ impl<'a> Planner<'a> {
                 (Strategy::Karpenter, karpenter),
             ],
             lower_bound,
-            timed_out: interrupted,
+            timed_out,
             baseline: self.baseline,
             gpu_baseline: self.gpu_baseline,
             demands: self.demands,

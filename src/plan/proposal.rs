@@ -16,7 +16,7 @@ pub struct Proposal<'a> {
     pub plans: [(Strategy, Result<Plan, packing::Error>); 3],
     /// No plan costs fewer dollars an hour than this.
     pub lower_bound: f64,
-    /// Whether the search for the cheapest mix was ended early.
+    /// Whether any strategy was ended early.
     pub timed_out: bool,
     /// The baseline from the options.
     pub baseline: Option<Baseline>,

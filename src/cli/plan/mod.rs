@@ -127,7 +127,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let style = ProgressStyle::with_template("searching {bar:30} {elapsed}, best so far {msg} an hour")?;
     let bar = ProgressBar::new(PROGRESS_STEPS).with_style(style);
     let mut observer = |Progress { done, cost }| {
-        if started.elapsed() > QUIET {
+        if let Some(cost) = cost.filter(|_| started.elapsed() > QUIET) {
             bar.set_message(dollars(cost));
             bar.set_position((done * PROGRESS_STEPS as f64) as u64);
         }

@@ -5,6 +5,7 @@
 
 pub mod allocatable;
 mod amounts;
+mod budget;
 mod cheapest;
 pub mod custom;
 mod karpenter;
@@ -12,17 +13,20 @@ mod problem;
 mod single_type;
 #[cfg(test)]
 mod tests;
+mod unplaced;
+mod waiting_line;
 
 use fixedbitset::FixedBitSet;
 
 pub use amounts::{GIB, MIB, NodeResource, ResourceVector};
-pub use cheapest::{Cheapest, EFFORT, Observer, Progress};
+pub use budget::{Budget, GRACE, Observer, Progress};
+pub use cheapest::{Cheapest, EFFORT};
 pub use problem::Problem;
 
 /// The most pods in one plan: over ten times what Kubernetes supports in a cluster.
 pub const MAX_PODS: u64 = 2_000_000;
 
-/// The most shapes of pod in one plan. The time of every strategy grows with their square.
+/// The most shapes of pod in one plan. The search for the cheapest mix of this many takes about half of its default time limit.
 const MAX_DISTINCT: usize = 50_000;
 
 /// A number of pods that have the same requests, limits and selectors.

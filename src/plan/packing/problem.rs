@@ -20,7 +20,7 @@ pub(super) struct PodShape {
 pub(super) struct Offer {
     pub room: ResourceVector,
     pub price: f64,
-    node_type: usize,
+    pub node_type: usize,
 }
 
 /// Counts of pods by shape, in the order of the shapes and without zeros.
@@ -82,6 +82,11 @@ impl<'a> Problem<'a> {
     /// Returns the number of pods of every shape.
     pub(super) fn demand(&self) -> PodCounts {
         self.shapes.iter().map(|shape| shape.count).enumerate().collect()
+    }
+
+    /// The node types that the selectors of a shape's pods rule out.
+    pub(super) fn excluded(&self, shape: usize) -> &FixedBitSet {
+        &self.sets[self.shapes[shape].sets[0]].excluded
     }
 
     pub(super) fn requests(&self, pods: &[(usize, u64)]) -> ResourceVector {

@@ -1,13 +1,12 @@
 //! The cheapest pool of one node type, filled first-fit decreasing.
 
 use super::problem::{PodCounts, Problem};
-use super::{Error, IdenticalPods, Plan, ResourceVector};
+use super::unplaced::Unplaced;
+use super::{Budget, Error, IdenticalPods, Plan, ResourceVector};
 
 /// Neighbouring nodes with the same pods. Working on runs and not on single nodes makes the time independent of the
 /// replica counts.
-#[derive(Clone)]
 struct Run {
-    free: ResourceVector,
     pods: PodCounts,
     nodes: u64,
 }
@@ -17,10 +16,13 @@ struct Run {
 const SIZES: [fn([f64; 4]) -> f64; 3] =
     [|shares| shares.into_iter().fold(0.0, f64::max), |shares| shares.into_iter().sum(), |[cpu, ..]| cpu];
 
+/// Roughly what one first fit costs for each shape of pod, in the steps of a [`Budget`].
+const STEPS_PER_SHAPE: usize = 2000;
+
 impl Problem<'_> {
     /// Plans at least `min_nodes` nodes of the one type that costs least, among the types on which every pod's limits
-    /// fit too.
-    pub fn single_type(&self, min_nodes: u64) -> Result<Plan, Error> {
+    /// fit too. If `budget` is ended early, it is the best of the types that were tried by then.
+    pub fn single_type(&self, min_nodes: u64, budget: &mut Budget) -> Result<Plan, Error> {
         let total = self.requests(&self.demand());
         let mut candidates: Vec<(f64, usize)> = Vec::new();
         for index in self.types_for_all()? {
@@ -33,10 +35,11 @@ impl Problem<'_> {
         let mut best: Option<(f64, usize, Vec<Run>)> = None;
         for (at_least, index) in candidates {
             for size in SIZES {
-                if best.as_ref().is_some_and(|(cost, ..)| *cost <= at_least) {
+                if best.as_ref().is_some_and(|(cost, ..)| *cost <= at_least || budget.interrupted()) {
                     break;
                 }
                 let runs = self.first_fit(self.types[index].room, size, min_nodes);
+                budget.spend(STEPS_PER_SHAPE * self.shapes.len());
                 let cost = runs.iter().map(|run| run.nodes).sum::<u64>() as f64 * self.types[index].price;
                 if best.as_ref().is_none_or(|(best, ..)| cost < *best) {
                     best = Some((cost, index, runs));
@@ -68,35 +71,39 @@ impl Problem<'_> {
         Ok(left)
     }
 
+    /// Fills one node after another, each with the largest pods that still fit. That gives the same nodes as putting each
+    /// pod, from the largest down, on the first node with room for it.
     fn first_fit(&self, room: ResourceVector, size: fn([f64; 4]) -> f64, min_nodes: u64) -> Vec<Run> {
-        let mut demand = self.demand();
-        let size = |shape: usize| size(self.shapes[shape].request.shares(room));
-        demand.sort_by(|a, b| size(b.0).total_cmp(&size(a.0)));
+        let request = |shape: usize| self.shapes[shape].request;
+        let size = |shape: usize| size(request(shape).shares(room));
+        let mut left = self.demand();
+        left.sort_by(|a, b| size(b.0).total_cmp(&size(a.0)));
+        let mut unplaced = Unplaced::new(left.iter().map(|&(shape, _)| request(shape)));
 
-        // The last run is the endless supply of empty nodes.
-        let mut runs = vec![Run { free: room, pods: Vec::new(), nodes: u64::MAX }];
-        for (shape, mut left) in demand {
-            let request = self.shapes[shape].request;
-            let mut at = 0;
-            while left > 0 {
-                if runs[at].free.holds(request) {
-                    let each = runs[at].free.fits(request).min(left);
-                    let nodes = runs[at].nodes.min(left / each);
-                    if nodes < runs[at].nodes {
-                        let rest = Run { nodes: runs[at].nodes - nodes, ..runs[at].clone() };
-                        runs.insert(at + 1, rest);
-                    }
-                    let run = &mut runs[at];
-                    (run.free, run.nodes) = (run.free - request.times(each), nodes);
-                    run.pods.push((shape, each));
-                    left -= each * nodes;
+        let mut runs = Vec::new();
+        loop {
+            // The node's pods, by their positions in `left`.
+            let (mut taken, mut free) = (Vec::new(), room);
+            while let Some(at) = unplaced.first_fitting(free) {
+                let (shape, count) = left[at];
+                let each = free.fits(request(shape)).min(count);
+                taken.push((at, each));
+                free = free - request(shape).times(each);
+                if each == count {
+                    unplaced.remove(at);
                 }
-                at += 1;
             }
+            let Some(nodes) = taken.iter().map(|&(at, each)| left[at].1 / each).min() else { break };
+            for &(at, each) in &taken {
+                left[at].1 -= each * nodes;
+                if left[at].1 == 0 {
+                    unplaced.remove(at);
+                }
+            }
+            runs.push(Run { pods: taken.into_iter().map(|(at, each)| (left[at].0, each)).collect(), nodes });
         }
-        runs.pop();
         let spare = min_nodes.saturating_sub(runs.iter().map(|run| run.nodes).sum());
-        runs.extend((spare > 0).then(|| Run { free: room, pods: Vec::new(), nodes: spare }));
+        runs.extend((spare > 0).then(|| Run { pods: Vec::new(), nodes: spare }));
         runs
     }
 }

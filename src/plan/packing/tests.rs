@@ -29,6 +29,14 @@ fn node(name: &str, [cpu, gib, gpus]: [u64; 3], price: f64) -> NodeType {
     }
 }
 
+fn karpenter(problem: &Problem) -> Plan {
+    problem.karpenter(&mut Budget::open_ended(0, &mut |_| ControlFlow::Continue(()))).unwrap()
+}
+
+fn single_type(problem: &Problem, min_nodes: u64) -> Result<Plan, Error> {
+    problem.single_type(min_nodes, &mut Budget::open_ended(0, &mut |_| ControlFlow::Continue(())))
+}
+
 fn cheapest(problem: &Problem) -> Cheapest {
     problem.cheapest(TEST_EFFORT, &mut |_| ControlFlow::Continue(())).unwrap()
 }
@@ -94,7 +102,7 @@ proptest! {
     #[test]
     fn every_pod_is_placed_once_and_no_node_is_overfilled((sets, types) in inputs(10, 30), min_nodes in 1..4_u64) {
         let problem = Problem::new(&sets, &types).unwrap();
-        let (best, single, karpenter) = (cheapest(&problem), problem.single_type(min_nodes).unwrap(), problem.karpenter().unwrap());
+        let (best, single, karpenter) = (cheapest(&problem), single_type(&problem, min_nodes).unwrap(), karpenter(&problem));
         for plan in [&best.plan, &single, &karpenter] {
             assert_sound(plan, &sets, &types);
             prop_assert!(best.lower_bound <= plan.cost);
@@ -115,7 +123,21 @@ proptest! {
     #[test]
     fn the_heap_gives_the_plan_that_sorting_gives((sets, types) in inputs(10, 30)) {
         let problem = Problem::new(&sets, &types).unwrap();
-        prop_assert_eq!(problem.karpenter().unwrap(), problem.karpenter_by_sorting().unwrap());
+        prop_assert_eq!(karpenter(&problem), problem.karpenter_by_sorting().unwrap());
+    }
+
+    #[test]
+    fn the_tree_finds_the_request_that_a_scan_finds(
+        requests in prop::collection::vec([0..9_u64, 0..9, 0..2, 1..2], 0..40),
+        rooms in prop::collection::vec([0..9_u64, 0..9, 0..2, 0..9], 60),
+    ) {
+        let mut left: Vec<_> = requests.into_iter().map(ResourceVector).enumerate().collect();
+        let mut unplaced = unplaced::Unplaced::new(left.iter().map(|(_, request)| *request));
+        for free in rooms.into_iter().map(ResourceVector) {
+            let scanned = left.iter().position(|(_, request)| free.holds(*request)).map(|at| left.remove(at).0);
+            prop_assert_eq!(unplaced.first_fitting(free), scanned);
+            scanned.into_iter().for_each(|position| unplaced.remove(position));
+        }
     }
 }
 
@@ -173,6 +195,56 @@ fn a_search_that_is_stopped_at_any_point_still_places_every_pod() {
 }
 
 #[test]
+fn single_type_tries_no_further_type_once_its_budget_is_ended() {
+    // By their total the pods need six small nodes, so that type is tried first. But each fills one by itself.
+    let (sets, types) =
+        ([set("web", [600, 1, 0], 10)], [node("small", [1000, 8, 0], 1.0), node("large", [6000, 16, 0], 7.0)]);
+    let problem = Problem::new(&sets, &types).unwrap();
+    let plan_within = |grace| {
+        let stop = &mut |_| ControlFlow::Break(());
+        let mut budget = Budget::open_ended(grace, stop);
+        let plan = problem.single_type(1, &mut budget).unwrap();
+        assert_sound(&plan, &sets, &types);
+        (plan.cost, budget.interrupted())
+    };
+    assert_eq!([plan_within(0), plan_within(GRACE)], [(10.0, true), (7.0, false)]);
+}
+
+#[test]
+fn karpenter_goes_back_to_no_old_node_once_its_budget_is_ended() {
+    // Each small pod would fit beside a large one, on one of the 100 nodes that those have opened.
+    let (sets, types) =
+        ([set("large", [600, 1, 0], 100), set("small", [400, 1, 0], 100)], [node("one", [1000, 8, 0], 1.0)]);
+    let problem = Problem::new(&sets, &types).unwrap();
+    let late = problem.karpenter(&mut Budget::open_ended(0, &mut |_| ControlFlow::Break(()))).unwrap();
+    assert_sound(&late, &sets, &types);
+    // The 16 newest nodes take one each, and the other 84 pods go in pairs.
+    assert_eq!((karpenter(&problem).nodes(), late.nodes()), (100, 142));
+}
+
+#[test]
+fn karpenter_does_not_offer_each_shape_to_each_node() {
+    let (sets, types) = varied(4000);
+    let stop = &mut |_| ControlFlow::Break(());
+    // Offering 4,000 shapes to over a thousand nodes would take hundreds of millions of steps.
+    let mut budget = Budget::open_ended(10_000_000, stop);
+    let plan = Problem::new(&sets, &types).unwrap().karpenter(&mut budget).unwrap();
+    assert!(plan.nodes() > 1000 && !budget.interrupted());
+}
+
+#[test]
+fn karpenter_gives_the_same_plan_among_more_selectors_than_it_keeps_lines_for() {
+    let types = Vec::from_iter((1..=8).map(|size| node("node", [4000 * size, 16 * size, 0], size as f64)));
+    let (mut sets, _) = varied(300);
+    for (number, set) in sets.iter_mut().enumerate() {
+        // Every pod may use the largest type.
+        set.excluded = (0..7).filter(|bit| (number >> bit) & 1 == 1).collect();
+    }
+    let problem = Problem::new(&sets, &types).unwrap();
+    assert_eq!(karpenter(&problem), problem.karpenter_by_sorting().unwrap());
+}
+
+#[test]
 fn a_pod_that_fits_nowhere_is_named_with_the_resource() {
     let types = [node("wide", [64_000, 128, 0], 2.0), node("gpu", [8000, 32, 1], 1.0)];
     let picky = IdenticalPods { excluded: [0, 1].into_iter().collect(), ..set("picky", [1, 1, 0], 1) };
@@ -189,7 +261,7 @@ fn a_single_type_must_hold_the_largest_limit() {
     let plan = |limit_gib| {
         let sets =
             [IdenticalPods { limit: ResourceVector::new(0, limit_gib * GIB, 0, 0), ..set("web", [1000, 1, 0], 4) }];
-        Problem::new(&sets, &types).unwrap().single_type(1).map(|plan| plan.cost).map_err(|error| error.to_string())
+        single_type(&Problem::new(&sets, &types).unwrap(), 1).map(|plan| plan.cost).map_err(|error| error.to_string())
     };
     assert_eq!((plan(4), plan(5)), (Ok(2.0), Ok(5.0)));
     assert!(plan(17).unwrap_err().ends_with("memory limit (17Gi) of `web`"));

@@ -1,5 +1,7 @@
 //! Builds a fleet quickly, by repeatedly adding the node whose best filling is worth most for its price.
 
+use std::ops::ControlFlow;
+
 use super::bound::total;
 use super::knapsack::{Depth, Knapsack, Rows};
 use super::relaxation::row;
@@ -106,7 +108,9 @@ impl Greedy<'_> {
                 nodes;
         }
         budget.spend(left.iter().map(|&(_, count)| 100 * count as usize).sum());
-        merge(&mut fleet, problem.emptiest_first(&left));
+        // These pods need nodes even if the search has been ended, and one part of the demand has few enough shapes.
+        let carry_on = &mut |_| ControlFlow::Continue(());
+        merge(&mut fleet, problem.emptiest_first(&left, &mut Budget::open_ended(0, carry_on)));
         endings
             .into_iter()
             .fold(fleet, |best, next| if problem.cost(&next) < problem.cost(&best) { next } else { best })

@@ -7,7 +7,6 @@
 //! 5. [`improve`] plans the most wasteful nodes afresh.
 
 mod bound;
-mod budget;
 mod dive;
 mod fractional;
 mod greedy;
@@ -18,13 +17,11 @@ mod search;
 mod simplex;
 
 use self::bound::{resource_values, total};
-use self::budget::Budget;
-pub use self::budget::{Observer, Progress};
 use self::dive::Dive;
 use self::greedy::Greedy;
 use self::relaxation::DEPTHS;
 use super::problem::{Filling, Fleet, PodCounts, Problem};
-use super::{Error, Plan};
+use super::{Budget, Error, GRACE, Observer, Plan};
 
 /// The usual length of a search, in steps of roughly a nanosecond.
 pub const EFFORT: u64 = 2_400_000_000;
@@ -61,7 +58,7 @@ impl Problem<'_> {
     pub fn cheapest(&self, effort: u64, observer: Observer) -> Result<Cheapest, Error> {
         let demand = self.demand();
         let offers: Vec<usize> = (0..self.offers.len()).collect();
-        let fallback = self.emptiest_first(&demand);
+        let fallback = self.emptiest_first(&demand, &mut Budget::open_ended(GRACE, observer));
         let parts = demand.len().div_ceil(MAX_SHAPES);
         let effort = effort.max(effort / 4 * parts as u64);
         let budget = &mut Budget::new(effort, self.cost(&fallback), observer);
