@@ -36,8 +36,8 @@ pub fn axes(table: &mut Table) {
     }
 }
 
-/// Adds the rows for the CPU time and the memory of a command. Each pair is a run on ten times the input, and one on the
-/// input.
+/// Adds the rows for the CPU time and the memory of a command. Each pair is a run on ten times the input, and one on
+/// the input.
 pub fn compare(table: &mut Table, measure: &str, pairs: &[[Run; 2]]) {
     let of = |figure: fn(&Run) -> f64| [0, 1].map(|size| Vec::from_iter(pairs.iter().map(|pair| figure(&pair[size]))));
     let [large, small] = of(|run| run.cpu_seconds);

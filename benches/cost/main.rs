@@ -1,7 +1,7 @@
 //! What flavorguard costs, beside the least that any webhook can. `docs/performance.md` has the method and the figures.
 //!
-//! Arguments select groups of rows by name, and `--grow AXIS N` prints one of the grown clusters instead, for a profiler.
-//! It reads `/proc`, so it runs on Linux only.
+//! Arguments select groups of rows by name, and `--grow AXIS N` prints one of the grown clusters instead, for a
+//! profiler. It reads `/proc`, so it runs on Linux only.
 
 mod answers;
 mod client;

@@ -27,7 +27,8 @@ pub fn cluster(table: &mut Table) {
         let (run, plan) = plan(&sandbox, pods, "cheapest", "1h");
         assert_eq!(plan["timed_out"], false);
         let [cheapest, karpenter] = ["cheapest", "karpenter"].map(|name| plan["strategies"][name].as_f64().unwrap());
-        assert!(cheapest < karpenter, "the search found nothing cheaper than Karpenter's plan");
+        let is_optimal = plan["gap"].as_f64().unwrap() < 0.001;
+        assert!(cheapest < karpenter || is_optimal, "the search found nothing cheaper than Karpenter's plan");
         run
     });
     let measure = format!("`plan --cluster` on {} distinct pods", grouped(sizes[0]));

@@ -19,7 +19,8 @@ fn without_spec(api_version: &str, kind: &str, name: &str, fields: Value) -> Val
     with(with(with(fields, "apiVersion", api_version), "kind", kind), "metadata.name", name)
 }
 
-/// Each team has a ComputeClass, a flavor and a Node of it, a queue and a Job. The witness selects a class of slow machines.
+/// Each team has a ComputeClass, a flavor and a Node of it, a queue and a Job. The witness selects a class of slow
+/// machines.
 pub fn compute_classes(count: usize) -> Grown {
     const CLASS: &str = "cloud.google.com/compute-class";
     let class = |name: &str, families: &[&str]| {
@@ -181,8 +182,8 @@ pub fn provisioning_request_configs(count: usize) -> Grown {
         .witnessed_by(MISSING, queue(count))
 }
 
-/// Queues whose MultiKueueConfigs each name the worker that `worker_of` picks, among `workers` that exist. The witness's
-/// names one that does not.
+/// Queues whose MultiKueueConfigs each name the worker that `worker_of` picks, among `workers` that exist. The
+/// witness's names one that does not.
 fn multikueue(count: usize, workers: usize, worker_of: fn(usize) -> usize) -> Grown {
     const KIND: &str = "MultiKueueConfig";
     let worker = |number| {
