@@ -3,9 +3,9 @@
 //! `cargo bench --features internals --bench karpenter` fails unless both give one plan and the heap is five times
 //! faster.
 
-use std::{ops::ControlFlow, time::Instant};
+use std::time::Instant;
 
-use flavorguard::internals::packing::{Budget, GIB, IdenticalPods, MIB, NodeType, Problem, ResourceVector};
+use flavorguard::internals::packing::{GIB, IdenticalPods, MIB, NodeType, Problem, ResourceVector};
 
 const SHAPES: u64 = 200;
 const LEAST_SPEEDUP: f64 = 5.0;
@@ -44,8 +44,7 @@ fn main() {
     let [.., largest] = [1000, 10_000, 100_000].map(|total| {
         let (pods, nodes) = (pods(total), nodes());
         let problem = Problem::new(&pods, &nodes).unwrap();
-        let (plan, heap) =
-            timed(|| problem.karpenter(&mut Budget::open_ended(0, &mut |_| ControlFlow::Continue(()))).unwrap());
+        let (plan, heap) = timed(|| problem.karpenter_in_full().unwrap());
         let (same, sorted) = timed(|| problem.karpenter_by_sorting().unwrap());
         assert_eq!(plan, same);
         println!("{total:>7} {:>6} {heap:>9.4} {sorted:>10.4} {:>7.1}x", plan.nodes(), sorted / heap);

@@ -56,7 +56,9 @@ pub enum Error {
     InvalidOption(#[from] InvalidValue),
     #[error("{file} lists no nodes")]
     NoNodesInFile { file: String },
-    #[error("no priced machine type meets {conditions}; `flavorguard equivalents` lists what a baseline accepts")]
+    #[error(
+        "no machine type with a known price meets {conditions}; `flavorguard equivalents` lists what a baseline accepts"
+    )]
     NoMachineType { conditions: String },
     #[error("custom shapes are e2 machines, and e2 {shortfall}; lower the baseline or leave out --custom-shapes")]
     CustomShapesBelowBaseline { shortfall: String },
@@ -70,8 +72,14 @@ pub enum Error {
     StrategyFailed(packing::Error),
     #[error("the queue would be refused, since {node} {shortfall}; change the baseline or the nodes")]
     FlavorBelowBaseline { node: String, shortfall: String },
-    #[error("`{node}` cannot name a flavor of its own; call each node what its {TYPE_LABEL} label says")]
+    #[error(
+        "no flavor can be named after the node `{node}`; give each node in --nodes the value of its \
+         {TYPE_LABEL} label as its name"
+    )]
     UnusableNodeName { node: String },
-    #[error("the plan needs {0} flavors, and a ClusterQueue takes {MAX_FLAVORS}; narrow it with --family or --vcpus")]
+    #[error(
+        "the plan needs {0} flavors, and a resource group takes at most {MAX_FLAVORS}; allow fewer machine \
+         types with --family or --vcpus"
+    )]
     TooManyFlavors(usize),
 }

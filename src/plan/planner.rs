@@ -128,7 +128,8 @@ impl<'a> Planner<'a> {
         }
         if are_others_unfinished {
             notices.note(
-                "the time limit also cut the single-type and karpenter strategies short, so their costs are rough",
+                "the time limit also cut short the single-type or the karpenter strategy, whose cost may therefore \
+                 be too high",
             );
         }
 

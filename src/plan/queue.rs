@@ -59,8 +59,9 @@ impl<'a> PlannedQueue<'a> {
         let unlisted: Vec<&str> = unlisted.map(|flavor| flavor.label_value).collect();
         if !unlisted.is_empty() {
             let types = listed(unlisted, "or");
-            notices
-                .note(format_args!("the catalog does not list {types}; check that {TYPE_LABEL} says so on the nodes"));
+            notices.note(format_args!(
+                "the catalog does not list {types}; check that your nodes have that name in their {TYPE_LABEL} label"
+            ));
         }
         Ok(Self { name, baseline, label: family_label.unwrap_or(TYPE_LABEL), flavors })
     }
@@ -182,8 +183,11 @@ fn note_small_nodes(flavors: &[PlannedFlavor], proposal: &Proposal, notices: &mu
     let small: Vec<&str> = flavors.iter().filter(may_strand_a_pod).map(|flavor| flavor.label_value).collect();
     if !small.is_empty() {
         let types = listed(small, "or");
-        let fix = "--platform gives a flavor for each family instead, and --vcpus drops small types";
-        notices.note(format_args!("Kueue may admit pods to {types} that are too large for one such node; {fix}"));
+        let fix =
+            "to avoid that, add --platform to get one flavor for each family, or leave out small types with --vcpus";
+        notices.note(format_args!(
+            "some pods are too large for one node of {types}, but Kueue may still admit them to its flavor; {fix}"
+        ));
     }
 }
 
@@ -194,8 +198,9 @@ fn implied_baseline(flavors: &[PlannedFlavor], catalog: &Catalog, notices: &mut 
     for flavor in flavors.iter().filter(|flavor| flavor.has_cpu_only_pods || flavor.gpu.is_none()) {
         let NodeCandidate { name, machine, .. } = flavor.largest_node;
         let Some(scored) = machine.and_then(|machine| Some((machine, machine.family.score?))) else {
-            notices
-                .note(format_args!("no baseline is set, as {name} has no CPU score; a MachineFamily can give it one"));
+            notices.note(format_args!(
+                "the queue gets no baseline, because {name} has no CPU score; a MachineFamily can give it one"
+            ));
             return None;
         };
         machines.push(scored);

@@ -103,8 +103,8 @@ impl SupplyOptions {
         };
         if candidates.is_empty() {
             let conditions = match baseline {
-                Some(baseline) => format!("the baseline {baseline} and the filters"),
-                None => "the filters".to_owned(),
+                Some(baseline) => format!("the baseline {baseline} and the options that choose nodes"),
+                None => "the options that choose nodes".to_owned(),
             };
             return Err(Error::NoMachineType { conditions });
         }
@@ -146,7 +146,8 @@ impl SupplyOptions {
                 ..MachineType::default()
             })
         });
-        let price_source = "the on-demand rates of --vcpu-price and --gib-price, whose defaults are undated";
+        let price_source =
+            "those of --vcpu-price and --gib-price, whose defaults are on-demand rates that may be out of date";
         Ok(shapes
             .map(|(name, breakdown, price)| NodeCandidate {
                 name,

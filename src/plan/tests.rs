@@ -36,7 +36,7 @@ fn yaml_becomes_nodes_quota_and_notes() {
 
     let flavors = Vec::from_iter(queue.flavors.iter().map(|flavor| (&*flavor.name, flavor.nodes, flavor.quota("cpu"))));
     assert_eq!(flavors, [("shop-c6i-xlarge", 1, "3920m".to_owned())]);
-    assert_eq!(notices.0, [Notice::Note("not modelled: the node label team (on web)".to_owned())]);
+    assert_eq!(notices.0, [Notice::Note("the plan does not take account of the node label team (on web)".to_owned())]);
 }
 
 #[test]
@@ -49,4 +49,16 @@ fn only_the_chosen_strategy_needs_a_plan() {
     }
     let single_type = options(Strategy::SingleType, "c6i.large");
     assert!(matches!(solve(&demands, &single_type, notices), Err(Error::StrategyFailed(_))));
+}
+
+#[test]
+fn the_pods_of_one_daemon_set_take_their_room_once() {
+    let pod = |name: &str| {
+        let owners = "[{apiVersion: apps/v1, kind: DaemonSet, name: agent}]";
+        let spec = "{containers: [{name: main}]}";
+        format!("---\napiVersion: v1\nkind: Pod\nmetadata: {{name: {name}, ownerReferences: {owners}}}\nspec: {spec}\n")
+    };
+    let yaml = [WEB, &pod("agent-a"), &pod("agent-b")].concat();
+    let demands = Demands::load(LoadOptions::of_text(&yaml), &mut Notices::default()).unwrap();
+    assert_eq!([demands.pods.len(), demands.daemons.len()], [1, 1]);
 }

@@ -152,10 +152,14 @@ fn a_platform_with_a_family_label_gets_a_flavor_for_each_family() {
 #[test]
 fn what_cannot_be_planned_exits_2_with_the_cause() {
     let cases = [
-        (NODES, "name,cpu,memory\nhuge,2,2Ti\n", "`huge` needs 2048Gi memory, but the most on any node is 1082712Mi"),
+        (NODES, "name,cpu,memory\nhuge,2,2Ti\n", "`huge` needs 2048Gi memory, but the largest node has only 1082712Mi"),
         (NODES, "name,cpu,memory,replicas\nmany,1,1Gi,9999999\n", "a plan takes at most 2000000"),
         ("", "kind: ConfigMap\n", "the input has no pods"),
-        ("--baseline c6i --family m5", "name,cpu,memory\na,1,1Gi\n", "no priced machine type meets the baseline c6i"),
+        (
+            "--baseline c6i --family m5",
+            "name,cpu,memory\na,1,1Gi\n",
+            "no machine type with a known price meets the baseline c6i",
+        ),
         ("--baseline c6i --custom-shapes", "name,cpu,memory\na,1,1Gi\n", "custom shapes are e2 machines"),
         ("--baseline c6i --family c6i", "name,cpu,memory,gpu\na,1,1Gi,1\n", "only types that meet the baseline c6i"),
         ("--strategy karpenter --min-nodes 2", "", "applies only to --strategy single-type"),

@@ -25,7 +25,7 @@ const QUIET: Duration = Duration::from_millis(400);
 const PROGRESS_STEPS: u64 = 100;
 
 #[derive(Debug, clap::Args)]
-#[command(mut_arg("paths", |arg| arg.help("Manifests (a file or a folder), a CSV file of name,cpu,memory,gpu,replicas, or - for either")))]
+#[command(mut_arg("paths", |arg| arg.help("The pods to plan for: a file or folder of manifests, a CSV file with the columns name,cpu,memory,gpu,replicas, or - to read standard input")))]
 pub struct Args {
     #[command(flatten)]
     input: InputArgs,
@@ -41,22 +41,23 @@ pub struct Args {
     /// Give pods only GPUs that meet this GPU baseline, such as a100-40gb, and set it on the ClusterQueue
     #[arg(long, value_name = "GPU", visible_alias = "gpu")]
     gpu_baseline: Option<String>,
-    /// How much less bandwidth and throughput a GPU may have, from 0% to 50% [default: 15%]
+    /// How much less bandwidth and throughput than the baseline a GPU may have, from 0% to 50% [default: 15%]
     #[arg(long, value_name = "PERCENT", requires = "gpu_baseline")]
     gpu_tolerance: Option<String>,
     /// How to choose nodes [default: cheapest]
     #[arg(long, value_enum, ignore_case = true)]
     strategy: Option<StrategyFlag>,
-    /// The fewest nodes in a single-type plan; above 1 it implies --strategy single-type
+    /// Plan at least this many nodes. A number above 1 implies --strategy single-type
     #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u64).range(1..=MAX_PODS))]
     min_nodes: u64,
-    /// Stop searching after this long and use the best plan so far: 30, 500ms or 2m
+    /// Stop searching this long after the command starts, such as 30s or 2m, and print the best plan so far. The input
+    /// is always read in full
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = duration)]
     time_limit: Duration,
     /// What to print
     #[arg(long, value_enum, default_value = "text", ignore_case = true)]
     format: PlanFormat,
-    /// The ClusterQueue's name in --format kueue, and the start of its flavors' names
+    /// The name of the ClusterQueue that --format kueue writes. The names of its flavors start with it too
     #[arg(long, value_name = "NAME", default_value = "planned", value_parser = queue_name)]
     queue_name: String,
     #[command(flatten)]
@@ -65,9 +66,9 @@ pub struct Args {
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 enum StrategyFlag {
-    /// Any mix of types
+    /// The cheapest mix of machine types that the search can find
     Cheapest,
-    /// One type, on which the largest limit fits too
+    /// Nodes of one machine type, which is large enough for any pod to grow to its limits
     SingleType,
     /// An estimate of what Karpenter would launch
     Karpenter,
@@ -85,9 +86,9 @@ impl From<StrategyFlag> for Strategy {
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum PlanFormat {
-    /// Nodes, their use and cost, and the other strategies' costs
+    /// The nodes, how full they are and what they cost, beside the costs of the other strategies
     Text,
-    /// The same, with the pods on each node
+    /// The nodes and costs as JSON, with the pods on each node
     Json,
     /// ResourceFlavors and a ClusterQueue, for kubectl apply
     Kueue,
@@ -97,7 +98,7 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse().ok().or_else(|| Some(text.parse::<jiff::SignedDuration>().ok()?.as_secs_f64()));
     seconds
         .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
-        .ok_or("write seconds, or a duration such as 500ms or 2m")
+        .ok_or("write a number of seconds, or a duration such as 500ms or 2m")
 }
 
 /// Parses `--queue-name`. The limit leaves room for a machine type's name after it, in the names of the flavors.
@@ -105,7 +106,9 @@ fn queue_name(text: &str) -> Result<String, &'static str> {
     let valid = !text.is_empty()
         && is_label_value(text)
         && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
-    valid.then(|| text.to_owned()).ok_or("use up to 63 lower-case letters, digits and inner dashes")
+    valid
+        .then(|| text.to_owned())
+        .ok_or("use up to 63 lower-case letters, digits and dashes, with no dash at either end")
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -144,7 +147,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
                 say("error", format_args!("no node fits: {misfit}"));
             }
             if let Some(baseline) = baseline {
-                say("note", format_args!("only types that meet the baseline {baseline} were tried, for GPU pods too"));
+                say(
+                    "note",
+                    format_args!(
+                        "only types that meet the baseline {baseline} were tried; it applies to pods with GPUs too"
+                    ),
+                );
             }
             return Ok(ExitCode::from(COULD_NOT_RUN));
         }

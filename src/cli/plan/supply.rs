@@ -12,24 +12,28 @@ use crate::plan::{CustomShapes, SupplyOptions};
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Nodes")]
 pub struct SupplyArgs {
-    /// Use exactly these nodes: a CSV file of name,cpu,memory,gpu,price, whose amounts are final
+    /// Choose from the node types in this CSV file, with the columns name,cpu,memory,gpu,price. Give the amounts that
+    /// are left for pods, since nothing is taken off them
     #[arg(long, value_name = "CSV", conflicts_with_all = ["cloud", "family", "arch", "vcpus", "memory", "reservations", "max_pods", "custom_shapes"])]
     nodes: Option<PathBuf>,
-    /// The clouds to rent from [default: the one that the families, baseline, platform or pods imply, else aws]
+    /// The clouds to rent from [default: the cloud that --family, --baseline, --platform or the pods point to, or else
+    /// aws]
     #[arg(long, value_enum, value_delimiter = ',', ignore_case = true)]
     cloud: Vec<Cloud>,
-    /// Only these families or types; naming a burstable or unscored one allows it
+    /// Rent only these machine families or types. Burstable types and types with no CPU score may be named too
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     family: Vec<String>,
-    /// The architectures that the pods' images support [default: the baseline's, else amd64 unless a pod needs arm64]
+    /// The architectures that the pods' images support [default: that of the baseline; with no baseline, amd64 for
+    /// every pod that does not select arm64]
     #[arg(long, value_enum, value_delimiter = ',', ignore_case = true)]
     arch: Vec<Arch>,
     #[command(flatten)]
     sizes: SizeArgs,
-    /// Whose reservations to take off each machine [default: by --platform and the cloud]
+    /// The platform whose rules say how much of each machine is reserved for the system [default: chosen from
+    /// --platform and the cloud]
     #[arg(long, value_enum, value_name = "PLATFORM", ignore_case = true)]
     reservations: Option<ReservationsFlag>,
-    /// The pod limit of each node, instead of the platform's default
+    /// The most pods that one node may run, instead of the platform's default
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=10_000))]
     max_pods: Option<u64>,
     #[command(flatten)]
@@ -39,13 +43,13 @@ pub struct SupplyArgs {
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "GKE custom machines")]
 struct CustomArgs {
-    /// Search GKE's e2 custom machines instead of the catalog; implies --strategy single-type
+    /// Search GKE's e2 custom machines instead of the catalog. This implies --strategy single-type
     #[arg(long, conflicts_with_all = ["cloud", "family", "arch"])]
     custom_shapes: bool,
-    /// Dollars for a vCPU-hour
+    /// The price of one vCPU for an hour, in dollars
     #[arg(long, value_name = "USD", default_value = "0.028026", value_parser = price, requires = "custom_shapes")]
     vcpu_price: f64,
-    /// Dollars for a GiB-hour
+    /// The price of one GiB of memory for an hour, in dollars
     #[arg(long, value_name = "USD", default_value = "0.003739", value_parser = price, requires = "custom_shapes")]
     gib_price: f64,
     /// The share of memory that the kernel takes

@@ -16,10 +16,10 @@ pub(super) fn write(out: &mut dyn Write, proposal: &Proposal) -> io::Result<()> 
     let month = grouped((cost * HOURS_A_MONTH).round() as u64);
     writeln!(out, "{BOLD}{pods} on {nodes} for {} an hour{BOLD:#} (about ${month} a month)", dollars(cost))?;
     match proposal.gap() {
-        gap if gap < 5e-6 => writeln!(out, "No plan costs less.\n")?,
+        gap if gap < 5e-6 => writeln!(out, "No plan can cost less.\n")?,
         gap => writeln!(
             out,
-            "No plan costs less than {}; this one is {:.3}% above that.\n",
+            "No plan can cost less than {} an hour, and this one costs {:.3}% more.\n",
             dollars(proposal.lower_bound),
             100.0 * gap
         )?,
@@ -81,5 +81,7 @@ fn write_strategies(out: &mut dyn Write, proposal: &Proposal) -> io::Result<()> 
     columns::table(out, &["STRATEGY", ">NODES", ">COST/H", ">DIFFERENCE", ""], rows)?;
     let mut failures =
         proposal.plans.iter().filter_map(|(strategy, plan)| Some((strategy.name(), plan.as_ref().err()?)));
-    failures.try_for_each(|(strategy, error)| writeln!(out, "{strategy}: {}", printable(&error.to_string())))
+    failures.try_for_each(|(strategy, error)| {
+        writeln!(out, "There is no {strategy} plan, because {}.", printable(&error.to_string()))
+    })
 }

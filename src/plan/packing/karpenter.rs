@@ -123,6 +123,12 @@ impl Problem<'_> {
         launch(nodes)
     }
 
+    /// The plan of [`Self::karpenter`] with no limit on its time.
+    #[cfg(any(test, feature = "internals"))]
+    pub fn karpenter_in_full(&self) -> Result<Plan, Error> {
+        self.karpenter(&mut Budget::open_ended(0, &mut |_| std::ops::ControlFlow::Continue(())))
+    }
+
     /// Finds the plan of [`Self::karpenter`] by sorting the nodes again for each pod. Tests and a benchmark compare the
     /// two.
     #[cfg(any(test, feature = "internals"))]

@@ -26,7 +26,8 @@ pub use problem::Problem;
 /// The most pods in one plan: over ten times what Kubernetes supports in a cluster.
 pub const MAX_PODS: u64 = 2_000_000;
 
-/// The most shapes of pod in one plan. The search for the cheapest mix of this many takes about half of its default time limit.
+/// The most shapes of pod in one plan. The search for the cheapest mix of this many takes about half of its default
+/// time limit.
 const MAX_DISTINCT: usize = 50_000;
 
 /// A number of pods that have the same requests, limits and selectors.
@@ -89,7 +90,8 @@ pub enum Error {
     TooManyPods(u64),
     /// The input is past [`MAX_DISTINCT`].
     #[error(
-        "the input has {0} different shapes of pod, and a plan takes at most {MAX_DISTINCT}; round their requests up"
+        "the input has {0} different shapes of pod, and a plan takes at most {MAX_DISTINCT}; round their requests \
+         up, so that more of them are alike"
     )]
     TooManyShapes(usize),
     /// A strategy's answer failed the final check.

@@ -168,20 +168,20 @@ fn misfit(set: &IdenticalPods, types: &[NodeType]) -> String {
     let name = &set.name;
     let mut left: Vec<&NodeType> =
         types.iter().enumerate().filter(|(index, _)| !set.excluded.contains(*index)).map(|(_, node)| node).collect();
-    let mut among = if left.len() < types.len() { vec!["its node selector".to_owned()] } else { Vec::new() };
+    let mut among = if left.len() < types.len() { vec!["match its node selector".to_owned()] } else { Vec::new() };
     // The scarcest resource goes first, so that the message for a GPU pod gives the cpu of GPU nodes only.
     for resource in [NodeResource::Gpu, NodeResource::Cpu, NodeResource::Memory, NodeResource::Pods] {
         let Some(largest) = left.iter().max_by_key(|node| node.room[resource]) else { break };
         let need = format!("{} {resource}", resource.quantity(set.request[resource]));
         if largest.room[resource] < set.request[resource] {
             let matters = types.iter().any(|node| node.room[resource] > largest.room[resource]);
-            let among = if matters { format!(" that meets {}", among.join(" and ")) } else { String::new() };
+            let among = if matters { format!(" of those that {}", among.join(" and ")) } else { String::new() };
             let most = resource.quantity(largest.room[resource]);
-            return format!("`{name}` needs {need}, but the most on any node{among} is {most} ({})", largest.name);
+            return format!("`{name}` needs {need}, but the largest node{among} has only {most} ({})", largest.name);
         }
         let before = left.len();
         left.retain(|node| node.room[resource] >= set.request[resource]);
-        among.extend((left.len() < before).then(|| format!("its {need}")));
+        among.extend((left.len() < before).then(|| format!("have room for its {need}")));
     }
     format!("`{name}` has a node selector, an affinity or a baseline that no candidate node meets")
 }

@@ -65,14 +65,16 @@ impl Problem<'_> {
             if left.is_empty() {
                 let over = super::NodeResource::ALL.into_iter().find(|&resource| limit[resource] > most[resource]);
                 let limit = over.map_or("limits".to_owned(), |r| format!("{r} limit ({})", r.quantity(limit[r])));
-                return Err(Error::NoSingleType(format!("none that could has room for the {limit} of `{name}`")));
+                return Err(Error::NoSingleType(format!(
+                    "of the types that fit the requests, none has room for the {limit} of `{name}`"
+                )));
             }
         }
         Ok(left)
     }
 
-    /// Fills one node after another, each with the largest pods that still fit. That gives the same nodes as putting each
-    /// pod, from the largest down, on the first node with room for it.
+    /// Fills one node after another, each with the largest pods that still fit. That gives the same nodes as putting
+    /// each pod, from the largest down, on the first node with room for it.
     fn first_fit(&self, room: ResourceVector, size: fn([f64; 4]) -> f64, min_nodes: u64) -> Vec<Run> {
         let request = |shape: usize| self.shapes[shape].request;
         let size = |shape: usize| size(request(shape).shares(room));

@@ -29,10 +29,6 @@ fn node(name: &str, [cpu, gib, gpus]: [u64; 3], price: f64) -> NodeType {
     }
 }
 
-fn karpenter(problem: &Problem) -> Plan {
-    problem.karpenter(&mut Budget::open_ended(0, &mut |_| ControlFlow::Continue(()))).unwrap()
-}
-
 fn single_type(problem: &Problem, min_nodes: u64) -> Result<Plan, Error> {
     problem.single_type(min_nodes, &mut Budget::open_ended(0, &mut |_| ControlFlow::Continue(())))
 }
@@ -102,7 +98,8 @@ proptest! {
     #[test]
     fn every_pod_is_placed_once_and_no_node_is_overfilled((sets, types) in inputs(10, 30), min_nodes in 1..4_u64) {
         let problem = Problem::new(&sets, &types).unwrap();
-        let (best, single, karpenter) = (cheapest(&problem), single_type(&problem, min_nodes).unwrap(), karpenter(&problem));
+        let (best, karpenter) = (cheapest(&problem), problem.karpenter_in_full().unwrap());
+        let single = single_type(&problem, min_nodes).unwrap();
         for plan in [&best.plan, &single, &karpenter] {
             assert_sound(plan, &sets, &types);
             prop_assert!(best.lower_bound <= plan.cost);
@@ -123,7 +120,7 @@ proptest! {
     #[test]
     fn the_heap_gives_the_plan_that_sorting_gives((sets, types) in inputs(10, 30)) {
         let problem = Problem::new(&sets, &types).unwrap();
-        prop_assert_eq!(karpenter(&problem), problem.karpenter_by_sorting().unwrap());
+        prop_assert_eq!(problem.karpenter_in_full().unwrap(), problem.karpenter_by_sorting().unwrap());
     }
 
     #[test]
@@ -219,7 +216,7 @@ fn karpenter_goes_back_to_no_old_node_once_its_budget_is_ended() {
     let late = problem.karpenter(&mut Budget::open_ended(0, &mut |_| ControlFlow::Break(()))).unwrap();
     assert_sound(&late, &sets, &types);
     // The 16 newest nodes take one each, and the other 84 pods go in pairs.
-    assert_eq!((karpenter(&problem).nodes(), late.nodes()), (100, 142));
+    assert_eq!((problem.karpenter_in_full().unwrap().nodes(), late.nodes()), (100, 142));
 }
 
 #[test]
@@ -241,7 +238,7 @@ fn karpenter_gives_the_same_plan_among_more_selectors_than_it_keeps_lines_for() 
         set.excluded = (0..7).filter(|bit| (number >> bit) & 1 == 1).collect();
     }
     let problem = Problem::new(&sets, &types).unwrap();
-    assert_eq!(karpenter(&problem), problem.karpenter_by_sorting().unwrap());
+    assert_eq!(problem.karpenter_in_full().unwrap(), problem.karpenter_by_sorting().unwrap());
 }
 
 #[test]
@@ -249,8 +246,9 @@ fn a_pod_that_fits_nowhere_is_named_with_the_resource() {
     let types = [node("wide", [64_000, 128, 0], 2.0), node("gpu", [8000, 32, 1], 1.0)];
     let picky = IdenticalPods { excluded: [0, 1].into_iter().collect(), ..set("picky", [1, 1, 0], 1) };
     let sets = [set("fine", [1000, 1, 0], 1), set("tall", [1000, 200, 0], 1), set("trainer", [16_000, 1, 1], 1), picky];
-    let expected = "`trainer` needs 16 cpu, but the most on any node that meets its 1 gpu is 8 (gpu); \
-        `tall` needs 200Gi memory, but the most on any node is 128Gi (wide); \
+    let expected = "`trainer` needs 16 cpu, but the largest node of those that have room for its 1 gpu \
+        has only 8 (gpu); \
+        `tall` needs 200Gi memory, but the largest node has only 128Gi (wide); \
         `picky` has a node selector, an affinity or a baseline that no candidate node meets";
     assert_eq!(Problem::new(&sets, &types).err().unwrap().to_string(), expected);
 }
