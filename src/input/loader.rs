@@ -134,6 +134,7 @@ impl Loader<'_> {
         }
         self.input.snapshot.extend(items.iter().filter_map(Item::for_snapshot));
         for item in items {
+            self.warn_if_left_out_of_plan(&item);
             let is_in_scope = match (only_namespace, item.object.namespace.as_deref()) {
                 (Some(wanted), Some(actual)) => wanted == actual,
                 _ => true,
@@ -187,6 +188,7 @@ impl Loader<'_> {
             item = usable;
         }
         self.from_files.extend(item.for_snapshot());
+        self.warn_if_left_out_of_plan(&item);
         if self.purpose.fills_activity() {
             add_activity(&mut self.input.activity, kind, &item, &json);
         }
@@ -200,6 +202,16 @@ impl Loader<'_> {
             }
             (Purpose::Serve | Purpose::Plan, _) => {}
         }
+    }
+
+    /// The other commands report an unreadable object as a finding, and `plan` has no findings.
+    fn warn_if_left_out_of_plan(&mut self, item: &Item) {
+        let (Purpose::Plan, Some(fault)) = (self.purpose, item.malformed.first()) else { return };
+        let place = item.origin.as_ref().map(|origin| format!("{origin}: ")).unwrap_or_default();
+        self.notices.warning(format_args!(
+            "{place}the plan leaves out {}, and any baseline that it sets: {}: {}",
+            item.object, fault.field, fault.message
+        ));
     }
 
     fn add_pod_source(&mut self, Document { api_version, kind, json, origin }: Document) {

@@ -41,6 +41,15 @@ fn a_plan_names_the_unknown_kinds_that_have_pods() {
 }
 
 #[test]
+fn a_plan_warns_of_an_object_that_it_cannot_read() {
+    let yaml = "{apiVersion: v1, kind: Namespace, metadata: {name: team, annotations: [c6i]}}";
+    let notices = loaded(Purpose::Plan, yaml).1;
+    let [Notice::Warning(warning)] = &notices[..] else { panic!("{notices:?}") };
+    assert!(warning.starts_with("test.yaml:1: the plan leaves out Namespace team, and any baseline"), "{warning}");
+    assert_eq!(loaded(Purpose::Check, yaml).1, []);
+}
+
+#[test]
 fn a_broken_file_ends_every_purpose_but_checking() {
     let yaml = format!("{FLAVOR}---\n]");
     let (checked, notices) = loaded(Purpose::Check, &yaml);
