@@ -10,6 +10,7 @@ mod guides;
 mod jobs;
 mod joining;
 mod kinds;
+mod limits;
 mod order;
 mod plan;
 mod policies;

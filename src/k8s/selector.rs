@@ -52,6 +52,20 @@ impl Requirement {
     pub fn matches(&self, labels: &Labels) -> bool {
         self.admits(labels.value(&self.key))
     }
+
+    /// The length of the requirement as JSON. A valid key or value needs no escapes.
+    pub fn json_len(&self) -> usize {
+        let operator = match self.operator {
+            Operator::In | Operator::Gt | Operator::Lt => 2,
+            Operator::Gte | Operator::Lte => 3,
+            Operator::NotIn => "NotIn".len(),
+            Operator::Exists => "Exists".len(),
+            Operator::DoesNotExist => "DoesNotExist".len(),
+        };
+        let values: usize = self.values.iter().map(|value| value.len() + r#""","#.len()).sum();
+        let values = if self.values.is_empty() { 0 } else { r#""values":[]"#.len() + values };
+        r#"{"key":"","operator":""}"#.len() + self.key.len() + operator + values
+    }
 }
 
 impl std::fmt::Display for Requirement {

@@ -4,17 +4,17 @@
 //! compared with the one that we would write: we ask which machines and flavors it admits.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use super::{Acceptability, Candidate, PodSetPlacement, newer_cpus, racks, whole_gpus_requested};
-use crate::catalog::{Catalog, GKE_CLASS_LABEL, Gpus, Machines};
+use crate::catalog::{Catalog, GKE_CLASS_LABEL, Gpus, Machines, describes_machine};
 use crate::k8s::{Labels, Name, Operator, Requirement, Term};
 
 /// Whether the requirements both need and forbid some label.
 pub(super) fn is_contradictory(requirements: &[Requirement]) -> bool {
-    let needs_label = |key: &Name| requirements.iter().any(|other| other.key == *key && !other.admits(None));
-    requirements
-        .iter()
-        .any(|requirement| requirement.operator == Operator::DoesNotExist && needs_label(&requirement.key))
+    let forbidding = requirements.iter().filter(|requirement| requirement.operator == Operator::DoesNotExist);
+    let forbidden: BTreeSet<&Name> = forbidding.map(|requirement| &requirement.key).collect();
+    requirements.iter().any(|requirement| forbidden.contains(&requirement.key) && !requirement.admits(None))
 }
 
 /// The machines that meet all of `requirements`. None if the requirements say nothing about machines.
@@ -46,8 +46,13 @@ pub fn selectable_machines(terms: &[Term], node_selector: &Labels, catalog: &Cat
 
 /// The GPUs that both `terms` and `node_selector` allow, by GPU labels or by machines. None if they allow any.
 pub fn selectable_gpus(terms: &[Term], node_selector: &Labels, catalog: &Catalog) -> Option<Gpus> {
+    // The selector is read again with each term, so the labels that cannot matter are dropped first.
+    let mut selector = node_selector.requirements();
+    selector.retain(|Requirement { key, values, .. }| {
+        describes_machine(key) || values.iter().any(|value| catalog.gpus_of_label(key, value).is_some())
+    });
     let of_term = |requirements: &[Requirement]| {
-        let requirements = [&node_selector.requirements()[..], requirements].concat();
+        let requirements = [&selector[..], requirements].concat();
         let by_machines = catalog.selected_by(&requirements, false).map_or(Gpus::ANY, |all| catalog.gpus_of(&all));
         catalog.gpus_selected_by(&requirements).map_or(by_machines, |named| by_machines.refined(named))
     };
@@ -114,16 +119,22 @@ impl<'a> PodSetPlacement<'a> {
         is_meant: impl Fn(&Candidate<'a>) -> bool,
     ) -> bool {
         let lists = || requirements.iter().filter(|requirement| requirement.operator == Operator::In);
-        let is_only_value = |key: &Name, value: &Name| {
-            lists().any(|list| list.key == *key && list.values.iter().all(|one| one == value))
+        let is_forced = |(key, value): &(&Name, &Name)| {
+            lists().any(|list| list.key == **key && list.values.iter().all(|one| one == *value))
         };
-        // `chosen` is a label that the node is assumed to have.
-        let forces_a_flavor = |chosen: Option<(&Name, &Name)>| {
-            let is_forced = |(key, value): (&Name, &Name)| chosen == Some((key, value)) || is_only_value(key, value);
-            self.candidates().any(|candidate| is_meant(candidate) && candidate.labels().iter().all(is_forced))
-        };
-        forces_a_flavor(None)
-            || lists().any(|list| list.values.iter().all(|value| forces_a_flavor(Some((&list.key, value)))))
+        // The labels of which any one, beside those that every passing node has, completes the labels of a flavor.
+        let mut completing = BTreeSet::new();
+        for candidate in self.candidates().filter(|candidate| is_meant(candidate)) {
+            let mut missing = candidate.labels().iter().filter(|label| !is_forced(label));
+            match (missing.next(), missing.next()) {
+                (None, _) => return true,
+                (Some(label), None) => completing.extend([label]),
+                (Some(_), Some(_)) => {}
+            }
+        }
+        let is_completing =
+            |list: &Requirement| list.values.iter().all(|value| completing.contains(&(&list.key, value)));
+        lists().any(is_completing)
     }
 
     /// The slow or forbidden flavors that an exclusion could make Kueue skip, and that Kueue may pick under `terms`.

@@ -1,6 +1,7 @@
 //! The one way in for a workload: which queue it has, who owns it, whether it is ours to guard, and under which
 //! baselines. The webhook, `check`, `mutate`, `explain` and `plan` all start from [`Guard::of`].
 
+use super::MAX_ALLOWED_FLAVORS_BYTES;
 use crate::catalog::{Clouds, GpuFilter, GpuVendor};
 use crate::finding::ObjectRef;
 use crate::k8s::{Labels, Metadata, Name, ParseError, annotation};
@@ -180,10 +181,11 @@ impl<'a> Guard<'a> {
         baseline
     }
 
-    /// The `allowed-flavors` lists that bind one pod set: the workload's, and the one on its template.
+    /// The `allowed-flavors` lists that bind one pod set: the workload's, and the one on its template. A list that is
+    /// too long binds nothing, and `invalid-annotation` refuses it.
     pub fn allowed_flavors(&self, pod_set: &'a PodSet) -> [Option<&'a str>; 2] {
-        let list =
-            |annotations: &'a Labels| annotations.value(annotation::ALLOWED_FLAVORS).filter(|_| !pod_set.is_implicit);
+        let binds = |list: &&str| !pod_set.is_implicit && list.len() <= MAX_ALLOWED_FLAVORS_BYTES;
+        let list = |annotations: &'a Labels| annotations.value(annotation::ALLOWED_FLAVORS).filter(binds);
         [&self.workload.annotations, &pod_set.annotations].map(list)
     }
 

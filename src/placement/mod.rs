@@ -21,6 +21,7 @@ mod gke;
 mod gpu_terms;
 mod guard;
 mod joined;
+mod limits;
 mod newer_cpus;
 pub mod node_pool;
 mod outcome;
@@ -43,6 +44,7 @@ pub use forbidden_keys::Provisioner;
 pub use gke::NoNewPool;
 pub use guard::{Arrival, Guard, Ownership, QueueLookup, read_workload, runtime_dependency, whole_gpus_requested};
 pub use joined::{JoinConflict, JoinedState};
+pub use limits::{MAX_ALLOWED_FLAVORS_BYTES, Oversized};
 pub use outcome::{FlavorOutcome, GroupOutcome, Outcome, PodSetOutcome, Reason};
 pub use patch::{inject, restore};
 pub use plain_job::PlainJob;
@@ -57,10 +59,6 @@ use applied::Applied;
 use candidate::FlavorFilter;
 use forbidden_keys::ForbiddenKeys;
 
-/// The most of the user's terms, over all pod sets, that we add to. Each gets a list of up to 30 KB, and the API server
-/// stores 1.5 MB.
-pub const MAX_OWN_TERMS: usize = 256;
-
 /// Requirements that we add together to one of the user's terms. A term is repeated for each alternative.
 pub type Alternative = Vec<Requirement>;
 
@@ -68,8 +66,8 @@ pub type Alternative = Vec<Requirement>;
 #[derive(Debug)]
 pub struct Placement<'a> {
     pub guard: Guard<'a>,
-    /// The workload has more than [`MAX_OWN_TERMS`] terms, so nothing is added to them.
-    pub oversized: bool,
+    /// Set if the workload is past a limit on size, so that nothing is added to it.
+    pub oversized: Option<Oversized>,
     pub pod_sets: Vec<PodSetPlacement<'a>>,
 }
 
@@ -80,7 +78,10 @@ pub struct PodSetPlacement<'a> {
     /// For a Pod in a group, how many Pods the whole group has.
     pub group_size: Option<u32>,
     /// The terms as the user wrote them, without the requirements that an incoming `applied` annotation lists as ours.
+    /// Empty if the workload is too large to check.
     pub own_terms: Vec<Term>,
+    /// False if the workload has so many expressions on machine labels that it is not tried on nodes.
+    may_try_nodes: bool,
     /// The machines that the user's own terms and node selector allow. None if they say nothing about machines.
     pub selectable_machines: Option<Machines>,
     pub baseline: EffectiveBaseline,
@@ -100,18 +101,44 @@ pub struct PodSetPlacement<'a> {
 
 impl<'a> Placement<'a> {
     pub fn decide(guard: Guard<'a>, cluster: &'a Snapshot) -> Self {
-        let applied = Applied::read(&guard.workload.annotations);
-        let decide = |pod_set| PodSetPlacement::decide(pod_set, &guard, &applied, cluster);
-        let mut pod_sets: Vec<PodSetPlacement<'a>> = guard.workload.pod_sets.iter().map(decide).collect();
-        let oversized = pod_sets.iter().map(|placed| placed.own_terms.len()).sum::<usize>() > MAX_OWN_TERMS;
-        if oversized {
+        let workload = guard.workload;
+        if let Some(oversized) = limits::too_large_to_check(workload) {
+            let unchecked = |pod_set| PodSetPlacement::with_candidates(pod_set, None, &guard, cluster);
+            return Self {
+                pod_sets: workload.pod_sets.iter().map(unchecked).collect(),
+                oversized: Some(oversized),
+                guard,
+            };
+        }
+        let applied = Applied::read(&workload.annotations);
+        let with_candidates = |pod_set: &'a PodSet| {
+            let own_terms = applied.strip(&pod_set.name, pod_set.terms.clone());
+            PodSetPlacement::with_candidates(pod_set, Some(own_terms), &guard, cluster)
+        };
+        let mut pod_sets: Vec<PodSetPlacement<'a>> = workload.pod_sets.iter().map(with_candidates).collect();
+        let may_try_nodes = limits::may_try_nodes(pod_sets.iter().flat_map(|placed| &placed.own_terms));
+        for placed in &mut pod_sets {
+            placed.may_try_nodes = may_try_nodes;
+            placed.steer(guard.queue(), cluster);
+            placed.repeat_unread_selector();
+        }
+        let oversized = limits::too_large_to_patch(workload, &pod_sets);
+        if oversized.is_some() {
             pod_sets.iter_mut().for_each(|placed| placed.alternatives.clear());
         }
         Self { guard, oversized, pod_sets }
     }
 
-    /// Whether the affinity that the workload already has is all that it needs.
+    /// Whether the workload's affinity is small enough for us to tell which machines it admits.
+    pub fn is_checked(&self) -> bool {
+        !matches!(self.oversized, Some(Oversized::ToCheck(_)))
+    }
+
+    /// Whether the affinity that the workload already has is known to be all that it needs.
     pub fn is_met(&self, cluster: &Snapshot) -> bool {
+        if !self.is_checked() {
+            return !self.pod_sets.iter().any(PodSetPlacement::is_guarded);
+        }
         self.pod_sets.iter().all(|placed| {
             let terms = &placed.pod_set.terms;
             placed.unacceptable_machines(terms, cluster.catalog()).is_none()
@@ -121,29 +148,37 @@ impl<'a> Placement<'a> {
         })
     }
 
-    /// Whether the workload is created as it came. That is so if its owner or a MultiKueue manager answers for it, and
-    /// for the child of any controller if it has enough affinity already.
+    /// Whether the workload is created as it came. That is so if its owner or a MultiKueue manager answers for it, if
+    /// it is too large to check, and for the child of any controller if it has enough affinity already.
     pub fn is_left_alone(&self, cluster: &Snapshot) -> bool {
         let has_controller = self.guard.workload.owners.iter().any(|owner| owner.controller);
         self.guard.ownership != Ownership::Independent
             || self.guard.is_from_manager
+            || !self.is_checked()
             || (has_controller && self.is_met(cluster))
     }
 }
 
 impl<'a> PodSetPlacement<'a> {
-    fn decide(pod_set: &'a PodSet, guard: &Guard<'a>, applied: &Applied, cluster: &'a Snapshot) -> Self {
+    /// The pod set with its baselines and its flavors, and with no alternatives yet. `own_terms` is None for a workload
+    /// that is too large to check, whose terms are then put only to Kueue's own test of a flavor.
+    fn with_candidates(
+        pod_set: &'a PodSet,
+        own_terms: Option<Vec<Term>>,
+        guard: &Guard<'a>,
+        cluster: &'a Snapshot,
+    ) -> Self {
         let catalog = cluster.catalog();
         let baseline = guard.pod_set_baseline(pod_set, cluster);
         let gpu_baseline = guard.pod_set_gpu_baseline(pod_set);
-        let own_terms = applied.strip(&pod_set.name, pod_set.terms.clone());
+        let (is_checked, own_terms) = (own_terms.is_some(), own_terms.unwrap_or_default());
         let is_multikueue = guard.queue().is_some_and(|queue| cluster.is_multikueue(queue));
         let allowed_flavors = guard.allowed_flavors(pod_set);
         let asked_for = |filter| newer_cpus::asked_for_by_pods(pod_set, &own_terms, filter, catalog);
         let newer_cpus = baseline.filter.as_ref().map(asked_for).unwrap_or_default();
         let flavor_filter = FlavorFilter {
             pod_set,
-            own_terms: &own_terms,
+            own_terms: if is_checked { &own_terms } else { &pod_set.terms },
             baseline: baseline.filter.as_ref(),
             newer_cpus: &newer_cpus,
             gpu_baseline: gpu_baseline.filter,
@@ -165,14 +200,13 @@ impl<'a> PodSetPlacement<'a> {
             all_nodes: cluster.all_nodes().machines_for(is_multikueue),
             alternatives: Vec::new(),
             own_terms,
+            may_try_nodes: false,
             baseline,
             newer_cpus,
             gpu_baseline,
         };
         placed.add_newer_cpus_of_flavors();
         placed.forbidden_keys = ForbiddenKeys::of(&placed, cluster);
-        placed.steer(guard.queue(), cluster);
-        placed.repeat_unread_selector();
         placed
     }
 
@@ -232,6 +266,7 @@ impl<'a> PodSetPlacement<'a> {
 
     /// The pod set's terms as they should be stored: the user's own, with our requirements added.
     pub fn guarded_terms(&self) -> Vec<Term> {
-        applied::combine(&self.own_terms, &self.alternatives)
+        let alternatives = if self.own_terms.len() > limits::MAX_OWN_TERMS { &[] } else { &self.alternatives[..] };
+        applied::combine(&self.own_terms, alternatives)
     }
 }

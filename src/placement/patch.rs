@@ -6,7 +6,8 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::json;
 
 use super::applied::{Applied, combine};
-use super::{Acceptability, Guard, MAX_OWN_TERMS, Placement, PodSetPlacement, role_hash};
+use super::limits::UpdateBudget;
+use super::{Acceptability, Guard, Placement, PodSetPlacement, role_hash};
 use crate::k8s::{FieldPath, Labels, Name, Segment, Term, annotation};
 use crate::snapshot::{Snapshot, SourcedBaseline};
 use crate::workload::{AFFINITY_KEYS, Joins, PodSet, ROLE_HASH, Workload};
@@ -59,6 +60,7 @@ pub fn inject(placement: &Placement<'_>, cluster: &Snapshot) -> Edit {
 pub fn restore(old: &Workload, new: &Workload) -> Edit {
     let (stored, incoming) = (Applied::read(&old.annotations), Applied::read(&new.annotations));
     let restricted = old.all_annotations().any(|annotations| annotations.get(annotation::ALLOWED_FLAVORS).is_some());
+    let mut budget = UpdateBudget::new();
     let terms = new.pod_sets.iter().map(|pod_set| {
         let (name, terms) = (&pod_set.name, &pod_set.terms);
         let before = old.pod_sets.iter().find(|before| before.name == *name);
@@ -76,7 +78,7 @@ pub fn restore(old: &Workload, new: &Workload) -> Edit {
         let was_rewritten = !alternatives.is_empty() || incoming != stored || restricted;
         if own == own_before && was_rewritten {
             before.terms.clone()
-        } else if alternatives.is_empty() || own.len() > MAX_OWN_TERMS || stored.is_in(name, terms) {
+        } else if alternatives.is_empty() || stored.is_in(name, terms) || !budget.take(&own, &alternatives) {
             terms.clone()
         } else {
             combine(&own, &alternatives)

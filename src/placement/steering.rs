@@ -104,7 +104,7 @@ impl PodSetPlacement<'_> {
         let values = |term: &Term| -> usize {
             term.match_expressions.iter().chain(&term.match_fields).map(|one| one.values.len().max(1)).sum()
         };
-        self.own_terms.iter().map(values).sum::<usize>() <= MAX_OWN_VALUES
+        self.may_try_nodes && self.own_terms.iter().map(values).sum::<usize>() <= MAX_OWN_VALUES
     }
 
     fn find_misfits(&self, queue: &ClusterQueue, cluster: &Snapshot) -> Misfits {

@@ -62,6 +62,9 @@ pub struct Workload {
     /// Whether the object that Kueue queues makes no pods until something, normally Kueue, resumes it.
     pub is_suspended: bool,
     pub pod_sets: Vec<PodSet>,
+    /// The size of the document's `spec` as JSON. It is rounded up to whole KiB, so that workloads which differ only in
+    /// a name or an image are nearly always equal here.
+    pub spec_kib: usize,
     /// How many Workloads Kueue makes of this object: one for each replica of a Deployment or a LeaderWorkerSet, and
     /// otherwise one.
     pub copies: u32,
@@ -167,6 +170,7 @@ impl Workload {
             queue_names: queued.queue_names,
             owners: queued.metadata.owner_references,
             pod_sets,
+            spec_kib: root.get("spec").map_or(0, |spec| spec.raw().len().div_ceil(1024)),
             copies: kind.copies(&root),
             unreachable,
             trainer,

@@ -97,16 +97,23 @@ impl PodResources {
     /// An init container runs beside the sidecars that started before it, and the main containers run beside all the
     /// sidecars. A pod-level amount replaces what the containers add up to, and the overhead comes on top.
     fn total(&self, amount: fn(&Resources, &str) -> Option<Quantity>) -> Amounts {
-        let totals = self.names().into_iter().map(|name| {
-            let of = |container: &Container| amount(&container.resources, name).unwrap_or_default();
-            let (mut sidecars, mut starting) = (Quantity::ZERO, Quantity::ZERO);
-            for container in &self.init_containers {
-                starting = starting.max(sidecars + of(container));
-                if container.is_sidecar {
-                    sidecars = sidecars + of(container);
+        let names = self.names();
+        // For each resource: what the containers that keep running add up to so far, and the most needed at any time.
+        let mut needs = vec![(Quantity::ZERO, Quantity::ZERO); names.len()];
+        let init = self.init_containers.iter().map(|container| (&container.resources, container.is_sidecar));
+        for (resources, keeps_running) in init.chain(self.containers.iter().map(|main| (&main.resources, true))) {
+            let only_limited = resources.limits.keys().filter(|name| resources.requests.get(name).is_none());
+            for name in resources.requests.keys().chain(only_limited) {
+                let Ok(index) = names.binary_search(&name) else { continue };
+                let (running, most) = &mut needs[index];
+                let with_this_one = *running + amount(resources, name).unwrap_or_default();
+                *most = with_this_one.max(*most);
+                if keeps_running {
+                    *running = with_this_one;
                 }
             }
-            let containers = starting.max(sidecars + self.containers.iter().map(of).sum());
+        }
+        let totals = names.into_iter().zip(needs).map(|(name, (_, containers))| {
             let pod = amount(&self.pod_level, name).unwrap_or(containers);
             (name.clone(), pod + self.overhead.get(name).copied().unwrap_or_default())
         });

@@ -3,7 +3,7 @@
 //! The node selector terms in a patch replace the runtime's, and the last patch wins. So we add our patch last, and
 //! repeat in it the terms that were in force before it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -11,8 +11,8 @@ use super::json::Json;
 use super::kinds::replicated_job;
 use super::pod::{AFFINITY_KEYS, PodSet, PodSpec};
 use super::resources::Resources;
-use super::{Amounts, Metadata, UnreachablePods, topology};
-use crate::k8s::{FieldPath, Name, ParseError, Term};
+use super::{Amounts, MAX_POD_SETS, Metadata, UnreachablePods, topology};
+use crate::k8s::{FieldPath, Labels, Name, ParseError, Term};
 
 /// Marks our entries: it is the `manager` of a runtime patch, and the key of an annotation on a template override.
 const MANAGER: &str = "flavorguard.dev/affinity";
@@ -21,6 +21,9 @@ const PATCHED_JOBS: &str = "spec.runtimePatches.[].trainingRuntimeSpec.template.
 const STEP_LABEL: &str = "trainer.kubeflow.org/trainjob-ancestor-step";
 /// What Trainer calls the job that runs the training, and the container in it that `resourcesPerNode` is for.
 const NODE: &str = "node";
+/// The most that a TrainJob's patches may add up to, with each counted once for every job that it targets. It is what
+/// the API server takes in one request.
+const MAX_PATCHES_MIB: usize = 3;
 
 /// A TrainingRuntime or a ClusterTrainingRuntime.
 #[derive(Clone, Debug, PartialEq)]
@@ -126,7 +129,19 @@ pub fn pod_sets(
     let sized = |runtime: &Runtime| runtime.jobs.iter().map(|job| trainer.applied_to(job, runtime)).collect();
     let mut pod_sets: Vec<PodSet> = runtime.map(sized).unwrap_or_default();
 
-    for (name, template, path) in template_patches(root) {
+    let template_patches = template_patches(root);
+    if template_patches.iter().map(|(_, template, _)| template.raw().len()).sum::<usize>() > MAX_PATCHES_MIB << 20 {
+        let message = format!(
+            "the patches to the pod templates, each counted once for every job that it targets, add up to more than {MAX_PATCHES_MIB} MiB, which is flavorguard's limit"
+        );
+        return Err(ParseError { field: FieldPath::new("spec"), message });
+    }
+    let mut selectors: BTreeMap<Name, Vec<Labels>> = BTreeMap::new();
+    for (name, template, path) in template_patches {
+        // The caller refuses a workload with this many pod sets.
+        if pod_sets.len() > MAX_POD_SETS {
+            break;
+        }
         let mut spec: PodSpec = template.parse("spec", &path)?;
         let mut count = 1;
         if runtime.is_none() && name == NODE {
@@ -134,17 +149,22 @@ pub fn pod_sets(
             count = trainer.nodes.unwrap_or(1);
         }
         let topology = template.at("metadata.annotations").and_then(topology::from_annotations);
-        let patch = PodSet { topology, ..spec.into_pod_set(path.key("spec"), name.clone(), count) };
+        let mut patch = PodSet { topology, ..spec.into_pod_set(path.key("spec"), name.clone(), count) };
         // Without the runtime, a job's terms are known only if a patch replaces them. Such a job can still be guarded.
         if runtime.is_none() && !patch.terms.is_empty() && pod_sets.iter().all(|pod_set| pod_set.name != name) {
             pod_sets.push(patch.clone());
         }
         if let Some(pod_set) = pod_sets.iter_mut().find(|pod_set| pod_set.name == name) {
+            selectors.entry(name).or_default().push(std::mem::take(&mut patch.node_selector));
             apply_patch(pod_set, patch);
         }
     }
-    // The paths so far point into the runtime, and a finding must name a field of the TrainJob.
     for pod_set in &mut pod_sets {
+        // The patches' node selectors are merged into the job's, and the last one wins where several have a key.
+        let patched = selectors.remove(&pod_set.name).unwrap_or_default();
+        let labels = patched.iter().rev().chain([&pod_set.node_selector]).flat_map(Labels::iter);
+        pod_set.node_selector = labels.map(|(key, value)| (key.clone(), value.clone())).collect();
+        // The paths so far point into the runtime, and a finding must name a field of the TrainJob.
         pod_set.path = FieldPath::new("spec.runtimePatches");
         pod_set.annotations_path = FieldPath::new("spec.runtimeRef");
     }
@@ -242,11 +262,8 @@ fn template_patches<'a, 'j>(root: &'a Json<'j>) -> Vec<(Name, &'a Json<'j>, Fiel
     patches
 }
 
-/// A patch's node selector is merged into the job's, and wins where both have a key. Its tolerations, its terms and
-/// its request for a topology, if it has any, replace the job's.
+/// A patch's tolerations, its terms and its request for a topology, if it has any, replace the job's.
 fn apply_patch(pod_set: &mut PodSet, patch: PodSet) {
-    let selectors = patch.node_selector.iter().chain(pod_set.node_selector.iter());
-    pod_set.node_selector = selectors.map(|(key, value)| (key.clone(), value.clone())).collect();
     pod_set.topology = patch.topology.or(pod_set.topology.take());
     if !patch.tolerations.is_empty() {
         pod_set.tolerations = patch.tolerations;

@@ -11,6 +11,7 @@ mod joining;
 mod kind_cases;
 mod kinds;
 mod kueue_settings;
+mod limits;
 mod missing_queue;
 mod newer_cpus;
 mod node_pools;

@@ -51,7 +51,9 @@ impl Page<'_> {
             self.line(2, format_args!("It is stored unchanged. What follows applies to each of its {children}."))?;
         }
         let is_left_alone = !question.is_stored && placement.is_left_alone(self.cluster);
-        if is_left_alone {
+        if let Some(oversized) = placement.oversized.filter(|_| !placement.is_checked()) {
+            self.line(2, format_args!("What follows may be incomplete, because {}.", oversized.cause()))?;
+        } else if is_left_alone {
             self.line(2, why_nothing_is_added(guard))?;
         }
         if guard.is_accelerated {
@@ -69,7 +71,8 @@ impl Page<'_> {
                 self.affinity("that is added", &outcome.placed.alternatives)?;
             }
         }
-        if question.is_stored && answer.state != State::Finished && !placement.is_met(self.cluster) {
+        let falls_short = || placement.is_checked() && !placement.is_met(self.cluster);
+        if question.is_stored && answer.state != State::Finished && falls_short() {
             self.line(2, "The affinity that it has stored falls short of what it would get today.")?;
         }
         let is_to_be_placed = matches!(answer.state, State::Starts | State::MayPreempt | State::Waits);

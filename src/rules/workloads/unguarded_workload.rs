@@ -2,15 +2,18 @@
 
 mod audited;
 mod missing_queue;
+mod oversized;
 mod update;
 
 pub use missing_queue::drop_repeated_warnings;
 
+use std::collections::BTreeSet;
+
 use crate::catalog::{Catalog, Machines};
 use crate::finding::Severity;
-use crate::k8s::Term;
 use crate::k8s::annotation::APPLIED;
-use crate::placement::{Acceptability, Candidate, MAX_OWN_TERMS, Placement, PodSetPlacement};
+use crate::k8s::{Requirement, Term};
+use crate::placement::{Acceptability, Candidate, Placement, PodSetPlacement};
 use crate::rules::engine::workload::{Stage, WorkloadContext, pods};
 use crate::rules::{Check, Reporter, Rule, RuleFamily};
 use crate::snapshot::Snapshot;
@@ -33,6 +36,12 @@ pub const RULE: Rule = Rule {
 
 fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporter<'_>) {
     let placement = context.placement;
+    if let Some(oversized) = placement.oversized.filter(|_| !placement.is_checked()) {
+        if !matches!(context.stage, Stage::AnnotationsOnly) {
+            oversized::check(placement, oversized, context.stage, report);
+        }
+        return;
+    }
     let kind = placement.guard.workload.kind.name;
     let recreate = format!("delete this {kind} and create it again: its affinity is decided once, when it is created");
     match context.stage {
@@ -40,9 +49,7 @@ fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporte
             missing_queue::check(placement, cluster, report);
             check_out_of_reach(placement, report);
             let retry = "retry: flavorguard's mutating webhook did not answer, or had not yet seen a change. If this persists, ask an admin to check it";
-            let fewer = || format!("merge its node selector terms: flavorguard adds to at most {MAX_OWN_TERMS}");
-            let help = placement.oversized.then(fewer);
-            check_terms(placement, None, help.as_deref().unwrap_or(retry), cluster.catalog(), report);
+            check_terms(placement, None, retry, cluster.catalog(), report);
         }
         Stage::Update(old) => update::check(old, placement, &recreate, cluster, report),
         Stage::Stored => check_terms(placement, None, &recreate, cluster.catalog(), report),
@@ -61,7 +68,7 @@ fn check_terms(
     catalog: &Catalog,
     report: &mut Reporter<'_>,
 ) {
-    let workload = placement.guard.workload;
+    let (workload, old) = (placement.guard.workload, old.filter(|old| old.is_checked()));
     // We write a TrainJob's affinity to two fields, one for each version of Trainer. If our annotation is there and
     // both fields are not, the API server dropped them, and this Trainer has nowhere to put an affinity.
     let is_old_trainer = workload.trainer.as_ref().is_some_and(|(_, lists)| lists.are_absent())
@@ -93,18 +100,27 @@ fn check_terms(
                 .any(|flavor| flavor.acceptability == Acceptability::NotAllowed || placed.is_certainly_below(flavor));
             (admits_flavors(placement, placed, &flavors), help, is_certain)
         };
+        let (message, help) = match placement.oversized {
+            Some(oversized) => (format!("{}. As it is, {message}", oversized.cause()), oversized.fix()),
+            None => (message, help),
+        };
         let finding = report.at(placed.pod_set.terms_path(), message, help).involving([placed.pod_set.name.clone()]);
         if is_old_trainer || !is_certain {
             finding.warn_only();
+        } else if placement.oversized.is_some() {
+            // The other pod sets would only repeat the cause.
+            return;
         }
     }
 }
 
 /// Whether some of the `new` terms is not one of the `old` ones, with or without further requirements.
 fn widens(old: &[Term], new: &[Term]) -> bool {
-    let narrows =
-        |term: &Term, before: &Term| before.match_expressions.iter().all(|one| term.match_expressions.contains(one));
-    !old.is_empty() && (new.is_empty() || !new.iter().all(|term| old.iter().any(|before| narrows(term, before))))
+    let narrows_an_old_term = |term: &Term| {
+        let requirements: BTreeSet<&Requirement> = term.match_expressions.iter().collect();
+        old.iter().any(|before| before.match_expressions.iter().all(|one| requirements.contains(one)))
+    };
+    !old.is_empty() && (new.is_empty() || !new.iter().all(narrows_an_old_term))
 }
 
 /// The pod set of `placement` that has the same name as `placed`.

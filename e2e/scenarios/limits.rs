@@ -1,0 +1,47 @@
+//! Jobs that are near the size which etcd stores, or whose affinity is too large to check.
+
+use serde_json::{Value, json};
+
+use super::{TYPE, cpu_queue, flavor, job, local_queue, with};
+use crate::{
+    harness::{Scenario, items, stream},
+    objects::required,
+};
+
+const AFFINITY: &str = "/spec/template/spec/affinity";
+const TERMS: &str = "/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms";
+
+fn with_racks(name: &str, count: usize) -> Value {
+    let term = |rack| json!({"matchExpressions": [{"key": "rack", "operator": "In", "values": [format!("{rack}")]}]});
+    job(name).with(AFFINITY, required((0..count).map(term).collect()))
+}
+
+#[test]
+fn the_largest_job_that_is_patched_is_stored_and_a_larger_one_is_refused_with_the_cause() {
+    // The flavor has no family label and no Node, so each term gets a list of instance types.
+    let scenario = Scenario::new();
+    let mut queue = with(&cpu_queue(&["any"]), "cpu-baseline", "c6i");
+    queue["spec"]["stopPolicy"] = "Hold".into();
+    scenario.apply(stream(&[flavor("any", json!({"pool": "$id"})), queue, local_queue("main")])).accepted();
+
+    let spec_bytes = |racks| {
+        let job = scenario.pipe("create --dry-run=server -o json", with_racks("probe", racks)).json();
+        let terms = job.pointer(&format!("{AFFINITY}{TERMS}")).unwrap();
+        assert_eq!(items(terms)[0]["matchExpressions"][1]["key"], TYPE);
+        job["spec"].to_string().len()
+    };
+    let (one, two) = (spec_bytes(1), spec_bytes(2));
+    let most = 1 + (14 * (1 << 20) / 10 - 2048 - one) / (two - one);
+
+    scenario.apply(with_racks("largest", most)).accepted();
+    scenario.apply(with_racks("largest", most)).accepted();
+    scenario.patch("job/largest", &json!({"metadata": {"labels": {"edited": "yes"}}})).accepted();
+    for racks in [most + 2, 200] {
+        let refusal = scenario.apply(with_racks("too-large", racks)).refused();
+        refusal.saying(&["can safely be stored in etcd", "use fewer node selector terms"]).not_saying("controller-uid");
+    }
+
+    let expressions: Vec<_> = (0..30_000).map(|key| json!({"key": format!("k{key}"), "operator": "Exists"})).collect();
+    let crowded = job("crowded").with(AFFINITY, required(json!([{"matchExpressions": expressions}])));
+    scenario.pipe("create", crowded).refused().saying(&["has 30,000 expressions", "checks at most 10,000"]);
+}
