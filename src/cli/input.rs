@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anyhow::ensure;
+
 use super::options::{CatalogArgs, EngineArgs};
 use super::{COULD_NOT_RUN, output};
 use crate::input::{self, ClusterOptions, Input, LoadOptions, Named, Purpose};
@@ -55,7 +57,7 @@ impl MachineArgs {
 #[derive(Debug, clap::Args)]
 pub struct InputArgs {
     /// A YAML or JSON file, a folder of them, or - for standard input
-    #[arg(value_name = "PATH", required_unless_present = "cluster")]
+    #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// Read the live cluster's objects beneath the files; with no PATH, work on the cluster itself
     #[arg(long)]
@@ -85,14 +87,19 @@ impl InputArgs {
     }
 
     /// Loads the objects to check, and prints the loader's notices.
-    pub fn load(&self) -> Result<Input, input::Error> {
+    pub fn load(&self) -> anyhow::Result<Input> {
         self.load_for(Purpose::Check, &self.paths, &[])
     }
 
     /// Loads as [`Self::load`] does, for a command whose PATH arguments may be a mix of `paths` and `named` objects.
-    pub fn load_for(&self, purpose: Purpose, paths: &[PathBuf], named: &[Named]) -> Result<Input, input::Error> {
+    pub fn load_for(&self, purpose: Purpose, paths: &[PathBuf], named: &[Named]) -> anyhow::Result<Input> {
+        ensure!(
+            self.cluster || !self.paths.is_empty(),
+            "there is nothing to read. Add --cluster to read the cluster of your kubeconfig, or name a YAML or JSON file, \
+             a folder of them, or - for standard input"
+        );
         let options = LoadOptions { paths: paths.to_vec(), named: named.to_vec(), ..self.load_options() };
-        output::with_notices(|notices| input::load(purpose, options, notices))
+        Ok(output::with_notices(|notices| input::load(purpose, options, notices))?)
     }
 }
 

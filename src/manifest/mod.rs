@@ -80,6 +80,11 @@ pub enum Cause {
     OnlyKubectlReads(&'static str),
     #[error("this is an unrendered template; render it first, as in `helm template CHART | flavorguard check -`")]
     Template,
+    #[error(
+        "this line has a no-break space (U+00A0), which looks like a space and which YAML does not take for one. \
+         It often comes with text that is copied from a web page; replace it with an ordinary space"
+    )]
+    NoBreakSpace,
     #[error("`kind` is set twice, so one object would replace the other; put a line with `---` between them")]
     MissingSeparator,
     #[error("the input is over the limit of {} MiB; split it into several files", MAX_FILE_BYTES / MIB)]

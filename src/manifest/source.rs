@@ -150,9 +150,24 @@ impl Source {
     pub(super) fn error_at(&self, offset: usize, cause: Cause) -> Error {
         let (offset, cause) = match (&cause, self.template_near(offset)) {
             (Cause::Syntax(_) | Cause::OnlyKubectlReads(_), Some(template)) => (template, Cause::Template),
+            (Cause::Syntax(_), None) => {
+                self.no_break_space_near(offset).map_or((offset, cause), |line| (line, Cause::NoBreakSpace))
+            }
             _ => (offset, cause),
         };
         Error { file: self.name.clone(), line: Some(self.line_number(offset)), cause }
+    }
+
+    /// Finds a line whose no-break space would explain a syntax error at `offset`, because it stands in the indentation,
+    /// after a list's dash or after the key's colon. A parser may notice only on the line after it.
+    fn no_break_space_near(&self, offset: usize) -> Option<usize> {
+        let is_misplaced = |start: &usize| {
+            let line = self.text.get(self.line_range(*start)).unwrap_or_default();
+            let after_key = line.split_once(':').map_or("", |(_, value)| value);
+            line.trim_start_matches([' ', '-']).starts_with('\u{a0}') || after_key.starts_with('\u{a0}')
+        };
+        let up_to_error = self.line_starts().get(..self.line_number(offset))?;
+        up_to_error.iter().rev().take(2).copied().find(is_misplaced)
     }
 
     /// Finds template syntax that would explain a syntax error at `offset`: a placeholder on the same line, or a

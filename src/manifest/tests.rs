@@ -131,6 +131,8 @@ fn errors_name_the_file_the_line_and_the_cause() {
         error("apiVersion: v1\nkind: A\napiVersion: v1\nkind: B\n"),
         error("kind: A\nname: \"a\"# comment\n"),
         error("kind: A\nargs: [cat, -]\n"),
+        error("apiVersion: v1\nkind:\u{a0}A\nspec: {}\n"),
+        error("kind: A\nmetadata:\n  name:\u{a0}a\n  namespace: b\n"),
         error("kind: A\na: !!int three\n"),
         error("kind: A\na: !!binary '?'\n"),
         error("kind: A\na: .inf\n"),

@@ -9,6 +9,9 @@ use serde_json::{Value, json};
 use crate::harness::{Run, command, pipe, read, run};
 
 const GOOD: &str = "examples/good/queue.yaml";
+/// What `check` writes to standard error for queues that come without Nodes or NodePools.
+const NO_NODES: &str =
+    "note: the input has no Node or NodePool, so nothing is checked against those; add them, or use --cluster\n";
 
 /// The good queue with an edit.
 fn edited(from: &str, to: &str) -> String {
@@ -126,14 +129,45 @@ fn what_the_api_server_would_not_decode_is_refused_with_its_line() {
 }
 
 #[test]
+fn a_no_break_space_or_a_kind_in_the_wrong_case_is_named_as_the_cause() {
+    let job = read("examples/good/workload.yaml");
+    let cases = [
+        edited("nominalQuota: 64", "nominalQuota:\u{a0}64"),
+        edited("namespaceSelector:", "namespaceSelector\u{a0}:"),
+        edited("instance-family: c5a", "instance-family:\u{a0}c5a"),
+        edited("  name: batch\n", "  name:\u{a0}batch\n"),
+        job.replace("queue-name: ", "queue-name:\u{a0}"),
+        edited("kind: LocalQueue", "kind: localqueue"),
+        job.replace("kind: Job", "kind: job"),
+        "apiVersion: v1\nkind: namespace\nmetadata: {name: a}\n".to_owned(),
+    ];
+    let errors = cases.map(|case| {
+        let run = pipe("check - --format github", case);
+        assert_ne!(run.status, 0, "{run}");
+        run.stdout.lines().filter(|line| line.starts_with("::error")).collect::<Vec<_>>().join("\n")
+    });
+    assert_snapshot!(errors.join("\n"));
+}
+
+#[test]
+fn with_neither_a_path_nor_a_cluster_each_command_says_what_to_add() {
+    for command in ["check", "mutate", "explain", "report"] {
+        let run = run(command);
+        assert!(run.status == 2 && run.stderr.starts_with("error: there is nothing to read. Add --cluster"), "{run}");
+    }
+}
+
+#[test]
 fn each_definition_of_an_object_is_judged_and_the_last_one_counts_for_others() {
     let slow = "apiVersion: kueue.x-k8s.io/v1beta2\nkind: ResourceFlavor\nmetadata: {name: c5a}\n\
                 spec: {nodeLabels: {karpenter.k8s.aws/instance-family: m5}}\n";
     let slow_last = pipe(&format!("check {GOOD} - --format json"), slow);
     assert_eq!(findings(&slow_last), ["deny flavor-below-baseline batch:33"]);
-    assert!(slow_last.stderr.contains("note: ResourceFlavor c5a at <stdin>:1 replaces the one at examples/"));
+    let replaced =
+        format!("note: ResourceFlavor c5a at <stdin>:1 replaces the one at {GOOD}:10 for the objects that use it");
+    assert_eq!(slow_last.stderr, format!("{replaced}\n{NO_NODES}"));
     assert_eq!(pipe(&format!("check - {GOOD}"), slow).status, 0);
-    assert!(!pipe(&format!("check {GOOD} -"), read(GOOD)).stderr.contains("replaces"));
+    assert_eq!(pipe(&format!("check {GOOD} -"), read(GOOD)).stderr, NO_NODES);
 }
 
 #[test]
@@ -176,10 +210,7 @@ fn a_closed_pipe_leaves_the_verdict_alone() {
     drop(child.stdout.take());
     child.stdin.take().unwrap().write_all(one_of_each().as_bytes()).unwrap();
     let output = child.wait_with_output().unwrap();
-    assert_eq!(
-        (output.status.code(), String::from_utf8(output.stderr).unwrap()),
-        (Some(1), pipe("check -", one_of_each()).stderr)
-    );
+    assert_eq!((output.status.code(), String::from_utf8(output.stderr).unwrap()), (Some(1), NO_NODES.to_owned()));
 }
 
 #[test]
@@ -206,7 +237,7 @@ fn completions_know_the_flags() {
 #[test]
 fn a_job_that_kubectl_would_apply_before_its_queue_gets_a_note_and_no_finding() {
     assert_snapshot!(run(&format!("check examples/good/workload.yaml {GOOD} --deny-warnings")));
-    assert!(!run(&format!("check {GOOD} examples/good/workload.yaml")).stderr.contains("kubectl would apply"));
+    assert_eq!(run(&format!("check {GOOD} examples/good/workload.yaml")).stderr, NO_NODES);
 }
 
 #[test]
@@ -215,6 +246,6 @@ fn a_folder_is_in_kubectls_order_whatever_the_format() {
     std::fs::write(folder.path().join("queue.yaml"), read(GOOD)).unwrap();
     std::fs::write(folder.path().join("job.yaml"), read("examples/good/workload.yaml")).unwrap();
     let run = Run::of(command().current_dir(folder.path()).args(["check", ".", "--format", "json"]));
-    assert!(run.stderr.contains("note: kubectl would apply Job default/render (job.yaml:3) before "), "{run}");
+    assert_snapshot!(run.stderr);
     assert_eq!((run.status, findings(&run)), (0, vec![]));
 }

@@ -20,7 +20,7 @@ use crate::text::listed;
 #[derive(clap::Args)]
 #[command(
     group = clap::ArgGroup::new("against").args(["cluster", "before"]).required(true),
-    mut_arg("paths", |paths| paths.required_unless_present(clap::builder::Resettable::Reset).required(true).help(
+    mut_arg("paths", |paths| paths.required(true).help(
         "The files to apply: a YAML or JSON file, a folder of them, or - for standard input"
     )),
     mut_arg("cluster", |cluster| cluster.help("Compare with the live cluster")),

@@ -27,6 +27,8 @@ use crate::kueue::NEWEST_RELEASE;
 use crate::manifest::Document;
 use crate::rules;
 use crate::snapshot::{Kind, Object, Settings};
+use crate::text::shortened;
+use crate::workload::KINDS;
 
 /// One reason for the cluster to refuse an object.
 #[derive(Debug)]
@@ -96,19 +98,26 @@ pub(super) fn check(item: &mut Item, json: &str, stored: Option<&Object>, settin
     item.malformed.extend(faults.into_iter().filter_map(|fault| fault.finding(&item.object, settings)));
 }
 
-/// Returns a document in Kueue's API group whose kind resembles none of Kueue's, as an item that would be refused.
+/// Returns a document whose kind is not known as an item that would be refused, if its kind is a known one in the wrong
+/// letter case or is in Kueue's API group.
 pub(super) fn unknown_kind(
     Document { api_version, kind, json, origin }: Document,
     settings: &Settings,
 ) -> Option<Item> {
-    if api_version.split_once('/')?.0 != crate::kueue::GROUP {
-        return None;
-    }
+    let group = api_version.split_once('/').map_or("", |(group, _)| group);
+    let mut known = Kind::WATCHED.into_iter().chain(KINDS.iter().map(Kind::Workload));
+    let fault = match known.find(|known| known.group() == group && known.name().eq_ignore_ascii_case(&kind)) {
+        Some(meant) if !api_version.is_empty() && meant.name() != kind => wrong_kind(&kind, meant.name()),
+        _ if group == crate::kueue::GROUP => {
+            let kinds = kueue::kinds(kueue::Version::V1beta2).map(|(kind, _)| kind).join(", ");
+            let help = format!("write one of {kinds}");
+            Fault::new(FieldPath::new("kind"), "Kueue has no such kind", help).newer_may_accept(true)
+        }
+        _ => return None,
+    };
     let name = json::tree(&json)["metadata"]["name"].as_str().unwrap_or_default().into();
     let object = ObjectRef { kind, namespace: None, name };
-    let kinds = kueue::kinds(kueue::Version::V1beta2).map(|(kind, _)| kind).join(", ");
-    let fault = Fault::new(FieldPath::new("kind"), "Kueue has no such kind", format!("write one of {kinds}"));
-    let malformed = vec![fault.newer_may_accept(true).finding(&object, settings)?];
+    let malformed = vec![fault.finding(&object, settings)?];
     Some(Item {
         object,
         origin: Some(origin),
@@ -171,9 +180,7 @@ fn served_as(meant: &Served, root: &Value) -> Result<&'static Served, Option<Fau
         _ if group != meant.group || !is_version(version) => {
             wrong_version(format!("no {} is served under this apiVersion", meant.kind))
         }
-        _ if kind != meant.kind => {
-            Fault::new(FieldPath::new("kind"), "there is no such kind", format!("write kind: {}", meant.kind))
-        }
+        _ if kind != meant.kind => wrong_kind(kind, &meant.kind),
         Some(served) => return Ok(served),
         None if Version::parse(version).generation() > Version::parse(&meant.version).generation() => {
             wrong_version(format!("no {kind} is served in {version}")).newer_may_accept(true)
@@ -185,6 +192,15 @@ fn served_as(meant: &Served, root: &Value) -> Result<&'static Served, Option<Fau
         None => wrong_version(format!("{kind} is no longer served in {version}")),
     };
     Err(Some(fault))
+}
+
+/// The fault of an object whose kind is `written` where `meant` was meant.
+fn wrong_kind(written: &str, meant: &str) -> Fault {
+    let problem = match written.eq_ignore_ascii_case(meant) {
+        true => format!("kinds are case-sensitive, and `{written}` is not `{meant}`"),
+        false => format!("there is no kind `{}`", shortened(written, 80)),
+    };
+    Fault::new(FieldPath::new("kind"), problem, format!("write kind: {meant}"))
 }
 
 /// Whether `text` could be an API version, such as `v1` or `v2alpha1`. One that ends without its number (`v1beta`), or

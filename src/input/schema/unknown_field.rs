@@ -34,7 +34,7 @@ pub(super) fn fault(served: &Served, holder: &Shape, key: &str, parent: FieldPat
             let fields = known().collect::<Vec<_>>().join(", ");
             let help = format!("remove it, or check its indentation; the fields here are {fields}");
             let is_in_spec = matches!(parent.segments().first(), Some(Segment::Key(first)) if first == "spec");
-            return Fault::new(field, problem, help).newer_may_accept(is_in_spec);
+            return Fault::new(field, problem, help).newer_may_accept(is_in_spec && key.is_ascii());
         }
     };
     Fault::new(field, problem, help)

@@ -26,6 +26,7 @@ pub const MAX_ITEMS: usize = MAX_FLAVOR_ITEMS;
 
 const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 const LABEL_HELP: &str = "use at most 63 letters, digits, -, _ and ., starting and ending with a letter or digit";
+const NO_BREAK_SPACE_HELP: &str = "this text has a no-break space (U+00A0), which looks like a space and which YAML does not take for one. Replace it with an ordinary space, or remove it";
 
 /// Words the reason why an object could not be decoded.
 pub fn problem_and_help(error: &ParseError) -> (String, &str) {
@@ -40,6 +41,9 @@ pub fn problem_and_help(error: &ParseError) -> (String, &str) {
 }
 
 pub fn refuse<'r>(report: &'r mut Reporter<'_>, field: FieldPath, problem: &str, help: &str) -> &'r mut FindingBuilder {
+    // The problem quotes the faulty text, either as it is or with serde's escapes.
+    let has_no_break_space = problem.contains('\u{a0}') || problem.contains(r"\u{a0}");
+    let help = if has_no_break_space { NO_BREAK_SPACE_HELP } else { help };
     let message = format!("{problem}, so the cluster refuses this object and no job can use it");
     report.at(field, message, help).about(problem)
 }
