@@ -49,7 +49,7 @@ fn the_schemas_refuse_what_they_can_and_the_webhook_the_rest() {
         (family(json!({"arch": "x86_64", "score": 90})), "must be amd64 or arm64"),
         (policy(json!({"cpuBaseline": {"anyOf": ["c6l"]}})), "did you mean `c6i`"),
         (policy(json!({"rules": {"flavour-overlap": "Deny"}})), "did you mean flavor-overlap"),
-        (policy(json!({"rules": {"quota-shape": "Ignore"}})), "whatever is set here"),
+        (policy(json!({"rules": {"quota-shape": "Ignore"}})), "that rule cannot be changed or ignored"),
         (family(json!({"like": "c6l"})), "did you mean `c6i`"),
     ] {
         scenario.apply(object).refused().saying(&[phrase]);

@@ -49,7 +49,7 @@ fn by_settings() -> Vec<Case> {
     let stateful = builders::in_namespace(builders::object("apps/v1", "StatefulSet", "stateful", spec), "outside");
     vec![
         (limited("excluded", json!({"cpu": "100m", "vpc.amazonaws.com/efa": 1})), Admitted, ""),
-        (limited("only-excluded", json!({"vpc.amazonaws.com/efa": 1})), Admitted, "leaves uncounted"),
+        (limited("only-excluded", json!({"vpc.amazonaws.com/efa": 1})), Admitted, "excludes from quota"),
         (limited("uncovered", json!({"example.com/fpga": 1})), Waits("example.com/fpga"), "so Kueue never admits it"),
         (limited("replaced", json!({"example.com/slice": 2})), Admitted, ""),
         (
@@ -82,7 +82,7 @@ fn by_classes() -> Vec<Case> {
         (prioritised("urgent", "high"), Admitted, ""),
         (prioritised("misspelt", "hihg"), NoWorkload, "WorkloadPriorityClass hihg does not exist"),
         (of_class("critical", "system-node-critical"), Admitted, ""),
-        (of_class("wrong-kind", "high"), NoWorkload, "PriorityClass high does not exist, so Kueue makes no Workload"),
+        (of_class("wrong-kind", "high"), NoWorkload, "PriorityClass high does not exist, so Kueue creates no Workload"),
         (in_runtime("overhead", "kata"), Waits("(30100m)"), "30100m cpu needed with the overhead of RuntimeClass kata"),
         (in_runtime("no-runtime", "gvisor"), Admitted, "the API server refuses the pods"),
     ]
@@ -181,7 +181,7 @@ fn an_uncovered_resource_can_be_ignored_with_kueue() {
     objects[0]["resources"] = json!({"quotaCheckStrategy": "IgnoreUndeclared"});
     let cases = [
         (limited("beside-cpu", json!({"cpu": 1, "example.com/fpga": 1})), Admitted, ""),
-        (limited("alone", json!({"example.com/fpga": 1})), Admitted, "leaves uncounted"),
+        (limited("alone", json!({"example.com/fpga": 1})), Admitted, "excludes from quota"),
     ];
     play(&objects, &cases);
 }

@@ -43,7 +43,7 @@ fn the_configuration_is_followed_and_readiness_needs_none_of_it() {
     assert!(check(&plane, &["--cluster"]).success);
     let mut configuration = json!({"apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration"});
     kubectl.apply(config_map(&configuration)).accepted();
-    await_warnings(kubectl, |said| said.contains("is likely never to admit it") && !said.contains("PriorityClass"));
+    await_warnings(kubectl, |said| said.contains("will probably never admit it") && !said.contains("PriorityClass"));
     assert!(replica.process.log().contains("cannot read Kueue's Configuration; assuming its defaults"));
 
     kubectl.patch("clusterrole/flavorguard", &json!({"rules": rules})).accepted();
@@ -52,5 +52,5 @@ fn the_configuration_is_followed_and_readiness_needs_none_of_it() {
     kubectl.apply(config_map(&configuration)).accepted();
     await_warnings(kubectl, |said| !said.contains("example.com/fpga"));
     kubectl.run("delete configmap kueue-manager-config --namespace kueue-system").accepted();
-    await_warnings(kubectl, |said| said.contains("is likely never to admit it"));
+    await_warnings(kubectl, |said| said.contains("will probably never admit it"));
 }

@@ -157,7 +157,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             say("note", format_args!("imported {}", counted(overlay.type_count() as u64, "type")));
             if overlay.family_names().next().is_some() {
                 let names = listed(overlay.family_names(), "and");
-                say("note", format_args!("new families meet no baseline until you give them a `score`: {names}"));
+                say(
+                    "note",
+                    format_args!("the new families meet no baseline until you give each of them a `score`: {names}"),
+                );
             }
         }
     }
@@ -332,7 +335,9 @@ fn cpu_facts(family: &Family) -> [(&'static str, String); 4] {
     ];
     let basis = match family.basis.as_str() {
         "measured" => format!("measured, in {}", counted(family.samples.into(), "run")),
-        "same-cpu" => format!("from {} of other families on the same CPU", counted(family.samples.into(), "run")),
+        "same-cpu" => {
+            format!("estimated from {} of other families on the same CPU", counted(family.samples.into(), "run"))
+        }
         "none" => "nobody has measured it, so it meets no baseline".to_owned(),
         other => other.to_owned(),
     };

@@ -41,7 +41,7 @@ pub struct Args {
     types: bool,
     #[command(flatten)]
     sizes: SizeArgs,
-    /// The architectures to list, instead of the baseline's; scores compare less well across them
+    /// The architectures to list, instead of the baseline's; scores are less comparable between architectures
     #[arg(long, value_enum, value_delimiter = ',', ignore_case = true)]
     arch: Vec<Arch>,
     /// The clouds to list, instead of the baseline's
@@ -219,7 +219,7 @@ fn write_table(
         let least = baseline.least(*score);
         writeln!(
             out,
-            "{name} ({arch}) scores {score:.1} on one thread{busy}. Within {tolerance}% is at least {least:.1}{least_busy}."
+            "{name} ({arch}) scores {score:.1} on one thread{busy}. To be within {tolerance}% of that, a machine must score at least {least:.1}{least_busy}."
         )?;
     }
     if !baseline.features.is_empty() {

@@ -13,10 +13,10 @@ use crate::snapshot::Snapshot;
 /// Where a command that looks machines up finds more of them than the built-in catalog has.
 #[derive(Debug, clap::Args)]
 pub struct MachineArgs {
-    /// A YAML or JSON file, or a folder of them, whose MachineFamilies count too
+    /// Add the MachineFamilies in this YAML or JSON file, or folder of them, to the catalog
     #[arg(short = 'f', long, value_name = "PATH")]
     manifests: Vec<PathBuf>,
-    /// Count the live cluster's MachineFamilies too
+    /// Add the live cluster's MachineFamilies to the catalog
     #[arg(long)]
     cluster: bool,
     #[command(flatten)]
@@ -59,12 +59,12 @@ pub struct InputArgs {
     /// A YAML or JSON file, a folder of them, or - for standard input
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
-    /// Read the live cluster's objects beneath the files; with no PATH, work on the cluster itself
+    /// Read the live cluster too, as if the files were applied to it; with no PATH, work on the cluster alone
     #[arg(long)]
     cluster: bool,
     #[command(flatten)]
     connection: ConnectionArgs,
-    /// The namespace of objects that name none; with no PATH, the only one to look in
+    /// The namespace for objects that do not name one; with --cluster and no PATH, the only namespace to look in
     #[arg(short, long, value_name = "NAME")]
     namespace: Option<String>,
     /// Allow the fields, values, sizes and API versions that a Kueue newer than v0.19 may accept

@@ -39,13 +39,13 @@ pub struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Give the webhook's verdicts on files or on a live cluster
+    /// Check files or a live cluster for what the webhook would refuse or warn about
     Check(check::Args),
     /// Print workloads and NodePools as the cluster would store them
     Mutate(mutate::Args),
     /// Tell why a workload waits or where it would run, and which flavors it can use
     Explain(explain::Args),
-    /// Show which machines the pods of queued workloads run on, against their baselines
+    /// Show which machines the pods of queued workloads run on, and whether those meet their baselines
     Report(Box<report::Args>),
     /// Show what applying files would change for queues and workloads
     Diff(diff::Args),

@@ -9,8 +9,8 @@ use crate::snapshot::{ConfigMapName, Settings};
 
 #[derive(Debug, clap::Args)]
 pub struct CatalogArgs {
-    /// An overlay on the built-in machine catalog, as `catalog import` prints one; of several, the last has the last
-    /// word
+    /// A file that adds machines to the built-in catalog or corrects it, as `catalog import` prints; may be repeated,
+    /// and later files win
     #[arg(long = "catalog", value_name = "FILE")]
     pub(super) overlays: Vec<PathBuf>,
 }
@@ -35,14 +35,15 @@ enum PlatformFlag {
 pub struct EngineArgs {
     #[command(flatten)]
     catalog: CatalogArgs,
-    /// Whose family label the nodes carry, where flavors, Nodes and NodePools leave doubt; `generic` lists instance
-    /// types
+    /// The platform whose instance family label the nodes carry. Set it if flavors, Nodes and NodePools do not show
+    /// that; with `generic`, flavorguard selects nodes by instance type instead
     #[arg(long, value_enum, default_value = "auto", ignore_case = true)]
     platform: PlatformFlag,
-    /// A resource that counts as an accelerator, beside the built-in ones; a final `*` matches any ending
+    /// Another resource to treat as an accelerator, besides the built-in ones; a final `*` matches any ending
     #[arg(long, value_name = "RESOURCE", value_delimiter = ',')]
     accelerator_resource: Vec<String>,
-    /// On a MultiKueue worker, a user as whom the manager creates its copies of workloads
+    /// On a MultiKueue worker cluster, the user that the manager cluster connects as. The workloads that it copies here
+    /// are never changed or refused
     #[arg(long, value_name = "USER")]
     multikueue_user: Vec<String>,
     /// The ConfigMap that holds Kueue's Configuration, in the cluster or among the files

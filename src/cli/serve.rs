@@ -44,10 +44,11 @@ pub struct Args {
     /// Largest review accepted
     #[arg(long, value_name = "QUANTITY", default_value = "16Mi", value_parser = size)]
     max_review_size: u32,
-    /// How long to go on serving after SIGTERM, while unready
+    /// How long to go on answering reviews after SIGTERM, while /readyz already fails
     #[arg(long, value_name = "SECONDS", default_value_t = 5)]
     shutdown_delay: u16,
-    /// Export where the pods of queued workloads run as gauges; needs the right to list and watch Pods and workloads
+    /// Export gauges of how many pods run on hardware that meets their baseline; needs permission to list and watch
+    /// Pods and workloads
     #[arg(long, conflicts_with = "manifests")]
     watch_pods: bool,
     /// Least severe level that is logged; debug adds a line for every review

@@ -37,7 +37,7 @@ impl<'a> Explainer<'a> {
         let answer = if let Some(evicted) = workload.true_condition("Evicted") {
             let message = format!("{} is being evicted, and Kueue says {}.", question.name, quoted(&evicted.message));
             let next = if workload.is_active {
-                "It goes back in line once its Pods have stopped."
+                "It returns to its queue once its Pods have stopped."
             } else {
                 "It has been deactivated, and will not be queued again."
             };

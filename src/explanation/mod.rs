@@ -135,7 +135,7 @@ impl<'q> Question<'q> {
     /// The answer that no amount of waiting helps.
     fn never(&self, cause: impl Display) -> Answer {
         let verb = if self.is_stored { "will" } else { "would" };
-        Answer::new(State::NeverStarts, format!("{} {verb} never start as things are: {cause}.", self.name))
+        Answer::new(State::NeverStarts, format!("{} {verb} never start unless something changes: {cause}.", self.name))
     }
 
     /// Its name and a verb, as in `Job a/b waits` or `Job a/b would wait`.

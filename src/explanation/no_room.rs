@@ -41,7 +41,7 @@ impl Explainer<'_> {
         let reclaims = |queue: &ClusterQueue| queue.preemption.reclaim_within_cohort != PreemptionPolicy::Never;
         let spares_borrowers =
             !shortage.borrowers.is_empty() && !self.cluster.queue(&demand.queue).is_some_and(reclaims);
-        let spared = if spares_borrowers { ", and it may not preempt a borrower" } else { "" };
+        let spared = if spares_borrowers { ", and it may not preempt the workloads that borrow" } else { "" };
         (self.cause(closest, &shortage) + spared, details)
     }
 
@@ -112,7 +112,7 @@ impl Explainer<'_> {
         let may_preempt = [*within_cluster_queue, *reclaim_within_cohort] != [PreemptionPolicy::Never; 2];
         if mode == Mode::NoFit && may_preempt {
             reasons.push(format!(
-                "It may preempt nobody, because it needs more than its queue's own {} {}, and ClusterQueue {name} does not set preemption.borrowWithinCohort.",
+                "It may not preempt any workload, because it needs more than its queue's own {} {}, and ClusterQueue {name} does not set preemption.borrowWithinCohort.",
                 ledger.quota(shortage.queue, key), key.resource
             ));
             return reasons;
@@ -123,7 +123,7 @@ impl Explainer<'_> {
                     "It may not preempt in its own queue, because preemption.withinClusterQueue is Never in ClusterQueue {name}."
                 ),
                 PreemptionPolicy::LowerOrNewerEqualPriority => format!(
-                    "In its own queue it may preempt only workloads {lower} or newer ones of the same, and that would not free enough."
+                    "In its own queue it may preempt only workloads {lower} or newer ones of the same priority, and that would not free enough."
                 ),
                 _ => format!("In its own queue it may preempt only workloads {lower}, and that would not free enough."),
             });
@@ -135,13 +135,13 @@ impl Explainer<'_> {
                     "ClusterQueue {name} never takes back what it has lent, because its preemption.reclaimWithinCohort is Never. An admin can set that to Any."
                 ),
                 (_, PreemptionPolicy::Never) if has_to_borrow => format!(
-                    "It may not preempt the borrowers, because it would have to borrow too, and ClusterQueue {name} does not set preemption.borrowWithinCohort."
+                    "It may not preempt the workloads that borrow, because it would have to borrow too, and ClusterQueue {name} does not set preemption.borrowWithinCohort."
                 ),
-                (PreemptionPolicy::Any, _) if !has_to_borrow => "Preempting the borrowers that it may would not free enough.".to_owned(),
+                (PreemptionPolicy::Any, _) if !has_to_borrow => "Even preempting every borrowing workload that it is allowed to would not free enough.".to_owned(),
                 _ => {
                     let threshold = borrow_within_cohort.max_priority_threshold.filter(|_| has_to_borrow);
-                    let threshold = threshold.map_or(String::new(), |most| format!(" and of at most {most}"));
-                    format!("It may preempt only borrowers {lower}{threshold}, and that would not free enough.")
+                    let threshold = threshold.map_or(String::new(), |most| format!(" and no higher than {most}"));
+                    format!("It may preempt only borrowing workloads {lower}{threshold}, and that would not free enough.")
                 }
             });
         }

@@ -29,7 +29,7 @@ impl Explainer<'_> {
         if question.queued.is_none()
             && let Some((cause, fix)) = self.why_not_queued(question)
         {
-            let message = format!("{} is not queued, so Kueue holds it to no quota: {cause}.", question.name);
+            let message = format!("{} is not queued, so it does not count against any quota: {cause}.", question.name);
             return Err(Answer::new(State::NotQueued, message).with([fix]));
         }
         let (kind, name, cause) = match guard.queue_lookup {
@@ -78,7 +78,7 @@ impl Explainer<'_> {
                 "An admin can add it to integrations.frameworks in Kueue's Configuration.".to_owned(),
             ),
             Unmanaged::NamespaceLeftOut => (
-                format!("Kueue leaves namespace {} alone", workload.namespace),
+                format!("Kueue does not manage namespace {}", workload.namespace),
                 "Use another namespace, or ask an admin to change managedJobsNamespaceSelector in Kueue's Configuration.".to_owned(),
             ),
         })
@@ -137,7 +137,7 @@ impl Explainer<'_> {
         let message = format!("{}, because {kind} {name} is stopped (stopPolicy: {policy}).", question.does("wait"));
         Some(
             Answer::new(State::Waits, message)
-                .with(["It is back in line once that stopPolicy is set to None.".to_owned()]),
+                .with(["It can be admitted again once that stopPolicy is set to None.".to_owned()]),
         )
     }
 
@@ -153,11 +153,8 @@ impl Explainer<'_> {
         }
         let (cause, advice) = match &workload.joins {
             _ if !self.activity.workload_coverage.includes(&workload.namespace) => (
-                "or has started: its Workload could not be read".to_owned(),
-                format!(
-                    "Only the Workload tells which. Ask for the right to list workloads in namespace {}.",
-                    workload.namespace
-                ),
+                "or has already started; which one is not known, because its Workload could not be read".to_owned(),
+                format!("For a full answer, ask for permission to list workloads in namespace {}.", workload.namespace),
             ),
             Some(joins) if joins.is_prebuilt => (
                 format!("for its prebuilt Workload {}, which does not exist", joins.workload),
@@ -180,11 +177,11 @@ impl Explainer<'_> {
     fn unknown(&self, question: &Question<'_>, cause: &str) -> Answer {
         let message = match question.queued.and_then(|workload| workload.condition("QuotaReserved")) {
             Some(verdict) => format!("{} waits, and Kueue says {}.", question.name, quoted(&verdict.message)),
-            None => format!("{} may have to wait, and no more can be told, since {cause}.", question.name),
+            None => format!("{} may have to wait. That cannot be worked out, because {cause}.", question.name),
         };
         let advice = match self.activity.workload_coverage {
             Coverage::Files => "For a full answer, give the files of the queues and flavors too, or add --cluster.",
-            _ => "For a full answer, ask for the right to list localqueues and clusterqueues.",
+            _ => "For a full answer, ask for permission to list localqueues and clusterqueues.",
         };
         Answer::new(State::Waits, message).with([advice.to_owned()])
     }

@@ -29,7 +29,8 @@ impl Explainer<'_> {
         let mut doubts = self.doubts(question, queue, answer.state);
         let unknown_class = unknown_class.filter(|_| self.activity.knows_usage());
         doubts.extend(
-            unknown_class.map(|class| format!("This takes its priority to be 0, since {class} could not be read.")),
+            unknown_class
+                .map(|class| format!("This assumes that its priority is 0, because {class} could not be read.")),
         );
         let eviction = question.queued.and_then(|workload| workload.true_condition("Evicted"));
         answer.with(eviction.map(|evicted| self.earlier_eviction(&evicted.message))).with(about_group).with(doubts)
@@ -52,8 +53,9 @@ impl Explainer<'_> {
         if !ahead.is_empty() {
             let names = listed_of(ahead.iter().map(|workload| workload.job()), ahead.len(), "and");
             let first = ahead.first().and_then(|first| Some((first.job(), first.condition("QuotaReserved")?)));
-            let first =
-                first.map(|(job, state)| format!("Of {job}, which is first, Kueue says {}.", quoted(&state.message)));
+            let first = first.map(|(job, state)| {
+                format!("{job} is first in the queue, and Kueue says of it {}.", quoted(&state.message))
+            });
             let message = format!("{waits} behind {names}, because {rule}.");
             return Some(Answer::new(State::Waits, message).with(first).with([order.to_owned()]));
         }
@@ -94,7 +96,8 @@ impl Explainer<'_> {
         match (&forecast.outlook, verdict) {
             (Outlook::TooLarge, _) => self.too_large(question, assignment),
             (Outlook::KeptFor(first), _) => {
-                let message = format!("{waits} for quota: Kueue keeps what is free in the cohort for {}.", first.job());
+                let message =
+                    format!("{waits} for quota: Kueue is saving the cohort's free quota for {}.", first.job());
                 let why =
                     "That workload is first in a StrictFIFO queue, goes before this one, and needs more than is free.";
                 Answer::new(State::Waits, message).with([why.to_owned()])
@@ -110,7 +113,7 @@ impl Explainer<'_> {
             (_, verdict) => {
                 let state = if is_preempting { State::MayPreempt } else { State::Waits };
                 let reason = quoted(verdict.map_or("", |verdict| &verdict.message));
-                let room = "By quota alone it could start now, so Kueue is about to try it again, or something else holds it back.";
+                let room = "There is enough quota for it to start now, so either Kueue is about to try it again or something other than quota holds it back.";
                 Answer::new(state, format!("{waits}, and Kueue says {reason}."))
                     .with((!is_preempting).then(|| room.to_owned()))
             }
@@ -175,9 +178,15 @@ impl Explainer<'_> {
         let victims =
             listed(victims.iter().map(|victim| format!("{} (priority {})", victim.job(), victim.priority)), "and");
         let message = match question.is_stored {
-            true => format!("{} finds no room, and makes some in {place} by preempting {victims}.", question.name),
+            true => format!(
+                "{} does not fit in the free quota, so Kueue makes room in {place} by preempting {victims}.",
+                question.name
+            ),
             false => {
-                format!("{} would find no room, and could make some in {place} by preempting {victims}.", question.name)
+                format!(
+                    "{} would not fit in the free quota, but Kueue could make room in {place} by preempting {victims}.",
+                    question.name
+                )
             }
         };
         let later =
@@ -245,6 +254,9 @@ fn fewer_pods(demand: &Demand, assignment: &Assignment) -> Option<String> {
     demand.pod_sets.iter().find_map(|pod_set| {
         let given =
             assignment.choices.iter().find(|choice| choice.pod_set == pod_set.name && choice.count < pod_set.count)?;
-        Some(format!("There is room for only {} of its {} pods, and it accepts that few.", given.count, pod_set.count))
+        Some(format!(
+            "There is room for only {} of its {} pods, and it allows Kueue to start it with that few.",
+            given.count, pod_set.count
+        ))
     })
 }

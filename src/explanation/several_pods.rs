@@ -70,7 +70,7 @@ impl Explainer<'_> {
         }));
         let known: u32 = roles.values().sum();
         (known < size).then(|| {
-            format!("This is uncertain: it counts {known} of the group's {size} Pods, and takes the rest to be like this one. For a sure answer, explain them all at once.")
+            format!("This is uncertain: the input has {known} of the group's {size} Pods, and the rest are assumed to be like this one. For a sure answer, explain them all at once.")
         })
     }
 
@@ -82,7 +82,7 @@ impl Explainer<'_> {
         match next.state {
             State::NotQueued => next,
             _ if admitted < all => next.with([format!(
-                "Of the {pods} that it has now, {} still waiting. Name a Pod to see why.",
+                "Of the {pods} that it has now, {} still waiting. To see why, run explain pod/NAME.",
                 if all - admitted == 1 { "1 is".to_owned() } else { format!("{} are", all - admitted) }
             )]),
             _ => Answer::new(State::Running, format!("{deployment} has {pods}, and Kueue holds none back."))

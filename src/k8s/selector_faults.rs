@@ -31,7 +31,7 @@ pub fn selector_faults(selector: &LabelSelector, label_help: &'static str) -> Ve
         let (operator, values) = (expression.operator.as_str(), expression.values.as_deref().unwrap_or_default());
         let (problem, help) = match operator {
             _ if !is_label_key(&expression.key) || !values.iter().all(|value| is_label_value(value)) => {
-                ("no label can have this key and these values".to_owned(), label_help)
+                ("this expression's key or one of its values is not valid for a label".to_owned(), label_help)
             }
             "In" | "NotIn" if values.is_empty() => (format!("{operator} has no values"), "list at least one value"),
             "Exists" | "DoesNotExist" if !values.is_empty() => {

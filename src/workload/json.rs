@@ -124,7 +124,7 @@ impl<'a> Json<'a> {
 }
 
 fn too_many() -> String {
-    format!("more than {MAX_ITEMS} entries is past flavorguard's limit")
+    format!("the list or map has more than {MAX_ITEMS} entries, which is flavorguard's limit")
 }
 
 /// Reads a list of at most [`MAX_ITEMS`], or `null`.

@@ -259,7 +259,7 @@ fn is_suspended(kind: &WorkloadKind, root: &Json<'_>) -> bool {
 fn check_limits(root: &Json<'_>, pod_sets: &[PodSet]) -> Result<(), ParseError> {
     root.check_limits(&FieldPath::default())?;
     if pod_sets.len() > MAX_POD_SETS {
-        let message = format!("more than {MAX_POD_SETS} pod templates is past flavorguard's limit");
+        let message = format!("the workload has more than {MAX_POD_SETS} pod templates, which is flavorguard's limit");
         return Err(ParseError { field: FieldPath::new("spec"), message });
     }
     Ok(())

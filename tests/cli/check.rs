@@ -237,7 +237,10 @@ fn completions_know_the_flags() {
 #[test]
 fn a_job_that_kubectl_would_apply_before_its_queue_gets_a_note_and_no_finding() {
     assert_snapshot!(run(&format!("check examples/good/workload.yaml {GOOD} --deny-warnings")));
-    assert_eq!(run(&format!("check {GOOD} examples/good/workload.yaml")).stderr, NO_NODES);
+    assert_eq!(
+        run(&format!("check {GOOD} examples/good/workload.yaml")).stderr,
+        "note: the input has no Node or NodePool and no Kueue Configuration, so nothing is checked against those, and Kueue's default settings are assumed; add them, or use --cluster\n"
+    );
 }
 
 #[test]

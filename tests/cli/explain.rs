@@ -39,9 +39,11 @@ fn a_job_s_own_choices_are_given_as_reasons() {
     let job = read(JOB).replace("  labels:\n", &format!("{annotations}  labels:\n"));
     let job = job.replace("restartPolicy: Never", "nodeSelector: {karpenter.sh/capacity-type: on-demand}");
     let run = pipe(&format!("explain job/render {QUEUE} -"), job);
-    for phrase in
-        ["c7i, set by Job default/render", "skipped: it is not among the allowed-flavors", "own node selector"]
-    {
+    for phrase in [
+        "c7i, set by Job default/render",
+        "skipped: the flavorguard.dev/allowed-flavors annotation does not list it",
+        "own node selector",
+    ] {
         assert!(run.stdout.contains(phrase), "{phrase}: {run}");
     }
 }
@@ -69,7 +71,7 @@ fn a_name_that_is_not_there_says_where_else_to_look() {
 #[test]
 fn a_flavor_that_can_never_hold_the_job_is_skipped() {
     let run = pipe(&format!("explain job/render {QUEUE} -"), read(JOB).replace("cpu: 2", "cpu: 65"));
-    assert!(run.stdout.contains("skipped: it can give 64 of the 65 cpu needed"), "{run}");
+    assert!(run.stdout.contains("skipped: its quota is at most 64 of the 65 cpu needed"), "{run}");
     assert!(!run.stdout.contains("eligible"), "{run}");
 }
 

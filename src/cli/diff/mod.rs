@@ -25,14 +25,14 @@ use crate::text::listed;
     )),
     mut_arg("cluster", |cluster| cluster.help("Compare with the live cluster")),
     mut_arg("namespace", |namespace| namespace.help(
-        "The namespace of objects that name none, and the only one whose stored workloads are compared"
+        "The namespace for objects that do not name one, and the only namespace whose stored workloads are compared"
     )),
 )]
 pub struct Args {
     /// Compare with the objects in this file or folder, instead of with a cluster; may be repeated
     #[arg(long, value_name = "PATH")]
     before: Vec<PathBuf>,
-    /// Take the objects that only --before has as deleted, instead of as left in place
+    /// Treat the objects that are in --before and not in PATH as deleted, instead of as left in place
     #[arg(long, conflicts_with = "cluster")]
     prune: bool,
     /// How to print the changes
@@ -94,7 +94,7 @@ fn note_kept(earlier: &Input, input: &Input) {
         output::say(
             "note",
             format_args!(
-                "only --before has {objects}. Applying the files deletes nothing; --prune shows what deleting would do"
+                "only --before has {objects}. Applying the files would not delete anything; add --prune to see what deleting would do"
             ),
         );
     }

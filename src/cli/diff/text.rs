@@ -50,7 +50,7 @@ fn headline(diff: &Diff, new: &[Entry], cleared: &[Entry]) -> String {
         (queues(is_otherwise_changed), "queue", "would change in price or usable quota"),
         (workloads(Change::Refused), "workload", "would be refused"),
         (workloads(Change::Accepted), "workload", "would no longer be refused"),
-        (workloads(Change::Affinity), "workload", "would get another node affinity"),
+        (workloads(Change::Affinity), "workload", "would get a different node affinity"),
         (new.len(), "finding", "would appear"),
         (cleared.len(), "finding", "would clear"),
     ];
@@ -116,13 +116,13 @@ fn effect_lines(effect: &QueueEffect) -> Vec<String> {
     // The currency is a word, because GitHub reads the text between two dollar signs as a formula.
     lines.extend(match (effect.price_before, effect.price_after) {
         (Some(before), Some(after)) if before != after => Some(format!(
-            "pays at least {after:.4} USD for a vCPU-hour, where it paid {before:.4} ({:+.1}%)",
+            "its cheapest machine would cost {after:.4} USD for a vCPU-hour, instead of {before:.4} ({:+.1}%)",
             (after / before - 1.0) * 100.0
         )),
-        (None, Some(after)) => Some(format!("pays at least {after:.4} USD for a vCPU-hour")),
-        (Some(before), None) => {
-            Some(format!("has no machine with a known price left, where a vCPU-hour cost {before:.4} USD"))
-        }
+        (None, Some(after)) => Some(format!("its cheapest machine would cost {after:.4} USD for a vCPU-hour")),
+        (Some(before), None) => Some(format!(
+            "would have no machine with a known price left; the cheapest now costs {before:.4} USD for a vCPU-hour"
+        )),
         _ => None,
     });
     lines
@@ -137,7 +137,7 @@ fn workloads(diff: &Diff) -> impl ExactSizeIterator<Item = String> {
     let labels = [
         (Change::Refused, "Refused"),
         (Change::Accepted, "No longer refused"),
-        (Change::Affinity, "Another node affinity"),
+        (Change::Affinity, "A different node affinity"),
     ];
     Vec::from_iter(labels.into_iter().filter_map(entry)).into_iter()
 }

@@ -35,7 +35,9 @@ impl OutcomeLine {
         }
         if flavor.outcome == Outcome::Unskippable {
             reason += match candidate.has_no_exclusion {
-                true => ", but Kueue may still pick it, since it has no label by which it can be excluded",
+                true => {
+                    ", but Kueue may still pick it, because a node affinity cannot rule it out by any of its labels"
+                }
                 false => ", but Kueue may still pick it",
             };
             return Self { word: "not skipped", colour: AnsiColor::Red, reason };
@@ -95,7 +97,7 @@ impl OutcomeLine {
                     ),
                 };
                 match is_refused {
-                    true => format!("{usable} would do, and {others} would not"),
+                    true => format!("{usable} would meet the baseline, and {others} would not"),
                     false => format!("pods may run on {usable}, and are kept off {others}"),
                 }
             }
@@ -109,7 +111,9 @@ impl OutcomeLine {
         candidate.gpu_match.filter(|standing| *standing != BaselineMatch::Acceptable)?;
         let accepts = placed.gpu_baseline.filter?.accepts;
         let reason = match candidate.machines.gpus.known {
-            Some(gpus) => format!("{} would do, and {} would not", gpus & accepts, gpus.without(accepts)),
+            Some(gpus) => {
+                format!("{} would meet the baseline, and {} would not", gpus & accepts, gpus.without(accepts))
+            }
             None => "pods wait for a node of this flavor whose GPUs meet the baseline".to_owned(),
         };
         Some(Self { word: "eligible", colour: AnsiColor::Cyan, reason })
@@ -123,7 +127,7 @@ fn describe(reason: &Reason<'_>, candidate: &Candidate<'_>, placed: &PodSetPlace
     };
     match reason {
         Reason::Missing => "there is no such ResourceFlavor, so the queue admits nothing".to_owned(),
-        Reason::NotAllowed => "it is not among the allowed-flavors".to_owned(),
+        Reason::NotAllowed => "the flavorguard.dev/allowed-flavors annotation does not list it".to_owned(),
         Reason::BelowBaseline { .. } => placed.why_below(candidate, catalog).unwrap_or_else(|| shortfall(None)),
         Reason::SelectsBelowBaseline(selected) => {
             format!("the pods select only its machines that are below the baseline: {}", shortfall(Some(selected)))
@@ -144,14 +148,18 @@ fn describe(reason: &Reason<'_>, candidate: &Candidate<'_>, placed: &PodSetPlace
         }
         Reason::NoFittingNode(misfit) if misfit.leaves_a_chance() || misfit.is_seen_by_kueue => misfit.describe(),
         Reason::NoFittingNode(misfit) => format!("the pods fit none of its nodes: {}", misfit.describe()),
-        Reason::NotInOtherGroups => "it shares no acceptable machine with the other resource groups".to_owned(),
+        Reason::NotInOtherGroups => {
+            "the flavors of the other resource groups have none of its machines that meet the baseline".to_owned()
+        }
         Reason::DeadEnd(dead_end) => describe_dead_end(*dead_end).to_owned(),
     }
 }
 
 fn describe_quota(QuotaShortfall { resource, need, most }: QuotaShortfall<'_>) -> String {
     if most.is_positive() {
-        format!("it can give {most} of the {need} {resource} needed, with all that it may borrow")
+        format!(
+            "its quota is at most {most} of the {need} {resource} needed, even with everything that the queue may borrow"
+        )
     } else {
         format!("it has no quota for {resource}, and can borrow none")
     }
@@ -200,8 +208,8 @@ pub fn machines(machines: &FlavorMachines, catalog: &Catalog) -> String {
     };
     let cpus = match &machines.known {
         Some(known) => match machines.newer_cpus.on_every_node.iter().find(|newer| newer.machines == *known) {
-            Some(newer) => format!("{}, by {source}", on_newer_cpu(newer, catalog)),
-            None => format!("{}, by {source}", families(known, catalog)),
+            Some(newer) => format!("{}, according to {source}", on_newer_cpu(newer, catalog)),
+            None => format!("{}, according to {source}", families(known, catalog)),
         },
         None => "machines unknown".to_owned(),
     };

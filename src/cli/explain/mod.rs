@@ -192,7 +192,7 @@ fn context(item: &Item, subject: &Subject<'_>, answer: &Answer, input: &Input) -
     if is_new && input.activity.has_unfinished(&item.object) {
         let name = format!("{}/{}", item.object.kind.to_lowercase(), item.object.name);
         context.push(format!(
-            "This takes the file as a new submission. For the one in the cluster, explain {name} without the file."
+            "This treats the file as a new submission. To ask about the one that is in the cluster, run explain {name} without the file."
         ));
     }
     context

@@ -57,7 +57,7 @@ impl Page<'_> {
             self.line(2, why_nothing_is_added(guard))?;
         }
         if guard.is_accelerated {
-            self.line(2, "It asks for an accelerator, so only its own CPU baseline applies.")?;
+            self.line(2, "It asks for an accelerator, so the CPU baselines of its queue, namespace and policies do not apply. One that it sets itself does.")?;
         }
         self.baselines(2, &guard.baseline, 0)?;
         if placement.pod_sets.iter().all(|placed| !placed.has_baseline()) {
@@ -73,7 +73,7 @@ impl Page<'_> {
         }
         let falls_short = || placement.is_checked() && !placement.is_met(self.cluster);
         if question.is_stored && answer.state != State::Finished && falls_short() {
-            self.line(2, "The affinity that it has stored falls short of what it would get today.")?;
+            self.line(2, "Its stored node affinity is weaker than the one that it would get today. To give it that one, delete it and create it again.")?;
         }
         let is_to_be_placed = matches!(answer.state, State::Starts | State::MayPreempt | State::Waits);
         self.close(guard.queue().filter(|_| is_to_be_placed && question.queued.is_none_or(|one| !one.holds_quota())))
@@ -180,10 +180,9 @@ impl Page<'_> {
                 )?;
                 continue;
             }
-            let least = baseline
-                .any_of
-                .iter()
-                .map(|one| format!("{} scoring at least {:.1}", one.arch.name(), baseline.least(one.score)));
+            let least = baseline.any_of.iter().map(|one| {
+                format!("an {} CPU with a score of at least {:.1}", one.arch.name(), baseline.least(one.score))
+            });
             self.line(
                 indent,
                 format_args!("Baseline {baseline}, set by {}: {}.", sourced.source, listed(least, "or")),
@@ -304,7 +303,7 @@ impl Page<'_> {
             Some(_) => self.line(2, "If no flavor fits outright, it would rather borrow than preempt.")?,
             None => {}
         }
-        self.line(2, "Fallback follows quota, not cloud capacity: with quota but no machines to be had, a job waits.")?;
+        self.line(2, "Kueue moves on to the next flavor only when quota runs out. If the cloud has no machine for a flavor that has quota, the job waits.")?;
         writeln!(self.out)
     }
 
@@ -318,7 +317,7 @@ fn why_nothing_is_added(guard: &Guard<'_>) -> String {
         Some(owner) if guard.ownership != Ownership::Independent => {
             format!("Kueue built it from {} {}, and nothing is added to it.", owner.kind, owner.name)
         }
-        _ => "It has a controller and enough affinity of its own, so nothing is added to it.".to_owned(),
+        _ => "It was created by a controller and its own node affinity is already strict enough, so nothing is added to it.".to_owned(),
     }
 }
 

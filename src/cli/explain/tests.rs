@@ -82,7 +82,11 @@ fn a_job_too_large_for_its_only_unscored_flavor_is_told() {
     let [ruled_out, left_to_kueue] = unscored_flavors().map(|flavor| Answers::of(&batch(flavor, &[job_of(100)])));
     assert_eq!(ruled_out.verdicts(), [(Severity::Warn, "no-acceptable-flavor")]);
     assert_eq!(left_to_kueue.verdicts(), [(Severity::Warn, "unadmittable-workload")]);
-    assert!(left_to_kueue.page.contains(" skipped: it can give 8 of the 100 cpu needed"), "{}", left_to_kueue.page);
+    assert!(
+        left_to_kueue.page.contains(" skipped: its quota is at most 8 of the 100 cpu needed"),
+        "{}",
+        left_to_kueue.page
+    );
 }
 
 #[test]

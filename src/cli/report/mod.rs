@@ -24,16 +24,16 @@ use crate::workload::Role;
 pub struct Args {
     #[command(flatten)]
     input: InputArgs,
-    /// Judge against this CPU baseline, such as c6i or icelake, instead of every baseline that is set
+    /// Compare pods with this CPU baseline, such as c6i or icelake, instead of with the baselines that are set
     #[arg(long)]
     baseline: Option<String>,
     /// How much slower than the baseline a machine may be, from 0% to 50% [default: 15%]
     #[arg(long, value_name = "PERCENT", requires = "baseline")]
     tolerance: Option<String>,
-    /// Judge against these CPU features, such as avx512f,amx, instead of every baseline that is set
+    /// Compare pods with these CPU features, such as avx512f,amx, instead of with the baselines that are set
     #[arg(long, value_name = "FEATURES", visible_alias = "feature")]
     features: Vec<String>,
-    /// Judge GPU pods against this GPU baseline, such as a100-40gb, instead of every baseline that is set
+    /// Compare GPU pods with this GPU baseline, such as a100-40gb, instead of with the baselines that are set
     #[arg(long, value_name = "GPU", visible_alias = "gpu")]
     gpu_baseline: Option<String>,
     /// How much less bandwidth and throughput a GPU may have, from 0% to 50% [default: 15%]
@@ -48,7 +48,7 @@ pub struct Args {
 enum Format {
     /// A sentence, then bars by queue and machine
     Text,
-    /// One object with `rows`
+    /// One JSON object, with a list of `rows`
     Json,
 }
 

@@ -17,23 +17,27 @@ pub fn about(survey: &Survey, input: &Input, is_given: bool) -> Vec<String> {
     if activity.pod_coverage != Coverage::Files
         && activity.workloads().any(|one| one.is_admitted() && !activity.pod_coverage.includes(&one.namespace))
     {
-        notes.push("the pods that you may not list are counted from their admitted Workloads, bound or not".into());
+        notes.push("you may not list some pods, so those are counted from their admitted Workloads, whether or not they have a Node yet".into());
     }
     if survey.without_node > 0 {
         let pods = counted(survey.without_node, "pod");
-        notes.push(format!("the Node is not known for {pods}, so only the flavor tells the hardware"));
+        notes.push(format!("the Node is not known for {pods}, so the hardware is judged by the flavor alone"));
     }
     if survey.without_workload > 0 {
         let pods = counted(survey.without_workload, "pod");
-        notes.push(format!("no admitted Workload is known for {pods}, so labels tell the queue and the flavor"));
+        notes.push(format!(
+            "no admitted Workload is known for {pods}, so the queue and the flavor are taken from labels"
+        ));
     }
     if survey.without_queue > 0 {
         let pods = counted(survey.without_queue, "pod");
-        notes.push(format!("the report leaves out {pods} with no known Workload or LocalQueue to tell the queue"));
+        notes.push(format!(
+            "the report leaves out {pods} whose queue is unknown, because neither a Workload nor a LocalQueue was found"
+        ));
     }
     if has(Standing::Unknown) && survey.without_node == 0 {
         notes.push(
-            "to say what unknown hardware is, annotate its flavor with flavorguard.dev/instance-families or \
+            "some hardware is unknown. To tell flavorguard what it is, annotate its flavor with flavorguard.dev/instance-families or \
              flavorguard.dev/gpu-models, or add a MachineFamily"
                 .to_owned(),
         );
@@ -53,20 +57,22 @@ pub fn about(survey: &Survey, input: &Input, is_given: bool) -> Vec<String> {
     let audited = cluster.audit_policies().filter(|policy| queues().any(|queue| policy.selects(queue)));
     let audited = listed(audited.map(|policy| &policy.metadata.name), "and");
     if !audited.is_empty() {
-        notes.push(format!("the baselines of FlavorPolicy {audited} count here, although Audit mode enforces none"));
+        notes.push(format!("this report applies the baselines of FlavorPolicy {audited}, although in Audit mode the webhook does not enforce them"));
     }
     if !survey.unreadable.is_empty() {
         let sources = listed(&survey.unreadable, "and");
-        notes.push(format!("a baseline on {sources} cannot be read and judges nothing; `flavorguard check` says why"));
+        notes.push(format!(
+            "a baseline on {sources} cannot be read, so the report ignores it; `flavorguard check` says why"
+        ));
     }
     let holders = [Kind::FlavorPolicy, Kind::ClusterQueue, Kind::LocalQueue, Kind::Namespace].into_iter();
     let hidden = holders.filter(|kind| cluster.is_unreadable(*kind) && cluster.of_kind(*kind).next().is_none());
     let hidden = listed(hidden.map(Kind::plural), "or");
     if !hidden.is_empty() && !survey.groups.is_empty() {
-        notes.push(format!("any baseline that is set on {hidden} is missed, since you may not read them"));
+        notes.push(format!("you may not read {hidden}, so the report misses any baseline that is set there"));
     }
     if !survey.groups.is_empty() && survey.groups.iter().all(|group| group.standing == Standing::NoBaseline) {
-        notes.push("to see what a baseline would mean, name the slowest CPU that will do, as in --baseline c6i".into());
+        notes.push("to try out a baseline, name the slowest CPU that will do, as in --baseline c6i".into());
     }
     notes
 }

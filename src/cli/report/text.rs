@@ -196,7 +196,10 @@ fn write_shortfalls(out: &mut dyn Write, survey: &Survey, activity: &Activity) -
     let unlisted: u64 = reasons.iter().skip(MAX_SHORTFALLS).map(|(pods, ..)| pods).sum();
     if unlisted > 0 {
         let pods = counted(unlisted, "more pod");
-        writeln!(out, "\nThe bars show {pods} below other baselines or on other machines; -n narrows the report.")?;
+        writeln!(
+            out,
+            "\nThe bars also show {pods} below a baseline, not listed here. Add -n NAMESPACE to narrow the report."
+        )?;
     }
     Ok(())
 }

@@ -22,7 +22,7 @@ pub(super) fn faults(kind: &str, spec: &Value) -> Vec<Fault> {
 
 fn selector(spec: &Value) -> Vec<Fault> {
     let selector = LabelSelector::deserialize(&spec["namespaceSelector"]).unwrap_or_default();
-    let faults = selector_faults(&selector, "use a label as it stands on the Namespaces, such as team: research");
+    let faults = selector_faults(&selector, "write a label exactly as the Namespaces have it, such as team: research");
     let root = || FieldPath::new("spec.namespaceSelector");
     faults.into_iter().map(|fault| Fault::new(root().join(fault.field), fault.problem, fault.help)).collect()
 }
@@ -33,7 +33,7 @@ fn preemption(spec: &Value) -> Option<Fault> {
     (is_on(&preemption["borrowWithinCohort"]["policy"]) && !is_on(&preemption["reclaimWithinCohort"])).then(|| {
         Fault::new(
             FieldPath::new("spec.preemption.borrowWithinCohort.policy"),
-            "the queue would preempt in its cohort to borrow while reclaimWithinCohort is Never",
+            "borrowWithinCohort lets the queue preempt in its cohort, which Kueue does not allow while reclaimWithinCohort is Never",
             "set reclaimWithinCohort to LowerPriority or Any, or remove borrowWithinCohort",
         )
     })
@@ -44,7 +44,7 @@ fn weight(spec: &Value) -> Option<Fault> {
     let (problem, help) = if weight < Quantity::ZERO {
         (format!("the fair-sharing weight is negative ({weight})"), "write 0 or more")
     } else if weight.is_positive() && "1n".parse().is_ok_and(|too_small: Quantity| weight <= too_small) {
-        ("the fair-sharing weight is too small to divide by".to_owned(), "write 0, or more than 1n")
+        ("the fair-sharing weight is too close to zero".to_owned(), "write 0, or a weight above 1n (0.000000001)")
     } else {
         return None;
     };

@@ -33,8 +33,9 @@ pub(super) fn faults(stored: &Object, new: &Object) -> Vec<Fault> {
     let kind = new.kind().name();
     let which = if matches!(new, Object::ResourceFlavor(_)) { " with a topology" } else { "" };
     let fault = |key| {
-        let problem =
-            format!("the cluster has this {kind} with a different {key}, which cannot be changed in a {kind}{which}");
+        let problem = format!(
+            "the cluster already has this {kind} with a different {key}, and that field cannot be changed in a {kind}{which}"
+        );
         let help = "create it under a new name, or delete the stored one first";
         Fault::new(FieldPath::new("spec").key(key), problem, help).newer_may_accept(true)
     };

@@ -99,7 +99,7 @@ impl Walk<'_> {
             }
             _ if self.is_rewritten => return,
             (_, Value::Number(number)) if !number.is_i64() => (
-                format!("the amount {number} lacks the quotes that a fraction or a huge number needs"),
+                format!("the amount {number} is a fraction or a huge number, and is not in quotes"),
                 format!("write \"{number}\", with the quotes"),
             ),
             (_, Value::String(text)) if text.trim() != text => {
@@ -131,7 +131,7 @@ impl Walk<'_> {
             self.faults.push(Fault::new(path(), problem, "list at least one entry"));
         } else if let Some(max) = shape.max.filter(|max| count > *max) {
             let problem = format!("{} has {count} entries, and the limit is {max}", name_of(&path()));
-            self.faults.push(Fault::new(path(), problem, format!("keep to {max}")).newer_may_accept(true));
+            self.faults.push(Fault::new(path(), problem, format!("reduce it to {max} entries")).newer_may_accept(true));
         }
     }
 
@@ -163,9 +163,10 @@ pub(super) fn text_fault(shape: &Shape, text: &str, path: Path<'_>) -> Option<Fa
     let name = || name_of(&path());
     let (problem, help) = match shape.max {
         _ if shape.is_left_to_rules => return None,
-        Some(max) if length > max => {
-            (format!("{} has {length} characters, and the limit is {max}", name()), format!("shorten it to {max}"))
-        }
+        Some(max) if length > max => (
+            format!("{} has {length} characters, and the limit is {max}", name()),
+            format!("shorten it to {max} characters"),
+        ),
         _ if length >= shape.min && pattern.matches(text) => return None,
         _ if length == 0 && shape.is_required => (format!("{} is empty", name()), "give it a value".to_owned()),
         _ if length == 0 => (format!("{} is empty", name()), "give it a value, or remove it".to_owned()),
@@ -193,7 +194,7 @@ fn wrong_type(shape: &Shape, value: &Value, field: FieldPath) -> Fault {
         (Form::Map(_) | Form::Object(_), Value::Array(_)) => "remove the `- ` before its fields".to_owned(),
         _ => format!("write {}", described(shape)),
     };
-    let problem = format!("{} is {found}, where {} belongs", name_of(&field), type_of(shape));
+    let problem = format!("{} is {found}, and has to be {}", name_of(&field), type_of(shape));
     Fault::new(field, problem, help)
 }
 

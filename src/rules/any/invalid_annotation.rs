@@ -88,7 +88,13 @@ fn check_object(object: &Object, cluster: &Snapshot, report: &mut Reporter<'_>) 
         if let Some(Err(error)) = annotated_machines(flavor, cluster.catalog(), clouds) {
             let key = annotation::INSTANCE_FAMILIES;
             let value = annotations.value(key).unwrap_or_default();
-            refuse(path.key(key), value, error, "jobs with a baseline cannot rely on this flavor", report);
+            refuse(
+                path.key(key),
+                value,
+                error,
+                "flavorguard cannot tell from it whether this flavor meets a job's baseline",
+                report,
+            );
         }
     }
 }
@@ -116,13 +122,16 @@ pub fn check_annotations(
             annotation::CPU_FEATURES => (Features::parse(value).err(), WITHOUT_FEATURES),
             annotation::GPU_BASELINE => (GpuBaseline::parse(value, None).err(), ANY_GPU),
             annotation::GPU_TOLERANCE => (parse_tolerance(value).err(), ANY_GPU),
-            annotation::GPU_MODELS => (Gpus::parse(value).err(), "jobs with a GPU baseline cannot rely on this flavor"),
-            annotation::FLAVOR_ORDER => (FlavorOrder::parse(value).err(), "jobs take the flavors as listed"),
-            annotation::ALLOWED_FLAVORS => (flavor_list(value).err(), "it cannot keep the job to its flavors"),
+            annotation::GPU_MODELS => (
+                Gpus::parse(value).err(),
+                "flavorguard cannot tell from it whether this flavor meets a job's GPU baseline",
+            ),
+            annotation::FLAVOR_ORDER => (FlavorOrder::parse(value).err(), "the order of the flavors is not checked"),
+            annotation::ALLOWED_FLAVORS => (flavor_list(value).err(), "the job would not be restricted to any flavors"),
             annotation::IGNORE => {
                 for (id, reason) in ignore_lines(value) {
                     if let Err(error) = exception(id, reason) {
-                        refuse(field(), id, error, "this line makes no exception", report);
+                        refuse(field(), id, error, "this line does not turn any rule off", report);
                     }
                 }
                 continue;
@@ -133,8 +142,7 @@ pub fn check_annotations(
             refuse(field(), value, error, harm, report);
         } else if let Some(baseline) = baseline_of_tolerance(key).filter(|baseline| annotations.get(baseline).is_none())
         {
-            let message =
-                "a tolerance applies only to the baseline beside it, and there is none, so it has no effect on jobs";
+            let message = "a tolerance applies only to a baseline on the same object, and this object has none, so it has no effect on jobs";
             let help = format!("add {baseline} here, or remove the tolerance");
             report.at(field(), message, help).about(key).warn_only();
         }
@@ -166,7 +174,10 @@ fn unread(key: &str, places: Option<&[Place]>, field: FieldPath, report: &mut Re
                 Place::Workload => "workload".to_owned(),
                 kind => format!("{kind:?}"),
             });
-            (format!("{key} is not read here"), format!("move it to a {}, or remove it", listed(places, "or")))
+            (
+                format!("flavorguard does not read {key} on this kind of object"),
+                format!("move it to a {}, or remove it", listed(places, "or")),
+            )
         }
         None => {
             let known = || KEYS.iter().map(|(key, _)| short(key)).filter(|key| *key != "applied");
@@ -207,9 +218,10 @@ fn exception(id: &str, reason: &str) -> Result<(), InvalidValue> {
 fn adjustable(id: &str) -> Result<&'static Rule, InvalidValue> {
     let (problem, help) = match rule(id) {
         Some(rule) if !rule.fixed => return Ok(rule),
-        Some(_) => {
-            (format!("the cluster refuses what {id} finds whatever is set here"), "remove this entry".to_owned())
-        }
+        Some(_) => (
+            format!("the cluster itself refuses what the rule {id} finds, and that rule cannot be changed or ignored"),
+            "remove this entry".to_owned(),
+        ),
         None => (
             format!("`{}` is not a rule", shortened(id, 60)),
             match closest(id, RULES.iter().map(|rule| rule.id)) {

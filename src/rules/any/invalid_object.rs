@@ -36,7 +36,7 @@ pub fn problem_and_help(error: &ParseError) -> (String, &str) {
             (error.message.clone(), "split it into smaller objects")
         }
         None if error.message.ends_with("expected a string") => (error.message.clone(), "put the value in quotes"),
-        None => (error.message.clone(), "give the field a value of the kind that is expected"),
+        None => (error.message.clone(), "give the field a value of the type that the message expects"),
     }
 }
 
@@ -69,7 +69,12 @@ fn check_flavor(flavor: &Flavor, _: &Snapshot, report: &mut Reporter<'_>) {
     ];
     for (key, count) in counts.into_iter().filter(|(_, count)| *count > MAX_FLAVOR_ITEMS) {
         let problem = format!("there are {count} {key}, and the limit is {MAX_FLAVOR_ITEMS}");
-        refuse_in_this_release(report, field(key), &problem, "keep those that tell this flavor's nodes from others");
+        refuse_in_this_release(
+            report,
+            field(key),
+            &problem,
+            "keep only those that distinguish this flavor's nodes from others",
+        );
     }
     for (key, value) in spec.node_labels.iter().filter(|(key, value)| !is_label_key(key) || !is_label_value(value)) {
         let problem = format!("`{}: {}` cannot be a label", shortened(key, 100), shortened(value, 80));
@@ -107,8 +112,11 @@ fn check_taint(taint: &Taint, path: &dyn Fn() -> FieldPath, report: &mut Reporte
 fn check_taint_key(key: &str, path: &dyn Fn() -> FieldPath, report: &mut Reporter<'_>) {
     if !is_label_key(key) {
         // `kubectl taint` takes all three parts in one word.
-        let help =
-            if key.contains(['=', ':']) { "give the key, the value and the effect a field each" } else { LABEL_HELP };
+        let help = if key.contains(['=', ':']) {
+            "write the key, the value and the effect in separate fields"
+        } else {
+            LABEL_HELP
+        };
         refuse(report, path().key("key"), &format!("`{}` cannot be the key of a taint", shortened(key, 100)), help);
     }
 }
@@ -116,7 +124,7 @@ fn check_taint_key(key: &str, path: &dyn Fn() -> FieldPath, report: &mut Reporte
 fn check_effect(effect: &str, path: &dyn Fn() -> FieldPath, report: &mut Reporter<'_>) {
     if !EFFECTS.contains(&effect) {
         let problem = match effect {
-            "" => "a taint has no effect".to_owned(),
+            "" => "a taint has no `effect` field".to_owned(),
             _ => format!("`{}` is not the effect of a taint", shortened(effect, 40)),
         };
         refuse(report, path().key("effect"), &problem, "write NoSchedule, PreferNoSchedule or NoExecute");
@@ -159,7 +167,7 @@ fn check_queue(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
     if fungibility.preference.is_some()
         && !(fungibility.tries_next_before_borrowing() && fungibility.tries_next_before_preempting())
     {
-        let problem = "a preference is set while whenCanBorrow or whenCanPreempt stops the search";
+        let problem = "a preference is set, but whenCanBorrow and whenCanPreempt are not both TryNextFlavor";
         let help = "set both to TryNextFlavor, or remove the preference";
         refuse_in_this_release(report, FieldPath::new("spec.flavorFungibility.preference"), problem, help);
     }

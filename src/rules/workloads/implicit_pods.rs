@@ -16,8 +16,10 @@ pub fn check(context: &WorkloadContext<'_>, _: &Snapshot, report: &mut Reporter<
         } else {
             continue;
         };
-        let message =
-            format!("the {} pod has no template, so no affinity can be added and pods could {harm}", pod_set.name);
+        let message = format!(
+            "the {} pod has no template, so flavorguard cannot add a node affinity to it, and it could {harm}",
+            pod_set.name
+        );
         report
             .at(pod_set.path.clone(), message, "write a submitterPodTemplate, or set submissionMode: HTTPMode")
             .involving([pod_set.path.to_string()])

@@ -68,7 +68,7 @@ fn report_dead_end(
         }
         DeadEnd::ConflictingBaselines => {
             let message = format!("no machine meets the {baseline} at once, so {pods} could never be scheduled");
-            let help = "every baseline must be met, so give them an architecture in common, as in c6i,c7g";
+            let help = "every baseline must be met at once, so they need an architecture in common. A baseline can name one family for each architecture, as in c6i,c7g";
             report.at(cause(placement, placed), message, help)
         }
         DeadEnd::SelectsOnlyBelow | DeadEnd::SelectsOnlyUnknown => {
@@ -89,7 +89,7 @@ fn report_dead_end(
             let message = format!(
                 "{pods} request {resources}, and no such GPU meets the {baseline}, so they could never be scheduled"
             );
-            let help = "every GPU baseline must be met, so name a GPU of that vendor in each, as in a100-40gb,mi250";
+            let help = "every GPU baseline must be met at once, so each must name a GPU of the vendor that the pods request. A baseline can name one GPU for each vendor, as in a100-40gb,mi250";
             report.at(cause(placement, placed), message, help)
         }
         DeadEnd::SelectsOnlyWeakerGpus(gpus) => {
@@ -131,7 +131,7 @@ fn report_closed_group(
     let condition = if group.group.requested || placed.pod_set.is_fully_counted() {
         ""
     } else {
-        " if Kueue counts them against that group"
+        " if Kueue counts their requests against that resource group"
     };
     let message = format!(
         "{} can use no flavor of ClusterQueue {} for {}{under}, so they would wait for ever{condition}: {}",
@@ -175,7 +175,7 @@ fn reasons(placed: &PodSetPlacement<'_>, group: &GroupOutcome<'_>, catalog: &Cat
         |flavor: &&FlavorOutcome<'_>| format!("`{}` {}", flavor.candidate.name(), why_closed(placed, flavor, catalog));
     let mut reasons: Vec<String> = others.iter().take(MAX_REASONS).map(clause).collect();
     if others.len() > MAX_REASONS {
-        reasons.push(format!("{} more are closed to it too", others.len() - MAX_REASONS));
+        reasons.push(format!("{} more flavors are ruled out too", others.len() - MAX_REASONS));
     }
     if !forbidden.is_empty() {
         let names = forbidden.iter().map(|flavor| format!("`{}`", flavor.candidate.name()));
@@ -184,7 +184,7 @@ fn reasons(placed: &PodSetPlacement<'_>, group: &GroupOutcome<'_>, catalog: &Cat
     reasons
 }
 
-/// Why an allowed flavor is closed, in words that follow its name. "It" in them is the baseline.
+/// Why an allowed flavor is closed, in words that follow its name.
 fn why_closed(placed: &PodSetPlacement<'_>, flavor: &FlavorOutcome<'_>, catalog: &Catalog) -> String {
     let candidate = flavor.candidate;
     let shortfall = |machines: &Machines| placed.baseline.shortfall(machines, catalog).unwrap_or_default();
@@ -200,15 +200,17 @@ fn why_closed(placed: &PodSetPlacement<'_>, flavor: &FlavorOutcome<'_>, catalog:
         Some(Reason::Topology(TopologyMismatch::LacksLevel(level))) => format!("has no topology level {level}"),
         Some(Reason::BelowBaseline { certain }) => {
             let why = placed.why_below(candidate, catalog).unwrap_or_default();
-            format!("is below it{}, as {why}", if *certain { "" } else { " on today's nodes" })
+            format!("is below the baseline{}, because {why}", if *certain { "" } else { " on today's nodes" })
         }
         Some(Reason::SelectsBelowBaseline(selected)) => {
-            format!("is below it on the machines that they select, as {}", shortfall(selected))
+            format!("is below the baseline on the machines that they select, because {}", shortfall(selected))
         }
-        Some(Reason::UnknownClass) => "has no machine that is known to meet it".to_owned(),
-        Some(Reason::NoFittingNode(misfit)) => format!("cannot hold them, as {}", misfit.describe()),
-        Some(Reason::NotInOtherGroups) => "shares no acceptable machine with the other resource groups".to_owned(),
-        _ => "has no machine that meets it and their selectors".to_owned(),
+        Some(Reason::UnknownClass) => "has no machine that is known to meet the baseline".to_owned(),
+        Some(Reason::NoFittingNode(misfit)) => format!("has no node that fits them, because {}", misfit.describe()),
+        Some(Reason::NotInOtherGroups) => {
+            "has no machine that meets the baseline and that a flavor of the other resource groups has too".to_owned()
+        }
+        _ => "has no machine that both meets the baseline and matches their selectors".to_owned(),
     }
 }
 
@@ -219,7 +221,9 @@ fn fixes(placed: &PodSetPlacement<'_>, group: &GroupOutcome<'_>, cluster: &Snaps
     let (pod_set, resource_group) = (placed.pod_set, group.group.resource_group);
     if !resource_group.covers("pods") && !pod_set.requests.keys().any(|resource| resource_group.covers(resource)) {
         let zeros = pod_set.zero_requests.iter().filter(|resource| resource_group.covers(resource));
-        fixes.extend(zeros.map(|resource| format!("remove `{resource}: 0`, for which Kueue assigns a flavor too")));
+        fixes.extend(zeros.map(|resource| {
+            format!("remove `{resource}: 0`, because Kueue assigns a flavor even for a request of zero")
+        }));
     }
     if any(|reason| matches!(reason, Reason::Topology(TopologyMismatch::NotRequested))) {
         fixes.push("annotate the pod template with kueue.x-k8s.io/podset-unconstrained-topology: \"true\"".to_owned());
@@ -235,7 +239,7 @@ fn fixes(placed: &PodSetPlacement<'_>, group: &GroupOutcome<'_>, cluster: &Snaps
         fixes.push("remove the topology request, or use a queue whose flavors have that topology".to_owned());
     }
     if any(|reason| matches!(reason, Reason::NotAllowed)) {
-        fixes.push("add a flavor that it can use to allowed-flavors".to_owned());
+        fixes.push("add a flavor that the pods can use to flavorguard.dev/allowed-flavors".to_owned());
     }
     if any(|reason| matches!(reason, Reason::Mismatch(Mismatch::Taint(_)))) {
         fixes.push("tolerate the taint".to_owned());

@@ -43,15 +43,15 @@ pub fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Rep
             let (why, help) = match cause {
                 NoNewPool::FamilyIsHidden => (
                     format!(
-                        "the affinity for the {baseline} must serve several flavors, and GKE then no longer reads one machine family from the pods"
+                        "GKE needs the pods to name a single machine family, and the node affinity for the {baseline} has to allow the families of several flavors"
                     ),
-                    "keep to the flavors of one family with flavorguard.dev/allowed-flavors, or ask an admin to give every flavor of the resource group a cloud.google.com/machine-family label, or to select a ComputeClass that names families in place of that label",
+                    "restrict the job to the flavors of one family with flavorguard.dev/allowed-flavors. Or ask an admin either to give every flavor of the resource group a cloud.google.com/machine-family label, or to have the flavors select a ComputeClass that names families instead of that label",
                 ),
                 NoNewPool::DefaultIsBelow => (
                     format!(
-                        "nothing names one machine family, and GKE's default, {GKE_DEFAULT_FAMILY}, is below the {baseline}"
+                        "neither the pods nor the flavor name a single machine family, and GKE's default, {GKE_DEFAULT_FAMILY}, is below the {baseline}"
                     ),
-                    "select one acceptable cloud.google.com/machine-family in the nodeSelector, or ask an admin for one flavor for each family, or for a flavor that selects a ComputeClass which names acceptable families",
+                    "set cloud.google.com/machine-family in the nodeSelector to a family that meets the baseline. Or ask an admin for one flavor for each family, or for a flavor that selects a ComputeClass of such families",
                 ),
             };
             let message = format!(

@@ -18,7 +18,7 @@ pub const RULE: Rule = Rule {
     family: RuleFamily::Workloads,
     severity: Severity::Warn,
     fixed: false,
-    summary: "Kueue may admit the workload to a flavor whose machines are too small, tainted, not selected by its pods, or of unknown class",
+    summary: "Kueue may admit the workload to a flavor whose machines are too small, tainted, not selected by its pods, or not known to meet the baseline",
     docs: include_str!("pod_fits_no_node.md"),
     checks: &[
         Check::Workload(check),
@@ -66,7 +66,9 @@ fn check_group(
                     let harm = match listed(vouching, "or") {
                         none if none.is_empty() => NEVER.to_owned(),
                         names => {
-                            format!("where they would stay Pending unless a node that fits belongs to {names} too")
+                            format!(
+                                "where they would stay Pending unless one of its nodes fits them and also belongs to {names}"
+                            )
                         }
                     };
                     let message = format!("Kueue may give {pods} the flavor `{name}`, {harm}: {problem}");
@@ -136,15 +138,20 @@ fn misfit_help(
     let eligible = || group.flavors.iter().filter(|flavor| flavor.outcome == Outcome::Eligible);
     let mut fixes = misfit.fixes();
     if placed.pod_set.is_implicit {
-        return format!("write a submitterPodTemplate, so that the pod can be made to fit `{name}` or to skip it");
+        return format!(
+            "write a submitterPodTemplate, so that you can make the pod fit `{name}` or flavorguard can keep it off that flavor"
+        );
     }
     if eligible().next().is_none() {
         fixes.extend(other_flavor_fix(group));
         if !misfit.is_partial() {
             fixes.push("use a queue that has such nodes".to_owned());
         }
-        let autoscaler =
-            if misfit.may_be_mended_by_autoscaler() { ". If an autoscaler will add one, ignore this" } else { "" };
+        let autoscaler = if misfit.may_be_mended_by_autoscaler() {
+            ". If an autoscaler will add such a node, you can ignore this"
+        } else {
+            ""
+        };
         return fixes.join(", or ") + autoscaler;
     }
     if candidate.is_held {
@@ -154,9 +161,12 @@ fn misfit_help(
     }
     let has_own_label = eligible().all(|other| !candidate.labels().is_subset(other.candidate.labels()));
     if !placed.is_guarded() && has_own_label && placed.refused_exclusion(candidate).is_none() {
-        fixes.insert(0, format!("leave `{name}` out with flavorguard.dev/allowed-flavors"));
+        fixes.insert(
+            0,
+            format!("list the other flavors in flavorguard.dev/allowed-flavors, so that Kueue skips `{name}`"),
+        );
     } else {
-        fixes.push(format!("{}, so that Kueue can be made to skip it", relabel(placed, candidate)));
+        fixes.push(format!("{}, so that flavorguard can make Kueue skip it", relabel(placed, candidate)));
     }
     fixes.join(", or ")
 }
@@ -187,7 +197,7 @@ fn report_unknown_selection(placement: &Placement<'_>, placed: &PodSetPlacement<
         pods(placement, placed),
         placed.baseline.describe(),
     );
-    let help = "select a family that the catalog scores, or ask an admin to declare this one with a MachineFamily";
+    let help = "select a family that has a score in flavorguard's catalog, or ask an admin to declare this one with a MachineFamily";
     report.at(placed.pod_set.path.clone(), message, help).involving([placed.pod_set.name.clone()]).warn_only();
 }
 

@@ -20,7 +20,7 @@ pub fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Rep
         let finding = match conflict {
             JoinConflict::OtherQueue(queue) => {
                 let message = format!(
-                    "{workload} is in ClusterQueue {queue}, and this {kind}'s affinity is made for another queue, so its pods could be admitted where they cannot be scheduled, or run below a baseline"
+                    "{workload} is in ClusterQueue {queue}, and this {kind}'s node affinity is based on a different queue, so its pods could be admitted where they cannot be scheduled, or run below a baseline"
                 );
                 report.at(joins.field.clone(), message, format!("give the {kind} the same queue as the Workload"))
             }
@@ -43,7 +43,7 @@ fn cause(workload: &str, flavors: &[Name], state: JoinedState) -> String {
     let flavors = |conjunction| listed(flavors.iter().map(|name| format!("`{name}`")), conjunction);
     match state {
         JoinedState::Missing => format!(
-            "Kueue picks the flavor for {workload}, which was not found. Unless that has the same flavorguard.dev annotations, it may get {}",
+            "Kueue picks the flavor for {workload}, which was not found. Unless that Workload has the same flavorguard.dev annotations, it may get {}",
             flavors("or")
         ),
         JoinedState::Waiting => format!("Kueue picks the flavor for {workload}, and may give it {}", flavors("or")),

@@ -24,7 +24,7 @@ pub const RULE: Rule = Rule {
     family: RuleFamily::Workloads,
     severity: Severity::Warn,
     fixed: false,
-    summary: "The workload needs more than its queue can ever give, or a resource, topology, class or queue that is not there",
+    summary: "The workload needs more than its queue can ever give, or names a resource, topology, class or queue that does not exist",
     docs: include_str!("unadmittable_workload.md"),
     checks: &[Check::Workload(check)],
 };
@@ -152,8 +152,12 @@ fn check_coverage(placement: &Placement<'_>, queue: &ClusterQueue, cluster: &Sna
         });
         let verdict = match (cluster.knows(Kind::Configuration), pod_set.is_fully_counted() || pod_set.claims_devices) {
             (true, true) => "never admits it",
-            (true, false) => "is likely never to admit it, unless a DeviceClass provides that under another name",
-            (false, _) => "is likely never to admit it, unless its settings exclude or transform that",
+            (true, false) => {
+                "will probably never admit it, unless a DeviceClass provides the same devices under another name"
+            }
+            (false, _) => {
+                "will probably never admit it, unless Kueue's Configuration excludes or transforms that resource"
+            }
         };
         let message = format!(
             "{} request {}, which ClusterQueue {} does not cover, so Kueue {verdict}",
@@ -235,7 +239,7 @@ impl QuotaCheck<'_> {
         });
         let narrowed = if left_to_kueue(group).count() < group.flavors.len() { " that they may use" } else { "" };
         let message = format!(
-            "{} ({} at once) fit no flavor of ClusterQueue {}{narrowed}, even with all that it may borrow, so Kueue {}: {}",
+            "{} ({} at once) are too large for the quota of every flavor of ClusterQueue {}{narrowed}, even with everything that the queue may borrow, so Kueue {}: {}",
             pods(self.context.placement, placed),
             placed.pod_set.min_count,
             self.queue.metadata.name,
@@ -258,7 +262,7 @@ impl QuotaCheck<'_> {
 
     /// Settings that are not known may leave a resource uncounted.
     fn verdict(&self) -> &'static str {
-        if self.cluster.knows(Kind::Configuration) { "never admits it" } else { "is likely never to admit it" }
+        if self.cluster.knows(Kind::Configuration) { "never admits it" } else { "will probably never admit it" }
     }
 
     /// Why the pods need more of `resource` than they request, in words that follow the amount.
@@ -301,7 +305,7 @@ impl QuotaCheck<'_> {
             };
             if let Some((pods, (total, written, most))) = of_all.or_else(|| narrower.iter().find_map(of_some)) {
                 let message = format!(
-                    "{pods} need {total} {resource} together, and ClusterQueue {} can give them {most} with all that it may borrow, so Kueue {}",
+                    "{pods} need {total} {resource} together, and ClusterQueue {} can give them only {most}, even with everything that it may borrow, so Kueue {}",
                     self.queue.metadata.name,
                     self.verdict(),
                 );

@@ -19,13 +19,13 @@ pub fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Rep
             continue;
         }
         let message = format!(
-            "the {} binds only pods that request a whole nvidia.com/gpu or amd.com/gpu, so through {request}, {} could get a weaker GPU",
+            "the {} applies only to pods that request a whole nvidia.com/gpu or amd.com/gpu, so through {request}, {} could get a weaker GPU",
             baseline.describe(),
             pods(placement, placed),
         );
         let help = match request {
             AcceleratorRequest::DeviceClaim => {
-                "select the model in the claim itself, or request whole GPUs by their resource"
+                "select the GPU model in the claim itself, or request whole GPUs as nvidia.com/gpu or amd.com/gpu"
             }
             AcceleratorRequest::Resource(_) => {
                 "choose the GPUs with flavorguard.dev/allowed-flavors or a node selector, or request whole GPUs"

@@ -43,12 +43,14 @@ fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporte
         return;
     }
     let kind = placement.guard.workload.kind.name;
-    let recreate = format!("delete this {kind} and create it again: its affinity is decided once, when it is created");
+    let recreate = format!(
+        "delete this {kind} and create it again, because flavorguard decides a workload's node affinity only when the workload is created"
+    );
     match context.stage {
         Stage::Create => {
             missing_queue::check(placement, cluster, report);
             check_out_of_reach(placement, report);
-            let retry = "retry: flavorguard's mutating webhook did not answer, or had not yet seen a change. If this persists, ask an admin to check it";
+            let retry = "try again. flavorguard's mutating webhook should have added the node affinity, but it did not answer or had not yet seen a recent change. If this keeps happening, ask an admin to check that webhook";
             check_terms(placement, None, retry, cluster.catalog(), report);
         }
         Stage::Update(old) => update::check(old, placement, &recreate, cluster, report),
@@ -139,14 +141,17 @@ fn admits_machines(
     if placed.pod_set.terms.is_empty() {
         format!("{pods} have no required node affinity, so they could run on machines below the {baseline}")
     } else {
-        format!("the node affinity of {pods} admits {}, against the {baseline}", examples(machines, placed, catalog))
+        format!(
+            "the node affinity of {pods} allows {}, which would not meet the {baseline}",
+            examples(machines, placed, catalog)
+        )
     }
 }
 
 /// The message for an affinity that does not keep the pods to acceptable GPUs.
 fn admits_gpus(placement: &Placement<'_>, placed: &PodSetPlacement<'_>) -> String {
     let (pods, baseline) = (pods(placement, placed), placed.gpu_baseline.describe());
-    format!("the node affinity of {pods} does not keep them to acceptable GPUs, so they could run below the {baseline}")
+    format!("the node affinity of {pods} does not rule out weaker GPUs, so they could run below the {baseline}")
 }
 
 /// The message for an affinity that lets Kueue pick the unwanted `flavors`.
@@ -185,7 +190,7 @@ fn examples(machines: &Machines, placed: &PodSetPlacement<'_>, catalog: &Catalog
     };
     families.sort_by(|a, b| rank(b).partial_cmp(&rank(a)).unwrap_or(std::cmp::Ordering::Equal));
     match families.len() {
-        0 => "machines of unknown class".to_owned(),
+        0 => "machines whose CPU is unknown".to_owned(),
         1..=3 => listed(families.iter().map(|family| &family.name), "and"),
         _ => format!("machines such as {}", listed(families.iter().take(3).map(|family| &family.name), "and")),
     }
@@ -196,7 +201,10 @@ fn check_out_of_reach(placement: &Placement<'_>, report: &mut Reporter<'_>) {
     let workload = placement.guard.workload;
     let unreadable = placement.guard.baseline.unreadable.iter().chain(&placement.guard.gpu_baseline.unreadable);
     for (source, error) in unreadable.filter(|(source, _)| !placement.guard.is_own_source(source)) {
-        let message = format!("the baseline on {source} cannot be read ({}), so it guards nothing", error.problem);
+        let message = format!(
+            "the baseline on {source} cannot be read ({}), so it is not applied to this workload",
+            error.problem
+        );
         report
             .at(workload.queue_path(), message, format!("ask an admin to correct it: {}", error.help))
             .involving([source.name.clone()])
@@ -205,8 +213,10 @@ fn check_out_of_reach(placement: &Placement<'_>, report: &mut Reporter<'_>) {
     let (cpu, gpu) = (&placement.guard.baseline, &placement.guard.gpu_baseline);
     if let Some(baseline) = cpu.filter.as_ref().map(|_| cpu.describe()).or_else(|| gpu.filter.map(|_| gpu.describe())) {
         for unreachable in &workload.unreachable {
-            let message =
-                format!("{}, so no affinity can be added and pods could run below the {baseline}", unreachable.what);
+            let message = format!(
+                "{}, so flavorguard cannot add a node affinity, and the pods could run below the {baseline}",
+                unreachable.what
+            );
             report
                 .at(unreachable.field.clone(), message, unreachable.fix)
                 .involving([unreachable.field.to_string()])

@@ -17,7 +17,7 @@ pub const RULE: Rule = Rule {
     family: RuleFamily::Workloads,
     severity: Severity::Warn,
     fixed: false,
-    summary: "The workload names a queue, and Kueue will not hold it to that queue's quota",
+    summary: "The workload names a queue, but Kueue will not count it against that queue's quota",
     docs: include_str!("unqueued_workload.md"),
     checks: &[
         Check::Workload(check_managed),
@@ -83,7 +83,7 @@ fn check_queue_name(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &
     }
     let (QueueName { name, field }, cause) = match (&names.annotated, &names.on_parent) {
         (Some(annotated), _) => (annotated, "Kueue v0.15 and later read the queue's name only from a label".to_owned()),
-        (None, Some(on_parent)) => (on_parent, format!("a {} does not pass this on", kind.name)),
+        (None, Some(on_parent)) => (on_parent, format!("a {} does not pass this on to what it creates", kind.name)),
         (None, None) => return,
     };
     let subject = subject(kind);
@@ -138,7 +138,7 @@ fn check_requests(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mu
     } else {
         let names = listed(uncounted, "and");
         let message =
-            format!("its pods request only {names}, which Kueue's Configuration leaves uncounted, so Kueue {harm}");
+            format!("its pods request only {names}, which Kueue's Configuration excludes from quota, so Kueue {harm}");
         let covered = queue.resource_groups.iter().flat_map(|group| &group.covered_resources);
         let covered =
             covered.filter(|resource| cluster.kueue_configuration().is_some_and(|known| known.counts(resource)));
@@ -161,7 +161,7 @@ fn check_inherited(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &m
     }
     let names = listed(accelerators, "and");
     let message = format!(
-        "this leaves out the runtime's {names}, which Kueue v0.19 and earlier then do not count. With Trainer 2.3 the pods still ask for it, and may get a flavor that has none; with earlier Trainers they run without it, under no admin's baseline"
+        "this field leaves out the {names} that the runtime requests, so Kueue v0.19 and earlier do not count it. With Trainer 2.3 the pods still request it, and may get a flavor that has none. With an earlier Trainer they run without it, and the baselines that admins have set do not apply to them"
     );
     let help = format!("repeat {names} here, or use a runtime that does not ask for it");
     report.at(FieldPath::new("spec.trainer.resourcesPerNode"), message, help);

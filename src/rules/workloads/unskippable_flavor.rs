@@ -14,7 +14,7 @@ pub const RULE: Rule = Rule {
     family: RuleFamily::Workloads,
     severity: Severity::Warn,
     fixed: false,
-    summary: "An unwanted flavor's labels give an affinity no way to keep Kueue off it. Denies under `allowed-flavors`",
+    summary: "Kueue may pick a flavor that is too slow or not allowed, and no node affinity can prevent it. Denies under `allowed-flavors`",
     docs: include_str!("unskippable_flavor.md"),
     checks: &[Check::Workload(check), Check::Workload(super::unread_selector::check)],
 };
@@ -61,7 +61,7 @@ fn report_not_allowed(
     };
     let (name, why, pods) = (candidate.name(), why_no_exclusion(placed, candidate), pods(placement, placed));
     let message = format!(
-        "flavor `{name}` is not allowed, but Kueue cannot be made to skip it because {why}, so {pods} could still be given it"
+        "flavor `{name}` is not in allowed-flavors, but Kueue could still pick it for {pods}. To make Kueue skip a flavor, flavorguard rules out one of that flavor's labels in the node affinity. It cannot do that here, because {why}"
     );
     let help = format!("add `{name}` to the list, or {}", relabel(placed, candidate));
     let finding = report.at(field, message, help).involving([name.clone()]);
@@ -88,7 +88,7 @@ fn report_below(
     let (name, why, pods) = (candidate.name(), why_no_exclusion(placed, candidate), pods(placement, placed));
     let shortfall = placed.why_below(candidate, catalog);
     let message = format!(
-        "flavor `{name}` is below the {}, but Kueue cannot be made to skip it because {why}, so {pods} may hold its quota while they wait for a faster node: {}",
+        "flavor `{name}` is below the {}: {}. Kueue may still pick that flavor for {pods}, which would then hold quota while they wait for a faster node. To make Kueue skip a flavor, flavorguard rules out one of that flavor's labels in the node affinity. It cannot do that here, because {why}",
         placed.describe_baselines().unwrap_or_default(),
         shortfall.unwrap_or_default(),
     );
@@ -98,15 +98,18 @@ fn report_below(
 fn why_no_exclusion(placed: &PodSetPlacement<'_>, candidate: &Candidate<'_>) -> String {
     let labels = candidate.labels();
     if labels.is_empty() {
-        return "it has no nodeLabels".to_owned();
+        return "this flavor has no nodeLabels".to_owned();
     }
     if let Some((key, provisioner)) = placed.refused_exclusion(candidate) {
-        let others = if labels.len() > 1 { ", and no other label of the flavor can take its place" } else { "" };
-        return format!("{} its label {key}{others}", provisioner.refusal());
+        let others = if labels.len() > 1 { ", and none of the flavor's other labels can be used instead" } else { "" };
+        return format!("{} the label {key}{others}", provisioner.refusal());
     }
     match placed.candidates().find(|other| other.is_kept() && labels.is_subset(other.labels())) {
-        Some(other) => format!("`{}` has all of its labels ({labels}) too", other.name()),
-        None => format!("each of its labels ({labels}) is needed by a flavor that it should use"),
+        Some(other) => format!(
+            "flavor `{}`, which the pods should be able to use, has all the same labels ({labels})",
+            other.name()
+        ),
+        None => format!("each of its labels ({labels}) is also on a flavor that the pods should be able to use"),
     }
 }
 

@@ -38,7 +38,7 @@ pub fn check_policy(spec: &FlavorPolicySpec, cluster: &Snapshot, report: &mut Re
         && let Err(error) = FlavorOrder::validate(orders)
     {
         let field = FieldPath::new("spec.flavorOrder");
-        refuse(field, &format!("{orders:?}"), error, "jobs take the flavors as listed", report);
+        refuse(field, &format!("{orders:?}"), error, "the order of the flavors is not checked", report);
     }
     for (index, set) in spec.coupled_resources.iter().flatten().enumerate() {
         let problem = match set.iter().find(|name| !is_label_key(name)) {
@@ -50,7 +50,7 @@ pub fn check_policy(spec: &FlavorPolicySpec, cluster: &Snapshot, report: &mut Re
         };
         let field = FieldPath::new("spec.coupledResources").index(index);
         let error = error(problem, "write each set as a list of its own: [[cpu, memory]]");
-        refuse(field, &set.join(","), error, "it couples nothing in any queue", report);
+        refuse(field, &set.join(","), error, "it does not keep any resources together", report);
     }
     for (id, setting) in spec.rules.iter().flatten() {
         // A fixed rule always denies, so setting it to Deny is harmless.
@@ -58,7 +58,7 @@ pub fn check_policy(spec: &FlavorPolicySpec, cluster: &Snapshot, report: &mut Re
             continue;
         }
         if let Err(error) = adjustable(id) {
-            refuse(FieldPath::new("spec.rules").key(id), "", error, "this entry changes no verdict", report);
+            refuse(FieldPath::new("spec.rules").key(id), "", error, "this entry has no effect", report);
         }
     }
 }
@@ -83,8 +83,8 @@ fn check_tolerance(percent: Option<f64>, field: FieldPath, harm: &str, report: &
 }
 
 fn check_selector(selector: &LabelSelector, report: &mut Reporter<'_>) {
-    const HARM: &str = "the policy would miss the queues that it is meant for, and their jobs";
-    const LABEL_HELP: &str = "use a label as it stands on the ClusterQueues, such as tier: batch";
+    const HARM: &str = "the policy would not apply to the queues that it is meant for, or to their jobs";
+    const LABEL_HELP: &str = "write a label exactly as the ClusterQueues have it, such as tier: batch";
     for fault in selector_faults(selector, LABEL_HELP) {
         let field = FieldPath::new("spec.clusterQueueSelector").join(fault.field);
         refuse(field, &fault.written, error(fault.problem, fault.help), HARM, report);
@@ -92,7 +92,7 @@ fn check_selector(selector: &LabelSelector, report: &mut Reporter<'_>) {
 }
 
 pub fn check_family(family: &Resource<MachineFamilySpec>, cluster: &Snapshot, report: &mut Reporter<'_>) {
-    const HARM: &str = "jobs with a baseline cannot be placed on these machines by it";
+    const HARM: &str = "flavorguard cannot use this MachineFamily to tell whether these machines meet a baseline";
     let (spec, catalog) = (&family.spec, cluster.base_catalog());
     let field = |name| FieldPath::new("spec").key(name);
     let mut faults = Vec::new();

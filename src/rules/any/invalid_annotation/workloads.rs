@@ -100,13 +100,13 @@ pub fn check_pool(pool: &NodePool, cluster: &Snapshot, report: &mut Reporter<'_>
             node_pool::requirement_path(index),
             &values,
             error,
-            "it cannot be turned into instance families",
+            "flavorguard cannot turn the baseline into a list of instance families for this NodePool",
             report,
         );
     }
     if let Some(baseline) = pool.metadata.annotation(CPU_BASELINE) {
         let help = requirement_for(baseline, pool, cluster);
-        let message = "a NodePool's baseline is a requirement, not an annotation, so this one does not limit its nodes";
+        let message = "a NodePool takes its baseline from a requirement and not from an annotation, so this annotation does not limit its nodes";
         report.at(annotation_path(CPU_BASELINE), message, help).about(CPU_BASELINE).warn_only();
     }
     for key in [CPU_FEATURES, GPU_BASELINE].into_iter().filter(|key| pool.metadata.annotation(key).is_some()) {

@@ -22,7 +22,7 @@ pub fn check_priority(context: &WorkloadContext<'_>, cluster: &Snapshot, report:
         && !is_prebuilt
         && (key.kind == Kind::WorkloadPriorityClass || !workload.kind.is_counted_by_pod())
     {
-        let harm = format!("Kueue makes no Workload for {}, which never starts", subject(workload));
+        let harm = format!("Kueue creates no Workload for {}, which therefore never starts", subject(workload));
         report_missing(&key, field, &harm, cluster, report);
         reported.push(key);
     }
@@ -74,7 +74,7 @@ pub fn check_runtime(placement: &Placement<'_>, cluster: &Snapshot, report: &mut
 pub fn check_claims(placement: &Placement<'_>, cluster: &Snapshot, report: &mut Reporter<'_>) {
     let namespace = &placement.guard.workload.namespace;
     // Kueue before v0.18 ignores claims, and later releases can be told to.
-    let never = if cluster.knows(Kind::Configuration) { "never admits it" } else { "is likely never to admit it" };
+    let never = if cluster.knows(Kind::Configuration) { "never admits it" } else { "will probably never admit it" };
     for placed in placement.pod_sets.iter().filter(|placed| placed.pod_set.claims_devices) {
         let pods = pods(placement, placed);
         for fault in cluster.claimed_devices(placed.pod_set, namespace).faults {

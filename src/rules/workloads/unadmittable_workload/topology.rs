@@ -27,7 +27,7 @@ pub fn check(placement: &Placement<'_>, queue: &ClusterQueue, cluster: &Snapshot
             };
             let unless = if cluster.knows(Kind::LimitRange) { "" } else { " unless a LimitRange adds a request" };
             let message = format!(
-                "{} request nothing by which Kueue could place them in a topology, and {why}, so Kueue never admits it{unless}",
+                "{} request no resource that Kueue could use to place them in a topology, and {why}, so Kueue never admits it{unless}",
                 pods(),
             );
             let finding = report.at(pod_set.path.clone(), message, "give each container a request for cpu");

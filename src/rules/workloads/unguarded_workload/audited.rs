@@ -17,14 +17,20 @@ pub fn check(placement: &Placement<'_>, policy: &Name, cluster: &Snapshot, repor
     let lost = bound().flat_map(|placed| placed.not_excluded(&placed.pod_set.terms));
     let lost: IndexSet<String> = lost.map(|flavor| format!("`{}`", flavor.name())).collect();
     let (effect, help) = match lost.len() {
-        0 => (String::new(), "none is needed, unless these pods must run on machines below that baseline".to_owned()),
+        0 => (
+            String::new(),
+            "nothing needs to change, unless these pods must run on machines below that baseline".to_owned(),
+        ),
         count => (
             format!(", and Kueue would skip the flavor{} {}", if count == 1 { "" } else { "s" }, listed(&lost, "and")),
-            format!("none is needed yet. Tell an admin if these pods must be able to use {}", listed(&lost, "or")),
+            format!(
+                "nothing needs to change yet. Tell an admin if these pods must be able to use {}",
+                listed(&lost, "or")
+            ),
         ),
     };
     let baselines = first.describe_baselines().unwrap_or_default();
-    let message = format!("its pods would get a node affinity that keeps them to the {baselines}{effect}");
+    let message = format!("its pods would get a node affinity that restricts them to the {baselines}{effect}");
     report.at(first.pod_set.terms_path(), message, help).about("another affinity").warn_only();
 }
 

@@ -47,7 +47,7 @@ fn report_queue(placement: &Placement<'_>, missing: &str, fix: &str, cluster: &S
     let (guard, workload) = (&placement.guard, placement.guard.workload);
     if let Some(queue) = open_queue_with_baseline(guard, cluster) {
         let message = format!(
-            "{missing}, so the baseline is not known yet; ClusterQueue {} has one, and this {} would later run there without it",
+            "{missing}, so flavorguard cannot tell which baseline applies. ClusterQueue {} has a baseline, and if the queue turns out to be that one, this {} would run there without it",
             queue.metadata.name, workload.kind.name,
         );
         report.at(workload.queue_path(), message, format!("{fix} first"));
@@ -61,8 +61,8 @@ fn report_queue(placement: &Placement<'_>, missing: &str, fix: &str, cluster: &S
     let has_baseline = placement.pod_sets.iter().any(PodSetPlacement::has_baseline);
     let is_restricted = workload.all_annotations().any(|annotations| annotations.get(ALLOWED_FLAVORS).is_some());
     let harms = [
-        (!guard.is_accelerated).then_some("run on machines below a baseline that comes with the queue"),
-        requests_whole_gpus(guard).then_some("run on GPUs below a baseline that comes with the queue"),
+        (!guard.is_accelerated).then_some("run on machines below the queue's baseline"),
+        requests_whole_gpus(guard).then_some("run on GPUs below the queue's GPU baseline"),
         has_baseline.then_some(STRANDED),
         is_restricted.then_some(LEFT_OUT),
     ];
@@ -132,7 +132,7 @@ fn warn(
         [] => (waits, fix.to_owned()),
         _ => (
             format!(
-                "{waits}. Its node affinity is decided now, without {lacking}, so it could then {}",
+                "{waits}. flavorguard decides its node affinity only now, without knowing {lacking}, so it could then {}",
                 harms.join(", or ")
             ),
             format!("{fix}, then delete this {} and create it again", workload.kind.name),

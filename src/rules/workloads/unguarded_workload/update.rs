@@ -17,7 +17,7 @@ pub fn check(old: &Placement<'_>, new: &Placement<'_>, recreate: &str, cluster: 
         report.at(
             workload.annotation_path(APPLIED),
             "this annotation records what flavorguard added, and later updates rely on it, so it cannot be edited",
-            "leave it as it is stored. If you did not touch it, retry: the mutating webhook did not answer",
+            "leave it as it is stored. If you did not change it, try again, because flavorguard's mutating webhook did not answer",
         );
     }
     let accelerators = AcceleratorChange::between(old.guard.workload, workload, cluster);
@@ -25,7 +25,7 @@ pub fn check(old: &Placement<'_>, new: &Placement<'_>, recreate: &str, cluster: 
         let help = format!("to use the queue `{}`, {recreate}", workload.queue.as_deref().unwrap_or_default());
         check_afresh(new, Cause::NewQueue, &accelerators, &help, cluster, report);
     } else if let Some(field) = edited_annotation(old, new) {
-        let message = "the stored node affinity was made for the old value, so its pods would not follow the new one";
+        let message = "flavorguard based the stored node affinity on the old value of this annotation and cannot change it now, so the pods would not follow the new value";
         report.at(field, message, recreate);
     } else if let Some(AcceleratorChange { request, is_added, .. }) = accelerators.first() {
         let help = format!("to {} {request}, {recreate}", if *is_added { "add" } else { "drop" });
@@ -71,7 +71,7 @@ fn check_afresh(
             && placed.is_kept_to_gpu_nodes(cluster.catalog())
         {
             let message = format!(
-                "the node affinity of {pods} lists GPUs, for which they no longer ask, so they could hold quota and never be scheduled"
+                "the node affinity of {pods} still requires nodes with GPUs, although they no longer request any, so they could hold quota and never be scheduled"
             );
             report.at(placed.pod_set.terms_path(), message, help).involving([name.clone()]);
         }
@@ -98,7 +98,7 @@ fn stranding(
     if let Some(flavor) = reachable().find(|one| one.is_open() && placed.excludes_all_of(one, terms, cluster.catalog()))
     {
         return Some(format!(
-            "admits none of the machines of flavor `{}`, so Kueue could admit it where it cannot be scheduled",
+            "allows none of the machines of flavor `{}`, so Kueue could admit it where it cannot be scheduled",
             flavor.name()
         ));
     }
