@@ -59,7 +59,7 @@ fn work_that_predates_a_baseline_is_listed() {
     scenario.annotate("localqueue/main", "cpu-baseline", "c6i").accepted();
     scenario.apply(job("late").object).accepted();
     assert_eq!(scenario.checked("", &[], "unguarded-workload"), ["deny Job/early"]);
-    assert!(scenario.flavorguard("explain job/early", &[]).refused().stdout.contains("falls short"));
+    assert!(scenario.flavorguard("explain job/early", &[]).refused().stdout.contains("is weaker than the one"));
 }
 
 #[test]
