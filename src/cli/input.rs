@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anyhow::ensure;
+
 use super::options::{CatalogArgs, EngineArgs};
 use super::{COULD_NOT_RUN, output};
 use crate::input::{self, ClusterOptions, Input, LoadOptions, Named, Purpose};
@@ -11,10 +13,10 @@ use crate::snapshot::Snapshot;
 /// Where a command that looks machines up finds more of them than the built-in catalog has.
 #[derive(Debug, clap::Args)]
 pub struct MachineArgs {
-    /// A YAML or JSON file, or a folder of them, whose MachineFamilies count too
+    /// Add the MachineFamilies in this YAML or JSON file, or folder of them, to the catalog
     #[arg(short = 'f', long, value_name = "PATH")]
     manifests: Vec<PathBuf>,
-    /// Count the live cluster's MachineFamilies too
+    /// Add the live cluster's MachineFamilies to the catalog
     #[arg(long)]
     cluster: bool,
     #[command(flatten)]
@@ -55,14 +57,14 @@ impl MachineArgs {
 #[derive(Debug, clap::Args)]
 pub struct InputArgs {
     /// A YAML or JSON file, a folder of them, or - for standard input
-    #[arg(value_name = "PATH", required_unless_present = "cluster")]
+    #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
-    /// Read the live cluster's objects beneath the files; with no PATH, work on the cluster itself
+    /// Read the live cluster too, as if the files were applied to it; with no PATH, work on the cluster alone
     #[arg(long)]
     cluster: bool,
     #[command(flatten)]
     connection: ConnectionArgs,
-    /// The namespace of objects that name none; with no PATH, the only one to look in
+    /// The namespace for objects that do not name one; with --cluster and no PATH, the only namespace to look in
     #[arg(short, long, value_name = "NAME")]
     namespace: Option<String>,
     /// Allow the fields, values, sizes and API versions that a Kueue newer than v0.19 may accept
@@ -85,14 +87,19 @@ impl InputArgs {
     }
 
     /// Loads the objects to check, and prints the loader's notices.
-    pub fn load(&self) -> Result<Input, input::Error> {
+    pub fn load(&self) -> anyhow::Result<Input> {
         self.load_for(Purpose::Check, &self.paths, &[])
     }
 
     /// Loads as [`Self::load`] does, for a command whose PATH arguments may be a mix of `paths` and `named` objects.
-    pub fn load_for(&self, purpose: Purpose, paths: &[PathBuf], named: &[Named]) -> Result<Input, input::Error> {
+    pub fn load_for(&self, purpose: Purpose, paths: &[PathBuf], named: &[Named]) -> anyhow::Result<Input> {
+        ensure!(
+            self.cluster || !self.paths.is_empty(),
+            "there is nothing to read. Add --cluster to read the cluster of your kubeconfig, or name a YAML or JSON file, \
+             a folder of them, or - for standard input"
+        );
         let options = LoadOptions { paths: paths.to_vec(), named: named.to_vec(), ..self.load_options() };
-        output::with_notices(|notices| input::load(purpose, options, notices))
+        Ok(output::with_notices(|notices| input::load(purpose, options, notices))?)
     }
 }
 

@@ -26,6 +26,7 @@ pub const MAX_ITEMS: usize = MAX_FLAVOR_ITEMS;
 
 const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 const LABEL_HELP: &str = "use at most 63 letters, digits, -, _ and ., starting and ending with a letter or digit";
+const NO_BREAK_SPACE_HELP: &str = "this text has a no-break space (U+00A0), which looks like a space and which YAML does not take for one. Replace it with an ordinary space, or remove it";
 
 /// Words the reason why an object could not be decoded.
 pub fn problem_and_help(error: &ParseError) -> (String, &str) {
@@ -35,11 +36,14 @@ pub fn problem_and_help(error: &ParseError) -> (String, &str) {
             (error.message.clone(), "split it into smaller objects")
         }
         None if error.message.ends_with("expected a string") => (error.message.clone(), "put the value in quotes"),
-        None => (error.message.clone(), "give the field a value of the kind that is expected"),
+        None => (error.message.clone(), "give the field a value of the type that the message expects"),
     }
 }
 
 pub fn refuse<'r>(report: &'r mut Reporter<'_>, field: FieldPath, problem: &str, help: &str) -> &'r mut FindingBuilder {
+    // The problem quotes the faulty text, either as it is or with serde's escapes.
+    let has_no_break_space = problem.contains('\u{a0}') || problem.contains(r"\u{a0}");
+    let help = if has_no_break_space { NO_BREAK_SPACE_HELP } else { help };
     let message = format!("{problem}, so the cluster refuses this object and no job can use it");
     report.at(field, message, help).about(problem)
 }
@@ -65,7 +69,12 @@ fn check_flavor(flavor: &Flavor, _: &Snapshot, report: &mut Reporter<'_>) {
     ];
     for (key, count) in counts.into_iter().filter(|(_, count)| *count > MAX_FLAVOR_ITEMS) {
         let problem = format!("there are {count} {key}, and the limit is {MAX_FLAVOR_ITEMS}");
-        refuse_in_this_release(report, field(key), &problem, "keep those that tell this flavor's nodes from others");
+        refuse_in_this_release(
+            report,
+            field(key),
+            &problem,
+            "keep only those that distinguish this flavor's nodes from others",
+        );
     }
     for (key, value) in spec.node_labels.iter().filter(|(key, value)| !is_label_key(key) || !is_label_value(value)) {
         let problem = format!("`{}: {}` cannot be a label", shortened(key, 100), shortened(value, 80));
@@ -103,8 +112,11 @@ fn check_taint(taint: &Taint, path: &dyn Fn() -> FieldPath, report: &mut Reporte
 fn check_taint_key(key: &str, path: &dyn Fn() -> FieldPath, report: &mut Reporter<'_>) {
     if !is_label_key(key) {
         // `kubectl taint` takes all three parts in one word.
-        let help =
-            if key.contains(['=', ':']) { "give the key, the value and the effect a field each" } else { LABEL_HELP };
+        let help = if key.contains(['=', ':']) {
+            "write the key, the value and the effect in separate fields"
+        } else {
+            LABEL_HELP
+        };
         refuse(report, path().key("key"), &format!("`{}` cannot be the key of a taint", shortened(key, 100)), help);
     }
 }
@@ -112,7 +124,7 @@ fn check_taint_key(key: &str, path: &dyn Fn() -> FieldPath, report: &mut Reporte
 fn check_effect(effect: &str, path: &dyn Fn() -> FieldPath, report: &mut Reporter<'_>) {
     if !EFFECTS.contains(&effect) {
         let problem = match effect {
-            "" => "a taint has no effect".to_owned(),
+            "" => "a taint has no `effect` field".to_owned(),
             _ => format!("`{}` is not the effect of a taint", shortened(effect, 40)),
         };
         refuse(report, path().key("effect"), &problem, "write NoSchedule, PreferNoSchedule or NoExecute");
@@ -155,7 +167,7 @@ fn check_queue(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
     if fungibility.preference.is_some()
         && !(fungibility.tries_next_before_borrowing() && fungibility.tries_next_before_preempting())
     {
-        let problem = "a preference is set while whenCanBorrow or whenCanPreempt stops the search";
+        let problem = "a preference is set, but whenCanBorrow and whenCanPreempt are not both TryNextFlavor";
         let help = "set both to TryNextFlavor, or remove the preference";
         refuse_in_this_release(report, FieldPath::new("spec.flavorFungibility.preference"), problem, help);
     }
