@@ -205,7 +205,9 @@ impl Baseline {
     fn feature_shortfall(&self, family: &Family) -> Option<String> {
         let wanted = self.features.in_words();
         Some(match self.missing_features(family)? {
-            MissingFeatures::Arch(ours, theirs) => format!("is {ours}, and only {theirs} CPUs have {wanted}"),
+            MissingFeatures::Arch(ours, theirs) => {
+                format!("has the architecture {ours}, and only {theirs} CPUs have {wanted}")
+            }
             MissingFeatures::Unknown => format!("is not known to have {wanted}"),
             MissingFeatures::Lacks(missing) => match missing.without(family.features_of_some) {
                 never if never.is_empty() => format!("lacks {} on some of its hosts", missing.in_words()),
@@ -235,12 +237,19 @@ impl Baseline {
         let against =
             |theirs: f64| format!("against {name}'s {theirs:.1} ({:.1} is the least that passes)", self.least(theirs));
         Some(match shortfall {
-            Shortfall::Arch => format!("is {}, and {name} is {}", family.arch.map_or("", Arch::name), term.arch),
-            Shortfall::Burstable => "is burstable, so it cannot keep up any speed".to_owned(),
-            Shortfall::Flex => "is a flex family, which the policy does not allow".to_owned(),
+            Shortfall::Arch => {
+                format!("has the architecture {}, and {name} has {}", family.arch.map_or("", Arch::name), term.arch)
+            }
+            Shortfall::Burstable => "is burstable, so it cannot sustain its full speed".to_owned(),
+            Shortfall::Flex => {
+                "is a flex family, which does not promise full speed all day and which the policy does not allow"
+                    .to_owned()
+            }
             Shortfall::Score => format!("scores {score:.1} {}", against(term.score)),
             Shortfall::Busy(ours, theirs) => format!("scores {ours:.1} for each busy vCPU {}", against(theirs)),
-            Shortfall::Threads => format!("puts two vCPUs on a core, and {name} gives each its own"),
+            Shortfall::Threads => {
+                format!("runs two vCPUs on each core, while {name} gives each vCPU a core of its own")
+            }
             Shortfall::Unscored => "has no score in the catalog".to_owned(),
         })
     }

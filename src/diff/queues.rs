@@ -182,7 +182,7 @@ impl<'a> Offer<'a> {
             let is_kept_by_others = !loses[usize::from(!has_gpu)] && others[usize::from(!has_gpu)].is_usable();
             let cause = other.causes.get(&(name.clone(), has_gpu)).cloned().unwrap_or_else(|| match other.queue {
                 Some(queue) if queue.flavors().any(|flavor| flavor.name == *name) => {
-                    "its resource group no longer covers what jobs request".to_owned()
+                    "its resource group no longer covers the resources that jobs request".to_owned()
                 }
                 Some(_) => "the queue no longer lists it".to_owned(),
                 None => "the ClusterQueue is deleted".to_owned(),

@@ -65,7 +65,9 @@ impl Edits {
         }
         if !forbidden.is_empty() {
             let kinds = listed(forbidden, "or");
-            notices.note(format_args!("you may not read {kinds}, so those in the files are taken to be new"));
+            notices.note(format_args!(
+                "you may not read {kinds}, so those in the files are checked as new objects and not as updates"
+            ));
         }
         Ok(())
     }

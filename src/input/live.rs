@@ -109,7 +109,10 @@ impl Live {
             cluster.set_access(kind, access);
         }
         if !forbidden.is_empty() {
-            notices.note(format_args!("you may not list {}, so the webhook may know more", listed(forbidden, "or")));
+            notices.note(format_args!(
+                "you may not list {}, so the webhook's verdicts may differ from these",
+                listed(forbidden, "or")
+            ));
         }
         Ok(items)
     }

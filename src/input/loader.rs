@@ -275,7 +275,7 @@ fn note_redefinitions(items: &[Item], notices: &mut Notices) {
         let Some((earlier_content, earlier_origin)) = latest.insert(object, (content, origin)) else { continue };
         if earlier_content != content {
             notices.note(format_args!(
-                "{object} at {origin} replaces the one at {earlier_origin} for the objects that use it"
+                "{object} at {origin} replaces the one at {earlier_origin} when other objects are checked against it"
             ));
         }
     }

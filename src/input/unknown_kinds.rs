@@ -41,7 +41,7 @@ pub fn note_unknown_kinds(input: &Input, notices: &mut Notices) {
     if !kinds.is_empty() {
         let names = listed(names.map(|name| format!("no {name}")), "and");
         notices.note(format_args!(
-            "the input has {names}, so nothing is checked against those{assumed}; add them, or use --cluster"
+            "the input has {names}, so the checks that need them are skipped{assumed}; add them to the input, or use --cluster"
         ));
     }
 }

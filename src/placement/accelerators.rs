@@ -51,8 +51,9 @@ impl<'a> AcceleratorChange<'a> {
         for (with, without, is_added) in [(new, old, true), (old, new, false)] {
             for pod_set in &with.pod_sets {
                 let other = without.pod_sets.iter().find(|other| other.name == pod_set.name);
-                let is_in_other = |request: &AcceleratorRequest<'_>| {
-                    other.is_some_and(|other| AcceleratorRequest::all_of(other, cluster).any(|own| own == *request))
+                let is_in_other = |request: &AcceleratorRequest<'_>| match request {
+                    AcceleratorRequest::Resource(name) => other.is_some_and(|other| other.requests.get(name).is_some()),
+                    AcceleratorRequest::DeviceClaim => other.is_some_and(|other| other.claims_devices),
                 };
                 let only_here = AcceleratorRequest::all_of(pod_set, cluster).filter(|request| !is_in_other(request));
                 changes.extend(only_here.map(|request| Self { pod_set, request, is_added }));

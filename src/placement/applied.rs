@@ -108,10 +108,14 @@ impl Applied {
             }
             Some(places)
         };
-        let places = alternatives.filter_map(find).filter(|places| !places.is_empty()).max()?;
-        let mut taken: Alternative = places.into_iter().map(|place| term.match_expressions.remove(place)).collect();
-        taken.reverse();
-        Some(taken)
+        let mut places = alternatives.filter_map(find).filter(|places| !places.is_empty()).max()?;
+        // The places are in descending order, so the last one is the next to be reached.
+        let mut index = 0;
+        let is_ours = |_: &mut Requirement| {
+            index += 1;
+            places.pop_if(|place| *place + 1 == index).is_some()
+        };
+        Some(term.match_expressions.extract_if(.., is_ours).collect())
     }
 }
 

@@ -181,7 +181,9 @@ fn start_tasks(app: &App, config: Config) -> Result<(JoinSet<()>, RustlsConfig),
             tasks.spawn(Managed::new(client.clone(), &config.namespace, config.names, identity.clone()).run());
         }
         (None, None) => {
-            tracing::warn!("serving a throwaway certificate that no client trusts; see --tls-cert");
+            tracing::warn!(
+                "serving a temporary self-signed certificate that no client trusts; set --tls-cert to use your own"
+            );
             identity.use_throwaway(&config.names)?;
         }
     }

@@ -48,12 +48,13 @@ impl EffectiveGpuBaseline {
         let Some(best) = gpus.models().max_by(by_memory) else {
             return match gpus {
                 Gpus::NONE => "the machines have no GPU".to_owned(),
-                _ => "the GPUs are shared or partitioned, and a part of a GPU meets no baseline".to_owned(),
+                _ => "the GPUs are shared or partitioned, and a share of a GPU never meets a GPU baseline".to_owned(),
             };
         };
         let why = self.sources.iter().find_map(|(baseline, _)| baseline.shortfall(best));
-        let why =
-            why.unwrap_or_else(|| format!("is not requested by the pods, which would need {}", best.vendor.resource()));
+        let why = why.unwrap_or_else(|| {
+            format!("is not a GPU that the pods request, since they do not ask for {}", best.vendor.resource())
+        });
         match gpus.models().nth(1) {
             None => format!("{} {why}", best.name),
             Some(_) => format!("the largest GPU, {}, {why}", best.name),

@@ -109,7 +109,7 @@ impl NodePool {
         let (index, requirement) = found.next()?;
         let is_repeated = found.next().is_some();
         if requirement.operator != Operator::In || is_repeated {
-            let problem = "a pool takes one baseline requirement, with the operator In".to_owned();
+            let problem = "a NodePool can have only one baseline requirement, and its operator must be In".to_owned();
             let family = requirement.values.first().map_or("FAMILY".into(), |value| shortened(value, 60));
             let help = format!("write `operator: In` and `values: [{family}]`, once");
             return Some((index, Err(InvalidValue { problem, help })));

@@ -10,8 +10,7 @@ use crate::harness::{Run, command, pipe, read, run};
 
 const GOOD: &str = "examples/good/queue.yaml";
 /// What `check` writes to standard error for queues that come without Nodes or NodePools.
-const NO_NODES: &str =
-    "note: the input has no Node or NodePool, so nothing is checked against those; add them, or use --cluster\n";
+const NO_NODES: &str = "note: the input has no Node or NodePool, so the checks that need them are skipped; add them to the input, or use --cluster\n";
 
 /// The good queue with an edit.
 fn edited(from: &str, to: &str) -> String {
@@ -163,8 +162,9 @@ fn each_definition_of_an_object_is_judged_and_the_last_one_counts_for_others() {
                 spec: {nodeLabels: {karpenter.k8s.aws/instance-family: m5}}\n";
     let slow_last = pipe(&format!("check {GOOD} - --format json"), slow);
     assert_eq!(findings(&slow_last), ["deny flavor-below-baseline batch:33"]);
-    let replaced =
-        format!("note: ResourceFlavor c5a at <stdin>:1 replaces the one at {GOOD}:10 for the objects that use it");
+    let replaced = format!(
+        "note: ResourceFlavor c5a at <stdin>:1 replaces the one at {GOOD}:10 when other objects are checked against it"
+    );
     assert_eq!(slow_last.stderr, format!("{replaced}\n{NO_NODES}"));
     assert_eq!(pipe(&format!("check - {GOOD}"), slow).status, 0);
     assert_eq!(pipe(&format!("check {GOOD} -"), read(GOOD)).stderr, NO_NODES);
@@ -239,7 +239,7 @@ fn a_job_that_kubectl_would_apply_before_its_queue_gets_a_note_and_no_finding() 
     assert_snapshot!(run(&format!("check examples/good/workload.yaml {GOOD} --deny-warnings")));
     assert_eq!(
         run(&format!("check {GOOD} examples/good/workload.yaml")).stderr,
-        "note: the input has no Node or NodePool and no Kueue Configuration, so nothing is checked against those, and Kueue's default settings are assumed; add them, or use --cluster\n"
+        "note: the input has no Node or NodePool and no Kueue Configuration, so the checks that need them are skipped, and Kueue's default settings are assumed; add them to the input, or use --cluster\n"
     );
 }
 

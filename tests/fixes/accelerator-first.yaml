@@ -1,4 +1,4 @@
-- says: "list the plain flavors first"
+- says: "list the flavors without accelerators first"
   follow:
   - {op: move, from: /ClusterQueue batch/spec/resourceGroups/0/flavors/1, path: /ClusterQueue batch/spec/resourceGroups/0/flavors/0}
 - says: "give g5 a nodeTaints entry that only accelerator jobs tolerate"

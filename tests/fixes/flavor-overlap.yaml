@@ -1,4 +1,4 @@
-- says: "add a label to c6i that tells its nodes from theirs"
+- says: "add a label to c6i that distinguishes its nodes from theirs"
   follow:
   - {op: add, path: /ResourceFlavor c6i/spec/nodeLabels/karpenter.sh~1capacity-type, value: on-demand}
 - says: "list it last"

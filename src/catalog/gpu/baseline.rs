@@ -93,23 +93,15 @@ impl GpuBaseline {
             self.any_of.iter().min_by_key(|term| (term.vendor != gpu.vendor, self.shortfalls(term, gpu).count()));
         let term = term.filter(|_| !self.accepts(gpu))?;
         if term.vendor != gpu.vendor {
-            return Some(format!("is made by {}, and {} by {}", gpu.vendor, term.name, term.vendor));
+            return Some(format!("is made by {}, while {} is made by {}", gpu.vendor, term.name, term.vendor));
         }
         let in_words = |shortfall| match shortfall {
-            Shortfall::Memory => format!("{} GiB of memory, under {}", gpu.memory_gib, term.memory_gib),
+            Shortfall::Memory => format!("{} GiB of memory where {} is needed", gpu.memory_gib, term.memory_gib),
             Shortfall::Bandwidth(wanted) => {
-                format!(
-                    "{} GB/s of bandwidth, under the {:.0} that passes",
-                    gpu.bandwidth_gb_s,
-                    self.least(wanted).ceil()
-                )
+                format!("{} GB/s of bandwidth where {:.0} is needed", gpu.bandwidth_gb_s, self.least(wanted).ceil())
             }
             Shortfall::Throughput(wanted) => {
-                format!(
-                    "{} TFLOPS, under the {:.1} that passes",
-                    gpu.throughput().unwrap_or_default(),
-                    self.least(wanted)
-                )
+                format!("{} TFLOPS where {:.1} is needed", gpu.throughput().unwrap_or_default(), self.least(wanted))
             }
             Shortfall::Bf16 => "no bf16".to_owned(),
             Shortfall::UnknownThroughput | Shortfall::Vendor => "no known throughput".to_owned(),
@@ -158,7 +150,10 @@ impl GpuTerm {
         };
         let Some(vendor) = GpuVendor::ALL.into_iter().find(|known| known.name().eq_ignore_ascii_case(vendor.trim()))
         else {
-            let problem = format!("`{}` is not a GPU, and an amount of memory needs a vendor", shortened(text, 60));
+            let problem = format!(
+                "`{}` is not a GPU model, and an amount of memory needs its vendor in front",
+                shortened(text, 60)
+            );
             return Err(error(problem, HELP));
         };
         let of_vendor = Gpu::all().iter().filter(|gpu| gpu.vendor == vendor);

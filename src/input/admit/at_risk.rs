@@ -52,11 +52,11 @@ impl Input {
                 Some(Risk::OnlyIfReplaced) => {
                     finding.severity = Severity::Warn;
                     finding.message = format!(
-                        "it runs within the baseline now, and a replacement for one of its Pods may not: {}",
+                        "its Pods now run on nodes that meet the baseline, but a Pod that replaces one of them may not: {}",
                         finding.message
                     );
                     finding.help =
-                        "let it run to its end. If its Pods are replaced before then, check again".to_owned();
+                        "let it finish. If its Pods are replaced before then, check again".to_owned();
                 }
                 Some(Risk::Realized(harm)) => finding.message = format!("{}; {}", printable(harm), finding.message),
                 Some(Risk::Open) | None => {}
@@ -69,7 +69,7 @@ impl Input {
             let count = counted(safe.len() as u64, "workload");
             let verb = if safe.len() == 1 { "runs" } else { "run" };
             notices.note(format_args!(
-            "{count} with an outdated affinity {verb} within the baseline all the same, and can be left to finish: {}",
+            "{count} with an outdated node affinity {verb} on nodes that meet the baseline anyway, and can be left to finish: {}",
             listed(safe, "and")
         ));
         }

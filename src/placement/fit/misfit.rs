@@ -115,7 +115,7 @@ impl Misfit {
             }
             [Obstacle::TooLarge { resource, .. }] => format!("none of {whose} {machine}s has {resource}"),
             [Obstacle::NoNodes] => {
-                "it has no Node, and Kueue admits to a topology flavor only on Nodes that exist".to_owned()
+                "it has no Node, and Kueue admits a workload to a flavor with a topology only if Nodes already exist for it".to_owned()
             }
             [Obstacle::Selectors] => format!("their node selector or affinity matches none of {whose} {machine}s"),
             [Obstacle::TooFew { level, need, most }] => {
@@ -123,7 +123,7 @@ impl Misfit {
                 format!("{whose} Nodes have room for {most} of the {}{within}", counted((*need).into(), "pod"))
             }
             [Obstacle::Domain { level, value }] => {
-                format!("Kueue picks a topology domain by its room alone, and no Node with {level}={value} fits them")
+                format!("Kueue picks a topology domain by its free capacity alone, and no Node with {level}={value} fits them")
             }
             [Obstacle::NodeOutsideOtherGroups(node)] => {
                 format!(
@@ -131,10 +131,10 @@ impl Misfit {
                 )
             }
             [Obstacle::ConflictingLabel(key)] => {
-                format!("their flavor in another resource group has a different {key}, and Kueue may select by either")
+                format!("their flavor in another resource group has a different value for {key}, and Kueue may give the pods either value")
             }
             [Obstacle::SeveralTopologies] => {
-                "they would get a topology flavor from more than one resource group, and Kueue allows one".to_owned()
+                "they would get a flavor with a topology from more than one resource group, and Kueue allows only one".to_owned()
             }
             all => format!("each of {whose} {machine}s {}", listed(all.iter().map(Obstacle::predicate), "or")),
         }
@@ -156,23 +156,26 @@ impl Obstacle {
     /// The obstacle as words that follow "the machine".
     fn predicate(&self) -> String {
         match self {
-            Self::Baseline => "fails the baseline".to_owned(),
+            Self::Baseline => "is below the baseline".to_owned(),
             Self::Taint(taint) => format!("has the taint {taint}"),
             Self::TooLarge { resource, most, .. } if !most.is_positive() => format!("has no {resource}"),
             Self::TooLarge { resource, need, .. } => format!("has less than the {need} {resource} that one pod needs"),
             Self::NoShape(resources) => format!("has too little {} for one pod", listed(resources, "or")),
-            Self::Selectors => "fails their selectors".to_owned(),
+            Self::Selectors => "does not match their node selector or affinity".to_owned(),
             Self::Exclusion { key, values } => {
-                format!("has {key}={} (shut out so that Kueue skips another flavor)", listed(values, "or"))
+                format!(
+                    "has {key}={} (which flavorguard's node affinity rules out, so that Kueue skips another flavor)",
+                    listed(values, "or")
+                )
             }
             Self::OtherGroups | Self::ConflictingLabel(_) | Self::NodeOutsideOtherGroups(_) => {
                 "lacks the labels of the flavor that they get in another resource group".to_owned()
             }
-            Self::NoNodes => "is yet to be created".to_owned(),
+            Self::NoNodes => "does not exist yet".to_owned(),
             Self::TopologyLevel(level) => format!("lacks the topology label {level}"),
             Self::TooFew { .. } => "has room for too few of them".to_owned(),
             Self::Domain { level, value } => format!("is outside {level}={value}"),
-            Self::SeveralTopologies => "is in more than one topology flavor".to_owned(),
+            Self::SeveralTopologies => "belongs to more than one flavor with a topology".to_owned(),
         }
     }
 
@@ -184,7 +187,7 @@ impl Obstacle {
             Self::Selectors => "select by labels that those nodes have".to_owned(),
             Self::Exclusion { .. } => "ask an admin for flavors that share no nodes".to_owned(),
             Self::TooFew { level: Some(_), .. } => {
-                "run fewer pods at once, or make that level preferred and not required".to_owned()
+                "run fewer pods at once, or make that topology level preferred instead of required".to_owned()
             }
             Self::TooFew { level: None, .. } => "run fewer pods at once".to_owned(),
             Self::Domain { .. } => "ask an admin for a Topology whose last level is kubernetes.io/hostname".to_owned(),

@@ -15,7 +15,7 @@ pub const RULE: Rule = Rule {
     family: RuleFamily::Coupling,
     severity: Severity::Warn,
     fixed: false,
-    summary: "Queues in a cohort disagree on a flavor's resources, or borrow from each other while their own quota is free",
+    summary: "Queues in a cohort group a flavor's resources differently, or borrow from each other while their own quota is free",
     docs: include_str!("cohort_mismatch.md"),
     checks: &[Check::Queue(check)],
 };
@@ -88,7 +88,7 @@ fn check_order(queue: &QueueContext<'_>, group: &ResolvedGroup<'_>, tree: &Tree,
             continue;
         };
         let message = format!(
-            "this queue borrows flavor {borrowed} before it uses its own {own}, while ClusterQueue {other} borrows {own} before using its own. Each fills another's quota and leaves its own idle, so the owner's jobs wait"
+            "this queue borrows flavor {borrowed} before it uses its own {own}, while ClusterQueue {other} borrows {own} before using its own. Each queue fills the other's quota and leaves its own idle, so the jobs of the queue that owns the quota wait"
         );
         let help = format!("list {own} before {borrowed}, or set flavorFungibility.whenCanBorrow to TryNextFlavor");
         let field = flavor_path(group.index, position).key("name");

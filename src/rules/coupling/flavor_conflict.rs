@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
     family: RuleFamily::Coupling,
     severity: Severity::Deny,
     fixed: false,
-    summary: "No node can match both a flavor and what another resource group gives for cpu or memory",
+    summary: "A flavor and the flavors of another resource group have no machine in common",
     docs: include_str!("flavor_conflict.md"),
     checks: &[Check::Queue(check)],
 };
@@ -220,7 +220,7 @@ fn warn(clashes: &[Clash<'_, '_>], other: &ResolvedGroup<'_>, base: &ResolvedGro
         let Some(first) = clashes().next() else { continue };
         let flavors: Vec<_> = clashes().map(|clash| clash.flavor).collect();
         let message = format!(
-            "{} with some flavors of {}: {}. Kueue chooses in each group apart, and a job that gets such a pair {HARM}",
+            "{} with some flavors of {}: {}. Kueue chooses a flavor in each group separately, and a job that gets such a pair {HARM}",
             subject(&flavors, ["clashes", "clash"]),
             base.resources(),
             cause(*first),

@@ -80,7 +80,7 @@ fn shared_flavors(groups: &[ResourceGroup], form: Form, in_cohort: bool, report:
         let finding = report.at(
             field.key("name"),
             format!(
-                "{}. A job gets one flavor for all resources that share any, so Kueue refuses this object and no job can use it",
+                "{}. Resources that have a flavor in common must be in one resource group, so Kueue refuses this object and no job can use it",
                 difference(first, second)
             ),
             format!("put {} in one resource group with one list of flavors, or give them no flavor in common", listed(together, "and")),

@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule {
     family: RuleFamily::Coupling,
     severity: Severity::Warn,
     fixed: false,
-    summary: "Only one of cpu and memory can be had from a flavor, even by borrowing",
+    summary: "A flavor has quota for only one of cpu and memory, even with borrowing",
     docs: include_str!("lopsided_quota.md"),
     checks: &[
         Check::Queue(|queue, report| check(&queue.spec.resource_groups, queue.spec.cohort.is_some(), report)),
@@ -47,14 +47,14 @@ fn fault(
     if rich.nominal_quota.is_positive() && !poor.nominal_quota.is_positive() {
         let unless = if poor.may_borrow(in_cohort) { " unless it can borrow some" } else { "" };
         let message = format!(
-            "flavor {flavor} has {} {has} and no {lacks}, so a job that requests both skips it without notice{unless}",
+            "flavor {flavor} has {} {has} and no {lacks}, so a job that requests both silently skips it{unless}",
             rich.nominal_quota
         );
         let or_empty = if may_be_emptied() { ", or set both to 0" } else { "" };
         Some(("nominalQuota", message, format!("give {flavor} the {lacks} that goes with its {has}{or_empty}")))
     } else if rich.may_borrow(in_cohort) && !poor.may_borrow(in_cohort) {
         let message = format!(
-            "flavor {flavor} may borrow {has} but not {lacks}, so once its own {lacks} is used, jobs wait beside idle quota in the cohort"
+            "flavor {flavor} may borrow {has} but not {lacks}, so once its own {lacks} is used, jobs wait although the cohort has idle quota"
         );
         Some(("borrowingLimit", message, format!("let it borrow {lacks} too, or set the borrowingLimit of {has} to 0")))
     } else {

@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
     family: RuleFamily::Coupling,
     severity: Severity::Warn,
     fixed: false,
-    summary: "A ClusterQueue is in Kueue's first form, where each resource lists its own flavors",
+    summary: "A ClusterQueue is in the old v1alpha1 form, where each resource lists its own flavors",
     docs: include_str!("retired_api.md"),
     checks: &[Check::Queue(check)],
 };
@@ -26,8 +26,8 @@ fn check(QueueContext { spec, .. }: &QueueContext<'_>, report: &mut Reporter<'_>
     }
     let finding = report.at(
         FieldPath::new("spec.resources"),
-        "this is the v1alpha1 form, which Kueue no longer serves, so a cluster of today refuses it and no job can use it",
-        "use kueue.x-k8s.io/v1beta2, where cohort is cohortName and resources that share flavors make a resource group",
+        "this is the v1alpha1 form, which Kueue no longer serves, so a current cluster refuses it and no job can use it",
+        "use kueue.x-k8s.io/v1beta2, in which `cohort` is called `cohortName` and the resources that share flavors form one resource group",
     );
     finding.example(["resourceGroups:"]);
     let connected_groups = merged_groups::connected_groups(entries);

@@ -11,7 +11,7 @@ pub const RULE: Rule = Rule {
     family: RuleFamily::Coupling,
     severity: Severity::Deny,
     fixed: false,
-    summary: "Resources that a FlavorPolicy couples are in different resource groups",
+    summary: "Resources that a FlavorPolicy requires in one resource group are in different ones",
     docs: include_str!("split_resources.md"),
     checks: &[Check::Queue(check)],
 };
@@ -36,7 +36,7 @@ fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
                 continue;
             };
             let message = format!(
-                "{stray} and {first} are in different resource groups, and FlavorPolicy {} couples them. A job would get a flavor for each, and be charged for machines that it does not run on",
+                "{stray} and {first} are in different resource groups, and FlavorPolicy {} requires them to be in one (coupledResources). A job would get a separate flavor for each, and be charged for machines that it does not run on",
                 policy.metadata.name
             );
             let all = listed(covered.iter().map(|(resource, _)| resource), "and");

@@ -21,12 +21,12 @@ fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
         let early: Vec<_> = before.filter(|flavor| flavor.open && flavor.accelerated).collect();
         let Some(first) = early.first() else { continue };
         let message = format!(
-            "accelerator {} before {}, which has no accelerators. Jobs that need only cpu use up the cpu quota there, and accelerator jobs then wait beside idle devices",
+            "accelerator {} before {}, which has no accelerators. Jobs that need only cpu use up the cpu quota there, and accelerator jobs then wait although the devices are idle",
             subject(&early, ["comes", "come"]),
             plain.name()
         );
         let help = format!(
-            "list the plain flavors first, or give {} a nodeTaints entry that only accelerator jobs tolerate",
+            "list the flavors without accelerators first, or give {} a nodeTaints entry that only accelerator jobs tolerate",
             first.name()
         );
         report.at(first.path(), message, help).involving(names(&early));

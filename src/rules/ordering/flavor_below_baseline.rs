@@ -17,7 +17,7 @@ pub const RULE: Rule = Rule {
     checks: &[Check::Queue(check), Check::Queue(check_gpus)],
 };
 
-const SO_FAR: &str = ", going by the nodes that it has now";
+const SO_FAR: &str = ", judging by the nodes that it has now";
 
 fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
     let Some(filter) = &queue.baseline.filter else { return };

@@ -88,13 +88,13 @@ fn describe(early: &ResolvedFlavor<'_>, covered: &[&ResolvedFlavor<'_>], report:
         )
     } else if labels.is_empty() {
         (
-            format!("has no labels, so it takes even the jobs that select {others}"),
+            format!("has no nodeLabels, so Kueue gives it even the jobs whose selectors ask for {others}"),
             format!("give {name} a label that only its own nodes carry, or list it last"),
         )
     } else {
         (
             format!("also selects all the nodes of {others}"),
-            format!("add a label to {name} that tells its nodes from theirs"),
+            format!("add a label to {name} that distinguishes its nodes from theirs"),
         )
     };
     let message = format!(

@@ -93,8 +93,10 @@ fn conflict(choices: &[ChosenOrder<'_>], report: &mut Reporter<'_>) {
     });
     let own = choices.iter().any(|choice| choice.policy.is_none());
     let field = if own { annotation_path(annotation::FLAVOR_ORDER) } else { FieldPath::new("spec.resourceGroups") };
-    let message =
-        format!("{}. These conflict, so none is enforced and jobs take the flavors as listed", listed(asks, "and"));
+    let message = format!(
+        "{}. These conflict, so none is enforced and Kueue tries the flavors in the order in which they are listed",
+        listed(asks, "and")
+    );
     report.at(field, message, "choose one order for this queue, and set it in one place").about("conflict").warn_only();
 }
 
@@ -124,8 +126,8 @@ fn check_order(
     let policy = choices.iter().find(|choice| choice.orders.contains(&order)).and_then(|choice| choice.policy);
     let so_far = match (certain, order.is_by_capacity()) {
         (true, _) => "",
-        (false, true) => ", going by their NodePools",
-        (false, false) => ", going by the nodes that they have now",
+        (false, true) => ", judging by their NodePools",
+        (false, false) => ", judging by the nodes that they have now",
     };
     let message = format!(
         "flavor {} ({}) comes before {} ({}){so_far}, and {} asks for {}. Kueue takes the first flavor that fits, so jobs run on {0} while {2} is idle",

@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule {
     family: RuleFamily::Ordering,
     severity: Severity::Warn,
     fixed: false,
-    summary: "A job may land on either CPU architecture, with no flavor label to choose one by",
+    summary: "A job may land on either CPU architecture, and the flavors have no label that lets it choose",
     docs: include_str!("mixed_architecture.md"),
     checks: &[Check::Queue(check)],
 };
@@ -27,7 +27,7 @@ fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
         let (others, architectures): (Vec<_>, Vec<_>) = unlabelled.unzip();
         let Some((other, arch)) = others.first().zip(architectures.first()) else { continue };
         let message = format!(
-            "{} {arch} with no {ARCH_LABEL} label, and {} is {usual}. A job spills to {arch}, where its image may not start, and one that selects {usual} is admitted there too and stays Pending",
+            "{} {arch} with no {ARCH_LABEL} label, and {} is {usual}. A job can be admitted to {arch}, where its image may not start. Even a job that selects {usual} can be admitted there, and then stays Pending",
             subject(&others, ["is", "are"]),
             first.name()
         );

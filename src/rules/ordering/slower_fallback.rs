@@ -61,7 +61,7 @@ fn check_fallbacks<'f, 'a: 'f>(
         "is used up"
     };
     let message = format!(
-        "{} slower than {name}: {why}. Once the quota of {name} {when}, the same job runs slower without notice",
+        "{} slower than {name}: {why}. Once the quota of {name} {when}, jobs silently run on the slower CPUs",
         subject(&slower, ["is", "are"]),
         name = first.name(),
     );
@@ -90,7 +90,7 @@ fn check_spread(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
     }
     let (name, (slow, low), (fast, high)) = (flavor.name(), &spread.slowest, &spread.fastest);
     let message = format!(
-        "flavor {name} has machines from {slow} (which scores {low:.1}) to {fast} ({high:.1}), and the queue has no baseline. The same job runs faster or slower by the node that it happens to get"
+        "flavor {name} has machines from {slow} (which scores {low:.1}) to {fast} ({high:.1}), and the queue has no baseline. A job's speed then depends on which node it happens to get"
     );
     let example = baseline_for_every_flavor(queue).map(|baseline| format!(", such as {baseline}")).unwrap_or_default();
     let help = format!("set {CPU_BASELINE} to the slowest family that will do{example}");

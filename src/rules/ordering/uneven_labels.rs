@@ -49,7 +49,7 @@ fn check_keys(group: &ResolvedGroup<'_>, peers: FlavorSet, report: &mut Reporter
         let without: Vec<_> =
             lacking.iter().copied().filter(|flavor| flavor.flavor.labels().get(key).is_none()).collect();
         let message = format!(
-            "{} no {key} label, and {} has. Kueue ignores a selector on a key that a flavor lacks, so a job that selects by it can be admitted to {} and stay Pending while it holds quota",
+            "{} no {key} label, while {} has one. Kueue ignores a selector on a key that a flavor lacks, so a job that selects by it can be admitted to {} and stay Pending while it holds quota",
             subject(&without, ["has", "have"]),
             carrier.name(),
             first.name(),

@@ -17,7 +17,7 @@ pub const RULE: Rule = Rule {
     checks: &[Check::Queue(check_queue), Check::LocalQueue(check_local_queue)],
 };
 
-const HARM: &str = "The queue says that it is Active, and its jobs wait for ever";
+const HARM: &str = "The queue reports that it is Active, but its jobs wait for ever";
 
 /// Whether `queue` exists only to lend its quota to a cohort. Before Kueue had Cohort objects, a shared pool was
 /// written this way: as a member that has quota and selects no namespace.

@@ -17,7 +17,8 @@ pub const RULE: Rule = Rule {
     checks: &[Check::Cohort(check_cohort), Check::Queue(check_queue)],
 };
 
-const HARM: &str = "Kueue admits no job in or beneath a cycle, though the queues say that they are Active";
+const HARM: &str =
+    "Kueue admits no job to a queue in or under such a cycle, although the queues report that they are Active";
 
 /// Returns the cycle that following the parents of `cohort` runs into, starting with the first Cohort of it that is
 /// met.

@@ -77,7 +77,7 @@ fn help(taints: &[&Taint], declared: &[Taint]) -> String {
     match declared.iter().find(clashes) {
         Some(own) => format!("replace {own} in nodeTaints with {entries}"),
         None => format!(
-            "add {entries} to nodeTaints to admit only jobs that tolerate {}, or to tolerations to let every job in",
+            "add {entries} to the flavor's nodeTaints, to admit only jobs that tolerate {}; or add the same to its tolerations, so that every job can run there",
             if taints.len() == 1 { "it" } else { "them" }
         ),
     }

@@ -92,7 +92,7 @@ impl Unserved<'_> {
             }
             (_, false) => "select the nodes by a label that this cluster's nodes carry".to_owned(),
             ([], true) => format!(
-                "put {label} on the flavor's Nodes, or select them by a label that they carry. If they are yet to come, put `{}: REASON` in the flavor's {IGNORE}",
+                "put {label} on the flavor's Nodes, or select them by a label that they carry. If those Nodes do not exist yet, put `{}: REASON` in the flavor's {IGNORE}",
                 RULE.id
             ),
             ([pool, others @ ..], true) => format!(
@@ -123,7 +123,7 @@ impl Unserved<'_> {
             |labels: &Labels| self.pools.iter().any(|pool| pool.machines_for(labels, self.cluster.catalog()).is_some());
         let alone = |key: &Name, value: &Name| Labels::from_iter([(key.clone(), value.clone())]);
         let Some((key, value)) = labels.iter().find(|(key, value)| !can_launch(&alone(key, value))) else {
-            let problem = format!("no one NodePool can launch a node with all of {labels}");
+            let problem = format!("no single NodePool can launch a node with all of {labels}");
             let help = "widen the requirements of a NodePool to allow these labels together, or remove one of them";
             report.at(FieldPath::new("spec.nodeLabels"), format!("{problem}. {}", self.harm()), help).about("pools");
             return true;
@@ -183,7 +183,7 @@ impl Unserved<'_> {
     fn harm(&self) -> &'static str {
         match self.flavor.has_topology() {
             true => NEVER_ADMITS,
-            false => "Kueue admits jobs to this flavor all the same, and they stay Pending while they hold quota",
+            false => "Kueue still admits jobs to this flavor, and they stay Pending while they hold quota",
         }
     }
 
@@ -201,7 +201,8 @@ impl Unserved<'_> {
 /// The most values that are tried as a replacement for one that no NodePool allows.
 const MAX_OFFERED: usize = 16;
 
-const NEVER_ADMITS: &str = "Kueue admits no job to a topology flavor that has no usable Node, so its quota sits idle";
+const NEVER_ADMITS: &str =
+    "Kueue admits no job to a flavor that has a topology and no usable Node, so its quota sits idle";
 
 /// Reports a topology flavor of whose Nodes Kueue uses none. It leaves out a Node that is cordoned, or that lacks the
 /// label of any level.

@@ -14,7 +14,7 @@ pub const RULE: Rule = Rule {
     family: RuleFamily::Quota,
     severity: Severity::Warn,
     fixed: false,
-    summary: "A cohort that is misspelled, or whose quota or members can share nothing",
+    summary: "A cohort's name is misspelled, or its queues have no quota that they can share",
     docs: include_str!("idle_cohort.md"),
     checks: &[Check::Queue(check_queue), Check::Cohort(check_cohort)],
 };
@@ -31,10 +31,12 @@ fn check_queue(QueueContext { spec: queue, cluster, tree, .. }: &QueueContext<'_
         tree.iter().flat_map(|tree| tree.flavors.keys()).filter(|flavor| shared(flavor)).take(3).collect();
     if let Some(flavor) = theirs.first() {
         let message = format!(
-            "nothing else in cohort {cohort} has any flavor of this queue. Quota is shared only within a flavor, so its jobs wait beside idle quota in {}",
+            "no other queue or Cohort in cohort {cohort} has any of this queue's flavors. Quota is shared only within a flavor, so this queue's jobs wait even when there is idle quota in {}",
             listed(&theirs, "and")
         );
-        let help = format!("list {flavor} here too, with a nominalQuota of 0 to only borrow it, or leave the cohort");
+        let help = format!(
+            "list {flavor} in this queue too, with a nominalQuota of 0 if it should only be borrowed, or leave the cohort"
+        );
         report.at(field, message, help).involving([cohort.clone()]).about("no flavor in common");
     } else if is_unknown(cohort, name, cluster) {
         let has_own = queue.flavors().any(|flavor| flavor.has_own());
@@ -66,7 +68,7 @@ fn report_sole_member(
         None => "check the name, or add a Cohort or a queue with quota to lend".to_owned(),
     };
     let message = format!(
-        "nothing else names cohort {cohort}, so there is no quota to borrow and jobs that need some wait for ever"
+        "no other queue or Cohort uses the cohort name {cohort}, so there is no quota to borrow, and jobs that need to borrow wait for ever"
     );
     report.at(field, message, help).involving([cohort.clone()]).about("alone");
 }
@@ -127,10 +129,10 @@ fn doubled_quota(cohort: &Cohort, cluster: &Snapshot, report: &mut Reporter<'_>)
         };
         if held.all(|quota| of_members(&quota.name) == quota.nominal_quota) {
             let message = format!(
-                "the quota of flavor {} equals the sum of the members' ({} {}). A Cohort's quota adds to theirs and does not cap it, so jobs are admitted for twice that",
+                "the quota of flavor {} equals the sum of its queues' quotas ({} {}). A Cohort's quota is added to theirs and is not a cap on it, so Kueue admits jobs for twice that amount",
                 flavor.name, first.nominal_quota, first.name
             );
-            let help = "keep here only the quota that no member owns, or remove it";
+            let help = "keep in the Cohort only the quota that none of its queues owns, or remove it";
             report
                 .at(flavor_path(group, position).key("resources"), message, help)
                 .involving([flavor.name.clone()])

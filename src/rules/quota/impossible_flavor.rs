@@ -16,7 +16,7 @@ pub const RULE: Rule = Rule {
     family: RuleFamily::Quota,
     severity: Severity::Deny,
     fixed: false,
-    summary: "Labels that no node can carry, or accelerator quota on machines that cannot have one",
+    summary: "A flavor has labels that no node can carry, or accelerator quota on machines that have no accelerator",
     docs: include_str!("impossible_flavor.md"),
     checks: &[
         Check::Flavor(check_labels),
@@ -25,7 +25,7 @@ pub const RULE: Rule = Rule {
     ],
 };
 
-const HARM: &str = "Kueue admits jobs to this flavor all the same, and they stay Pending while they hold quota";
+const HARM: &str = "Kueue still admits jobs to this flavor, and they stay Pending while they hold quota";
 /// GKE's name for nodes that are granted for a limited time. They are neither spot nor on-demand.
 const FLEX_START: &str = "flex-start";
 /// Labels that only a node with a GPU carries.
@@ -178,7 +178,7 @@ fn report_unlisted(key: &Name, value: &Name, cluster: &Snapshot, report: &mut Re
         }
         (None, Some(Machine { size: Some(size), .. })) if is_in_unusual_case(value, &size.name, cluster) => {
             let message = format!(
-                "labels tell letter case apart, and this type is usually {}. If no node has it as {value}, {HARM}",
+                "label values are case-sensitive, and this type is usually {}. If no node has it as {value}, {HARM}",
                 size.name
             );
             let help = format!("write it as the nodes' {key} label does");
@@ -214,7 +214,10 @@ fn report_unknown_gpu(key: &Name, value: &Name, report: &mut Reporter<'_>) -> bo
     }
     let of_same_model = Gpu::find(value).and_then(|gpu| gpu_label_values(key, gpu, true).next());
     let help = match of_same_model.map(Name::as_str).or_else(|| closest(value, known())) {
-        Some(near) => format!("did you mean {near}? If the GPU is new, name a like one in {}", annotation::GPU_MODELS),
+        Some(near) => format!(
+            "did you mean {near}? If the GPU is too new for the catalog, name a similar one in {}",
+            annotation::GPU_MODELS
+        ),
         None => format!("check the name against a node's {key} label"),
     };
     let message = format!("{value} is not a value of {key} that the catalog knows. If no node can have it, {HARM}");

@@ -46,12 +46,13 @@ fn check(QueueContext { spec, cluster, .. }: &QueueContext<'_>, report: &mut Rep
             }
             InactiveCause::Reported(condition) if condition.reason == "Terminating" => (
                 condition.reason.to_string(),
-                "it is being deleted, and goes once its workloads have finished; send new jobs to another queue"
+                "it is being deleted, and disappears once its workloads have finished; send new jobs to another queue"
                     .to_owned(),
             ),
-            InactiveCause::Reported(condition) => {
-                (condition.reason.to_string(), "mend what Kueue names; its log may say more".to_owned())
-            }
+            InactiveCause::Reported(condition) => (
+                condition.reason.to_string(),
+                "fix the problem that Kueue reports; Kueue's log may say more".to_owned(),
+            ),
         };
         report.at(inactivity.field.clone(), format!("{inactivity}, so {INACTIVE}"), help).about(&topic);
     }
@@ -62,7 +63,7 @@ fn fix_for_inactive(check: &AdmissionCheck, has_answered: bool) -> String {
         true if check.spec.is_multikueue() => {
             "connect a worker cluster (`kubectl describe multikueueclusters` says why each fails)"
         }
-        true => "mend what the check's controller names",
+        true => "fix the problem that the check's controller reports",
         false if check.spec.is_provisioning() => {
             "install the cluster autoscaler's ProvisioningRequest CRD and restart Kueue, which needs it to run this check"
         }

@@ -128,7 +128,7 @@ fn check_deletion(flavor: &Flavor, cluster: &Snapshot, report: &mut Reporter<'_>
     let queues: Vec<_> = cluster.queues_listing(name).map(|queue| &queue.metadata.name).collect();
     if !queues.is_empty() {
         let message = format!(
-            "flavor {name} is still listed by ClusterQueue {}. It stays Terminating and goes on taking jobs; forced out, it leaves each such queue inactive",
+            "flavor {name} is still listed by ClusterQueue {}. It will stay Terminating and go on taking jobs. If its finalizer is removed by force, each of those queues becomes inactive",
             listed(queues, "and")
         );
         report.at(FieldPath::new("metadata.name"), message, format!("remove {name} from the queues that list it"));

@@ -19,7 +19,7 @@ pub const RULE: Rule = Rule {
     family: RuleFamily::Quota,
     severity: Severity::Warn,
     fixed: false,
-    summary: "Quota is above a NodePool's limits, or above what a flavor's Nodes hold where nothing adds more",
+    summary: "Quota is above a NodePool's limits, or above what a flavor's Nodes hold when nothing can add Nodes",
     docs: include_str!("quota_over_capacity.md"),
     checks: &[
         Check::Queue(check_queue),

@@ -14,7 +14,7 @@ pub const RULE: Rule = Rule {
     family: RuleFamily::Quota,
     severity: Severity::Deny,
     fixed: true,
-    summary: "Resource groups that Kueue refuses for their shape or size",
+    summary: "A resource group has a form or a size that Kueue refuses",
     docs: include_str!("quota_shape.md"),
     checks: &[
         Check::Queue(check_queue),
@@ -37,7 +37,7 @@ fn refuse<'r>(report: &'r mut Reporter<'_>, field: FieldPath, problem: &str, hel
 
 fn at_most(count: usize, most: usize, what: &str, field: impl FnOnce() -> FieldPath, report: &mut Reporter<'_>) {
     if count > most {
-        let help = format!("keep to {most}, by merging or removing some or by moving them to another queue");
+        let help = format!("reduce them to {most}, by merging or removing some or by moving them to another queue");
         refuse_in_this_release(report, field(), &format!("there are {count} {what}, and the limit is {most}"), &help);
     }
 }
@@ -75,7 +75,8 @@ fn check_queue(QueueContext { spec: queue, .. }: &QueueContext<'_>, report: &mut
             Some(near) => format!("did you mean {near}?"),
             None => "name only flavors of this queue, or remove onFlavors to check them all".to_owned(),
         };
-        let problem = format!("admission check {} is on flavor {name}, which this queue does not list", check.name);
+        let problem =
+            format!("admission check {} applies to flavor {name}, which this queue does not list", check.name);
         refuse_in_this_release(report, check.path.clone().key("onFlavors").index(index), &problem, &help);
     }
 }

@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
     family: RuleFamily::Quota,
     severity: Severity::Deny,
     fixed: false,
-    summary: "Memory or storage under 1 MiB, cpu in a unit of bytes, or a fraction of an accelerator",
+    summary: "A quota is under 1 MiB of memory or storage, is cpu in a unit of bytes, or is a fraction of an accelerator",
     docs: include_str!("quota_unit.md"),
     checks: &[
         Check::Queue(|queue, report| check(&queue.spec.resource_groups, queue.cluster, report)),
@@ -25,7 +25,7 @@ fn check(groups: &[ResourceGroup], cluster: &Snapshot, report: &mut Reporter<'_>
         let resource = quota.name.as_str();
         for (field, amount) in quota.amounts().filter(|(_, amount)| amount.is_positive()) {
             let (problem, help) = if resource == "cpu" && amount.has_binary_suffix() {
-                let harm = "in effect no limit: jobs are admitted that no cluster can run";
+                let harm = "in effect no limit, so Kueue admits more jobs than any cluster can run";
                 (
                     format!("{amount}, which is {} cores and {harm}", amount.units()),
                     "write a number of cores, such as 32".to_owned(),
@@ -39,7 +39,7 @@ fn check(groups: &[ResourceGroup], cluster: &Snapshot, report: &mut Reporter<'_>
             } else if resource.contains('/') && !amount.is_whole() && cluster.settings().is_accelerator(resource) {
                 let whole = amount.units();
                 let problem = format!(
-                    "{amount}, and devices come whole: Kueue rounds it up, and admits jobs that ask for {whole}"
+                    "{amount}, but a device cannot be divided: Kueue rounds the quota up, and admits jobs that ask for {whole}"
                 );
                 (problem, format!("write {whole}, or another whole number"))
             } else {

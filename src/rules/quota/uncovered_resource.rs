@@ -10,7 +10,7 @@ pub const RULE: Rule = Rule {
     family: RuleFamily::Quota,
     severity: Severity::Warn,
     fixed: false,
-    summary: "cpu is covered without memory, or a resource's name is a near miss",
+    summary: "A queue covers cpu without memory, or a resource's name looks misspelled",
     docs: include_str!("uncovered_resource.md"),
     checks: &[Check::Queue(check)],
 };
@@ -50,7 +50,7 @@ fn check(queue: &QueueContext<'_>, report: &mut Reporter<'_>) {
         |resource: &str| group_covering(resource).is_none() && configuration.is_none_or(|known| known.counts(resource));
     let is_ignored = configuration.is_some_and(Configuration::ignores_uncovered_resources);
     let harm = match configuration {
-        Some(_) if is_ignored => "is held to no quota for it",
+        Some(_) if is_ignored => "can use any amount of it",
         Some(_) => "is never admitted",
         None => "is likely never to be admitted",
     };

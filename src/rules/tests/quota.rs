@@ -169,6 +169,6 @@ fn a_suggested_taint_reads_back_as_written() {
     let setup = flavor("a", "pool=a").node("n", "pool=a").spec(json!({"taints": [taint]}));
     let found = super::findings(&setup.yaml());
     let help = &found.iter().find(|finding| finding.rule == "flavor-taints").unwrap().help;
-    let (suggested, _) = help.strip_prefix("add ").unwrap().split_once(" to nodeTaints").unwrap();
+    let (suggested, _) = help.strip_prefix("add ").unwrap().split_once(" to the flavor's nodeTaints").unwrap();
     assert_eq!(crate::dev::testing::value(suggested), taint);
 }

@@ -60,9 +60,9 @@ def lines(data: Path) -> Iterator[str]:
     good = sum(ratio >= SLOWER for *_, ratio in pairs)
     yield f"{len({baseline for baseline, *_ in pairs})} GPUs, {len(pairs)} pairs"
     rules: dict[str, Callable[[Row, Row], bool]] = {
-        "A model, at 15%": partial(meets, 15),
-        "A model, at 0%": partial(meets, 0),
-        "Memory alone": has_memory,
+        "This rule, at a tolerance of 15%": partial(meets, 15),
+        "This rule, at 0%": partial(meets, 0),
+        "Comparing only memory": has_memory,
     }
     for name, rule in rules.items():
         accepted = [ratio for baseline, candidate, ratio in pairs if rule(gpus[baseline], gpus[candidate])]

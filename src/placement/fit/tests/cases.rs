@@ -20,7 +20,7 @@ fn answer_to(name: &str) -> Answer {
 #[test]
 fn allowed_flavors_binds_a_group_that_a_claim_or_a_transformation_reaches() {
     answer_to("allowed-flavors-by-claim").assert(&["dra-t4"], &["any", "a100"], &[]);
-    answer_to("allowed-flavors-transformed").assert(&["t4m"], &["any", "a100m"], &["unless its settings"]);
+    answer_to("allowed-flavors-transformed").assert(&["t4m"], &["any", "a100m"], &["unless Kueue's Configuration"]);
 }
 
 #[test]

@@ -11,7 +11,11 @@ fn allowed_flavors_binds_a_group_of_accelerators_only_for_pods_that_may_use_it()
     };
     let job = annotated(plain(json!({})), ALLOWED, "a,t4");
     Answer::of(&objects(GPU), &job).assert(&[], &["a"], &[]);
-    Answer::of(&objects("example.com/credits"), &job).assert(&["a10"], &[], &["card=a10 (shut out"]);
+    Answer::of(&objects("example.com/credits"), &job).assert(
+        &["a10"],
+        &[],
+        &["card=a10 (which flavorguard's node affinity rules out"],
+    );
 }
 
 #[test]
@@ -54,7 +58,7 @@ fn a_group_that_may_be_reached_through_a_transformation_is_steered_and_never_ref
         Answer::of(&objects, &job).assert(
             &["a"],
             if is_tainted { &["any", "b"] } else { &["any"] },
-            &["unless its settings exclude or transform"],
+            &["unless Kueue's Configuration excludes or transforms"],
         );
         Answer::of(&objects, &guarded(json!({}))).assert(&[], &["any"], &[]);
         let unguarded = Answer::of(&objects, &plain(requesting(json!({"cpu": 1, FPGA: 1}))));

@@ -38,7 +38,10 @@ fn a_flavor_with_no_fitting_node_is_skipped_by_a_guarded_job_and_named_to_any_ot
         Answer::of(&objects, &annotated(plain(pod.clone()), ALLOWED, "a,b")).assert(&["a"], &["b"], &[]);
         let unguarded = Answer::of(&objects, &plain(pod));
         unguarded.assert(&[], &["b"], &[why]);
-        assert!(!unguarded.is_changed && unguarded.help.starts_with("leave `a` out with"));
+        assert!(
+            !unguarded.is_changed
+                && unguarded.help.starts_with("list the other flavors in flavorguard.dev/allowed-flavors")
+        );
     }
 }
 
@@ -150,7 +153,7 @@ fn a_flavor_whose_only_nodes_an_exclusion_takes_away_is_skipped_or_named() {
     let spot = [flavor("spot", json!({"capacity": "spot"})), labelled(fast("a"), json!({"capacity": "spot"}))];
     let objects = cluster(&[&queues(&[cpu_group(&["a", "spot", "b"])]), &spot[..]].concat());
     Answer::of(&objects, &annotated(plain(json!({})), ALLOWED, "spot,b")).assert(&["a", "spot"], &["b"], &[]);
-    let why = "each of its Nodes has pool=a (shut out so that Kueue skips another flavor)";
+    let why = "each of its Nodes has pool=a (which flavorguard's node affinity rules out, so that Kueue skips another flavor)";
     Answer::of(&objects, &annotated(plain(json!({})), ALLOWED, "spot")).assert(&["a", "b"], &[], &[why]);
 }
 
@@ -167,7 +170,8 @@ fn a_flavor_that_no_affinity_can_exclude_is_named() {
 fn flavors_that_give_one_label_two_values_are_not_said_to_strand_the_pods_for_certain() {
     let groups = queues(&[cpu_group(&["a"]), resource_group(&["b"], &[(GPU, "4")])]);
     let others = vec![pool_flavor("a"), pool_flavor("b"), fast("a"), sized(node("b", "g5.4xlarge"), json!({GPU: 1}))];
-    let why = "could hold quota and stay Pending: their flavor in another resource group has a different pool";
+    let why =
+        "could hold quota and stay Pending: their flavor in another resource group has a different value for pool";
     Answer::of(&[groups, others].concat(), &plain(requesting(json!({"cpu": 1, GPU: 1})))).assert(&[], &[], &[why, why]);
 }
 
@@ -198,7 +202,9 @@ fn a_pod_that_gets_no_flavor_is_tried_on_every_node() {
     let objects = cluster(&[]);
     Answer::of(&objects, &guarded(requesting(json!({})))).assert(&[], &[], &["unqueued-workload"]);
     let on_arm = annotated(plain(requesting(json!({}))), BASELINE, "c7g");
-    assert!(Answer::of(&objects, &on_arm).findings.concat().contains("each of the cluster's Nodes fails the baseline"));
+    assert!(
+        Answer::of(&objects, &on_arm).findings.concat().contains("each of the cluster's Nodes is below the baseline")
+    );
 }
 
 #[test]

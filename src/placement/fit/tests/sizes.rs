@@ -73,5 +73,5 @@ fn a_flavor_of_unknown_class_can_have_a_node_that_another_flavor_declares() {
         Answer::of(&objects.concat(), &guarded(json!({})))
     };
     answer(json!({"rack": "new"})).assert(&[], &["a", "b"], &[]);
-    answer(json!({"rack": "old"})).assert(&[], &["b"], &["unless a node that fits belongs to `b` too"]);
+    answer(json!({"rack": "old"})).assert(&[], &["b"], &["fits them and also belongs to `b`"]);
 }

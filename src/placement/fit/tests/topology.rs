@@ -36,9 +36,9 @@ fn topology_flavors_and_requests_are_matched_in_every_direction() {
     }
     let by_block = asking(guarded(json!({})), &[("required-topology", "block")]);
     Answer::of(&one, &by_block).assert(&[], &[], &["ask for the topology level block, and no flavor of"]);
-    Answer::of(&both, &plain(requesting(json!({})))).assert(&[], &[], &["request nothing by which Kueue could"]);
+    Answer::of(&both, &plain(requesting(json!({})))).assert(&[], &[], &["request no resource that Kueue could"]);
     let counts_pods = [both, queues(&[resource_group(&["a", "b"], &[("pods", "8")])])].concat();
-    Answer::of(&counts_pods, &plain(requesting(json!({})))).assert(&[], &["a", "b"], &["request nothing by which"]);
+    Answer::of(&counts_pods, &plain(requesting(json!({})))).assert(&[], &["a", "b"], &["request no resource"]);
 }
 
 #[test]

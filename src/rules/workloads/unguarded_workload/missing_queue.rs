@@ -79,7 +79,7 @@ fn open_queue_with_baseline<'a>(guard: &Guard<'_>, cluster: &'a Snapshot) -> Opt
     let labels = cluster.namespace_labels(&guard.workload.namespace);
     let is_open =
         |queue: &&ClusterQueue| queue.namespace_selector.as_ref().is_some_and(|selector| selector.matches(&labels));
-    cluster.queues().filter(is_open).find(has_baseline)
+    cluster.queues_that_may_have_baseline().filter(is_open).find(has_baseline)
 }
 
 fn requests_whole_gpus(guard: &Guard<'_>) -> bool {
