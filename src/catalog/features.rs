@@ -80,7 +80,7 @@ impl Features {
         let [amd64, arm64] = [Arch::Amd64, Arch::Arm64].map(|arch| features.of_arch(arch));
         if !amd64.is_empty() && !arm64.is_empty() {
             return Err(error(
-                format!("no CPU has both {amd64}, of amd64, and {arm64}, of arm64"),
+                format!("{amd64} is an amd64 feature and {arm64} is an arm64 feature, and no CPU has both"),
                 "keep the features of one architecture",
             ));
         }
@@ -249,7 +249,7 @@ mod tests {
             ("AVX-512-VNN", "did you mean avx512vnni?"),
             ("quantum", "write one of x86-64-v2, avx, "),
             (" , ", "no CPU feature is named"),
-            ("avx2,sve", "no CPU has both avx2, of amd64, and sve, of arm64"),
+            ("avx2,sve", "avx2 is an amd64 feature and sve is an arm64 feature, and no CPU has both"),
         ] {
             let error = Features::parse(text).unwrap_err().to_string();
             assert!(error.contains(message), "{text}: {error}");

@@ -63,11 +63,7 @@ impl Catalog {
 
     /// Like [`Self::machine`], for a type's name in any letter case. The name as it was written is tried first.
     fn machine_ignoring_case(&self, name: &str) -> Option<Machine<'_>> {
-        let listed = || {
-            let (_, size) = self.types().find(|(_, size)| size.name.eq_ignore_ascii_case(name))?;
-            self.machine(&size.name)
-        };
-        self.machine(name).or_else(listed).or_else(|| self.machine(&name.to_lowercase()))
+        self.machine(name).or_else(|| self.listed_ignoring_case(name)).or_else(|| self.machine(&name.to_lowercase()))
     }
 
     /// What to tell a person whose `name` is not in the catalog. Only families that pass `in_cloud` are suggested.

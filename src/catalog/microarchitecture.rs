@@ -6,7 +6,8 @@
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
-use serde::Deserialize;
+use fnv::FnvHashMap;
+use serde::{Deserialize, Deserializer, de};
 
 use super::names::plain;
 use super::{Arch, Catalog, Cloud, Family, Features};
@@ -27,7 +28,8 @@ pub struct Microarchitecture {
     pub vendor_id: Name,
     /// The CPUID family. An Arm core has none, because that label holds its revision.
     pub family: Option<u32>,
-    model_ids: String,
+    #[serde(deserialize_with = "ranges")]
+    model_ids: Vec<RangeInclusive<u32>>,
     /// Where designs share a model id, the flags that this one has and lacks tell them apart.
     pub needs: Features,
     pub lacks: Features,
@@ -40,8 +42,21 @@ pub struct Microarchitecture {
     score_parts: u32,
 }
 
+/// Reads numbers and ranges of numbers, such as `1;16-31`.
+fn ranges<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<RangeInclusive<u32>>, D::Error> {
+    let range = |text: &str| {
+        let (first, last) = text.split_once('-').unwrap_or((text, text));
+        Ok(first.parse().map_err(de::Error::custom)?..=last.parse().map_err(de::Error::custom)?)
+    };
+    String::deserialize(deserializer)?.split(';').map(range).collect()
+}
+
 static ALL: LazyLock<Vec<Microarchitecture>> =
     LazyLock::new(|| super::rows(include_str!("../../data/microarchitectures.csv")));
+
+/// The name of each design, by the [`plain`] form of that name and of each alias.
+static BY_PLAIN_NAME: LazyLock<FnvHashMap<String, &Name>> =
+    LazyLock::new(|| ALL.iter().flat_map(|design| design.names().map(|name| (plain(name), &design.name))).collect());
 
 impl Microarchitecture {
     pub(super) fn families() -> impl Iterator<Item = Family> {
@@ -65,16 +80,9 @@ impl Microarchitecture {
         std::iter::once(self.name.as_str()).chain(self.aliases.split_terminator(';'))
     }
 
-    fn model_ranges(&self) -> impl Iterator<Item = RangeInclusive<u32>> {
-        self.model_ids.split(';').filter_map(|range| {
-            let (first, last) = range.split_once('-').unwrap_or((range, range));
-            Some(first.parse().ok()?..=last.parse().ok()?)
-        })
-    }
-
     /// Every value that the model label has on a CPU of this design.
     pub fn models(&self) -> impl Iterator<Item = u32> {
-        self.model_ranges().flatten()
+        self.model_ids.iter().cloned().flatten()
     }
 
     /// Whether a CPU with these ids is of this design, or of one that differs from it only in its flags.
@@ -83,7 +91,7 @@ impl Microarchitecture {
     }
 
     pub fn has_model(&self, model: u32) -> bool {
-        self.model_ranges().any(|range| range.contains(&model))
+        self.model_ids.iter().any(|range| range.contains(&model))
     }
 }
 
@@ -129,9 +137,8 @@ impl DiscoveredCpu {
 impl Catalog {
     /// The design that a person means by `icelake`, `Ice Lake` or `zen4`.
     pub fn microarchitecture(&self, text: &str) -> Option<&Family> {
-        let wanted = plain(text);
-        let is_meant = |design: &Microarchitecture| design.names().any(|name| plain(name) == wanted);
-        self.microarchitectures().iter().find(|family| family.microarchitecture.is_some_and(is_meant))
+        let name = *BY_PLAIN_NAME.get(&plain(text))?;
+        self.microarchitectures().iter().find(|family| family.name == *name)
     }
 }
 
@@ -171,7 +178,6 @@ mod tests {
         let catalog = Catalog::builtin();
         for family in catalog.microarchitectures() {
             let design = family.microarchitecture.unwrap();
-            assert_eq!(design.model_ranges().count(), design.model_ids.split(';').count(), "{}", design.name);
             let mut others = catalog.microarchitectures().iter().filter_map(|other| other.microarchitecture);
             let has_other_vendor =
                 |other: &Microarchitecture| other.family == design.family && other.vendor_id != design.vendor_id;

@@ -212,8 +212,8 @@ pub struct Catalog {
     /// For each name, the positions in `families` of the families that have it.
     family_index: FnvHashMap<Name, Vec<usize>>,
     type_slots: FnvHashMap<Name, usize>,
-    /// The slots of Azure's types, by their names in lower case.
-    azure_type_slots: FnvHashMap<Name, usize>,
+    /// The slots of the types whose names have capitals, as Azure's do, by those names in lower case.
+    capitalised_type_slots: FnvHashMap<Name, usize>,
     shared_core_slots: Vec<usize>,
     /// The slots whose machines can have a GPU, in order, with the GPUs.
     gpu_slots: Vec<(usize, Gpus)>,
@@ -281,7 +281,7 @@ impl Catalog {
             first_microarchitecture: families.partition_point(|family| !family.is_microarchitecture()),
             with_selectors,
             families,
-            azure_type_slots: FnvHashMap::default(),
+            capitalised_type_slots: FnvHashMap::default(),
             family_index: FnvHashMap::default(),
             type_slots: FnvHashMap::default(),
             shared_core_slots: Vec::new(),
@@ -300,8 +300,8 @@ impl Catalog {
             }
             for (slot, size) in family.slotted_types() {
                 catalog.type_slots.insert(size.name.clone(), slot);
-                if family.cloud == Cloud::Azure {
-                    catalog.azure_type_slots.insert(size.name.to_ascii_lowercase_smolstr(), slot);
+                if size.name.contains(|c: char| c.is_ascii_uppercase()) {
+                    catalog.capitalised_type_slots.entry(size.name.to_ascii_lowercase_smolstr()).or_insert(slot);
                 }
                 catalog.shared_core_slots.extend(size.is_shared_core().then_some(slot));
             }
@@ -356,9 +356,9 @@ impl Catalog {
         }
         match names::family_of_type(plain_name)? {
             // Azure takes a size in any letter case, and a Node's label keeps the case in which it was asked for.
-            (Cloud::Azure, series) => match self.azure_type_slots.get(&name.to_ascii_lowercase_smolstr()) {
-                Some(slot) => self.at(*slot),
-                None => {
+            (Cloud::Azure, series) => match self.listed_ignoring_case(name) {
+                Some(machine) if machine.family.cloud == Cloud::Azure => Some(machine),
+                _ => {
                     let is_meant = |one: &&Family| one.cloud == Cloud::Azure && one.name.eq_ignore_ascii_case(&series);
                     self.family(Cloud::Azure, &series)
                         .or_else(|| self.families.iter().find(is_meant))
@@ -375,6 +375,15 @@ impl Catalog {
         let machine = self.machine(name)?;
         let size = machine.size.filter(|size| size.name == name)?;
         Some((machine.family, size))
+    }
+
+    /// The first listed type that has this name in any letter case.
+    fn listed_ignoring_case(&self, name: &str) -> Option<Machine<'_>> {
+        let lower = name.to_ascii_lowercase_smolstr();
+        self.at(*[&self.type_slots, &self.capitalised_type_slots]
+            .into_iter()
+            .filter_map(|slots| slots.get(&lower))
+            .min()?)
     }
 
     fn family_index_at(&self, slot: usize) -> Option<usize> {

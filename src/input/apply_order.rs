@@ -139,7 +139,7 @@ fn describe(workloads: &[(&Item, &Origin)], late: &[(&Item, &Origin)]) -> String
     let mut files: Vec<&str> = late.iter().map(|(_, origin)| origin.source.name()).collect();
     files.dedup();
     let fix = if workloads.iter().any(|(_, origin)| files.contains(&origin.source.name())) {
-        "Put workloads last: kubectl applies a file from the top".to_owned()
+        "Put workloads last, because kubectl applies a file from the top".to_owned()
     } else {
         format!(
             "Apply {} first: kubectl takes -f arguments in the order given, and a folder's files by name",

@@ -132,14 +132,14 @@ pub enum Error {
     Overlay { file: String, source: Box<dyn std::error::Error + Send + Sync> },
     #[error("{origin}: {error}")]
     UnreadableObject { origin: Origin, error: ParseError },
-    #[error("no file has {0}; --cluster looks in the cluster{hint}", hint = namespace_hint(.0))]
+    #[error("no file has {0}. To look for it in the cluster, add --cluster{hint}", hint = namespace_hint(.0))]
     NotInFiles(Key),
     #[error("the cluster has no {0}{hint}", hint = namespace_hint(.0))]
     NotInCluster(Key),
 }
 
 fn namespace_hint(key: &Key) -> &'static str {
-    if key.kind.is_namespaced() { "; -n names another namespace" } else { "" }
+    if key.kind.is_namespaced() { ". If it is in another namespace, add -n NAMESPACE" } else { "" }
 }
 
 /// Returns the built-in machine catalog with the files in `overlays` laid over it, in order.

@@ -26,7 +26,7 @@ pub fn note_unknown_kinds(input: &Input, notices: &mut Notices) {
     if input.live_snapshot.is_some() {
         if kinds.contains(&Kind::Configuration) {
             notices.note(format_args!(
-                "ConfigMap {} is absent or cannot be read, so Kueue's default settings are assumed; --kueue-config names another",
+                "ConfigMap {} is absent or cannot be read, so Kueue's default settings are assumed. If Kueue's ConfigMap has another name, pass --kueue-config NAMESPACE/NAME",
                 cluster.settings().kueue_config
             ));
         }
@@ -70,8 +70,7 @@ pub fn stopped_queues(input: &Input) -> Vec<&Name> {
     stopped.map(|item| &item.object.name).collect()
 }
 
-pub fn note_stopped_queues(input: &Input, notices: &mut Notices) {
-    let names = stopped_queues(input);
+pub fn note_stopped_queues(names: &[&Name], notices: &mut Notices) {
     if !names.is_empty() {
         let names = listed(names, "and");
         notices.note(format_args!(

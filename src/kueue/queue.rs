@@ -152,7 +152,7 @@ impl From<V1alpha1Resource> for ResourceGroup {
                 borrowing_limit: quota.max.map(|max| max - quota.min),
                 lending_limit: None,
             };
-            FlavorQuotas { name, resources: vec![quota] }
+            FlavorQuotas { name, resources: Box::new([quota]) }
         });
         Self { flavors: flavors.collect(), covered_resources: vec![resource.name] }
     }

@@ -68,7 +68,7 @@ impl ResourceGroup {
 pub struct FlavorQuotas {
     pub name: Name,
     #[serde(deserialize_with = "or_default")]
-    pub resources: Vec<ResourceQuota>,
+    pub resources: Box<[ResourceQuota]>,
 }
 
 impl FlavorQuotas {

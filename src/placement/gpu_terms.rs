@@ -23,12 +23,14 @@ struct Lists<'s> {
     accepts: Gpus,
     catalog: &'s Catalog,
     values: BTreeMap<usize, BTreeSet<Name>>,
+    /// The sets of clouds whose types have been added. Most flavors of a queue ask for the same one.
+    added_clouds: Vec<Clouds>,
 }
 
 /// The alternatives that together admit the acceptable GPUs that the pod set could get. None without a GPU baseline.
 pub(super) fn terms(placed: &PodSetPlacement<'_>, catalog: &Catalog) -> Option<Vec<AllowTerm>> {
     let accepts = placed.gpu_baseline.filter?.accepts;
-    let mut lists = Lists { placed, accepts, catalog, values: BTreeMap::new() };
+    let mut lists = Lists { placed, accepts, catalog, values: BTreeMap::new(), added_clouds: Vec::new() };
     let flavors = placed.groups.iter().flat_map(flavors_to_serve).filter(|flavor| flavor.gpu_match.is_some());
     let (declared, others): (Vec<_>, Vec<_>) = flavors.partition(|flavor| placed.needs_term_for_declared_gpus(flavor));
     others.iter().for_each(|flavor| lists.serve(flavor.labels(), flavor.machines));
@@ -104,10 +106,15 @@ impl Lists<'_> {
 
     /// Lists the acceptable instance types of the clouds that pass `is_wanted`.
     fn add_types(&mut self, is_wanted: impl Fn(Cloud) -> bool) {
+        let clouds: Clouds = Cloud::ALL.into_iter().filter(|cloud| is_wanted(*cloud)).collect();
+        if self.added_clouds.contains(&clouds) {
+            return;
+        }
+        self.added_clouds.push(clouds);
         let has_hyperpod = self.placed.all_nodes.other_types.iter().any(|name| is_hyperpod_type(name));
         // Azure keeps the letter case in which a size was asked for, so a pool at zero may be like the present ones.
         let has_lower_case = self.placed.all_nodes.other_types.iter().any(|name| name.starts_with("standard_"));
-        let types = TypeGpu::all().filter(|one| is_wanted(one.cloud) && one.gpus().is_subset(self.accepts));
+        let types = TypeGpu::all().filter(|one| clouds.contains(one.cloud) && one.gpus().is_subset(self.accepts));
         let names = types.flat_map(|one| {
             let on_hyperpod = (has_hyperpod && one.cloud == Cloud::Aws).then(|| hyperpod_type(&one.type_name));
             let in_lower_case =

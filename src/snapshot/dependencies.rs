@@ -4,12 +4,14 @@
 //! a change does to other objects, and the audit all follow from it, so a new reference is added there alone.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use imbl::OrdSet;
 
 use super::{Key, Kind, Object, Snapshot};
 use crate::k8s::Name;
 use crate::kueue::{ClusterQueue, ResourceGroup};
+use crate::persistent::toggle;
 
 impl Object {
     /// The objects that this one names directly, whether or not they exist.
@@ -50,18 +52,14 @@ impl Kind {
 ///
 /// The second key is always present. It is an Option so that `None` can start a range.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct ReferenceIndex(OrdSet<(Key, Option<Key>)>);
+pub(super) struct ReferenceIndex(OrdSet<(Key, Option<Arc<Key>>)>);
 
 impl ReferenceIndex {
     /// Enters the references of `object`, or takes them out.
     pub fn count(&mut self, object: &Object, present: bool) {
+        let referrer = Arc::new(object.key());
         for named in object.references() {
-            let pair = (named, Some(object.key()));
-            if present {
-                self.0.insert(pair);
-            } else {
-                self.0.remove(&pair);
-            }
+            toggle(&mut self.0, &(named, Some(referrer.clone())), present);
         }
     }
 }
@@ -100,7 +98,7 @@ impl Snapshot {
     /// The objects that name `key` directly.
     pub fn referrers(&self, key: Key) -> impl Iterator<Item = &Key> {
         let pairs = self.references.0.range((key.clone(), None)..);
-        pairs.take_while(move |(named, _)| *named == key).filter_map(|(_, referrer)| referrer.as_ref())
+        pairs.take_while(move |(named, _)| *named == key).filter_map(|(_, referrer)| referrer.as_deref())
     }
 
     /// The ClusterQueues that list `flavor`, by name.

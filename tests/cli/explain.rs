@@ -63,7 +63,7 @@ fn json_has_each_state_and_outcome_and_exits_0_whatever_the_answer() {
 #[test]
 fn a_name_that_is_not_there_says_where_else_to_look() {
     assert_snapshot!(run("explain job/absent examples/good"), @r"
-    error: no file has Job default/absent; --cluster looks in the cluster; -n names another namespace
+    error: no file has Job default/absent. To look for it in the cluster, add --cluster. If it is in another namespace, add -n NAMESPACE
     [exit status 2]
     ");
 }

@@ -1,7 +1,7 @@
 - says: "has at most 3920m for pods"
   follow:
   - {op: replace, path: /Job render/spec/template/spec/containers/0/resources/requests/cpu, value: 3920m}
-- says: "use a queue that has such nodes"
+- says: "use a queue whose nodes fit the pods"
   follow:
   - {op: replace, path: /ResourceFlavor small/spec/nodeLabels, value: {node.kubernetes.io/instance-type: c6i.2xlarge}}
 - says: "tolerate the taint db"

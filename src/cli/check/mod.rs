@@ -26,9 +26,10 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let input = args.input.load()?;
     let mut findings = findings(&input);
+    let stopped = stopped_queues(&input);
     output::with_notices(|notices| {
         note_unknown_kinds(&input, notices);
-        note_stopped_queues(&input, notices);
+        note_stopped_queues(&stopped, notices);
         note_early_workloads(&input, notices);
         input.weigh_by_placement(&mut findings, notices);
     });
@@ -36,7 +37,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         entries: Entry::locate(findings),
         errors: &input.errors,
         checked: input.checked_count(),
-        stopped_queues: stopped_queues(&input).len(),
+        stopped_queues: stopped.len(),
     };
     output::print(|out| report.write(args.format, out))?;
     let refused = report.count(Severity::Deny) > 0 || (args.deny_warnings && report.count(Severity::Warn) > 0);

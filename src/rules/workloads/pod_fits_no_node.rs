@@ -145,7 +145,7 @@ fn misfit_help(
     if eligible().next().is_none() {
         fixes.extend(other_flavor_fix(group));
         if !misfit.is_partial() {
-            fixes.push("use a queue that has such nodes".to_owned());
+            fixes.push("use a queue whose nodes fit the pods".to_owned());
         }
         let autoscaler = if misfit.may_be_mended_by_autoscaler() {
             ". If an autoscaler will add such a node, you can ignore this"
