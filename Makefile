@@ -79,7 +79,7 @@ generate: ## Rewrite the generated files
 certs: ## Make a development CA and key pair in certs/out/
 	certs/generate.sh
 
-# The name that manifests/ uses, unless you give another: make image IMAGE=registry.example/flavorguard:0.1.0
+# The name that manifests/ uses, unless you give another: make image IMAGE=registry.example/flavorguard:0.2.0
 IMAGE ?= flavorguard:$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 
 .PHONY: image e2e-image e2e-kind e2e-kind-vm kind-node-image test-install

@@ -23,4 +23,4 @@ resources:
 # `make image` builds this name. Push it to a registry that your nodes can reach, and set newName.
 images:
   - name: flavorguard
-    newTag: 0.1.0
+    newTag: 0.2.0
