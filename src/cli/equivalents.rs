@@ -214,12 +214,15 @@ fn write_table(
     let tolerance = baseline.tolerance;
     for BaselineTerm { name, arch, score, score_per_vcpu, .. } in &baseline.any_of {
         let (busy, least_busy) = score_per_vcpu.map_or_else(Default::default, |busy| {
-            (format!(" and {busy:.1} for each busy vCPU"), format!(" and {:.1}", baseline.least(busy)))
+            (
+                format!(" and {busy:.1} for each busy vCPU"),
+                format!(" and {:.1} for each busy vCPU", baseline.least(busy)),
+            )
         });
         let least = baseline.least(*score);
         writeln!(
             out,
-            "{name} ({arch}) scores {score:.1} on one thread{busy}. To be within {tolerance}% of that, a machine must score at least {least:.1}{least_busy}."
+            "{name} ({arch}) scores {score:.1} on one thread{busy}. To be within {tolerance}% of that, a machine must score at least {least:.1} on one thread{least_busy}."
         )?;
     }
     if !baseline.features.is_empty() {

@@ -100,6 +100,7 @@ impl<'a> Replay<'a> {
         let mut needed = guard.dependencies(self.complete);
         needed.extend(policies.map(|source| Key::new(Kind::FlavorPolicy, None, &source.name)));
         needed.retain(|key| self.pending.contains_key(key));
+        // Reading the snapshot ends its batch, so that is put off until a workload needs a pending object.
         if needed.is_empty() && self.pending_families.is_empty() {
             return None;
         }

@@ -70,10 +70,6 @@ impl ClusterQueue {
     pub fn flavors(&self) -> impl Iterator<Item = &FlavorQuotas> {
         self.resource_groups.iter().flat_map(|group| &group.flavors)
     }
-
-    pub fn lists(&self, flavor: &str) -> bool {
-        self.flavors().any(|listed| listed.name == flavor)
-    }
 }
 
 #[derive(Default, Deserialize)]

@@ -82,9 +82,11 @@ impl QuotaTree {
     /// Brings the roots and the loans up to date. Returns each cohort that has another root now, with its earlier one.
     pub fn catch_up(&mut self, TreeChanges { moved, edited }: TreeChanges) -> Vec<(Name, Option<Name>)> {
         let rerooted = self.find_roots(&moved);
-        for name in self.with_ancestors(&edited).iter().rev() {
+        let above_edited = self.with_ancestors(&edited);
+        let in_cycles = self.cycles_among(&above_edited);
+        for name in above_edited.iter().rev() {
             // A loan would go round a cycle for ever.
-            let lender = self.cohorts.get(name).filter(|cohort| cohort.parent.is_some() && !self.is_in_cycle(name));
+            let lender = self.cohorts.get(name).filter(|cohort| cohort.parent.is_some() && !in_cycles.contains(name));
             self.lending.renew_loan(name, lender);
         }
         rerooted
@@ -97,7 +99,7 @@ impl QuotaTree {
             let earlier = self.root(&name).cloned();
             match self.parent(&name) {
                 None => self.roots.remove(&name),
-                // Only in a cycle does a cohort come before its parent.
+                // This is the one cohort of a cycle that comes before its parent.
                 Some(parent) if !found.contains(parent) => self.roots.insert(name.clone(), None),
                 Some(parent) => self.roots.insert(name.clone(), self.root(parent).cloned()),
             };
@@ -138,7 +140,8 @@ impl QuotaTree {
         self.upwards(cohort).take_while(|name| seen.insert(*name)).collect()
     }
 
-    /// `cohorts` and all the cohorts above them, each once, and parents before children.
+    /// `cohorts` and all the cohorts above them, each once. A cohort comes after its parent, except for one in each
+    /// cycle.
     fn with_ancestors<'a>(&'a self, cohorts: impl IntoIterator<Item = &'a Name>) -> Vec<Name> {
         let (mut ordered, mut seen) = (Vec::new(), BTreeSet::new());
         for cohort in cohorts {
@@ -153,8 +156,16 @@ impl QuotaTree {
         self.roots.get(cohort).map_or(Some(cohort), Option::as_ref)
     }
 
-    fn is_in_cycle(&self, cohort: &Name) -> bool {
-        self.root(cohort).is_none() && self.ancestry(cohort).pop().and_then(|last| self.parent(last)) == Some(cohort)
+    /// Those of `cohorts`, a list from [`Self::with_ancestors`], that are their own ancestors.
+    fn cycles_among(&self, cohorts: &[Name]) -> BTreeSet<Name> {
+        let (mut in_cycles, mut earlier) = (BTreeSet::new(), BTreeSet::new());
+        for name in cohorts {
+            if self.parent(name).is_some_and(|parent| !earlier.contains(parent)) {
+                in_cycles.extend(self.ancestry(name).into_iter().cloned());
+            }
+            earlier.insert(name);
+        }
+        in_cycles
     }
 
     /// `cohort` and every cohort beneath it, parents before children.

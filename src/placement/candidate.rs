@@ -1,8 +1,9 @@
 //! What is known of each flavor that Kueue might give a pod set.
 
+use super::allowed_flavors::AllowedFlavors;
 use super::{Misfit, whole_gpus_requested};
 use crate::catalog::{BaselineMatch, GpuFilter, MachineFilter, NewerCpu};
-use crate::k8s::{Labels, Name, Term, items};
+use crate::k8s::{Labels, Name, Term};
 use crate::kueue::flavor_match::{Mismatch, PodConstraints, terms_match};
 use crate::kueue::{ClusterQueue, FlavorQuotas, ResourceGroup, TopologyMismatch, TopologyNeeds};
 use crate::snapshot::{Flavor, FlavorMachines, Snapshot};
@@ -135,7 +136,7 @@ pub(super) struct FlavorFilter<'a, 'b> {
     pub newer_cpus: &'b [NewerCpu],
     pub gpu_baseline: Option<GpuFilter>,
     /// The `allowed-flavors` annotation of the workload, and that of the pod template.
-    pub allowed_flavors: [Option<&'b str>; 2],
+    pub allowed_flavors: [Option<&'b AllowedFlavors>; 2],
     pub held_flavors: &'b [&'b Name],
     pub is_multikueue: bool,
     pub cluster: &'a Snapshot,
@@ -189,10 +190,9 @@ impl<'a> FlavorFilter<'a, '_> {
         let may_be_counted = is_counted || (may_be_mapped && !self.pod_set.is_fully_counted());
         let is_indirect = may_be_counted && !requested && !may_be_defaulted;
         // An `allowed-flavors` list binds only the groups of which it names a flavor.
-        let names = |list: &str, flavor: &FlavorQuotas| items(list).any(|name| flavor.name.eq_ignore_ascii_case(name));
         let lists = self.allowed_flavors.into_iter().flatten();
-        let binding: Vec<&str> =
-            lists.filter(|list| resource_group.flavors.iter().any(|one| names(list, one))).collect();
+        let binding: Vec<&AllowedFlavors> =
+            lists.filter(|list| resource_group.flavors.iter().any(|one| list.names(&one.name))).collect();
         // Kueue's settings can also turn cpu into something like credits, so a list binds a group that the pod does not
         // name. They would not turn it into accelerators, and a list for a whole JobSet often names a GPU flavor.
         let may_be_charged = may_be_mapped
@@ -207,8 +207,9 @@ impl<'a> FlavorFilter<'a, '_> {
             is_implied: implies_topology,
             uses_nodes_of_group: is_named || (is_counted && may_be_defaulted),
         };
-        let candidate =
-            |quotas| self.candidate(quotas, binding.iter().all(|list| names(list, quotas)), topology, gpu_baseline);
+        let candidate = |quotas: &'a FlavorQuotas| {
+            self.candidate(quotas, binding.iter().all(|list| list.names(&quotas.name)), topology, gpu_baseline)
+        };
         let candidates = resource_group.flavors.iter().map(candidate).collect();
         let is_expected = requested || is_counted || (is_indirect && is_bound);
         Some(GroupCandidates { resource_group, requested, is_indirect, is_expected, is_bound, candidates })

@@ -1,10 +1,10 @@
 //! The one way in for a workload: which queue it has, who owns it, whether it is ours to guard, and under which
 //! baselines. The webhook, `check`, `mutate`, `explain` and `plan` all start from [`Guard::of`].
 
-use super::MAX_ALLOWED_FLAVORS_BYTES;
+use super::allowed_flavors::AllowedFlavors;
 use crate::catalog::{Clouds, GpuFilter, GpuVendor};
 use crate::finding::ObjectRef;
-use crate::k8s::{Labels, Metadata, Name, ParseError, annotation};
+use crate::k8s::{Metadata, Name, ParseError};
 use crate::kueue::{ClusterQueue, DEFAULT_LOCAL_QUEUE, MULTIKUEUE_ORIGIN_LABEL};
 use crate::snapshot::{EffectiveBaseline, EffectiveGpuBaseline, Key, Kind, Object, Snapshot};
 use crate::workload::{Owner, OwnerRef, PodSet, Role, RuntimeRef, Workload, WorkloadKind};
@@ -67,6 +67,8 @@ pub struct Guard<'a> {
     pub baseline: EffectiveBaseline,
     /// The GPU baselines of the whole workload. They bind only some pod sets: see [`Self::pod_set_gpu_baseline`].
     pub gpu_baseline: EffectiveGpuBaseline,
+    /// The list of the whole workload. A pod template may have one of its own too.
+    pub(super) allowed_flavors: Option<AllowedFlavors>,
 }
 
 /// Reads a workload of any kind, with a TrainJob's runtime taken from `cluster` and its requests counted as `cluster`
@@ -127,6 +129,7 @@ impl<'a> Guard<'a> {
             clouds,
             baseline,
             gpu_baseline: EffectiveGpuBaseline::default(),
+            allowed_flavors: AllowedFlavors::of(&workload.annotations),
         };
         if is_accelerated {
             guard.gpu_baseline = guard.inherited_gpu_baseline(cluster);
@@ -179,14 +182,6 @@ impl<'a> Guard<'a> {
         let mut baseline = self.gpu_baseline_set_for(pod_set);
         baseline.filter = baseline.filter.map(|filter| filter.and(GpuFilter::of_vendors(&vendors)));
         baseline
-    }
-
-    /// The `allowed-flavors` lists that bind one pod set: the workload's, and the one on its template. A list that is
-    /// too long binds nothing, and `invalid-annotation` refuses it.
-    pub fn allowed_flavors(&self, pod_set: &'a PodSet) -> [Option<&'a str>; 2] {
-        let binds = |list: &&str| !pod_set.is_implicit && list.len() <= MAX_ALLOWED_FLAVORS_BYTES;
-        let list = |annotations: &'a Labels| annotations.value(annotation::ALLOWED_FLAVORS).filter(binds);
-        [&self.workload.annotations, &pod_set.annotations].map(list)
     }
 
     /// Whether the baseline that `source` set is written in the workload itself, rather than set by an admin.

@@ -33,9 +33,6 @@ const MAX_NEW_SPEC_BYTES: usize = 14 * MIB / 10;
 /// The API server's limit on a request. A stored workload may be nearer to etcd's limit than a new one, and the API
 /// server explains itself well when an update passes that, so an update is held only to this.
 const MAX_UPDATED_SPEC_BYTES: usize = 3 * MIB;
-/// The longest `allowed-flavors` annotation, which is searched once for each flavor of each pod set. It has room for the
-/// 256 flavors that a ClusterQueue can have, with names of 63 characters.
-pub const MAX_ALLOWED_FLAVORS_BYTES: usize = 16 * KIB;
 
 /// The limit that a workload is past, with the workload's own figure.
 #[derive(Clone, Copy, Debug, PartialEq)]

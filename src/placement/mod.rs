@@ -10,6 +10,7 @@
 
 mod accelerators;
 mod affinity_check;
+mod allowed_flavors;
 mod allowlist;
 mod applied;
 mod candidate;
@@ -44,7 +45,7 @@ pub use forbidden_keys::Provisioner;
 pub use gke::NoNewPool;
 pub use guard::{Arrival, Guard, Ownership, QueueLookup, read_workload, runtime_dependency, whole_gpus_requested};
 pub use joined::{JoinConflict, JoinedState};
-pub use limits::{MAX_ALLOWED_FLAVORS_BYTES, Oversized};
+pub use limits::Oversized;
 pub use outcome::{FlavorOutcome, GroupOutcome, Outcome, PodSetOutcome, Reason};
 pub use patch::{inject, restore};
 pub use plain_job::PlainJob;
@@ -55,6 +56,7 @@ use crate::k8s::{Name, Requirement, Term};
 use crate::kueue::ClusterQueue;
 use crate::snapshot::{EffectiveBaseline, EffectiveGpuBaseline, FlavorMachines, Provisioners, Snapshot};
 use crate::workload::PodSet;
+use allowed_flavors::AllowedFlavors;
 use applied::Applied;
 use candidate::FlavorFilter;
 use forbidden_keys::ForbiddenKeys;
@@ -173,7 +175,10 @@ impl<'a> PodSetPlacement<'a> {
         let gpu_baseline = guard.pod_set_gpu_baseline(pod_set);
         let (is_checked, own_terms) = (own_terms.is_some(), own_terms.unwrap_or_default());
         let is_multikueue = guard.queue().is_some_and(|queue| cluster.is_multikueue(queue));
-        let allowed_flavors = guard.allowed_flavors(pod_set);
+        let on_template = AllowedFlavors::of(&pod_set.annotations);
+        // Pods with no template can be held to no list.
+        let allowed_flavors =
+            [&guard.allowed_flavors, &on_template].map(|list| list.as_ref().filter(|_| !pod_set.is_implicit));
         let asked_for = |filter| newer_cpus::asked_for_by_pods(pod_set, &own_terms, filter, catalog);
         let newer_cpus = baseline.filter.as_ref().map(asked_for).unwrap_or_default();
         let flavor_filter = FlavorFilter {

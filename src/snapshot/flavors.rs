@@ -210,12 +210,16 @@ impl Snapshot {
         }
         for node in self.all_nodes().nodes.all() {
             for name in by_node_labels.for_labels(&node.metadata.labels) {
-                flavors.get_mut(name).map(|flavor| flavor.count_node(node, true));
+                if let Some(flavor) = flavors.get_mut(name) {
+                    flavor.count_node(node, true);
+                }
             }
         }
         for pool in self.node_pools() {
             for name in by_node_labels.for_new_node(|key| pool.future_label(key)) {
-                flavors.get_mut(name).map(|flavor| flavor.count_pool(pool, true, &self.catalog));
+                if let Some(flavor) = flavors.get_mut(name) {
+                    flavor.count_pool(pool, true, &self.catalog);
+                }
             }
         }
         self.flavor_index.by_name.extend(flavors.into_iter().map(|(name, flavor)| (name, Arc::new(flavor))));

@@ -152,6 +152,7 @@ impl<S: Store> Reflector<S> {
         if listed.is_none() {
             self.keep_only(&HashSet::new());
         }
+        self.store.publish();
         self.use_resource(listed.clone());
         Ok(listed)
     }

@@ -21,9 +21,12 @@ pub trait Store: Send + Sync + 'static {
     fn key(&self, kind: Kind, namespace: Option<&str>, name: &str) -> Self::Key;
 
     /// Stores an object, or removes it if `json` is `None`. An object that cannot be read is removed too, because
-    /// skipping it would leave an earlier version in force. A store may keep the change from its readers until the kind
-    /// is next marked current or stale.
+    /// skipping it would leave an earlier version in force. A store may keep the change from its readers until it is told
+    /// to publish, or the kind is next marked current or stale.
     fn put(&self, key: &Self::Key, json: Option<&str>, resource_version: &str) -> Result<(), ParseError>;
+
+    /// Lets readers see all that has been put, at the end of a list.
+    fn publish(&self) {}
 
     /// Records that the watch of `kind` has just heard from the API server, and how many objects it holds.
     fn mark_current(&self, kind: Kind, objects: usize, malformed: usize);
@@ -61,6 +64,10 @@ impl Store for Cache {
         };
         self.apply(key, object, resource_version);
         outcome
+    }
+
+    fn publish(&self) {
+        Cache::publish(self);
     }
 
     fn mark_current(&self, kind: Kind, objects: usize, malformed: usize) {

@@ -191,7 +191,7 @@ fn a_stored_workload_that_is_past_a_limit_can_still_be_updated() {
     let (applied_again, findings) = admit(&with_expressions(10_001), Some(&stored), &cluster);
     assert!(terms(&applied_again) == terms(&stored) && findings.is_empty());
     let (_, findings) = admit(&with_expressions(10_002), Some(&stored), &cluster);
-    assert_eq!((findings.len(), denials(&findings)), (1, vec![]));
+    assert_eq!(denials(&findings), REFUSED);
     assert_eq!(admit(&with_expressions(5), Some(&stored), &cluster).1, []);
 }
 
@@ -208,12 +208,28 @@ fn an_update_cannot_escape_the_check_by_growing() {
 }
 
 #[test]
-fn allowed_flavors_may_be_16_kib_long() {
-    let allowing = |bytes: usize| annotated(job(), ALLOWED, &format!("{:bytes$}", "c7a"));
-    let stored = accepted(&allowing(16 << 10), &by_family(&[]));
-    assert!(!may_get(&stored, &json!({FAMILY: "c6i"})));
-    let (_, findings) = admit(&allowing((16 << 10) + 1), None, &by_family(&[]));
-    insta::assert_snapshot!(transcript([("has a longer list", findings)]));
+fn a_workload_that_is_past_a_limit_cannot_wait_for_a_missing_queue() {
+    let job = builders::queued(with_expressions(10_001), "later");
+    assert_eq!(denials(&admit(&job, None, &fast_only()).1), REFUSED);
+}
+
+#[test]
+fn a_stored_workload_that_is_past_a_limit_cannot_change_what_it_is_held_to() {
+    let cluster = batch(&[flavor("c6i", json!({FAMILY: "c6i"}))], &[builders::local_queue("other", "batch")]);
+    let stored = with_expressions(10_001);
+    for updated in [
+        builders::queued(stored.clone(), "other"),
+        builders::queued(stored.clone(), "later"),
+        annotated(stored.clone(), builders::BASELINE, "c7a"),
+    ] {
+        assert_eq!(denials(&admit(&updated, Some(&stored), &cluster).1), REFUSED);
+    }
+}
+
+#[test]
+fn allowed_flavors_binds_however_long_it_is() {
+    let stored = accepted(&annotated(job(), ALLOWED, &"C7a,".repeat(50_000)), &by_family(&[]));
+    assert!(may_get(&stored, &json!({FAMILY: "c7a"})) && !may_get(&stored, &json!({FAMILY: "c6i"})));
 }
 
 #[test]

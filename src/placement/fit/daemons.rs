@@ -48,7 +48,7 @@ impl<'s> Daemons<'s> {
     /// run there, and on which machines it does.
     pub fn on_new_node(&self, labels: &[&Labels], taints: &[Taint]) -> Vec<(Machines, &'s PodSet)> {
         let Some(sets) = self.sets else { return Vec::new() };
-        let tolerating = sets.for_new_node(|key| future_label(key, labels)).filter(|pod| tolerates(pod, taints));
+        let tolerating = sets.for_new_node(|key| assumed_label(key, labels)).filter(|pod| tolerates(pod, taints));
         tolerating.map(|pod| (machines_selected(pod, labels, self.catalog), pod)).collect()
     }
 
@@ -70,7 +70,7 @@ fn tolerates(pod: &PodSet, taints: &[Taint]) -> bool {
 
 /// The label `key` of a new node with all of `labels`. The node is taken to run Linux, and to have no other label but
 /// those that describe its machine.
-fn future_label<'a>(key: &str, labels: &[&'a Labels]) -> FutureLabel<'a> {
+fn assumed_label<'a>(key: &str, labels: &[&'a Labels]) -> FutureLabel<'a> {
     match labels.iter().find_map(|labels| labels.value(key)) {
         Some(value) => FutureLabel::Known(value),
         None if key.ends_with("kubernetes.io/os") => FutureLabel::Known("linux"),
@@ -84,7 +84,7 @@ fn machines_selected(pod: &PodSet, labels: &[&Labels], catalog: &Catalog) -> Mac
     let meeting = |requirements: &[Requirement]| {
         let mut about_machines = Vec::new();
         for requirement in requirements {
-            match future_label(&requirement.key, labels) {
+            match assumed_label(&requirement.key, labels) {
                 FutureLabel::Open => about_machines.push(requirement.clone()),
                 FutureLabel::Known(value) if requirement.admits(Some(value)) => {}
                 FutureLabel::Absent if requirement.admits(None) => {}

@@ -7,7 +7,6 @@ use crate::catalog::{Baseline, Catalog, Clouds, Features, GpuBaseline, Gpus, Inv
 use crate::crd::FlavorOrder;
 use crate::finding::Severity;
 use crate::k8s::{FieldPath, Labels, annotation, ignore_lines, is_object_name, items};
-use crate::placement::MAX_ALLOWED_FLAVORS_BYTES;
 use crate::rules::{Check, RULES, Reporter, Rule, RuleFamily, rule};
 use crate::snapshot::{Object, Snapshot, annotated_machines};
 use crate::text::{closest, listed, shortened};
@@ -193,10 +192,6 @@ fn unread(key: &str, places: Option<&[Place]>, field: FieldPath, report: &mut Re
 }
 
 fn flavor_list(value: &str) -> Result<(), InvalidValue> {
-    if value.len() > MAX_ALLOWED_FLAVORS_BYTES {
-        let problem = format!("the list is longer than flavorguard's limit of {} KiB", MAX_ALLOWED_FLAVORS_BYTES >> 10);
-        return Err(InvalidValue { problem, help: "list only flavors of this job's queue, each once".to_owned() });
-    }
     let problem = match items(value).find(|name| !is_object_name(&name.to_ascii_lowercase())) {
         Some(name) => format!("`{}` cannot be the name of a flavor", shortened(name, 60)),
         None if items(value).next().is_none() => "no flavor is named".to_owned(),

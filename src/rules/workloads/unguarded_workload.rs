@@ -36,12 +36,6 @@ pub const RULE: Rule = Rule {
 
 fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporter<'_>) {
     let placement = context.placement;
-    if let Some(oversized) = placement.oversized.filter(|_| !placement.is_checked()) {
-        if !matches!(context.stage, Stage::AnnotationsOnly) {
-            oversized::check(placement, oversized, context.stage, report);
-        }
-        return;
-    }
     let kind = placement.guard.workload.kind.name;
     let recreate = format!(
         "delete this {kind} and create it again, because flavorguard decides a workload's node affinity only when the workload is created"
@@ -54,6 +48,10 @@ fn check(context: &WorkloadContext<'_>, cluster: &Snapshot, report: &mut Reporte
             check_terms(placement, None, retry, cluster.catalog(), report);
         }
         Stage::Update(old) => update::check(old, placement, &recreate, cluster, report),
+        // Nothing is refused at these stages, and the affinity may well be right.
+        Stage::Stored | Stage::Audited(_) | Stage::UnknownOwner if !placement.is_checked() => {
+            oversized::check(placement, false, report);
+        }
         Stage::Stored => check_terms(placement, None, &recreate, cluster.catalog(), report),
         Stage::Audited(policy) => audited::check(placement, policy, cluster, report),
         Stage::UnknownOwner => check_unknown_owner(placement, cluster.catalog(), report),
@@ -70,6 +68,9 @@ fn check_terms(
     catalog: &Catalog,
     report: &mut Reporter<'_>,
 ) {
+    if !placement.is_checked() {
+        return oversized::check(placement, old.is_none_or(|old| oversized::has_other_terms(old, placement)), report);
+    }
     let (workload, old) = (placement.guard.workload, old.filter(|old| old.is_checked()));
     // We write a TrainJob's affinity to two fields, one for each version of Trainer. If our annotation is there and
     // both fields are not, the API server dropped them, and this Trainer has nowhere to put an affinity.

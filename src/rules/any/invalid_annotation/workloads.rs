@@ -1,5 +1,7 @@
 //! Our annotations on workloads and their templates, and a NodePool's baseline.
 
+use std::collections::BTreeSet;
+
 use super::{Place, check_annotations, refuse};
 use crate::k8s::annotation::{ALLOWED_FLAVORS, CPU_BASELINE, CPU_FEATURES, GPU_BASELINE, OF_PLACEMENT};
 use crate::k8s::{FieldPath, Labels, Name, Operator, Requirement, annotation_path, is_object_name, items};
@@ -72,8 +74,9 @@ pub fn check_workload(context: &WorkloadContext<'_>, cluster: &Snapshot, report:
 fn check_allowed(list: &str, field: FieldPath, queue: &ClusterQueue, cluster: &Snapshot, report: &mut Reporter<'_>) {
     const MAX_REPORTED: usize = 8;
     let names = || items(list).map(str::to_ascii_lowercase).filter(|name| is_object_name(name));
-    let any_listed = names().any(|name| queue.lists(&name));
-    for name in names().filter(|name| !queue.lists(name)).take(MAX_REPORTED) {
+    let in_queue: BTreeSet<&str> = queue.flavors().map(|flavor| flavor.name.as_str()).collect();
+    let any_listed = names().any(|name| in_queue.contains(name.as_str()));
+    for name in names().filter(|name| !in_queue.contains(name.as_str())).take(MAX_REPORTED) {
         let flavors = || queue.flavors().map(|flavor| flavor.name.as_str());
         let help = match closest(&name, flavors()) {
             Some(near) => format!("did you mean `{near}`?"),

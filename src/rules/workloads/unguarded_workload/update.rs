@@ -54,7 +54,7 @@ fn check_afresh(
 ) {
     missing_queue::check(placement, cluster, report);
     check_terms(placement, None, help, cluster.catalog(), report);
-    for placed in &placement.pod_sets {
+    for placed in placement.pod_sets.iter().filter(|_| placement.is_checked()) {
         let field = match cause {
             Cause::NewQueue => placement.guard.workload.queue_path(),
             Cause::Accelerators => placed.pod_set.terms_path(),
