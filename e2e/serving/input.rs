@@ -76,7 +76,8 @@ fn large_bodies_and_idle_connections_leave_good_reviews_answered_in_bounded_memo
     let server = Server::start(&[]);
     let idle: Vec<_> = (0..500).map(|_| server.client.connect().unwrap()).collect();
     let mut large = job_review("c6i");
-    large["request"]["object"]["spec"]["template"]["spec"]["containers"][0]["args"] = json!(["x".repeat(6_000_000)]);
+    // A Job whose spec was this large would get no patch, since etcd could not store it.
+    large["request"]["object"]["metadata"]["annotations"]["example.com/notes"] = "x".repeat(6_000_000).into();
     let large = large.to_string();
     thread::scope(|scope| {
         for _ in 0..16 {
