@@ -1,6 +1,7 @@
 //! Generated clusters and workloads, played on a real Kueue and scheduler. `docs/conformance.md` is the manual.
 
 mod case;
+mod gates;
 mod generate;
 #[path = "../harness/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the end-to-end tests use the rest of the harness")]

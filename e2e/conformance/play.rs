@@ -10,6 +10,7 @@ use crate::case::oracle::{self, Spot};
 use crate::case::seen::{Notice, Played, Seen, SeenPod, affinity_digest};
 use crate::case::verdict::verdict;
 use crate::case::{CLAIMED, Cluster, Expression, HOST, Kind, Work};
+use crate::gates::is_gated_for_ever;
 use crate::harness::api::{Answer, condition, name, path, poll};
 use crate::harness::items;
 use crate::stage::{EXEMPT_NAMESPACE, Stage};
@@ -174,10 +175,6 @@ impl Run<'_> {
     }
 
     fn seen_pod(&self, pod: &Value, workload: &Value) -> Result<SeenPod, String> {
-        let node = pod["spec"]["nodeName"].as_str().map(str::to_owned);
-        if node.is_none() && condition(pod, "PodScheduled")["reason"] != "Unschedulable" {
-            return Err(format!("Pod {} has {}, and the Workload {}", name(pod), pod["status"], workload["status"]));
-        }
         let pod_set = pod["metadata"]["labels"][POD_SET_LABEL].as_str().unwrap().parse().unwrap();
         let is_its_own = |assignment: &&Value| match self.work.kind {
             Kind::PodGroup => assignment["name"] == pod["metadata"]["annotations"]["kueue.x-k8s.io/role-hash"],
@@ -186,9 +183,14 @@ impl Run<'_> {
         };
         let assignments = items(&workload["status"]["admission"]["podSetAssignments"]);
         let assignment = assignments.iter().find(is_its_own);
-        let flavors = &assignment.ok_or_else(|| format!("Pod {} is in no pod set", name(pod)))?["flavors"];
+        let assignment = assignment.ok_or_else(|| format!("Pod {} is in no pod set", name(pod)))?;
+        let node = pod["spec"]["nodeName"].as_str().map(str::to_owned);
+        let is_unschedulable = condition(pod, "PodScheduled")["reason"] == "Unschedulable";
+        if node.is_none() && !is_unschedulable && !is_gated_for_ever(pod, assignment) {
+            return Err(format!("Pod {} has {}, and the Workload {}", name(pod), pod["status"], workload["status"]));
+        }
         let flavors: BTreeSet<_> =
-            flavors.as_object().into_iter().flatten().filter_map(|(_, name)| name.as_str()).collect();
+            assignment["flavors"].as_object().into_iter().flatten().filter_map(|(_, name)| name.as_str()).collect();
         Ok(SeenPod { pod_set, flavors: flavors.into_iter().map(str::to_owned).collect(), node })
     }
 

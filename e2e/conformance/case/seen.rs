@@ -57,7 +57,7 @@ pub enum Played {
 pub struct SeenPod {
     pub pod_set: usize,
     pub flavors: Vec<String>,
-    /// None if the scheduler found the pod unschedulable.
+    /// None if the scheduler found the pod unschedulable, or if Kueue can never remove its scheduling gate.
     pub node: Option<String>,
 }
 
