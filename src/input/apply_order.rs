@@ -14,6 +14,9 @@ use crate::snapshot::{Batch, Key, Kind, Object, Snapshot};
 use crate::text::{counted, listed};
 use crate::workload::Workload;
 
+/// The replay stops after this many notes. More would bury the findings, and each can cost a pass over all the Nodes.
+const MAX_NOTES: usize = 20;
+
 /// Adds a note for the workloads that come too early. Those that come before the same objects share one.
 pub fn note_early_workloads(input: &Input, notices: &mut Notices) {
     let items: Vec<(&Item, &Origin)> =
@@ -25,10 +28,15 @@ pub fn note_early_workloads(input: &Input, notices: &mut Notices) {
     let mut replay = Replay::before(&items, input);
     // The positions of the early workloads, by the positions of the objects that they come before.
     let mut early: BTreeMap<BTreeSet<usize>, Vec<usize>> = BTreeMap::new();
-    for (position, (item, _)) in items.iter().enumerate() {
+    let mut stopped_at = None;
+    for (position, (item, origin)) in items.iter().enumerate() {
         if let Some(object) = configuration(item) {
             replay.apply(object, position);
         } else if let Some(late) = replay.too_late_for(item) {
+            if early.len() == MAX_NOTES && !early.contains_key(&late) {
+                stopped_at = Some((item, origin));
+                break;
+            }
             early.entry(late).or_default().push(position);
         }
     }
@@ -38,6 +46,12 @@ pub fn note_early_workloads(input: &Input, notices: &mut Notices) {
         let late: Vec<_> = late.into_iter().map(|position| items[position]).collect();
         let workloads: Vec<_> = workloads.into_iter().map(|position| items[position]).collect();
         notices.note(describe(&workloads, &late));
+    }
+    if let Some((item, origin)) = stopped_at {
+        notices.note(format!(
+            "kubectl would apply {} ({origin}) too early as well. The order of later workloads was not checked, so correct these and check again",
+            item.object
+        ));
     }
 }
 

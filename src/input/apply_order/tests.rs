@@ -33,7 +33,11 @@ fn object(word: &str) -> Value {
             builders::queued(builders::object("apps/v1", "Deployment", "web", job("")["spec"].take()), "batch")
         }
         "cron" => builders::object("batch/v1", "CronJob", "nightly", json!({"jobTemplate": object("job")})),
-        _ => panic!("no object is called {word}"),
+        _ => match word.split_once(':') {
+            Some(("job", queue)) => builders::queued(job(queue), queue),
+            Some(("local", name)) => builders::local_queue(name, "batch"),
+            _ => panic!("no object is called {word}"),
+        },
     }
 }
 
@@ -108,4 +112,20 @@ fn messages() {
     let cases =
         ["job | flavor queue local", "job flavor queue local", "job job2 | job3 | local | unqueued | queue default"];
     insta::assert_snapshot!(cases.map(|files| format!("{files}\n{}\n", notes_over("", files).join("\n"))).join("\n"));
+}
+
+#[test]
+fn past_the_limit_on_notes_one_more_says_where_the_check_of_the_order_stopped() {
+    let notes = |teams: usize| {
+        notes_over("flavor queue", &String::from_iter((0..teams).map(|team| format!("job:t{team} local:t{team} "))))
+    };
+    let (at_limit, past_limit) = (notes(MAX_NOTES), notes(3 * MAX_NOTES));
+    assert_eq!(at_limit.len(), MAX_NOTES);
+    assert_eq!(past_limit[..MAX_NOTES], at_limit);
+    assert_eq!(
+        past_limit[MAX_NOTES..],
+        [
+            "kubectl would apply Job default/t20 (1.yaml:41) too early as well. The order of later workloads was not checked, so correct these and check again"
+        ]
+    );
 }
