@@ -115,12 +115,18 @@ fn free_endpoint() -> Endpoint {
     Endpoint { https: address(), ops: address() }
 }
 
-/// Waits until the API server has picked up the registrations and trusts the certificate.
+/// Waits until the API server has picked up the registrations, trusts the certificate, and is ready for workloads.
 pub fn await_enforcing(kubectl: &Kubectl) {
     let probe = builders::annotated(builders::namespace("probe"), "flavorguard.dev/cpu-baseline", "no-such-family");
     eventually("flavorguard to refuse a bad annotation", || {
         let outcome = kubectl.pipe("create --dry-run=server --validate=false", &probe);
         if outcome.stderr.contains("invalid-annotation") { Ok(()) } else { Err(outcome.to_string()) }
+    });
+    // The API server compiles a webhook's match conditions during the first request that the webhook's rules cover. On a
+    // slow host that request can run out of time, so it must not be a test's.
+    eventually("the API server to accept a Job", || {
+        let outcome = kubectl.run("create job probe --namespace default --image none --dry-run=server");
+        if outcome.success { Ok(()) } else { Err(outcome.to_string()) }
     });
 }
 

@@ -58,7 +58,10 @@ impl Drop for Uninstalled {
         // The release is gone already if the test went as far as uninstalling it.
         let _ = self.helm.uninstall();
         let installed = Outcome::of(&mut install_script(&self.scenario.kubectl, patience()));
-        assert!(installed.success || thread::panicking(), "could not restore the installation: {installed}");
+        if !thread::panicking() {
+            assert!(installed.success, "could not restore the installation: {installed}");
+            await_enforcing(&self.scenario.kubectl);
+        }
     }
 }
 
