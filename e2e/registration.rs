@@ -194,6 +194,21 @@ fn an_update_is_reviewed_only_if_it_bears_on_placement() {
 }
 
 #[test]
+fn an_affinity_that_moves_from_one_template_to_another_is_reviewed() {
+    let terms = required(json!([{"matchExpressions": [{"key": "zone", "operator": "Exists"}]}]));
+    let mut cases = Cases::new("swap");
+    for sample in objects::every_kind().into_iter().map(|sample| sample.queued("queue")) {
+        if let [first, second, ..] = &sample.affinities[..] {
+            cases.update("moved", &sample.with(first, terms.clone()), &sample.with(second, terms.clone()), &WORKLOADS);
+        }
+    }
+    for kind in ["RayCluster", "PyTorchJob"] {
+        assert!(cases.objects.iter().any(|object| object["kind"] == kind), "the sample {kind} has only one template");
+    }
+    cases.check();
+}
+
+#[test]
 fn kueue_starts_a_job_a_pod_and_a_trainjob_without_us() {
     let selector = json!({"nodeSelector": {"pool": "fast"}});
     let mut cases = Cases::new("start");

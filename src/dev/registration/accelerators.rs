@@ -6,74 +6,58 @@
 //! CEL walks a map's keys in no fixed order and, in Kubernetes 1.30, can neither sort nor flatten a list. So each
 //! request is written as a word, the words are joined into one string, and that is split and compared as a set.
 
-use super::cel::{self, field};
-use crate::workload::{Pods, Slot, WorkloadKind};
+use super::cel::{self, field, text};
+use super::templates::{self, TEMPLATES};
+use crate::workload::{Pods, WorkloadKind};
 
 /// Whether the key `k` names an extended resource.
 const IS_EXTENDED: &str = "k.contains('/')";
 
-/// Builds a test for each place where an update can change which accelerators the pods ask for.
+/// Builds a test for each place where an update can change which accelerators the pods ask for. If the kind has
+/// [`templates::slots`], the caller must bind its templates.
 pub fn changes(kind: &WorkloadKind) -> Vec<String> {
     match kind.pods {
         // A Pod's extended resources and claims are immutable, and a resize can change only its cpu and memory.
-        Pods::Templates(_) if kind.name == "Pod" => Vec::new(),
-        Pods::Templates(slots) => vec![templates_change(slots.iter().map(named_specs))],
+        Pods::Templates(_) if templates::slots(kind).is_empty() => Vec::new(),
+        Pods::Templates(_) => vec![templates_change()],
         Pods::Spark => {
             let roles = ["driver", "executor"];
-            let spec = |role| format!("[{}]", named_spec(&format!("'{role}'"), "o", &format!("spec.{role}.template")));
+            let list = roles.map(|role| templates::single(role, &format!("spec.{role}.template"))).join(" + ");
             let gpu = |gpu: &str| format!("{gpu}.?quantity.orValue(0) == 0 ? '' : {}", text(&format!("{gpu}.?name")));
             let gpus = roles.map(|role| cel::changes(&format!("spec.{role}.gpu"), &gpu));
-            gpus.into_iter().chain([templates_change(roles.map(spec))]).collect()
+            gpus.into_iter().chain([templates::bind(&list, &templates_change())]).collect()
         }
         // The runtime has requests too. In some versions of Trainer, naming any resource replaces them all.
         Pods::TrainJob => vec![
             cel::changes("spec.runtimeRef", &|runtime| format!("[{runtime}.?kind, {runtime}.?name]")),
-            words_differ(&resource_words(&field("o", "spec.trainer.resourcesPerNode"), "''", "true")),
+            words_differ(
+                "[object, oldObject]",
+                &resource_words(&field("o", "spec.trainer.resourcesPerNode"), "''", "true"),
+            ),
         ],
         // Any change to a component is reviewed already, since it could move an affinity.
         Pods::AppWrapper => Vec::new(),
     }
 }
 
-/// Builds the list of a slot's pod sets in the object `o`, each as a pair of its name and its pod spec.
-fn named_specs(slot: &Slot) -> String {
-    let each = |holders: &str, kind: &str, pair: String| {
-        format!("{}.optMap(c, type(c) == {kind} ? c.map(e, {pair}) : []).orValue([])", field("o", holders))
-    };
-    if let Some(holders) = slot.each.strip_suffix("[]") {
-        each(holders, "list", named_spec(&text(&field("e", slot.name)), "e", slot.template))
-    } else if let Some(holders) = slot.each.strip_suffix('*') {
-        each(holders, "map", named_spec("e", "c[e]", slot.template))
-    } else {
-        format!("[{}]", named_spec(&format!("'{}'", slot.name), "o", &format!("{}.{}", slot.each, slot.template)))
-    }
-}
-
-fn named_spec(name: &str, root: &str, template: &str) -> String {
-    format!("[dyn({name}), dyn({}.?spec.orValue({{}}))]", field(root, template))
-}
-
-/// Builds a test of whether any pod set gains or loses an extended resource or its device claims. Each of `slots` is a
-/// list from [`named_specs`].
-fn templates_change(slots: impl IntoIterator<Item = String>) -> String {
-    let slots = slots.into_iter().collect::<Vec<_>>().join(",\n  ");
-    let claims = "p[1].?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : ''";
+/// Builds a test of whether any of the bound templates gains or loses an extended resource or its device claims.
+fn templates_change() -> String {
+    let claims = "s.?resourceClaims.optMap(l, type(l) == list && size(l) > 0).orValue(false) ? ' ' + p[0] : ''";
     // The pod spec stands in for one more container, since it has `resources` of its own.
-    let containers = "[dyn(p[1].?containers.orValue([])), dyn(p[1].?initContainers.orValue([])), dyn([p[1]])]";
+    let containers = "[dyn(s.?containers.orValue([])), dyn(s.?initContainers.orValue([])), dyn([s])]";
     let owner = format!("p[0] + ':' + {}", text("c.?name"));
     let resources = resource_words("c.?resources", &owner, IS_EXTENDED);
-    let overhead = amount_words("p[1].?overhead", "p[0]", IS_EXTENDED);
-    words_differ(&format!(
-        "[
-  {slots}
-].map(pods, pods.map(p,
+    let overhead = amount_words("s.?overhead", "p[0]", IS_EXTENDED);
+    let words = format!(
+        "o.map(p, [dyn(p[1].?spec.orValue({{}}))].map(s,
   ({claims}) +
   {overhead} +
   {containers}.map(l, type(l) != list ? '' : l.map(c,
     {resources}
   ).join()).join()
-).join()).join()"
-    ))
+)[0]).join()"
+    );
+    words_differ(TEMPLATES, &words)
 }
 
 /// Builds the words for the requests and the limits in an optional `resources`.
@@ -91,18 +75,14 @@ fn amount_words(amounts: &str, owner: &str, is_wanted: &str) -> String {
     format!("[dyn({amounts}.orValue({{}}))].map(m, type(m) == map ? m.map(k, {is_wanted}, {word}).join() : '')[0]")
 }
 
-/// Builds a test of whether an update changes the set of `words`, which is an expression in the object `o`.
-fn words_differ(words: &str) -> String {
+/// Builds a test of whether an update changes the set of `words`, which is an expression in `o`. That variable takes
+/// each of the two values in `new_and_old`.
+fn words_differ(new_and_old: &str, words: &str) -> String {
     // Comparing sets costs the product of their sizes, and an expression that runs over the API server's budget fails.
     // Past this many words, every change to the spec is reviewed instead.
     const MAX_WORDS: usize = 500;
     let differ = format!(
         "size(v[0]) + size(v[1]) > {MAX_WORDS} ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1])"
     );
-    format!("[[object, oldObject].map(o, {words}.split(' '))].exists(v, {differ})")
-}
-
-/// Builds the string that `optional` holds, or the empty string if it holds anything else.
-fn text(optional: &str) -> String {
-    format!("{optional}.optMap(t, type(t) == string ? t : '').orValue('')")
+    format!("[{new_and_old}.map(o, {words}.split(' '))].exists(v, {differ})")
 }

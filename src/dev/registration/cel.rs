@@ -11,39 +11,21 @@ pub fn field(root: &str, path: &str) -> String {
     path.split('.').filter(|key| !key.is_empty()).fold(root.to_owned(), |selected, key| format!("{selected}.?{key}"))
 }
 
-/// A path, cut at its first `[]` (each element of a list) or `.*` (each value of a map).
-enum Fork<'a> {
-    None,
-    List { head: &'a str, tail: &'a str },
-    Map { head: &'a str, tail: &'a str },
-}
-
-impl<'a> Fork<'a> {
-    fn of(path: &'a str) -> Self {
-        match (path.split_once("[]"), path.split_once('*')) {
-            (Some((head, tail)), _) if !head.contains('*') => Self::List { head, tail },
-            (_, Some((head, tail))) => Self::Map { head, tail },
-            _ => Self::None,
-        }
-    }
-}
-
-/// Builds a test of whether `test` holds for any value at `path`. `test` is given an expression for the optional value.
+/// Builds a test of whether `test` holds for any value at `path`, in which `[]` stands for each item of a list. `test`
+/// is given an expression for the optional value.
 pub fn any(root: &str, path: &str, test: &dyn Fn(&str) -> String) -> String {
-    match Fork::of(path) {
-        Fork::None => test(&field(root, path)),
-        Fork::List { head, tail } => {
-            holds(&field(root, head), "l", &format!("type(l) == list && l.exists(e, {})", any("e", tail, test)))
-        }
-        Fork::Map { head, tail } => {
-            holds(&field(root, head), "m", &format!("type(m) == map && m.exists(k, {})", any("m[k]", tail, test)))
-        }
-    }
+    let Some((list, rest)) = path.split_once("[]") else { return test(&field(root, path)) };
+    holds(&field(root, list), "l", &format!("type(l) == list && l.exists(e, {})", any("e", rest, test)))
 }
 
 /// Builds a test of whether `optional` has a value that passes `test`, in which the value is called `name`.
 fn holds(optional: &str, name: &str, test: &str) -> String {
     format!("{optional}.optMap({name}, {test}).orValue(false)")
+}
+
+/// Builds the string that `optional` holds, or the empty string if it holds anything else.
+pub fn text(optional: &str) -> String {
+    format!("{optional}.optMap(t, type(t) == string ? t : '').orValue('')")
 }
 
 /// Builds a test of whether an optional map of annotations has a flavorguard annotation that also passes `test`. In
@@ -65,21 +47,18 @@ pub fn ours_differ(new: &str, old: &str, path: &str) -> String {
 
 /// Builds a test of whether an update changes `view` of any value at `path`, or adds or removes such a value.
 pub fn changes(path: &str, view: &dyn Fn(&str) -> String) -> String {
-    // A map's entries come in no fixed order.
-    let differ = if path.contains('*') { "!sets.equivalent(v[0], v[1])" } else { "v[0] != v[1]" };
-    format!("[[object, oldObject].map(o, {})].exists(v, {differ})", views("o", path, view))
+    format!("[[object, oldObject].map(o, {})].exists(v, v[0] != v[1])", views("o", path, view))
 }
 
 /// Builds an expression for `view` of each value at `path`, in lists nested as the values are.
 pub fn views(root: &str, path: &str, view: &dyn Fn(&str) -> String) -> String {
-    let each = |head, kind, views: String| {
-        format!("{}.optMap(c, type(c) == {kind} ? c.map(e, {views}) : []).orValue([])", field(root, head))
-    };
-    match Fork::of(path) {
-        Fork::None => view(&field(root, path)),
-        Fork::List { head, tail } => each(head, "list", views("e", tail, view)),
-        Fork::Map { head, tail } => each(head, "map", format!("{{e: {}}}", views("c[e]", tail, view))),
-    }
+    let Some((list, rest)) = path.split_once("[]") else { return view(&field(root, path)) };
+    each(&field(root, list), "list", &views("e", rest, view))
+}
+
+/// Builds the list of `view` for each item or key `e` of the `optional` value `c`, if that has the type `list_or_map`.
+pub fn each(optional: &str, list_or_map: &str, view: &str) -> String {
+    format!("{optional}.optMap(c, type(c) == {list_or_map} ? c.map(e, {view}) : []).orValue([])")
 }
 
 /// Joins alternatives with `||`, each on its own line, and puts the whole in brackets.

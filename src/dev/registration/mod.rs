@@ -5,6 +5,7 @@ mod accelerators;
 mod cel;
 mod conditions;
 mod role;
+mod templates;
 mod webhooks;
 mod workloads;
 

@@ -59,7 +59,7 @@ fn workloads(kinds: impl Iterator<Item = &'static WorkloadKind> + Clone, fails_c
     WebhookEntry {
         name: "workloads",
         rules: rules("CREATE, UPDATE", kinds.clone().map(Kind::Workload)),
-        conditions: kinds.map(super::workloads::condition).collect(),
+        conditions: super::workloads::conditions(kinds),
         fails_closed,
     }
 }

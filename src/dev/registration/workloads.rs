@@ -1,8 +1,11 @@
-//! The match condition of each workload kind, from where it keeps its pods.
+//! The match conditions of the workload kinds, from where each keeps its pods.
 
-use super::cel;
+use indexmap::IndexMap;
+use itertools::Itertools;
+
 use super::cel::{IS_CREATE, either, field};
 use super::conditions::{ANNOTATIONS, Condition};
+use super::{accelerators, cel, templates};
 use crate::k8s::annotation::{APPLIED, OF_PLACEMENT};
 use crate::kueue::{IN_USE_FINALIZER, QUEUE_LABEL};
 use crate::placement::role_hash;
@@ -15,21 +18,43 @@ const HAD_NO_OWNER: &str =
 const SPARK_PODS: [&str; 2] = ["spec.driver", "spec.executor"];
 const PATCHED_JOBS: &str = "trainingRuntimeSpec.template.spec.replicatedJobs[]";
 
-/// Builds the condition for one kind. All of a webhook's conditions must hold, so it is true for every other kind.
-pub fn condition(kind: &WorkloadKind) -> Condition {
+/// Builds the conditions that together cover `kinds`.
+pub fn conditions(kinds: impl Iterator<Item = &'static WorkloadKind>) -> Vec<Condition> {
+    let mut groups = IndexMap::<_, Vec<_>>::new();
+    for kind in kinds {
+        groups.entry(condition_name(kind)).or_default().push(kind);
+    }
+    groups.iter().map(|(name, kinds)| Condition::new(name, expression(kinds))).collect()
+}
+
+/// Returns the name of the condition that covers `kind`. Kinds share one if they differ only in where their templates are.
+fn condition_name(kind: &WorkloadKind) -> &'static str {
+    if kind.role != Role::Queued || kind.forms_groups || templates::slots(kind).is_empty() {
+        kind.name
+    } else if templates::are_unordered(kind) {
+        "templates-in-a-map"
+    } else {
+        "templates-in-order"
+    }
+}
+
+/// Builds the condition that `kinds` share. All of a webhook's conditions must hold, so it is true for every other kind.
+fn expression(kinds: &[&WorkloadKind]) -> String {
+    let kind = kinds[0];
     // Kueue v0.14 also takes the queue from an annotation.
     let labelled = ["labels", "annotations"].map(|map| format!("o.?metadata.?{map}[?'{QUEUE_LABEL}']"));
     let test = match kind.role {
-        Role::Parent(_) => {
-            either(annotation_paths(kind).iter().map(|path| cel::ours_differ("object", "oldObject", path)))
+        Role::Parent(child) => {
+            either(parent_annotation_paths(kind, child).map(|path| cel::ours_differ("object", "oldObject", &path)))
         }
-        Role::Queued => guarded(kind, &labelled),
+        Role::Queued => guarded(kinds, &labelled),
         Role::Workload => {
-            let guarded = guarded(kind, &[field("o", "spec.queueName")]);
+            let guarded = guarded(kinds, &[field("o", "spec.queueName")]);
             format!("{HAD_NO_OWNER} &&\n!({}) &&\n{guarded}", is_kueues_dry_run())
         }
     };
-    Condition::new(kind.name, format!("request.kind.kind != '{}' || {test}", kind.name))
+    let names = Vec::from_iter(kinds.iter().map(|kind| kind.name)).join("', '");
+    format!("!(request.kind.kind in ['{names}']) ||\n{test}")
 }
 
 /// Builds a test for the ownerless Workload that Kueue creates as a dry run for a TrainJob. See `admission::dry_run`.
@@ -61,50 +86,58 @@ pub fn misplaced_queue_name(kind: &WorkloadKind) -> Option<Condition> {
 
 /// Builds a test of two things: that the workload is or was queued or annotated, and that it is new or something which
 /// decides its placement has changed. `queues` are the places in an object `o` that can name its queue.
-fn guarded(kind: &WorkloadKind, queues: &[String]) -> String {
+fn guarded(kinds: &[&WorkloadKind], queues: &[String]) -> String {
+    let kind = kinds[0];
+    let keys = [&OF_PLACEMENT[..], &[APPLIED]].concat().join("', '");
+    let of_placement = |annotations: &str| format!("['{keys}'].map(key, {annotations}[?key])");
+
     let paths = annotation_paths(kind);
     let queued = queues.iter().map(|queue| format!("{queue}.orValue('') != ''"));
-    let concerns = either(queued.chain(paths.iter().map(|path| cel::any("o", path, &cel::has_ours))));
+    let annotated = paths.iter().map(|path| cel::has_ours(&field("o", path)));
+    let mut concerns = format!("[object, oldObject].exists(o, {})", either(queued.chain(annotated)));
 
-    let keys = [&OF_PLACEMENT[..], &[APPLIED]].concat().join("', '");
     let mut changes = vec![IS_CREATE.to_owned(), cel::changes("", &|_| format!("[{}]", queues.join(", ")))];
-    changes.extend(paths.iter().map(|path| cel::changes(path, &|map| format!("['{keys}'].map(key, {map}[?key])"))));
+    changes.extend(paths.iter().map(|path| cel::changes(path, &of_placement)));
     changes.extend(affinity_changes(kind));
     changes.extend(kind.forms_groups.then(loses_our_role));
-    changes.extend(super::accelerators::changes(kind));
-    format!("[object, oldObject].exists(o, {concerns}) && {}", either(changes))
-}
-
-fn template_paths(kind: &WorkloadKind) -> Vec<String> {
-    let Pods::Templates(slots) = kind.pods else { return Vec::new() };
-    slots.iter().map(|slot| format!("{}.{}", slot.each, slot.template)).collect()
-}
-
-/// Returns the path of each map in which flavorguard reads its annotations. Maps inside an AppWrapper's components are
-/// left for the components' own reviews, since CEL cannot follow a path that the object itself supplies.
-fn annotation_paths(kind: &WorkloadKind) -> Vec<String> {
-    let mut holders = vec![String::new()];
-    if let Role::Parent(child) = kind.role {
-        holders.push(child.to_owned());
+    let has_templates = !templates::slots(kind).is_empty();
+    if has_templates {
+        let (annotations, required) = (field("p[1]", ANNOTATIONS), field("p[1].?spec", REQUIRED));
+        concerns = either([concerns, templates::any(&cel::has_ours(&annotations))]);
+        changes.push(templates::change(kind, &[of_placement(&annotations), required]));
     }
-    holders.extend(template_paths(kind));
-    let mut paths: Vec<_> =
-        holders.iter().map(|holder| format!("{holder}.{ANNOTATIONS}").trim_start_matches('.').to_owned()).collect();
+    // This test costs the most to evaluate, so it comes last.
+    changes.extend(accelerators::changes(kind));
+
+    let test = format!("{concerns} && {}", either(changes));
+    if has_templates { templates::bind(&templates::of(kinds), &test) } else { test }
+}
+
+/// Returns the path of each map outside a pod template in which flavorguard reads its annotations. Maps inside an
+/// AppWrapper's components are left for the components' own reviews, since CEL cannot follow a path that the object
+/// itself supplies.
+fn annotation_paths(kind: &WorkloadKind) -> Vec<String> {
+    let mut paths = vec![ANNOTATIONS.to_owned()];
     if matches!(kind.pods, Pods::Spark) {
         paths.extend(SPARK_PODS.map(|pod| format!("{pod}.annotations")));
     }
-    // A path can come twice: a Pod is its own template, and a Deployment's template is also its child.
-    paths.dedup();
     paths
 }
 
-/// Builds a test for each place where an update can change the required node affinity of the pods.
+/// Returns the path of each map of annotations in a Deployment or a CronJob, whose children are described at `child`.
+fn parent_annotation_paths(kind: &WorkloadKind, child: &str) -> impl Iterator<Item = String> {
+    let templates = templates::slots(kind).iter().map(|slot| format!("{}.{}", slot.each, slot.template));
+    // A Deployment's template is also its child.
+    let holders = [String::new(), child.to_owned()].into_iter().chain(templates).dedup();
+    holders.map(|holder| format!("{holder}.{ANNOTATIONS}"))
+}
+
+/// Builds a test for each place outside a pod template where an update can change the pods' required node affinity.
 fn affinity_changes(kind: &WorkloadKind) -> Vec<String> {
     let whole = |path: String| cel::changes(&path, &str::to_owned);
     match kind.pods {
-        Pods::Templates(_) => {
-            template_paths(kind).iter().map(|path| whole(format!("{path}.spec.{REQUIRED}"))).collect()
-        }
+        Pods::Templates(_) if templates::slots(kind).is_empty() => vec![whole(format!("spec.{REQUIRED}"))],
+        Pods::Templates(_) => Vec::new(),
         Pods::Spark => SPARK_PODS.map(|pod| whole(format!("{pod}.{REQUIRED}"))).into(),
         Pods::AppWrapper => vec![whole("spec.components[].template".to_owned())],
         Pods::TrainJob => vec![
