@@ -16,7 +16,7 @@ use kube::{
 };
 use serde_json::Value;
 
-use crate::harness::{Kubectl, eventually, items, scaled};
+use crate::harness::{Kubectl, eventually, items, scaled, time_scale};
 
 /// Whether every term of a Job's affinity has a list of machines with c6i in it and m5 not.
 pub fn is_kept_off_m5(job: &Value) -> bool {
@@ -28,6 +28,25 @@ pub fn is_kept_off_m5(job: &Value) -> bool {
         expression["operator"] == "In" && lists(Some("c6i")) && !lists(Some("m5"))
     };
     !terms.is_empty() && terms.iter().all(|term| items(&term["matchExpressions"]).iter().any(guards))
+}
+
+/// Sends a request up to `tries` times, for as long as the API server answers that it ran out of time.
+///
+/// The API server gives a write a fixed 34 seconds, so this is the only way to scale that limit. A webhook that is down
+/// or late makes the API server answer with 500 instead, and that is never tried again.
+async fn with_more_time<F: Future<Output = kube::Result<Value>>>(
+    tries: u32,
+    send: impl Fn() -> F,
+) -> kube::Result<Value> {
+    for _ in 1..tries {
+        match send().await {
+            Err(kube::Error::Api(status)) if status.code == 504 => {
+                eprintln!("The API server ran out of time, so a Job is sent again.");
+            }
+            answer => return answer,
+        }
+    }
+    send().await
 }
 
 pub struct Traffic {
@@ -45,6 +64,7 @@ impl Traffic {
     }
 
     /// Like [`Self::start`], but slower and as dry runs. Those pass every webhook, and give Kueue nothing to do.
+    /// On a slow cluster, one that the API server gives up on is [sent again](with_more_time).
     pub fn dry_runs(kubectl: &Kubectl, job: &Value) -> Self {
         Self::send(kubectl, job, true, scaled(Duration::from_millis(125)))
     }
@@ -56,6 +76,7 @@ impl Traffic {
         let (body, params) = (job.to_string(), PostParams { dry_run, ..PostParams::default() });
         let (created, stop) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicBool::new(false)));
         let (count, stopped) = (created.clone(), stop.clone());
+        let tries = if dry_run { time_scale() } else { 1 };
         let submit = async move {
             let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
             let mut config = config.unwrap();
@@ -64,7 +85,8 @@ impl Traffic {
             let mut failures = Vec::new();
             // A test that fails drops its `Traffic` without stopping it.
             while !stopped.load(Ordering::Relaxed) && Arc::strong_count(&stopped) > 1 {
-                match client.request::<Value>(jobs.create(&params, body.clone().into()).unwrap()).await {
+                let create = || client.request::<Value>(jobs.create(&params, body.clone().into()).unwrap());
+                match with_more_time(tries, create).await {
                     Ok(job) if is_kept_off_m5(&job) => drop(count.fetch_add(1, Ordering::Relaxed)),
                     Ok(job) => panic!("accepted unguarded: {job}"),
                     Err(error) => failures.push(error.to_string()),
@@ -101,5 +123,18 @@ impl Traffic {
             assert!(is_kept_off_m5(job), "stored unguarded: {job}");
         }
         failures
+    }
+}
+
+#[tokio::test]
+async fn only_the_api_servers_own_time_out_is_tried_again() {
+    for (tries, code, expected) in [(4, 504, 4), (1, 504, 1), (4, 500, 1), (4, 403, 1)] {
+        let sent = AtomicUsize::new(0);
+        let send = || {
+            sent.fetch_add(1, Ordering::Relaxed);
+            std::future::ready(Err(kube::Error::Api(kube::core::Status { code, ..Default::default() }.into())))
+        };
+        assert!(with_more_time(tries, send).await.is_err());
+        assert_eq!(sent.into_inner(), expected, "with {tries} tries, for status {code}");
     }
 }

@@ -49,11 +49,16 @@ pub const FLAVORGUARD: &str = env!("CARGO_BIN_EXE_flavorguard");
 /// Only a failing test waits this long, so it is sized for a small machine that is busy with other work.
 const PATIENCE: Duration = Duration::from_secs(120);
 
-/// A time multiplied by `E2E_TIME_SCALE`, which says how much slower than usual the cluster is.
-pub fn scaled(time: Duration) -> Duration {
-    let Some(scale) = env::var("E2E_TIME_SCALE").ok().filter(|scale| !scale.is_empty()) else { return time };
+/// `E2E_TIME_SCALE`, which says how much slower than usual the cluster is.
+pub fn time_scale() -> u32 {
+    let Some(scale) = env::var("E2E_TIME_SCALE").ok().filter(|scale| !scale.is_empty()) else { return 1 };
     let factor = scale.parse::<NonZeroU32>();
-    time * factor.unwrap_or_else(|_| panic!("E2E_TIME_SCALE is {scale:?}, and must be a whole number from 1 up")).get()
+    factor.unwrap_or_else(|_| panic!("E2E_TIME_SCALE is {scale:?}, and must be a whole number from 1 up")).get()
+}
+
+/// A time multiplied by [`time_scale`].
+pub fn scaled(time: Duration) -> Duration {
+    time * time_scale()
 }
 
 /// How long a test waits for something to happen.
