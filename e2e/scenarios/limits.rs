@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{TYPE, cpu_queue, flavor, job, local_queue, with};
 use crate::{
-    harness::{Scenario, items, stream},
+    harness::{Scenario, items, stream, time_scale},
     objects::required,
 };
 
@@ -44,9 +44,12 @@ fn the_largest_job_that_is_patched_is_stored_and_a_larger_one_is_refused_with_th
         refusal.saying(&["can safely be stored in etcd", "use fewer node selector terms"]).not_saying("controller-uid");
     }
 
-    let expressions: Vec<_> = (0..30_000).map(|key| json!({"key": format!("k{key}"), "operator": "Exists"})).collect();
+    // An emulated API server can spend nearly all of its fixed 34 seconds on the larger Job before it calls the validator.
+    let (count, cause) =
+        if time_scale() == 1 { (30_000, "has 30,000 expressions") } else { (10_001, "has 10,001 expressions") };
+    let expressions: Vec<_> = (0..count).map(|key| json!({"key": format!("k{key}"), "operator": "Exists"})).collect();
     let crowded = job("crowded").with(AFFINITY, required(json!([{"matchExpressions": expressions}])));
-    scenario.pipe("create", crowded).refused().saying(&["has 30,000 expressions", "checks at most 10,000"]);
+    scenario.pipe("create", crowded).refused().saying(&[cause, "checks at most 10,000"]);
 }
 
 #[test]
