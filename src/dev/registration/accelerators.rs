@@ -6,7 +6,7 @@
 //! CEL walks a map's keys in no fixed order and, in Kubernetes 1.30, can neither sort nor flatten a list. So each
 //! request is written as a word, the words are joined into one string, and that is split and compared as a set.
 
-use super::cel::{self, field, text};
+use super::cel::{self, DIFFER_AS_SETS, NEW_AND_OLD, field, text};
 use super::templates::{self, TEMPLATES};
 use crate::workload::{Pods, WorkloadKind};
 
@@ -18,7 +18,7 @@ const IS_EXTENDED: &str = "k.contains('/')";
 pub fn changes(kind: &WorkloadKind) -> Vec<String> {
     match kind.pods {
         // A Pod's extended resources and claims are immutable, and a resize can change only its cpu and memory.
-        Pods::Templates(_) if templates::slots(kind).is_empty() => Vec::new(),
+        Pods::Templates(_) if templates::is_pod(kind) => Vec::new(),
         Pods::Templates(_) => vec![templates_change()],
         Pods::Spark => {
             let roles = ["driver", "executor"];
@@ -30,10 +30,7 @@ pub fn changes(kind: &WorkloadKind) -> Vec<String> {
         // The runtime has requests too. In some versions of Trainer, naming any resource replaces them all.
         Pods::TrainJob => vec![
             cel::changes("spec.runtimeRef", &|runtime| format!("[{runtime}.?kind, {runtime}.?name]")),
-            words_differ(
-                "[object, oldObject]",
-                &resource_words(&field("o", "spec.trainer.resourcesPerNode"), "''", "true"),
-            ),
+            words_differ(NEW_AND_OLD, &resource_words(&field("o", "spec.trainer.resourcesPerNode"), "''", "true")),
         ],
         // Any change to a component is reviewed already, since it could move an affinity.
         Pods::AppWrapper => Vec::new(),
@@ -81,8 +78,6 @@ fn words_differ(new_and_old: &str, words: &str) -> String {
     // Comparing sets costs the product of their sizes, and an expression that runs over the API server's budget fails.
     // Past this many words, every change to the spec is reviewed instead.
     const MAX_WORDS: usize = 500;
-    let differ = format!(
-        "size(v[0]) + size(v[1]) > {MAX_WORDS} ? object.?spec != oldObject.?spec : !sets.equivalent(v[0], v[1])"
-    );
-    format!("[{new_and_old}.map(o, {words}.split(' '))].exists(v, {differ})")
+    let differ = format!("size(v[0]) + size(v[1]) > {MAX_WORDS} ? object.?spec != oldObject.?spec : {DIFFER_AS_SETS}");
+    cel::compare(new_and_old, "o", &format!("{words}.split(' ')"), &differ)
 }

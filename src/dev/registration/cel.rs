@@ -6,6 +6,13 @@ use crate::k8s::annotation::PREFIX;
 
 pub const IS_CREATE: &str = "request.operation == 'CREATE'";
 
+/// The object after the request and before it. The second is null for a new object.
+pub const NEW_AND_OLD: &str = "[object, oldObject]";
+/// A test for [`compare`], which holds if the two views are not equal.
+pub const DIFFER: &str = "v[0] != v[1]";
+/// Like [`DIFFER`], for two lists whose order means nothing.
+pub const DIFFER_AS_SETS: &str = "!sets.equivalent(v[0], v[1])";
+
 /// Builds the optional selection of a field: `root.?a.?b` for the path `a.b`.
 pub fn field(root: &str, path: &str) -> String {
     path.split('.').filter(|key| !key.is_empty()).fold(root.to_owned(), |selected, key| format!("{selected}.?{key}"))
@@ -47,7 +54,13 @@ pub fn ours_differ(new: &str, old: &str, path: &str) -> String {
 
 /// Builds a test of whether an update changes `view` of any value at `path`, or adds or removes such a value.
 pub fn changes(path: &str, view: &dyn Fn(&str) -> String) -> String {
-    format!("[[object, oldObject].map(o, {})].exists(v, v[0] != v[1])", views("o", path, view))
+    compare(NEW_AND_OLD, "o", &views("o", path, view), DIFFER)
+}
+
+/// Builds `test` of the `view` of both values in `new_and_old`. In `view`, the value is called `name`. In `test`, the two
+/// views are called `v[0]` and `v[1]`.
+pub fn compare(new_and_old: &str, name: &str, view: &str, test: &str) -> String {
+    format!("[{new_and_old}.map({name}, {view})].exists(v, {test})")
 }
 
 /// Builds an expression for `view` of each value at `path`, in lists nested as the values are.

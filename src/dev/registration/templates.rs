@@ -3,17 +3,22 @@
 //! The API server compiles the match conditions when they are registered, and again during the first request that
 //! their webhook covers. Both requests wait for it, so the conditions are kept short.
 
-use super::cel::{each, field, text};
+use super::cel::{DIFFER, DIFFER_AS_SETS, NEW_AND_OLD, compare, each, field, text};
 use crate::workload::{Pods, Slot, WorkloadKind};
 
 /// The variable that [`bind`] defines. It holds two lists, for the object and for the old object. Each item of those
 /// is a pair of a pod set's name and its template.
 pub const TEMPLATES: &str = "templates";
 
-/// Returns the places where `kind` keeps pod templates. A Pod has none, because it is read directly.
+/// Whether `kind` is the Pod itself, which is read directly and not as a template.
+pub fn is_pod(kind: &WorkloadKind) -> bool {
+    kind.name == "Pod"
+}
+
+/// Returns the places where `kind` keeps pod templates. A Pod has none.
 pub fn slots(kind: &WorkloadKind) -> &'static [Slot] {
     match kind.pods {
-        Pods::Templates(slots) if kind.name != "Pod" => slots,
+        Pods::Templates(slots) if !is_pod(kind) => slots,
         _ => &[],
     }
 }
@@ -25,7 +30,7 @@ pub fn are_unordered(kind: &WorkloadKind) -> bool {
 
 /// Builds `test` with [`TEMPLATES`] defined. `list` is an expression for the templates of the object `o`.
 pub fn bind(list: &str, test: &str) -> String {
-    format!("[[object, oldObject].map(o,\n  {list}\n)].exists({TEMPLATES}, {test})")
+    format!("[{NEW_AND_OLD}.map(o,\n  {list}\n)].exists({TEMPLATES}, {test})")
 }
 
 /// Builds the list of the templates in the object `o`, which is of one of `kinds`.
@@ -63,8 +68,7 @@ pub fn any(test: &str) -> String {
 /// Builds a test of whether an update adds or removes a template of `kind`, or changes one of its `views`. They call
 /// the template `p[1]`.
 pub fn change(kind: &WorkloadKind, views: &[String]) -> String {
-    let (name, differ) =
-        if are_unordered(kind) { ("p[0], ", "!sets.equivalent(v[0], v[1])") } else { ("", "v[0] != v[1]") };
+    let (name, differ) = if are_unordered(kind) { ("p[0], ", DIFFER_AS_SETS) } else { ("", DIFFER) };
     let views = Vec::from_iter(views.iter().map(|view| format!("dyn({view})"))).join(", ");
-    format!("[{TEMPLATES}.map(t, t.map(p, [{name}{views}]))].exists(v, {differ})")
+    compare(TEMPLATES, "t", &format!("t.map(p, [{name}{views}])"), differ)
 }

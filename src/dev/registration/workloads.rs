@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::cel::{IS_CREATE, either, field};
+use super::cel::{IS_CREATE, NEW_AND_OLD, either, field};
 use super::conditions::{ANNOTATIONS, Condition};
 use super::{accelerators, cel, templates};
 use crate::k8s::annotation::{APPLIED, OF_PLACEMENT};
@@ -94,7 +94,7 @@ fn guarded(kinds: &[&WorkloadKind], queues: &[String]) -> String {
     let paths = annotation_paths(kind);
     let queued = queues.iter().map(|queue| format!("{queue}.orValue('') != ''"));
     let annotated = paths.iter().map(|path| cel::has_ours(&field("o", path)));
-    let mut concerns = format!("[object, oldObject].exists(o, {})", either(queued.chain(annotated)));
+    let mut concerns = format!("{NEW_AND_OLD}.exists(o, {})", either(queued.chain(annotated)));
 
     let mut changes = vec![IS_CREATE.to_owned(), cel::changes("", &|_| format!("[{}]", queues.join(", ")))];
     changes.extend(paths.iter().map(|path| cel::changes(path, &of_placement)));
@@ -136,7 +136,7 @@ fn parent_annotation_paths(kind: &WorkloadKind, child: &str) -> impl Iterator<It
 fn affinity_changes(kind: &WorkloadKind) -> Vec<String> {
     let whole = |path: String| cel::changes(&path, &str::to_owned);
     match kind.pods {
-        Pods::Templates(_) if templates::slots(kind).is_empty() => vec![whole(format!("spec.{REQUIRED}"))],
+        Pods::Templates(_) if templates::is_pod(kind) => vec![whole(format!("spec.{REQUIRED}"))],
         Pods::Templates(_) => Vec::new(),
         Pods::Spark => SPARK_PODS.map(|pod| whole(format!("{pod}.{REQUIRED}"))).into(),
         Pods::AppWrapper => vec![whole("spec.components[].template".to_owned())],
