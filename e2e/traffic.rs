@@ -16,7 +16,7 @@ use kube::{
 };
 use serde_json::Value;
 
-use crate::harness::{Kubectl, eventually, items, scaled, time_scale};
+use crate::harness::{Kubectl, eventually, items, scaled, tries_at_a_write};
 
 /// Whether every term of a Job's affinity has a list of machines with c6i in it and m5 not.
 pub fn is_kept_off_m5(job: &Value) -> bool {
@@ -32,8 +32,8 @@ pub fn is_kept_off_m5(job: &Value) -> bool {
 
 /// Sends a request up to `tries` times, for as long as the API server answers that it ran out of time.
 ///
-/// The API server gives a write a fixed 34 seconds, so this is the only way to scale that limit. A webhook that is down
-/// or late makes the API server answer with 500 instead, and that is never tried again.
+/// A webhook that is down, or that misses its own time-out, makes the API server answer with 500 instead. That is never
+/// tried again.
 async fn with_more_time<F: Future<Output = kube::Result<Value>>>(
     tries: u32,
     send: impl Fn() -> F,
@@ -76,7 +76,7 @@ impl Traffic {
         let (body, params) = (job.to_string(), PostParams { dry_run, ..PostParams::default() });
         let (created, stop) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicBool::new(false)));
         let (count, stopped) = (created.clone(), stop.clone());
-        let tries = if dry_run { time_scale() } else { 1 };
+        let tries = if dry_run { tries_at_a_write() } else { 1 };
         let submit = async move {
             let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
             let mut config = config.unwrap();

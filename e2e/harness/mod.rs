@@ -61,6 +61,12 @@ pub fn scaled(time: Duration) -> Duration {
     time * time_scale()
 }
 
+/// How many times a write may be sent, for as long as the API server answers that it ran out of time. The API server
+/// gives a write a fixed 34 seconds, so this is the only way to scale that limit.
+pub fn tries_at_a_write() -> u32 {
+    time_scale()
+}
+
 /// How long a test waits for something to happen.
 pub fn patience() -> Duration {
     scaled(PATIENCE)

@@ -8,7 +8,7 @@ use super::{container, name, replicas, system, traffic, under_kubelets};
 use crate::{
     harness::{
         Helm, NAMESPACE, Outcome, REGISTRATIONS, Sandbox, Scenario, await_enforcing, builders, eventually,
-        install_script, items, path_from_env, patience, project,
+        install_script, items, path_from_env, patience, project, tries_at_a_write,
     },
     scenarios::job,
     traffic::is_kept_off_m5,
@@ -37,10 +37,10 @@ impl Uninstalled {
     fn release(&self, helm: &Helm, values: &Value) -> Vec<Value> {
         // Given no values, Helm would keep those of the last release.
         let apply = || helm.run(&["upgrade", "--install", "--create-namespace", "--reset-values"], NAMESPACE, values);
-        // The API server gives a write a fixed 34 seconds. Under emulation that is not always enough to compile the match
-        // conditions of both webhook configurations, which Helm sends at once. The next try has only one left to change.
+        // Under emulation, the API server can run out of time while it compiles the match conditions of both webhook
+        // configurations, which Helm sends at once. The next try has only one left to change.
         let mut outcome = apply();
-        for _ in 0..3 {
+        for _ in 1..tries_at_a_write() {
             if outcome.stderr.contains("request did not complete within requested timeout") {
                 eprintln!("The API server ran out of time, so Helm is run again.");
                 outcome = apply();
