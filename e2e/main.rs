@@ -11,6 +11,7 @@ mod harness;
 mod installation;
 mod kubelet;
 mod objects;
+mod out_of_time;
 mod registration;
 mod scenarios;
 mod serving;

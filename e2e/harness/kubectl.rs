@@ -10,7 +10,10 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Sandbox, eventually, tool};
+use super::{Sandbox, eventually, tool, tries_at_a_write};
+
+/// The API server's words for a write that has used up its 34 seconds.
+const OUT_OF_TIME: &str = "request did not complete within requested timeout";
 
 #[derive(Clone)]
 pub struct Kubectl {
@@ -47,14 +50,14 @@ impl Kubectl {
 
     /// Runs kubectl with `args`, split at spaces.
     pub fn run(&self, args: &str) -> Outcome {
-        patiently(|| Outcome::of(self.command().args(args.split_whitespace())))
+        patiently(args, || Outcome::of(self.command().args(args.split_whitespace())))
     }
 
     /// Runs `kubectl ARGS -f -` on YAML or JSON.
     pub fn pipe(&self, args: &str, input: impl fmt::Display) -> Outcome {
         let mut file = tempfile::tempfile().unwrap();
         file.write_all(input.to_string().as_bytes()).unwrap();
-        patiently(|| {
+        patiently(args, || {
             file.rewind().unwrap();
             Outcome::of(self.command().args(args.split_whitespace()).args(["-f", "-"]).stdin(file.try_clone().unwrap()))
         })
@@ -68,7 +71,7 @@ impl Kubectl {
     pub fn patch(&self, what: &str, patch: &Value) -> Outcome {
         let kind = if patch.is_array() { "--type=json" } else { "--type=merge" };
         let patch = [kind, "-p", &patch.to_string()].map(str::to_owned);
-        patiently(|| Outcome::of(self.command().arg("patch").args(what.split_whitespace()).args(&patch)))
+        patiently("patch", || Outcome::of(self.command().arg("patch").args(what.split_whitespace()).args(&patch)))
     }
 
     #[track_caller]
@@ -77,12 +80,19 @@ impl Kubectl {
     }
 }
 
+/// Runs the kubectl command that has these `args`, and repeats it if a slow cluster misses a fixed time limit.
+#[track_caller]
+fn patiently(args: &str, mut run: impl FnMut() -> Outcome) -> Outcome {
+    let is_apply = args.split_whitespace().next() == Some("apply");
+    Outcome::with_more_time(tries_at_a_write(), is_apply, || once_connected(&mut run))
+}
+
 /// Repeats a command that could not connect. kubectl gives the TLS handshake a fixed ten seconds, which a slow cluster
 /// can miss. Nothing is repeated once kubectl has done any of its work.
 #[track_caller]
-fn patiently(mut run: impl FnMut() -> Outcome) -> Outcome {
+fn once_connected(mut run: impl FnMut() -> Outcome) -> Outcome {
     eventually("kubectl to connect", || match run() {
-        outcome if !outcome.success && outcome.stdout.is_empty() && never_connected(&outcome.stderr) => {
+        outcome if !outcome.success && outcome.stdout.is_empty() && never_connected(&outcome) => {
             Err(outcome.to_string())
         }
         outcome => Ok(outcome),
@@ -90,8 +100,8 @@ fn patiently(mut run: impl FnMut() -> Outcome) -> Outcome {
 }
 
 /// The API server words its own failure to reach a webhook alike, and that is a result which a test must see.
-fn never_connected(stderr: &str) -> bool {
-    stderr.contains("TLS handshake timeout") && !stderr.contains("failed calling webhook")
+fn never_connected(outcome: &Outcome) -> bool {
+    outcome.stderr.contains("TLS handshake timeout") && !outcome.lacks_a_webhook()
 }
 
 /// How a command ended.
@@ -118,16 +128,38 @@ impl Outcome {
         }
     }
 
+    /// Runs a command up to `tries` times, for as long as the API server answers that it ran out of time. A command
+    /// that has done some of its work is run again only if it `is_idempotent`.
+    pub fn with_more_time(tries: u32, is_idempotent: bool, mut run: impl FnMut() -> Self) -> Self {
+        for _ in 1..tries {
+            let outcome = run();
+            if !outcome.ran_out_of_time() || !(is_idempotent || outcome.stdout.is_empty()) {
+                return outcome;
+            }
+            eprintln!("The API server ran out of time, so this is run again: {}", outcome.command);
+        }
+        run()
+    }
+
+    /// Whether the API server gave up on a write at its own time limit.
+    fn ran_out_of_time(&self) -> bool {
+        !self.success && !self.lacks_a_webhook() && self.stderr.contains(OUT_OF_TIME)
+    }
+
+    fn lacks_a_webhook(&self) -> bool {
+        self.stderr.contains("failed calling webhook")
+    }
+
     #[track_caller]
     pub fn accepted(self) -> Printed {
         assert!(self.success, "expected success from {self}");
         Printed(self)
     }
 
-    /// Refused by a verdict, and not because a webhook could not be reached.
+    /// Refused by a verdict, and not because a webhook could not be reached or the API server ran out of time.
     #[track_caller]
     pub fn refused(self) -> Printed {
-        assert!(!self.success && !self.stderr.contains("failed calling webhook"), "expected a refusal from {self}");
+        assert!(!self.success && !self.lacks_a_webhook() && !self.ran_out_of_time(), "expected a refusal from {self}");
         Printed(self)
     }
 

@@ -39,14 +39,7 @@ impl Uninstalled {
         let apply = || helm.run(&["upgrade", "--install", "--create-namespace", "--reset-values"], NAMESPACE, values);
         // Under emulation, the API server can run out of time while it compiles the match conditions of both webhook
         // configurations, which Helm sends at once. The next try has only one left to change.
-        let mut outcome = apply();
-        for _ in 1..tries_at_a_write() {
-            if outcome.stderr.contains("request did not complete within requested timeout") {
-                eprintln!("The API server ran out of time, so Helm is run again.");
-                outcome = apply();
-            }
-        }
-        outcome.accepted();
+        Outcome::with_more_time(tries_at_a_write(), true, apply).accepted();
         let pods = replicas(&self.scenario);
         await_enforcing(&self.scenario.kubectl);
         pods
