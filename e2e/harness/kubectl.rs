@@ -146,7 +146,8 @@ impl Outcome {
         !self.success && !self.lacks_a_webhook() && self.stderr.contains(OUT_OF_TIME)
     }
 
-    fn lacks_a_webhook(&self) -> bool {
+    /// Whether the API server could not get an answer from a webhook.
+    pub fn lacks_a_webhook(&self) -> bool {
         self.stderr.contains("failed calling webhook")
     }
 

@@ -39,7 +39,8 @@ impl Uninstalled {
         let apply = || helm.run(&["upgrade", "--install", "--create-namespace", "--reset-values"], NAMESPACE, values);
         // Under emulation, the API server can run out of time while it compiles the match conditions of both webhook
         // configurations, which Helm sends at once. The next try has only one left to change.
-        Outcome::with_more_time(tries_at_a_write(), true, apply).accepted();
+        let is_idempotent = true;
+        Outcome::with_more_time(tries_at_a_write(), is_idempotent, apply).accepted();
         let pods = replicas(&self.scenario);
         await_enforcing(&self.scenario.kubectl);
         pods

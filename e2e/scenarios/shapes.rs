@@ -124,7 +124,7 @@ fn check_refuses_what_kueue_refuses() {
     let report: Value = serde_json::from_str(&checked.stdout).unwrap();
     let created = eventually("Kueue to answer", || {
         let outcome = plane.kubectl.run(&format!("create --dry-run=server -o name -f {}", folder.display()));
-        if outcome.stderr.contains("failed calling webhook") { Err(outcome.to_string()) } else { Ok(outcome) }
+        if outcome.lacks_a_webhook() { Err(outcome.to_string()) } else { Ok(outcome) }
     });
 
     let accepted: HashSet<_> = created.stdout.lines().filter_map(|line| line.split('/').next_back()).collect();
